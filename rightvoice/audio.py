@@ -1,0 +1,108 @@
+"""Audio in and out, and the level measures that building and scoring share.
+
+Inside the package audio is mono float32 at 16 kHz, with full scale at 1. Levels are dB relative to full scale.
+"""
+
+import hashlib
+import io
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+from numpy.typing import NDArray
+
+from rightvoice.errors import RightVoiceError
+
+Samples = NDArray[np.float32]
+Pcm = NDArray[np.int16]
+
+SAMPLE_RATE = 16_000
+FULL_SCALE = 32_768
+FRAME_S = 0.01
+FRAME = 160
+ACTIVE_RANGE_DB = 25.0
+AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".aif", ".aiff")
+
+
+def to_samples(seconds: float) -> int:
+    return round(seconds * SAMPLE_RATE)
+
+
+def db(power: float) -> float:
+    """A power, or a ratio of powers, in dB; zero gives -200."""
+    return float(10 * np.log10(max(float(power), 1e-20)))
+
+
+def amplitude(gain_db: float) -> float:
+    return float(10 ** (gain_db / 20))
+
+
+def resample(samples: Samples, from_rate: int, to_rate: int = SAMPLE_RATE) -> Samples:
+    """Change the rate without delay."""
+    return samples if from_rate == to_rate else soxr.resample(np.ascontiguousarray(samples), from_rate, to_rate)
+
+
+def fit_length(samples: Samples, length: int) -> Samples:
+    """Trim the end, or pad it with zeros."""
+    return samples[:length] if len(samples) >= length else np.pad(samples, (0, length - len(samples)))
+
+
+def read_channels(path: Path) -> tuple[Samples, int]:
+    """A file as it is: frames by channels, and its rate."""
+    try:
+        samples, rate = soundfile.read(path, dtype="float32", always_2d=True)
+    except (soundfile.SoundFileError, OSError) as error:
+        cause = f"it cannot be read as audio ({error})" if path.exists() else "the file is missing"
+        raise RightVoiceError(path, cause, "Restore or replace it") from None
+    return samples, rate
+
+
+def read_audio(path: Path) -> Samples:
+    """A source or build file as mono at 16 kHz. Systems' outputs need the stricter reader in `scoring`."""
+    samples, rate = read_channels(path)
+    return resample(samples[:, 0] if samples.shape[1] == 1 else samples.mean(axis=1), rate)
+
+
+def to_pcm(samples: Samples) -> Pcm:
+    return np.clip(np.rint(samples * FULL_SCALE), -FULL_SCALE, FULL_SCALE - 1).astype(np.int16)
+
+
+def from_pcm(pcm: Pcm) -> Samples:
+    return pcm.astype(np.float32) / np.float32(FULL_SCALE)
+
+
+def write_pcm(path: Path, pcm: Pcm, file_format: str = "WAV") -> None:
+    # Through a Python file, a full disk is an OSError that says so; libsndfile reports only "System error".
+    buffer = io.BytesIO()
+    soundfile.write(buffer, pcm, SAMPLE_RATE, subtype="PCM_16", format=file_format)
+    path.write_bytes(buffer.getbuffer())
+
+
+def pcm_hash(pcm: Pcm) -> str:
+    """SHA-256 of the little-endian 16-bit samples, whatever container holds them."""
+    return hashlib.sha256(np.ascontiguousarray(pcm, dtype="<i2").data).hexdigest()
+
+
+def frame_power(samples: Samples, frame: int = FRAME) -> NDArray[np.float64]:
+    """Mean square of each whole frame."""
+    frames = samples[: len(samples) // frame * frame].reshape(-1, frame)
+    return np.einsum("ij,ij->i", frames, frames, dtype=np.float64) / frame
+
+
+def active_frames(power: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Frames within 25 dB of the loud ones, in a signal that holds one voice.
+
+    "Loud" is the 95th percentile of the frames within 40 dB of the peak, so it does not depend on how much is silence.
+    """
+    if not power.any():
+        return np.zeros(len(power), dtype=bool)
+    loud = np.percentile(power[power > power.max() * 1e-4], 95)
+    return power > loud * 10 ** (-ACTIVE_RANGE_DB / 10)
+
+
+def speech_level_db(samples: Samples) -> float:
+    """The level while the voice is active; -200 for silence."""
+    power = frame_power(samples)
+    active = active_frames(power)
+    return db(power[active].mean() if active.any() else 0.0)

@@ -1,0 +1,54 @@
+"""Bucket names and their labels, in the order a report shows them."""
+
+from bisect import bisect_right
+from dataclasses import dataclass
+
+NOT_APPLICABLE = "n/a"
+
+
+@dataclass(frozen=True)
+class Bucket:
+    """`edges` split a measured value among the first labels; a value on an edge takes the higher one."""
+
+    title: str
+    labels: tuple[str, ...]
+    edges: tuple[float, ...] = ()
+
+    def label(self, value: float | None, missing: str = NOT_APPLICABLE) -> str:
+        return missing if value is None else self.labels[bisect_right(self.edges, value)]
+
+
+BUCKETS = {
+    "overlap": Bucket("Overlap", ("under 1%", "1-10%", "10-20%", "20% or more"), (0.01, 0.10, 0.20)),
+    "target_to_partner": Bucket(
+        "Target-to-partner level",
+        ("under -8 dB", "-8 to -3 dB", "-3 to 3 dB", "3 to 8 dB", "8 dB or more"),
+        (-8, -3, 3, 8),
+    ),
+    "snr": Bucket("SNR", ("under 5 dB", "5-15 dB", "15 dB or more", "no background"), (5, 15)),
+    "rt60": Bucket("RT60", ("under 0.3 s", "0.3-0.6 s", "0.6 s or more"), (0.3, 0.6)),
+    "room_kind": Bucket("Room kind", ("simulated", "measured")),
+    "capture": Bucket("Capture branch", ("target_near", "target_far", "table", "call")),
+    "background": Bucket("Background", ("none", "noise", "music", "noise and music")),
+    "bystander": Bucket("Bystander", ("none", "tv", "phone")),
+    "codec": Bucket("Codec", ("none", "opus", "amr_nb", "g711")),
+    "packet_loss": Bucket("Packet loss", ("none", "under 5%", "5% or more"), (1e-9, 0.05)),
+    "clipping": Bucket("Clipping", ("none", "clipped"), (1e-9,)),
+    "gain_control": Bucket("Gain control", ("off", "on")),
+    "sex_pairing": Bucket("Sex pairing", ("same", "different", "unknown")),
+    "target_sex": Bucket("Target's sex", ("female", "male", "unknown")),
+    "input_level": Bucket("Input level", ("under -34 dBFS", "-34 to -26 dBFS", "-26 dBFS or more"), (-34, -26)),
+    "sample_length": Bucket("Sample length", ("under 5 s", "5-7.5 s", "7.5 s or more"), (5, 7.5)),
+    "sample_kind": Bucket("Sample kind", ("clean", "noisy", "phone")),
+    "sample_chapter": Bucket("Sample's chapter", ("other", "same")),
+    "longest_silence": Bucket("Longest silence before re-entry", ("under 5 s", "5-12 s", "12 s or more"), (5, 12)),
+    "reader_subset": Bucket("Reader subset", ("dev", "test")),
+    "duration": Bucket("Duration", ("clip", "long")),
+    "voices": Bucket("Who talks", ("target and partner", "target alone", "target absent")),
+}
+
+
+def label_order(bucket: str, label: str) -> tuple[int, str]:
+    """A sort key that also takes the buckets and labels of a set made elsewhere."""
+    known = BUCKETS[bucket].labels if bucket in BUCKETS else ()
+    return (known.index(label) if label in known else len(known) + (label == NOT_APPLICABLE), label)

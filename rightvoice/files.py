@@ -1,0 +1,83 @@
+"""Files that are either whole or absent, typed JSON, and the cache folder."""
+
+import hashlib
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+import platformdirs
+
+from rightvoice.errors import RightVoiceError
+
+T = TypeVar("T")
+PARTIAL_SUFFIX = ".partial"
+
+
+def cache_dir() -> Path:
+    """Where corpora, models and word timings are kept. Nothing in it names its own path, so it can be moved."""
+    return Path(os.environ.get("RIGHTVOICE_CACHE") or platformdirs.user_cache_dir("rightvoice")).expanduser()
+
+
+def remove(path: Path) -> None:
+    """Delete a file or a folder, if it is there."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path to make a file or folder at; it takes `path`'s place only if the block finishes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL_SUFFIX}")
+    try:
+        yield scratch
+        if scratch.is_dir() and path.is_dir():
+            shutil.rmtree(path)
+        scratch.replace(path)
+    finally:
+        remove(scratch)
+
+
+def write_bytes(path: Path, data: bytes) -> None:
+    with atomic(path) as scratch:
+        scratch.write_bytes(data)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
+
+
+def write_json(path: Path, value: object, *, indent: int = 1) -> None:
+    """Write structs, dataclasses or plain values. `indent=0` gives one line."""
+    encoded = msgspec.json.encode(value)
+    write_bytes(path, (msgspec.json.format(encoded, indent=indent) if indent else encoded) + b"\n")
+
+
+def read_json(path: Path, kind: type[T], remedy: str) -> T:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    except FileNotFoundError:
+        raise RightVoiceError(path, "the file is missing", remedy) from None
+    except msgspec.DecodeError as error:
+        raise RightVoiceError(path, f"the file is damaged ({error})", remedy) from None
+
+
+def digest(*values: object, length: int = 16) -> str:
+    """A stable hexadecimal digest of JSON-like values."""
+    return hashlib.sha256(msgspec.json.encode(values, order="sorted")).hexdigest()[:length]
+
+
+def spreadsheet_text(text: str) -> str:
+    """Keep a CSV cell from being run as a formula.
+
+    >>> spreadsheet_text("=1+1")
+    "'=1+1"
+    """
+    return f"'{text}" if text.startswith(("\t", "\r")) or text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -1,0 +1,207 @@
+"""The stored form of a build: what `manifest.jsonl`, `build_info.json` and `dry/index.json` hold.
+
+Field names here are a file format. Times are seconds from the start of the item unless a name says `source_`, and
+paths are relative to the source folder they came from.
+"""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+FORMAT_VERSION = 1
+
+Role = Literal["target", "partner", "bystander"]
+Capture = Literal["target_near", "target_far", "table", "call"]
+Codec = Literal["none", "opus", "amr_nb", "g711_ulaw", "g711_alaw"]
+Kind = Literal["clip", "long", "swap"]
+SwapRole = Literal["a", "b", "absent"]
+Point = tuple[float, float, float]
+
+NARROWBAND_CODECS = ("amr_nb", "g711_ulaw", "g711_alaw")
+PACKET_S = 0.02
+
+
+class Phrase(Struct, frozen=True):
+    """A stretch of one utterance, and where it is placed."""
+
+    utterance: str
+    source_start_s: float
+    source_end_s: float
+    start_s: float
+    gain_db: float
+    ends_in_pause: bool
+    transcript: str | None
+
+    @property
+    def end_s(self) -> float:
+        return self.start_s + self.source_end_s - self.source_start_s
+
+
+class Turn(Struct, frozen=True):
+    """`start_s` and `end_s` are the meeting's; the phrases fill them as nearly as they can."""
+
+    reader: str
+    role: Role
+    start_s: float
+    end_s: float
+    backchannel: bool
+    phrases: tuple[Phrase, ...]
+
+
+class Timeline(Struct, frozen=True):
+    meeting: str
+    source_start_s: float
+    speakers: tuple[str, ...]
+
+
+class SimulatedResponse(Struct, frozen=True, tag="simulated", tag_field="kind"):
+    size_m: Point
+    asked_rt60_s: float
+    microphone_m: Point
+    source_m: Point
+    seed: int
+
+
+class MeasuredResponse(Struct, frozen=True, tag="measured", tag_field="kind"):
+    room: str
+    file: str
+
+
+Response = SimulatedResponse | MeasuredResponse
+
+
+class Voice(Struct, frozen=True):
+    """A reader in the mixture. `level_db` is as captured, relative to the first voice."""
+
+    reader: str
+    sex: str | None
+    role: Role
+    level_db: float
+    response: Response
+    loudspeaker: Literal["tv", "phone"] | None = None
+
+
+class BackgroundLayer(Struct, frozen=True):
+    """Clips played end to end, the first from `source_start_s`. No response means as recorded."""
+
+    kind: Literal["noise", "music"]
+    files: tuple[str, ...]
+    source_start_s: float
+    level_db: float
+    response: Response | None
+
+
+class Device(Struct, frozen=True):
+    """The chain in order. `lost_packets` are indices of 20 ms packets."""
+
+    gain_control: bool
+    clipped_share: float
+    codec: Codec
+    bitrate_bps: int | None
+    lost_packets: tuple[int, ...]
+
+
+class VoiceSample(Struct, frozen=True):
+    reader: str
+    sex: str | None
+    kind: Literal["clean", "noisy", "phone"]
+    other_chapter: bool
+    duration_s: float
+    level_db: float
+    phrases: tuple[Phrase, ...]
+    noise: BackgroundLayer | None
+    snr_db: float | None
+
+
+class Swap(Struct, frozen=True):
+    """One of three items that share a mixture. In `a` and `b`, `partner.wav` is the other reader of the pair."""
+
+    triple: int
+    role: SwapRole
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    """Every choice behind one item. Rendering it makes no new ones."""
+
+    id: str
+    index: int
+    kind: Kind
+    duration_s: float
+    target_absent: bool
+    quick: bool
+    target_reader: str
+    partner_readers: tuple[str, ...]
+    bystander_readers: tuple[str, ...]
+    reader_subset: str
+    swap: Swap | None
+    timeline: Timeline
+    capture: Capture
+    voices: tuple[Voice, ...]
+    turns: tuple[Turn, ...]
+    sample: VoiceSample
+    background: tuple[BackgroundLayer, ...]
+    snr_db: float | None
+    device: Device
+    input_level_db: float
+
+
+class Measured(Struct, frozen=True):
+    """What buckets are labelled from. `None` where an item has no such thing."""
+
+    overlap_share: float | None
+    target_to_partner_db: float | None
+    snr_db: float | None
+    rt60_s: float
+    input_level_db: float
+    longest_silence_s: float | None
+    clipped_share: float
+    lost_share: float
+
+
+class Row(Plan, frozen=True, kw_only=True):
+    """A line of `manifest.jsonl`. `hashes` maps each WAV's name to the SHA-256 of its samples."""
+
+    measured: Measured
+    buckets: dict[str, str]
+    hashes: dict[str, str]
+
+
+class Counts(Struct, frozen=True):
+    """Of the whole set, also where only its quick subset is rendered."""
+
+    clips: int
+    long: int
+    absent: int
+    quick: int
+    swap_triples: int
+
+
+class SourceInfo(Struct, frozen=True):
+    name: str
+    digest: str
+    count: int
+
+
+class BuildInfo(Struct, frozen=True, kw_only=True):
+    """`rendered` is `none` until a first run finishes, then `quick` or `all`."""
+
+    format_version: int
+    build_id: str
+    seed: int
+    counts: Counts
+    rendered: Literal["none", "quick", "all"]
+    language: str
+    synthetic: bool
+    sources: dict[str, SourceInfo]
+    recipe: dict[str, Any]
+    versions: dict[str, str]
+
+
+class DryUtterance(Struct, frozen=True):
+    """Where a source utterance lies in `dry/`. A file there holds neighbouring utterances of one reader, 30 s at most."""
+
+    file: str
+    offset_s: float
+    duration_s: float
+    reader: str
+    transcript: str | None

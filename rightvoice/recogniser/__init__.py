@@ -1,0 +1,1 @@
+"""Speech recognisers with word times, behind one interface."""

@@ -1,0 +1,20 @@
+"""What the runner knows about a system. It lies beside the outputs as `system.json`, and scoring copies it."""
+
+from msgspec import Struct
+
+SYSTEM_INFO = "system.json"
+CONTROL_NAMES = ("mixture", "silence", "oracle")
+
+
+class SystemInfo(Struct, frozen=True, kw_only=True):
+    """`failures` maps an item's id to why it has no output. `uses_sample=False` puts a system on the no-sample track."""
+
+    name: str
+    description: str = ""
+    licence: str | None = None
+    uses_sample: bool = True
+    sample_rate: int | None = None
+    real_time_factor: float | None = None
+    peak_memory_mb: float | None = None
+    look_ahead_ms: float | None = None
+    failures: dict[str, str] = {}

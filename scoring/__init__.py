@@ -1,0 +1,1 @@
+"""Reads outputs, measures them, pools the measurements and presents them."""

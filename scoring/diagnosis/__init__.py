@@ -1,0 +1,1 @@
+"""What a system did to the voice it kept."""

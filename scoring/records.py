@@ -1,0 +1,75 @@
+"""The stored form of a scoring: what `scores/<system>/items.jsonl` and `run.json` hold. Field names are a file format."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from rightvoice.system_info import SystemInfo
+
+SCORES_FORMAT_VERSION = 1
+
+Tally = tuple[float, float]
+Tallies = dict[str, Tally]
+
+
+class Signature(Struct, frozen=True):
+    """Runs are compared only when all of this is equal. `recogniser` is `None` for a scoring without words."""
+
+    build_id: str
+    scorer_version: int
+    recogniser: str | None
+    settings: dict[str, str]
+
+
+class MarkedWord(Struct, frozen=True, array_like=True):
+    """A word heard in the output, or one of the target's that was not (`lost`). Times are the mixture's."""
+
+    text: str
+    start_s: float
+    end_s: float
+    mark: Literal["target", "partner", "bystander", "ambiguous", "invented", "lost"]
+
+
+class ItemScore(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A line of `items.jsonl`.
+
+    `parts` holds a long file's tallies by `elapsed` and by `after_silence`, then by label. An item of a swap triple has
+    only `swap_right`; its triple's rates are made when pooling. An item with an `error` has no tallies.
+    """
+
+    id: str
+    output_digest: str
+    tallies: Tallies = {}
+    parts: dict[str, dict[str, Tallies]] = {}
+    swap_right: bool | None = None
+    words: tuple[MarkedWord, ...] = ()
+    empty: bool = False
+    error: str | None = None
+
+
+class Run(Struct, frozen=True, kw_only=True):
+    """`run.json`. `missing` names the items in scope that have no score, which makes the run partial.
+
+    `outputs` is the folder they were read from, relative to this file's; `None` for controls and arrays.
+    """
+
+    format_version: int
+    system: str
+    signature: Signature
+    device: str | None
+    scope: Literal["quick", "full"]
+    delay_samples: int
+    gain_db: float
+    missing: tuple[str, ...] = ()
+    flags: tuple[Literal["not_waveform_preserving", "normalised_per_file"], ...] = ()
+    warnings: tuple[str, ...] = ()
+    outputs: str | None = None
+    channel: int | None = None
+    info: SystemInfo | None = None
+
+
+class Scores(Struct, frozen=True):
+    """One system's scoring, with its items by id."""
+
+    run: Run
+    items: dict[str, ItemScore]

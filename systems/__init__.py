@@ -1,0 +1,1 @@
+"""The system protocol, the controls, adapters for reference systems, and the runner."""
