@@ -10,6 +10,14 @@ SCORES_FORMAT_VERSION = 1
 
 Tally = tuple[float, float]
 Tallies = dict[str, Tally]
+Flag = Literal["not_waveform_preserving", "normalised_per_file"]
+Mark = Literal["target", "partner", "bystander", "ambiguous", "invented", "lost"]
+
+# The labels of `ItemScore.parts`, in the order a report shows them.
+PART_LABELS = {
+    "elapsed": ("0-1 min", "1-3 min", "3-5 min", "5 min or more"),
+    "after_silence": ("under 5 s", "5-12 s", "12-30 s", "30 s or more"),
+}
 
 
 class Signature(Struct, frozen=True):
@@ -27,7 +35,7 @@ class MarkedWord(Struct, frozen=True, array_like=True):
     text: str
     start_s: float
     end_s: float
-    mark: Literal["target", "partner", "bystander", "ambiguous", "invented", "lost"]
+    mark: Mark
 
 
 class ItemScore(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -61,11 +69,12 @@ class Run(Struct, frozen=True, kw_only=True):
     delay_samples: int
     gain_db: float
     missing: tuple[str, ...] = ()
-    flags: tuple[Literal["not_waveform_preserving", "normalised_per_file"], ...] = ()
+    flags: tuple[Flag, ...] = ()
     warnings: tuple[str, ...] = ()
     outputs: str | None = None
     channel: int | None = None
     info: SystemInfo | None = None
+    item_count: int | None = None
 
 
 class Scores(Struct, frozen=True):
