@@ -1,0 +1,83 @@
+"""The AMI manual annotations: who speaks when, from word times, and which words are back-channels."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from xml.etree import ElementTree
+
+from rightvoice.data_sources.folders import base_name
+from rightvoice.data_sources.records import Segment, Timelines
+from rightvoice.data_sources.segments import make_meeting
+from rightvoice.errors import RightVoiceError
+
+NITE = "{http://nite.sourceforge.net/}"
+BACKCHANNEL_ACT = "ami_da_1"
+WORDS_FILE = re.compile(r"(?P<meeting>[^.]+)\.(?P<agent>[^.]+)\.words\.xml")
+AMI_MEETING = re.compile(r"(EN|ES|IB|IN|IS|TS)\d{4}[a-z]?")
+REFERENCE = re.compile(r"id\(([^)]+)\)")
+RESTORE = "Unpack the annotations again"
+
+
+def load(root: Path, files: Sequence[str]) -> Timelines | None:
+    """`None` if the folder has no NXT word files."""
+    paths = {base_name(file): root / file for file in files}
+    speakers = _speaker_names(paths["meetings.xml"]) if "meetings.xml" in paths else {}
+    words: dict[str, list[Segment]] = defaultdict(list)
+    for name, path in paths.items():
+        if match := WORDS_FILE.fullmatch(name):
+            meeting, agent = match.groups()
+            acts = paths.get(f"{meeting}.{agent}.dialog-act.xml")
+            words[meeting] += _words(path, speakers.get((meeting, agent), agent), acts)
+    if not words:
+        return None
+    meetings = [make_meeting(meeting, words[meeting]) for meeting in sorted(words)]
+    name = "AMI manual annotations" if all(map(AMI_MEETING.fullmatch, words)) else "NXT annotations"
+    return Timelines(name, tuple(meeting for meeting in meetings if meeting.segments))
+
+
+def _parse(path: Path) -> ElementTree.Element:
+    try:
+        return ElementTree.fromstring(path.read_bytes())
+    except ElementTree.ParseError as error:
+        raise RightVoiceError(path, f"it is not well-formed XML ({error})", RESTORE) from None
+
+
+def _speaker_names(path: Path) -> dict[tuple[str, str], str]:
+    return {
+        (meeting.get("observation", ""), speaker.get("nxt_agent", "")): name
+        for meeting in _parse(path).iter("meeting")
+        for speaker in meeting.iter("speaker")
+        if (name := speaker.get("global_name"))
+    }
+
+
+def _words(path: Path, speaker: str, acts: Path | None) -> Iterator[Segment]:
+    """Spoken words only: no punctuation, laughs or coughs."""
+    elements = list(_parse(path))
+    backchannels = _backchannel_places(acts, elements) if acts else None
+    for place, element in enumerate(elements):
+        start, end = element.get("starttime"), element.get("endtime")
+        if element.tag != "w" or element.get("punc") == "true" or not start or not end:
+            continue
+        try:
+            start_s, end_s = float(start), float(end)
+        except ValueError:
+            raise RightVoiceError(path, f"a word runs from {start!r} to {end!r}, not seconds", RESTORE) from None
+        yield Segment(speaker, start_s, end_s, None if backchannels is None else place in backchannels)
+
+
+def _backchannel_places(acts: Path, elements: Sequence[ElementTree.Element]) -> set[int]:
+    """An act points at one element of the words file, or at the first and last of a run."""
+    places = {element.get(f"{NITE}id"): place for place, element in enumerate(elements)}
+    covered: set[int] = set()
+    for act in _parse(acts).iter("dact"):
+        if any(BACKCHANNEL_ACT in _references(pointer) for pointer in act.iter(f"{NITE}pointer")):
+            for child in act.iter(f"{NITE}child"):
+                if ends := [places[word] for word in _references(child) if word in places]:
+                    covered.update(range(min(ends), max(ends) + 1))
+    return covered
+
+
+def _references(element: ElementTree.Element) -> list[str]:
+    return REFERENCE.findall(element.get("href", ""))

@@ -1,0 +1,26 @@
+"""A LibriSpeech tree. It is never fetched: it stands in for LibriTTS-R where a user already has it."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from rightvoice.data_sources.folders import audio_files
+from rightvoice.data_sources.libri_tree import index_tree
+from rightvoice.data_sources.records import Speech
+from rightvoice.tables import read_text
+
+UTTERANCE = re.compile(
+    r"(?P<above>(?:.*/)?)(?P<reader>\d+)/(?P<chapter>\d+)/(?P<id>(?P=reader)-(?P=chapter)-\d{4})\.\w+"
+)
+
+
+def load(folder: Path, files: Sequence[str]) -> Speech | None:
+    """`None` if no file is named and placed as in LibriSpeech."""
+    matches = [match for file in audio_files(files) if (match := UTTERANCE.fullmatch(file))]
+    return index_tree("LibriSpeech", folder, matches, _transcripts) if matches else None
+
+
+def _transcripts(folder: Path, reader: str, chapter: str) -> dict[str, str]:
+    path = folder / f"{reader}-{chapter}.trans.txt"
+    rows = [line.strip().partition(" ") for line in read_text(path).split("\n")] if path.is_file() else []
+    return {utterance: text.strip() for utterance, _, text in rows}
