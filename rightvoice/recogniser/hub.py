@@ -1,0 +1,46 @@
+"""Model files, from a folder or from the Hugging Face hub."""
+
+import hashlib
+import logging
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from rightvoice.errors import RightVoiceError
+from rightvoice.progress import notify
+
+HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_TIMEOUT_S = 10
+_REMEDY = "Check the name and the connection, give a model's folder with --recogniser, or use --no-words"
+
+
+class RecogniserUnavailable(RightVoiceError):
+    """The recogniser's weights, or the extra that runs them, cannot be had."""
+
+
+def download(name: str, wanted: Sequence[str], weights: Sequence[str]) -> Path:
+    """The folder, in the hub's own cache, with those of `wanted` that the model has and the first such of `weights`."""
+    import huggingface_hub
+
+    for weight in weights:
+        cached = [huggingface_hub.try_to_load_from_cache(name, file) for file in (weight, *wanted)]
+        if isinstance(cached[0], str) and None not in cached:
+            return Path(cached[0]).parent
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    try:
+        # Unlike a download, this is not retried: without a connection the answer comes at once.
+        listed = {file.rfilename for file in huggingface_hub.model_info(name, timeout=_TIMEOUT_S).siblings or ()}
+        found = [file for file in weights if file in listed]
+        if found:
+            notify(f"Downloading {name} from the Hugging Face hub (once)")
+            paths = [huggingface_hub.hf_hub_download(name, file) for file in (*wanted, found[0]) if file in listed]
+            return Path(paths[-1]).parent
+    except Exception as error:  # the hub's client raises the errors of whichever HTTP library its release uses
+        reason = (str(error).strip() or type(error).__name__).splitlines()[0]
+        raise RecogniserUnavailable(name, f"the model cannot be downloaded ({reason})", _REMEDY) from None
+    raise RecogniserUnavailable(name, f"the model has no {' or '.join(weights)}", _REMEDY)
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:12]

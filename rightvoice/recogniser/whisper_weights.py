@@ -1,0 +1,166 @@
+"""Whisper's weights in CTranslate2's layout: found, or fetched and converted once, without torch."""
+
+import json
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock
+
+from rightvoice.files import atomic, cache_dir
+from rightvoice.recogniser.hub import HUB_NAME, RecogniserUnavailable, download, file_digest
+
+SIZES = ("tiny", "base", "small", "medium")
+SAFETENSORS = "model.safetensors"
+CONVERTED = "model.bin"
+_DIGEST = "digest.txt"
+_SETTINGS = ("config.json", "generation_config.json", "tokenizer.json")
+_VOCABULARIES = ("vocabulary.json", "vocabulary.txt")
+_REMEDY = "Give --recogniser tiny, base or small, or the hub name or folder of a Whisper model"
+
+
+@dataclass(frozen=True)
+class Weights:
+    """`source` finds them again on any machine; `digest` is of the file they were published in."""
+
+    source: str
+    folder: Path
+    digest: str
+
+    @property
+    def name(self) -> str:
+        return Path(self.source).name
+
+
+def find_weights(model: str) -> Weights:
+    """`model` is a size, a hub name, or a folder in the Hugging Face or the CTranslate2 layout."""
+    source = resolve(model)
+    if not Path(source).is_absolute():
+        return _cached(source, source.replace("/", "--"), lambda: published_folder(source))
+    folder = Path(source)
+    if (folder / CONVERTED).is_file():
+        return Weights(source, folder, file_digest(folder / CONVERTED))
+    if not (folder / SAFETENSORS).is_file():
+        raise RecogniserUnavailable(folder, f"it holds neither {SAFETENSORS} nor {CONVERTED}", _REMEDY)
+    return _cached(source, file_digest(folder / SAFETENSORS), lambda: folder)
+
+
+def resolve(model: str) -> str:
+    """A hub name, or an absolute path."""
+    if model.removesuffix(".en") in SIZES:
+        return f"openai/whisper-{model}"
+    if model and Path(model).expanduser().is_dir():
+        return str(Path(model).expanduser().resolve())
+    if HUB_NAME.fullmatch(model):
+        return model
+    raise RecogniserUnavailable(f"--recogniser {model}", "it is not a model's name, and no such folder exists", _REMEDY)
+
+
+def published_folder(source: str) -> Path:
+    return Path(source) if Path(source).is_absolute() else _download(source)
+
+
+def _download(name: str) -> Path:
+    folder = download(name, _SETTINGS, (SAFETENSORS, CONVERTED))
+    if not (folder / SAFETENSORS).exists():
+        download(name, (), _VOCABULARIES)
+    return folder
+
+
+def _cached(source: str, key: str, published: Callable[[], Path]) -> Weights:
+    folder = cache_dir() / "models" / f"{key}-int8"
+    if not all((folder / file).is_file() for file in (_DIGEST, CONVERTED)):
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.with_name(f"{folder.name}.lock")):
+            if not all((folder / file).is_file() for file in (_DIGEST, CONVERTED)):
+                _install(published(), folder)
+    return Weights(source, folder, (folder / _DIGEST).read_text())
+
+
+def _install(published: Path, folder: Path) -> None:
+    from safetensors import SafetensorError
+
+    with atomic(folder) as scratch:
+        if not (published / SAFETENSORS).exists():
+            shutil.copytree(published, scratch)
+            (scratch / _DIGEST).write_text(file_digest(published / CONVERTED))
+            return
+        scratch.mkdir()
+        try:
+            _convert(published, scratch)
+        except (LookupError, ValueError, TypeError, FileNotFoundError, SafetensorError) as error:
+            cause = f"it is not a whole Whisper model ({type(error).__name__}: {error})"
+            raise RecogniserUnavailable(published, cause, _REMEDY) from None
+        (scratch / _DIGEST).write_text(file_digest(published / SAFETENSORS))
+
+
+def read_settings(published: Path) -> dict[str, Any]:
+    """The model's configuration, overlaid with its generation settings."""
+    settings = json.loads((published / "config.json").read_bytes())
+    if (published / "generation_config.json").exists():
+        settings |= json.loads((published / "generation_config.json").read_bytes())
+    layers, heads = settings["decoder_layers"], settings["decoder_attention_heads"]
+    upper_half = [[layer, head] for layer in range(layers // 2, layers) for head in range(heads)]
+    return settings | {"alignment_heads": settings.get("alignment_heads") or upper_half}
+
+
+def _convert(published: Path, out: Path) -> None:
+    from ctranslate2.specs import WhisperSpec
+    from safetensors.numpy import load_file
+    from tokenizers import Tokenizer
+
+    settings = read_settings(published)
+    spec = WhisperSpec(
+        *(settings[f"{side}_{n}"] for side in ("encoder", "decoder") for n in ("layers", "attention_heads"))
+    )
+    _set_tensors(spec, load_file(published / SAFETENSORS))
+    shutil.copyfile(published / "tokenizer.json", out / "tokenizer.json")
+    ids = Tokenizer.from_file(str(out / "tokenizer.json")).get_vocab()
+    tokens = sorted(ids, key=ids.__getitem__)
+    spec.register_vocabulary(
+        tokens + [f"<|{step * 0.02:.2f}|>" for step in range(settings["vocab_size"] - len(tokens))]
+    )
+    spec.config.suppress_ids = settings.get("suppress_tokens") or []
+    spec.config.suppress_ids_begin = settings.get("begin_suppress_tokens") or []
+    spec.config.alignment_heads = settings["alignment_heads"]
+    spec.config.lang_ids = list(range(ids["<|startoftranscript|>"] + 1, ids["<|translate|>"]))
+    spec.validate()
+    spec.optimize(quantization="int8")
+    spec.save(str(out))
+
+
+def _set_tensors(spec: Any, tensors: dict[str, Any]) -> None:
+    def linear(part: Any, *names: str) -> None:
+        """Several projections become one. Whisper's key projections have no bias."""
+        weights = [tensors[f"{name}.weight"] for name in names]
+        biases = [
+            tensors.get(f"{name}.bias", np.zeros(len(w), w.dtype)) for name, w in zip(names, weights, strict=True)
+        ]
+        part.weight, part.bias = np.concatenate(weights), np.concatenate(biases)
+
+    def norm(part: Any, name: str) -> None:
+        part.gamma, part.beta = tensors[f"{name}.weight"], tensors[f"{name}.bias"]
+
+    def attention(part: Any, name: str, *groups: str) -> None:
+        for projection, group in zip(part.linear, groups, strict=True):
+            linear(projection, *(f"{name}.{letter}_proj" for letter in group.split()))
+        norm(part.layer_norm, f"{name}_layer_norm")
+
+    for side, stack in (("model.encoder", spec.encoder), ("model.decoder", spec.decoder)):
+        stack.position_encodings.encodings = tensors[f"{side}.embed_positions.weight"]
+        norm(stack.layer_norm, f"{side}.layer_norm")
+        for number, layer in enumerate(stack.layer):
+            name = f"{side}.layers.{number}"
+            attention(layer.self_attention, f"{name}.self_attn", "q k v", "out")
+            if stack is spec.decoder:
+                attention(layer.attention, f"{name}.encoder_attn", "q", "k v", "out")
+            linear(layer.ffn.linear_0, f"{name}.fc1")
+            linear(layer.ffn.linear_1, f"{name}.fc2")
+            norm(layer.ffn.layer_norm, f"{name}.final_layer_norm")
+    linear(spec.encoder.conv1, "model.encoder.conv1")
+    linear(spec.encoder.conv2, "model.encoder.conv2")
+    spec.decoder.embeddings.weight = tensors["model.decoder.embed_tokens.weight"]
+    spec.decoder.projection.weight = tensors.get("proj_out.weight", spec.decoder.embeddings.weight)
