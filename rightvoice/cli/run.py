@@ -1,0 +1,100 @@
+"""`rightvoice run`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from rightvoice.cli import options, system_options
+from rightvoice.errors import RightVoiceError
+
+if TYPE_CHECKING:
+    from rightvoice.jobs import Workers
+    from rightvoice.systems.choice import Choice
+
+
+def _list_systems(context: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if not wanted:
+        return
+    from rightvoice.systems.registry import BUILT_INS, registered
+
+    for name, built_in in BUILT_INS.items():
+        install = built_in.how_to_install()
+        needs = "".join(f" --set {key}=..." for key in built_in.needs)
+        click.echo(f"{name:34}{f'not installed: {install}' if install else 'installed'}{needs and f'; needs{needs}'}")
+    for name, point in registered().items():
+        click.echo(f"{name:34}installed, from {point.dist.name if point.dist else point.module}")
+    context.exit()
+
+
+@click.command("run")
+@system_options.system
+@options.build
+@click.option("--outputs", type=options.FOLDER, required=True, help="The folder to write <id>.wav into.")
+@click.option("--name", help="Its name in reports. [default: from SYSTEM]")
+@options.quick
+@system_options.timeout
+@click.option("--overwrite", is_flag=True, help="Delete the folder's earlier outputs and start again.")
+@click.option("--keep", is_flag=True, help="Keep earlier outputs although the system's files have changed.")
+@click.option("--score", is_flag=True, help="Go on to score the outputs.")
+@options.no_words
+@options.recogniser
+@options.language
+@options.device
+@options.scores
+@options.workers
+@click.option(
+    "--list", is_flag=True, is_eager=True, expose_value=False, callback=_list_systems, help="List the named systems."
+)
+def command(
+    choice: "Choice",
+    build_dir: Path,
+    outputs: Path,
+    name: str | None,
+    quick: bool,
+    time_limit_s: float | None,
+    overwrite: bool,
+    keep: bool,
+    score: bool,
+    no_words: bool,
+    recogniser: str | None,
+    language: str | None,
+    device: str,
+    scores_dir: Path | None,
+    workers: "Workers",
+) -> None:
+    """Run a system on every item, and optionally score it.
+
+    SYSTEM is a name from --list, or module:callable for a function of (mixture, sample) that returns audio. With
+    --command it is only a name. A run resumes where it stopped. The exit status is 1 if any item failed.
+    """
+    from rightvoice.build_folder import open_build
+    from rightvoice.scoring.outputs import FolderOutputs
+    from rightvoice.scoring.report import make_report
+    from rightvoice.scoring.report_text import headline
+    from rightvoice.scoring.score import ScoreOptions, score_system
+    from rightvoice.systems.runner import RunOptions, run_system
+
+    if score and workers.shard:
+        raise RightVoiceError(
+            "--score", "one shard has only some of the outputs", "When all have finished, run it again without --shard"
+        )
+    build = open_build(build_dir)
+    run_options = RunOptions(name=name, quick=quick, time_limit_s=time_limit_s, overwrite=overwrite, keep=keep)
+    result = run_system(build, choice, outputs, run_options, workers)
+    click.echo(system_options.describe_run(result, outputs))
+    if score and result.made + result.kept:
+        score_options = ScoreOptions(
+            quick=quick,
+            words=not no_words,
+            recogniser=recogniser,
+            language=language,
+            device=device,
+            allow_missing=bool(result.failures),
+            scores_dir=scores_dir,
+        )
+        scores = score_system(build, result.info.name, FolderOutputs(outputs), score_options, workers)
+        click.echo(f"\n{headline(make_report(build, [scores], quick=quick))}")
+    if result.failures:
+        sys.exit(1)

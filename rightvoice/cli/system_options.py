@@ -1,0 +1,115 @@
+"""How `run` and `probe` are told which system, and how `run` and `references` say what happened."""
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rightvoice.errors import RightVoiceError, name_some
+
+if TYPE_CHECKING:
+    from rightvoice.systems.runner import RunResult
+
+SECONDS = click.FloatRange(min=0, max=1e7, min_open=True)
+
+timeout = click.option(
+    "--timeout",
+    "time_limit_s",
+    type=SECONDS,
+    metavar="SECONDS",
+    help="Time limit for one item. [default: 60 s plus 20 times its length]",
+)
+
+
+def parse_settings(pairs: tuple[str, ...]) -> dict[str, str]:
+    for pair in pairs:
+        if "=" not in pair[1:]:
+            raise RightVoiceError(f"--set {pair}", "it is not KEY=VALUE", "Write it like --set device=cuda")
+    return {key: value for key, _, value in (pair.partition("=") for pair in pairs)}
+
+
+def system(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds SYSTEM and the options that shape it, and hands the command one `choice` argument."""
+
+    @click.argument("spec", metavar="[SYSTEM]", required=False)
+    @click.option(
+        "--command",
+        "template",
+        metavar="TEMPLATE",
+        help="A program, run with no shell, as in 'tool {mixture} {sample} {output}'.",
+    )
+    @click.option("--set", "pairs", metavar="KEY=VALUE", multiple=True, help="A setting, or a function's keyword.")
+    @click.option(
+        "--rate",
+        type=click.IntRange(1000, 384_000),
+        metavar="HZ",
+        help="The sample rate it works at. [default: its own, or 16000]",
+    )
+    @click.option(
+        "--chunk",
+        type=click.FloatRange(0.1, 1e7),
+        metavar="SECONDS",
+        help="Cut longer mixtures into overlapping chunks of this length.",
+    )
+    @click.option("--no-sample", is_flag=True, help="It takes no sample: withhold it, and use the no-sample track.")
+    @click.option("--threads", type=click.IntRange(min=1), default=1, show_default=True, help="Threads for each copy.")
+    @wraps(command)
+    def with_choice(
+        spec: str | None,
+        template: str | None,
+        pairs: tuple[str, ...],
+        rate: int | None,
+        chunk: float | None,
+        no_sample: bool,
+        threads: int,
+        **arguments: Any,
+    ) -> Any:
+        from rightvoice.systems.choice import Choice
+
+        if spec is None and template is None:
+            raise RightVoiceError(
+                "SYSTEM", "none is given", "Give a name from `rightvoice run --list`, module:callable or --command"
+            )
+        choice = Choice(
+            spec=spec,
+            command=template,
+            read_output=_read_output,
+            settings=tuple(parse_settings(pairs).items()),
+            sample_rate=rate,
+            chunk_s=chunk,
+            no_sample=no_sample,
+            threads=threads,
+        )
+        return command(choice=choice, **arguments)
+
+    return with_choice
+
+
+def _read_output(path: Path, duration_s: float) -> Any:
+    from rightvoice.build_folder import Item
+    from rightvoice.scoring.output_file import decode
+
+    # The reader wants an item only for its length, and a system's process is told nothing of the real one.
+    return decode(path, Item("", 0, "clip", duration_s, False, False, None, (), {}, path.parent), None).at_16k()
+
+
+def describe_run(result: "RunResult", outputs: Path) -> str:
+    info = result.info
+    counts = [f"{result.made} outputs made"]
+    counts += [f"{result.kept} kept from before"] if result.kept else []
+    counts += [f"{len(result.failures)} failed"] if result.failures else []
+    lines = [f"{info.name}: {', '.join(counts)}, in {outputs}"]
+    if info.real_time_factor is not None:
+        memory = f", peak memory {info.peak_memory_mb:.0f} MB" if info.peak_memory_mb else ""
+        lines.append(f"Real-time factor {info.real_time_factor:g} ({info.cpu_real_time_factor:g} in CPU time){memory}")
+    if info.licence:
+        lines.append(f"Runs at {info.sample_rate} Hz; licence: {info.licence}")
+    by_reason: dict[str, list[str]] = {}
+    for item_id, reason in result.failures.items():
+        by_reason.setdefault(reason, []).append(item_id)
+    lines += [f"No output for {name_some(ids)}: the system {reason}." for reason, ids in list(by_reason.items())[:20]]
+    if result.failures:
+        lines.append(f"Every failure is in {outputs / 'system.json'}. Run the command again to retry them.")
+    return "\n".join(lines)

@@ -1,0 +1,141 @@
+"""Speaker encoders behind one interface. Each needs the extra of its own name.
+
+An encoder maps equally long windows of 16 kHz audio to unit vectors, whose dot product says how alike two voices are.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rightvoice.audio import SAMPLE_RATE, Samples, amplitude, to_samples
+from rightvoice.errors import RightVoiceError
+from rightvoice.files import cache_dir
+
+Embeddings = NDArray[np.float32]
+# From a torch tensor of windows to one of vectors.
+_Network = Callable[[Any], Any]
+
+WINDOW_S = 1.6
+_WINDOW_LEVEL_DB = -26.0
+_BATCH = 64
+
+
+@dataclass(frozen=True)
+class SpeakerEncoder:
+    name: str
+    network: _Network
+    device: str = "cpu"
+
+    def embed(self, windows: Samples) -> Embeddings:
+        """A unit vector for each row. Rows are brought to one level first, so loudness is no part of a voice."""
+        import torch
+
+        vectors = []
+        for start in range(0, len(windows), _BATCH):
+            batch = windows[start : start + _BATCH]
+            rms = np.sqrt(np.mean(np.square(batch), axis=1, keepdims=True))
+            batch = (batch * amplitude(_WINDOW_LEVEL_DB) / np.maximum(rms, 1e-7)).astype(np.float32)
+            with torch.inference_mode():
+                vectors.append(self.network(torch.from_numpy(batch).to(self.device)).cpu().numpy())
+        return unit(np.concatenate(vectors))
+
+    def embed_voice(self, samples: Samples) -> Embeddings:
+        """One unit vector for a recording of one voice."""
+        return unit(self.embed(windows_of(samples, WINDOW_S / 2)).mean(axis=0))
+
+
+def unit(vectors: Embeddings) -> Embeddings:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+
+
+def windows_of(samples: Samples, hop_s: float) -> Samples:
+    """Rows of `WINDOW_S` seconds, `hop_s` apart. Shorter audio is repeated to fill one."""
+    window = to_samples(WINDOW_S)
+    if len(samples) < window:
+        samples = np.resize(samples, window)
+    return np.lib.stride_tricks.sliding_window_view(samples, window)[:: to_samples(hop_s)]
+
+
+def _resemblyzer(source: str, device: str) -> _Network:
+    """The package's weights without its code, whose import fails wherever `pkg_resources` is gone."""
+    import torch
+    from librosa.filters import mel
+
+    package = find_spec("resemblyzer")
+    assert package and package.origin
+    path = Path(source).expanduser() if source else Path(package.origin).with_name("pretrained.pt")
+    state = torch.load(path, map_location="cpu", weights_only=True)["model_state"]
+    layers = torch.nn.ModuleDict(
+        {"lstm": torch.nn.LSTM(40, 256, 3, batch_first=True), "linear": torch.nn.Linear(256, 256)}
+    )
+    layers.load_state_dict({name: state[name] for name in layers.state_dict()})
+    layers.to(device).eval()
+    filters = torch.from_numpy(mel(sr=SAMPLE_RATE, n_fft=400, n_mels=40)).to(device)
+    taper = torch.hann_window(400, device=device)
+
+    def network(windows: Any) -> Any:
+        spectra = torch.stft(windows, 400, 160, window=taper, pad_mode="constant", return_complex=True)[..., :-1]
+        _, (hidden, _) = layers["lstm"]((filters @ (spectra.real**2 + spectra.imag**2)).transpose(1, 2))
+        return layers["linear"](hidden[-1]).relu()
+
+    return network
+
+
+def _ecapa(source: str, device: str) -> _Network:
+    from speechbrain.inference.speaker import EncoderClassifier
+
+    source = source or "speechbrain/spkrec-ecapa-voxceleb"
+    folder = cache_dir() / "speechbrain" / source.strip("/").replace("/", "--")
+    model = EncoderClassifier.from_hparams(source=source, savedir=str(folder), run_opts={"device": device})
+    return lambda windows: model.encode_batch(windows)[:, 0]
+
+
+def _wavlm(source: str, device: str) -> _Network:
+    from transformers import AutoFeatureExtractor, WavLMForXVector
+
+    source = source or "microsoft/wavlm-base-plus-sv"
+    features = AutoFeatureExtractor.from_pretrained(source)
+    model = WavLMForXVector.from_pretrained(source).to(device).eval()
+
+    def network(windows: Any) -> Any:
+        inputs = features(list(windows.cpu().numpy()), sampling_rate=SAMPLE_RATE, return_tensors="pt")
+        return model(inputs["input_values"].to(device)).embeddings
+
+    return network
+
+
+# Best first: the package each needs besides torch, and its loader.
+ENCODERS: dict[str, tuple[str, Callable[[str, str], _Network]]] = {
+    "ecapa": ("speechbrain", _ecapa),
+    "wavlm": ("transformers", _wavlm),
+    "resemblyzer": ("resemblyzer", _resemblyzer),
+}
+
+
+def installed_encoders() -> list[str]:
+    """Best first. Their weights may still have to be downloaded."""
+    return [name for name, (package, _) in ENCODERS.items() if find_spec("torch") and find_spec(package)]
+
+
+@cache
+def load_encoder(name: str, source: str = "", device: str = "cpu") -> SpeakerEncoder:
+    """`source` is a hub name or a path to use in place of the published weights."""
+    if name not in ENCODERS:
+        raise RightVoiceError(name, "no speaker encoder has this name", f"Choose from {', '.join(ENCODERS)}")
+    if name not in installed_encoders():
+        raise RightVoiceError(name, "it is not installed", f"Install it with `uv sync --inexact --extra {name}`")
+    try:
+        return SpeakerEncoder(name, ENCODERS[name][1](source, device), device)
+    except Exception as error:  # Hub clients and torch raise errors of many unrelated types.
+        detail = str(error).strip().partition("\n")[0]
+        raise RightVoiceError(
+            source or name,
+            f"the speaker encoder cannot be loaded ({type(error).__name__}: {detail})",
+            "Check the connection, or give a local copy of its weights",
+        ) from None

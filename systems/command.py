@@ -1,0 +1,88 @@
+"""A program as a system. It runs with no shell, on copies of the two inputs in a folder that holds nothing else."""
+
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import partial
+from pathlib import Path
+
+import soundfile
+
+from rightvoice.audio import SAMPLE_RATE, Samples, to_pcm
+from rightvoice.errors import RightVoiceError
+from rightvoice.systems.protocol import System
+
+# Reads a file that should last so many seconds, as mono at 16 kHz. That is the scorer's job, so it is passed in.
+OutputReader = Callable[[Path, float], Samples]
+
+# Where the current item's files go.
+work_folder: ContextVar[Path] = ContextVar("work_folder")
+
+PLACEHOLDER = re.compile(r"\{(mixture|sample|output)\}")
+SHELL_OPERATORS = ("|", "||", "&&", ";", "&", "<", ">", ">>", "2>", "2>&1")
+EXAMPLE = "Write it like --command 'tool {mixture} {sample} {output}'"
+
+
+class CommandFailed(Exception):
+    """The message completes "the system ..."."""
+
+
+def parse_command(template: str) -> tuple[str, ...]:
+    """Split before filling in, so that a path stays one argument whatever it holds."""
+    try:
+        arguments = tuple(shlex.split(template))
+    except ValueError as error:
+        raise RightVoiceError("--command", f"it cannot be split into arguments ({error})", EXAMPLE) from None
+    for name in ("mixture", "output"):
+        if not any(f"{{{name}}}" in argument for argument in arguments):
+            raise RightVoiceError("--command", f"it has no {{{name}}}", EXAMPLE)
+    for argument in arguments:
+        if argument in SHELL_OPERATORS:
+            raise RightVoiceError("--command", f"it uses {argument}, but runs with no shell", "Put it in a script")
+        if re.fullmatch(r"\{\w+\}", argument) and not PLACEHOLDER.fullmatch(argument):
+            raise RightVoiceError("--command", f"{argument} is not a placeholder", EXAMPLE)
+    if not shutil.which(arguments[0]):
+        raise RightVoiceError(
+            arguments[0], "there is no such program, or it is not executable", "Give its path, or name its interpreter"
+        )
+    return arguments
+
+
+def command_system(arguments: tuple[str, ...], rate: int, read_output: OutputReader) -> System:
+    return System(
+        load=lambda: partial(_run, arguments, rate, read_output),
+        uses_sample=any("{sample}" in argument for argument in arguments),
+        sample_rate=rate,
+    )
+
+
+def describe_exit(status: int) -> str:
+    """
+    >>> describe_exit(3), describe_exit(-11)
+    ('exited with status 3', 'was killed by SIGSEGV')
+    """
+    if status >= 0:
+        return f"exited with status {status}"
+    return f"was killed by {next((known.name for known in signal.Signals if known == -status), f'signal {-status}')}"
+
+
+def _run(arguments: tuple[str, ...], rate: int, read_output: OutputReader, *inputs: Samples) -> tuple[Samples, int]:
+    with tempfile.TemporaryDirectory(dir=work_folder.get(), prefix="") as folder:
+        paths = {name: Path(folder) / f"{name}.wav" for name in ("mixture", "sample", "output")}
+        for path, audio in zip(paths.values(), inputs, strict=False):
+            soundfile.write(path, to_pcm(audio), rate, subtype="PCM_16")
+        filled = [PLACEHOLDER.sub(lambda match: str(paths[match[1]]), argument) for argument in arguments]
+        status = subprocess.run(filled, check=False).returncode
+        if status:
+            raise CommandFailed(describe_exit(status))
+        if not paths["output"].is_file():
+            raise CommandFailed("wrote no output file")
+        try:
+            return read_output(paths["output"], len(inputs[0]) / rate), SAMPLE_RATE
+        except RightVoiceError as error:
+            raise CommandFailed(f"wrote a file that cannot be scored: {error.cause}") from None

@@ -1,0 +1,69 @@
+"""Which reference systems can run here, and running them so that a shared first stage runs once."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from rightvoice.build_folder import Build
+from rightvoice.errors import RightVoiceError
+from rightvoice.jobs import Workers
+from rightvoice.system_info import CONTROL_NAMES
+from rightvoice.systems.choice import Choice
+from rightvoice.systems.registry import BUILT_INS
+from rightvoice.systems.runner import RunOptions, RunResult, run_system
+
+
+@dataclass(frozen=True)
+class ReferencePlan:
+    """`choices` has each first stage before its users, wanted or not. `left_out` says how to get the others."""
+
+    wanted: tuple[str, ...]
+    choices: tuple[Choice, ...]
+    left_out: dict[str, str]
+
+
+def plan_references(only: Sequence[str], settings: Mapping[str, str]) -> ReferencePlan:
+    """`settings` are keyed `system.key`. With no names in `only`, everything that is installed is wanted."""
+    known = (*CONTROL_NAMES, *BUILT_INS)
+    for name in only:
+        if name not in known:
+            raise RightVoiceError(f"--only {name}", "it is no reference system", f"Choose from {', '.join(known)}")
+    for key in settings:
+        if key.rpartition(".")[0] not in BUILT_INS:
+            raise RightVoiceError(
+                f"--set {key}", "it is not SYSTEM.KEY=VALUE", "Write it like --set deepfilternet3.weights=FILE"
+            )
+    choices: dict[str, Choice] = {}
+    left_out = {}
+    for name in (name for name in only or known if name in BUILT_INS):
+        if reason := _why_not(name, settings):
+            if only:
+                raise RightVoiceError(name, "it cannot run yet", f"It is {reason}")
+            left_out[name] = reason
+            continue
+        inherited: dict[str, str] = {}
+        for stage in filter(None, (BUILT_INS[name].first, name)):
+            inherited |= _settings_of(stage, settings)
+            choices.setdefault(stage, Choice(spec=stage, settings=tuple(inherited.items())))
+    return ReferencePlan(tuple(only or known), tuple(choices.values()), left_out)
+
+
+def run_reference(build: Build, choice: Choice, root: Path, options: RunOptions, workers: Workers) -> RunResult:
+    """Outputs go to `root/<name>`."""
+    first = BUILT_INS[choice.label].first
+    # Shards split a system without a sample differently, so another shard may not yet have made what this one needs.
+    if first and not workers.shard:
+        options = replace(options, first_outputs=root / first)
+    return run_system(build, choice, root / choice.label, options, workers)
+
+
+def _settings_of(name: str, settings: Mapping[str, str]) -> dict[str, str]:
+    return {key.removeprefix(f"{name}."): value for key, value in settings.items() if key.startswith(f"{name}.")}
+
+
+def _why_not(name: str, settings: Mapping[str, str]) -> str | None:
+    built_in = BUILT_INS[name]
+    lacking = " ".join(f"--set {name}.{key}=PATH" for key in built_in.needs if f"{name}.{key}" not in settings)
+    if command := built_in.how_to_install():
+        return f"not installed: run `{command}`" + (f", then pass {lacking}" if lacking else "")
+    return f"waiting for your own files: pass {lacking}" if lacking else None
