@@ -150,11 +150,15 @@ def _in_folder(folder: Path, function: Callable[[Task], Result], task: Task) -> 
     return _on_one_thread(function, task)
 
 
-def _on_cluster(address: str, function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[tuple[Task, Result]]:
+def _on_cluster(
+    address: str, function: Callable[[Task], Result], tasks: Sequence[Task]
+) -> Iterator[tuple[Task, Result]]:
     try:
         import distributed
     except ImportError:
-        raise RightVoiceError("--scheduler", "Dask is not installed", "Install the extra: uv sync --extra dask") from None
+        raise RightVoiceError(
+            "--scheduler", "Dask is not installed", "Install the extra: uv sync --extra dask"
+        ) from None
     try:
         client = distributed.Client(address, timeout="10s", set_as_default=False)
     except (OSError, ValueError) as error:

@@ -160,7 +160,8 @@ def _write(stored: _Stored, paths: Sequence[Path]) -> None:
     stored.words, stored.suspect = dict(sorted(stored.words.items())), dict(sorted(stored.suspect.items()))
     for path in paths:
         try:
-            return write_json(path, stored, indent=0)
+            write_json(path, stored, indent=0)
+            return
         except OSError as error:
             reason = error.strerror
     notify(f"{paths[-1]} cannot be written ({reason}); the word timings are kept only in {cache_dir()}")

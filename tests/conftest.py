@@ -15,6 +15,14 @@ def invoke(*arguments):
     return CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_real_downloads(tmp_path_factory):
+    """An empty folder as the mirror: a test that forgets a source flag fails, and contacts nobody."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RIGHTVOICE_MIRROR", str(tmp_path_factory.mktemp("empty-mirror")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def cli():
     """Runs `rightvoice ...` in this process; the result has exit_code, stdout and stderr."""
@@ -32,7 +40,16 @@ def data():
 
 @pytest.fixture(scope="session")
 def source_flags(data):
-    return ["--speech", data / "speech", "--timelines", data / "ami", "--rooms", data / "rooms", "--noise", data / "noise"]
+    return [
+        "--speech",
+        data / "speech",
+        "--timelines",
+        data / "ami",
+        "--rooms",
+        data / "rooms",
+        "--noise",
+        data / "noise",
+    ]
 
 
 @pytest.fixture(scope="session")

@@ -27,7 +27,10 @@ def _build_folder(flag: str) -> Callable[[Callable[..., Any]], Callable[..., Any
 build = _build_folder("--build")
 out = _build_folder("--out")
 scores = click.option(
-    "--scores", "scores_dir", type=FOLDER, help="Keep scores and pages here, for a read-only build. [default: BUILD/scores]"
+    "--scores",
+    "scores_dir",
+    type=FOLDER,
+    help="Keep scores and pages here, for a read-only build. [default: BUILD/scores]",
 )
 quick = click.option("--quick", is_flag=True, help="Only the quick subset and the swap triples.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

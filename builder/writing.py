@@ -1,0 +1,155 @@
+"""Writes a blueprint into a folder, item by item, so that a killed build resumes and shards can share the work."""
+
+import csv
+import io
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import asdict, replace
+
+from rightvoice.audio import pcm_hash, to_samples, write_pcm
+from rightvoice.build_folder import BUILD_INFO, DRY_INDEX, MANIFEST, read_build_info
+from rightvoice.builder.blueprint import Blueprint
+from rightvoice.builder.dry import reels_holding, write_reel
+from rightvoice.builder.labels import label_buckets
+from rightvoice.builder.render import SourceFiles, render
+from rightvoice.errors import RightVoiceError
+from rightvoice.files import PARTIAL_SUFFIX, atomic, remove, spreadsheet_text, write_bytes, write_json, write_text
+from rightvoice.jobs import Workers
+from rightvoice.manifest import BuildInfo, Plan, Row
+from rightvoice.progress import notify
+
+ROW_FILE = "row.json"
+WAV_HEADER_BYTES = 44
+
+
+def write_build(root: Path, blueprint: Blueprint, workers: Workers, *, quick: bool) -> bool:
+    """Returns whether the build is now whole: it is not while other shards have work left."""
+    root = root.absolute()
+    stored = _claim(root, blueprint.info)
+    quick = quick and stored.rendered != "all"
+    plans = [plan for plan in blueprint.plans if not quick or plan.quick or plan.kind == "swap"]
+    reels = reels_holding({each for plan in plans for each in _utterances(plan)}, blueprint.materials.speech)
+
+    own_plans, own_reels = workers.share(plans), workers.share(reels)
+    _clear_scratch(root / "items", {plan.id for plan in own_plans})
+    _clear_scratch(root / "dry", {Path(reel.file).stem for reel in own_reels})
+    # Long files first, or one of them keeps a single worker busy at the end.
+    todo = sorted((plan for plan in own_plans if not _finished_row(root, plan)), key=lambda plan: -plan.duration_s)
+    if len(todo) < len(own_plans):
+        notify(f"{len(own_plans) - len(todo)} of {len(own_plans)} items are already there.")
+    _check_disk(root, todo)
+    tasks = [(plan, _source_files(plan, blueprint)) for plan in todo]
+    for _ in workers.map(partial(_write_item, root), tasks, "Rendering", cost=lambda task: task[0].duration_s):
+        pass
+    lacking = [reel for reel in own_reels if not (root / reel.file).is_file()]
+    speech_root = blueprint.sources.speech.root.absolute()
+    for _ in workers.map(partial(write_reel, root, speech_root), lacking, "Copying clean speech"):
+        pass
+
+    rows = [_finished_row(root, plan) for plan in plans]
+    if not all(rows) or not all((root / reel.file).is_file() for reel in reels):
+        return False
+    write_json(root / DRY_INDEX, dict(entry for reel in reels for entry in reel.index()), indent=0)
+    write_json(root / "selection.json", blueprint.selection)
+    write_text(root / "attribution.csv", _attribution(plans, blueprint))
+    write_bytes(root / MANIFEST, msgspec.json.Encoder().encode_lines(rows))
+    write_json(
+        root / BUILD_INFO, replace(blueprint.info, rendered="all" if len(plans) == len(blueprint.plans) else "quick")
+    )
+    return True
+
+
+def refuse_other_content(root: Path) -> None:
+    """Cheap, so it can be asked before any source is fetched or read."""
+    if (
+        root.is_dir()
+        and any(not each.name.startswith(".") for each in root.iterdir())
+        and not (root / BUILD_INFO).exists()
+    ):
+        raise RightVoiceError(root, "it holds files that are not a rightvoice build", "Choose a new folder with --out")
+
+
+def _claim(root: Path, info: BuildInfo) -> BuildInfo:
+    refuse_other_content(root)
+    if not (root / BUILD_INFO).exists():
+        write_json(root / BUILD_INFO, info)
+    stored = read_build_info(root)
+    if stored.build_id != info.build_id:
+        fields = ("seed", "counts", "sources", "recipe", "versions")
+        differing = ", ".join(name for name in fields if getattr(stored, name) != getattr(info, name)) or "plans"
+        raise RightVoiceError(
+            root,
+            f"it holds a different build ({stored.build_id}, seed {stored.seed}), with other {differing}",
+            "Choose another folder with --out, or delete this one",
+        )
+    return stored
+
+
+def _check_disk(root: Path, plans: Sequence[Plan]) -> None:
+    needed = sum(
+        2 * to_samples(plan.duration_s) * (5 + bool(plan.background) + len(plan.bystander_readers)) for plan in plans
+    )
+    free = shutil.disk_usage(root).free
+    if needed > free:
+        cause = f"the build needs {needed / 1e9:.1f} GB more, and {free / 1e9:.1f} GB is free"
+        raise RightVoiceError(root, cause, "Free some space, choose another --out, or pass --quick")
+
+
+def _clear_scratch(folder: Path, names: set[str]) -> None:
+    """What a killed run left half written. Another shard's scratch may be in use, so only our own names go."""
+    for path in folder.glob(f".*{PARTIAL_SUFFIX}"):
+        if path.name.split(".")[1] in names:
+            remove(path)
+
+
+def _utterances(plan: Plan) -> set[str]:
+    return {phrase.utterance for part in (*plan.turns, plan.sample) for phrase in part.phrases}
+
+
+def _source_files(plan: Plan, blueprint: Blueprint) -> SourceFiles:
+    sources, recordings = blueprint.sources, blueprint.materials.speech.recordings
+    speech, rooms, noise = (
+        Path(each.root if each else "").absolute() for each in (sources.speech, sources.rooms, sources.noise)
+    )
+    return SourceFiles({each: speech / recordings[each].utterance.file for each in _utterances(plan)}, rooms, noise)
+
+
+def _write_item(root: Path, task: tuple[Plan, SourceFiles]) -> None:
+    plan, files = task
+    rendered = render(plan, files)
+    hashes = {f"{name}.wav": pcm_hash(pcm) for name, pcm in rendered.stems.items()}
+    row = Row(**asdict(plan), measured=rendered.measured, buckets=label_buckets(plan, rendered.measured), hashes=hashes)
+    with atomic(root / "items" / plan.id) as scratch:
+        scratch.mkdir()
+        for name, pcm in rendered.stems.items():
+            write_pcm(scratch / f"{name}.wav", pcm)
+        (scratch / ROW_FILE).write_bytes(msgspec.json.encode(row))
+
+
+def _finished_row(root: Path, plan: Plan) -> Row | None:
+    """The item's row, if all its files are there at their full size: a power cut can leave them short."""
+    folder = root / "items" / plan.id
+    with suppress(OSError, msgspec.DecodeError):
+        row = msgspec.json.decode((folder / ROW_FILE).read_bytes(), type=Row)
+        durations_s = {name: plan.sample.duration_s if name == "sample.wav" else plan.duration_s for name in row.hashes}
+        if all(
+            (folder / name).stat().st_size == WAV_HEADER_BYTES + 2 * to_samples(s) for name, s in durations_s.items()
+        ):
+            return row
+    return None
+
+
+def _attribution(plans: Sequence[Plan], blueprint: Blueprint) -> str:
+    files = {file for plan in plans for layer in (*plan.background, plan.sample.noise) if layer for file in layer.files}
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    columns = ("file", "kind", "label", "uploader", "licence", "url")
+    writer.writerow(columns)
+    for file in sorted(files):
+        writer.writerow(spreadsheet_text(getattr(blueprint.materials.noise.clips[file], column)) for column in columns)
+    return text.getvalue()

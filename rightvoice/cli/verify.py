@@ -1,0 +1,26 @@
+"""`rightvoice verify`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from rightvoice.cli import options
+
+
+@click.command("verify")
+@options.build
+@options.jobs
+def command(build_dir: Path, jobs: int | None) -> None:
+    """Check every item against the manifest's sample hashes. Exit 1 if any differs."""
+    from rightvoice.build_folder import open_build
+    from rightvoice.builder.verification import verify
+    from rightvoice.jobs import Workers
+
+    build = open_build(build_dir)
+    faults = verify(build, Workers(jobs))
+    if faults:
+        click.echo("\n".join(faults))
+        click.echo("To mend the build, delete these files and run its `rightvoice build` command again.", err=True)
+        sys.exit(1)
+    click.echo(f"Build {build.id}: all {len(build)} items match the manifest.")
