@@ -1,0 +1,84 @@
+"""Writing `listen.html`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from rightvoice.build_folder import Build, Item
+from rightvoice.errors import RightVoiceError, name_some
+from rightvoice.files import write_text
+from rightvoice.progress import notify, progress_bar
+from rightvoice.scoring import store
+from rightvoice.scoring.pages import listen_choice
+from rightvoice.scoring.pages.listen_audio import Media
+from rightvoice.scoring.pages.listen_items import CONTROL_OF_STEM, WAVE_COLUMNS, WAVE_HALF_HEIGHT, view
+from rightvoice.scoring.pages.render import pages_folder, render
+from rightvoice.scoring.records import Scores
+from rightvoice.scoring.report import summarise_build
+from rightvoice.system_info import CONTROL_NAMES
+
+LISTEN_PAGE = "listen.html"
+ITEM_COUNT = 24
+
+
+def write_listen(
+    build: Build,
+    scores_root: Path,
+    *,
+    system: str | None = None,
+    worst: bool = False,
+    ids: Sequence[str] = (),
+    count: int = ITEM_COUNT,
+) -> Path:
+    """The page opens on `system`'s track. It plays the items named, that system's worst, or some of every bucket."""
+    scores = _load(build, scores_root, system)
+    if ids:
+        items, choice = _named(build, ids), "The items you named."
+    elif worst and system:
+        items, choice = listen_choice.worst(build, scores[system], count), f"The worst items of {system}, worst first."
+    else:
+        items, choice = listen_choice.across_buckets(build, list(scores.values()), count), "Chosen across the buckets."
+    if not items:
+        raise RightVoiceError(system or build.root, "there is no item to play", "Build and score some clips first")
+    folder = pages_folder(build, scores_root)
+    media = Media(folder, scores_root)
+    views = []
+    with progress_bar("Drawing items", len(items)) as bar:
+        for item in items:
+            views.append(view(item, scores, media))
+            bar.update()
+    stems = {control: stem for stem, control in CONTROL_OF_STEM.items()}
+    page = render(
+        "listen.html",
+        build=summarise_build(build, quick=False),
+        views=views,
+        choice=choice,
+        opens_on=("system", system) if system and system not in CONTROL_NAMES else (stems.get(system or "", ""),) * 2,
+        recognisers=sorted({one.run.signature.recogniser or "" for one in scores.values()} - {""}),
+        wave_box=f"0 {-WAVE_HALF_HEIGHT} {WAVE_COLUMNS + 1} {2 * WAVE_HALF_HEIGHT}",
+        has_report=(folder / "report.html").exists(),
+    )
+    write_text(folder / LISTEN_PAGE, page)
+    media.remove_unused()
+    return folder / LISTEN_PAGE
+
+
+def _load(build: Build, root: Path, wanted: str | None) -> dict[str, Scores]:
+    scores = {}
+    for name in dict.fromkeys([*([wanted] if wanted else []), *store.list_systems(root)]):
+        one = store.load_scores(root, name)
+        if one.run.signature.build_id == build.id:
+            scores[name] = one
+        elif name == wanted:
+            raise RightVoiceError(name, "its scores are of another build", "Score it again on this one")
+        else:
+            notify(f"{name} is left out: its scores are of another build.")
+    return scores
+
+
+def _named(build: Build, ids: Sequence[str]) -> list[Item]:
+    known = [item.id for item in build]
+    if unknown := set(ids) - set(known):
+        raise RightVoiceError(
+            name_some(sorted(unknown)), "the build has no such item", f"Use ids such as {name_some(known, 2)}"
+        )
+    return [build[item_id] for item_id in dict.fromkeys(ids)]

@@ -1,0 +1,99 @@
+"""Builds and scores that exist only in memory, for testing what is made of them."""
+
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+from reports.simulation import World
+from scipy import special
+
+from rightvoice.buckets import BUCKETS
+from rightvoice.build_folder import Build, Item
+from rightvoice.manifest import BuildInfo, Counts, SourceInfo, Swap
+from rightvoice.scoring.records import PART_LABELS, ItemScore, Run, Scores, Signature
+
+BUILD_ID = "0123abcd"
+
+
+def make_build(clips=96, *, long=0, triples=0, readers=24, quick=None, synthetic=False, root=Path("nowhere")):
+    """Every twelfth clip is absent. An item's `row.effect` is how hard its readers and its own luck make it."""
+    rng = np.random.default_rng(0)
+    who, effects = World(readers, clips + long + 3 * triples).draw(rng)
+    items = []
+    for index, (target, partner) in enumerate(who):
+        kind = "clip" if index < clips else "long" if index < clips + long else "swap"
+        triple, role = divmod(index - clips - long, 3)
+        swap = Swap(triple, ("a", "b", "absent")[role]) if kind == "swap" else None
+        absent = role == 2 if swap else kind == "clip" and index % 12 == 11
+        labels = {name: bucket.labels[rng.integers(len(bucket.labels))] for name, bucket in BUCKETS.items()}
+        items.append(
+            Item(
+                id=f"{kind}{index:04}",
+                index=index,
+                kind=kind,
+                duration_s=400.0 if kind == "long" else 30.0,
+                target_absent=absent,
+                quick=index < (quick or clips),
+                target_reader=f"r{target}",
+                partner_readers=(f"r{partner}",),
+                buckets=labels | {"duration": "long" if kind == "long" else "clip"},
+                folder=root / "items" / f"{kind}{index:04}",
+                row=SimpleNamespace(swap=swap, effect=effects[index, 0]),
+            )
+        )
+    info = BuildInfo(
+        format_version=1,
+        build_id=BUILD_ID,
+        seed=1,
+        counts=Counts(clips, long, clips // 12, quick or clips, triples),
+        rendered="all",
+        language="en",
+        synthetic=synthetic,
+        sources={"speech": SourceInfo("Invented speech", "0", readers)},
+        recipe={},
+        versions={},
+    )
+    return Build(root, BUILD_ID, tuple(items), info)
+
+
+def make_tallies(item, rng, leaks, keeps, words):
+    """`leaks` and `keeps` are on the probit scale."""
+    effect = item.row.effect + rng.normal(scale=0.2)
+    spoken = np.random.default_rng(item.index).integers(10, 60)
+    leak, keep = special.ndtr([leaks + effect, keeps - effect / 2])
+    tallies = {
+        "leak_events_per_min": (float(rng.poisson(6 * leak)), 0.2),
+        "partner_suppression_db": (float(10 - 8 * (leaks + effect)), 1.0),
+    }
+    heard = {
+        "wrong_voice_rate": (float(rng.binomial(spoken, leak)), float(spoken)),
+        "invented_per_min": (float(rng.poisson(1)), 0.5),
+    }
+    if item.target_absent:
+        tallies["absent_silent_rate"] = (float(rng.random() > leak), 1.0)
+    else:
+        tallies["si_sdr"] = (float(2 * keeps - 4 * leaks - 5 * effect), 1.0)
+        tallies["target_lost_rate"] = (float(rng.binomial(50, (1 - keep) / 2)), 50.0)
+        heard["target_word_recall"] = (float(rng.binomial(spoken, keep)), float(spoken))
+    return tallies | heard if words else tallies
+
+
+def make_scores(build, name, *, leaks=-1.0, keeps=1.0, seed=0, recogniser="whisper-base", scope="full", **run):
+    """`leaks` may be a function of the item."""
+    rng = np.random.default_rng(seed)
+    items = {}
+    for item in build.select(quick=scope == "quick"):
+        quality = (leaks(item) if callable(leaks) else leaks, keeps, recogniser)
+        if item.swap:
+            items[item.id] = ItemScore(id=item.id, output_digest="", swap_right=bool(rng.normal() > quality[0]))
+            continue
+        labels = PART_LABELS if item.kind == "long" else {}
+        parts = {part: {label: make_tallies(item, rng, *quality) for label in labels[part]} for part in labels}
+        items[item.id] = ItemScore(id=item.id, output_digest="", tallies=make_tallies(item, rng, *quality), parts=parts)
+    fields = {"signature": Signature(build.id, 1, recogniser, {}), "device": "cpu", "delay_samples": 0, "gain_db": 0.0}
+    return Scores(Run(format_version=1, system=name, scope=scope, **fields | run), items)
+
+
+def make_controls(build, **options):
+    qualities = {"oracle": (-5.0, 3.0), "mixture": (0.8, 1.2), "silence": (-9.0, -9.0)}
+    return [make_scores(build, name, leaks=at[0], keeps=at[1], **options) for name, at in qualities.items()]
