@@ -1,8 +1,59 @@
 """Given a conversation and a few seconds of one person's voice, return only that person."""
 
+import importlib
 import os
+from typing import TYPE_CHECKING
 
 # onnxruntime reads this when first imported, and otherwise sends telemetry.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __version__ = "0.1.0"
+
+__all__ = [
+    "SAMPLE_RATE",
+    "Build",
+    "Comparison",
+    "Item",
+    "Report",
+    "RightVoiceError",
+    "Scores",
+    "System",
+    "compare",
+    "item_frame",
+    "load_scores",
+    "open_build",
+    "report",
+    "report_frame",
+    "score",
+    "score_item",
+]
+
+# The rest are in `api`. A system's own module, or a data loader, should not pay for importing the scorer.
+_HOMES = {
+    "SAMPLE_RATE": "audio",
+    "Build": "build_folder",
+    "Item": "build_folder",
+    "open_build": "build_folder",
+    "RightVoiceError": "errors",
+    "System": "systems.protocol",
+}
+
+if TYPE_CHECKING:
+    from rightvoice.api import compare, item_frame, load_scores, report, report_frame, score, score_item
+    from rightvoice.audio import SAMPLE_RATE
+    from rightvoice.build_folder import Build, Item, open_build
+    from rightvoice.errors import RightVoiceError
+    from rightvoice.scoring.compare import Comparison
+    from rightvoice.scoring.records import Scores
+    from rightvoice.scoring.report_records import Report
+    from rightvoice.systems.protocol import System
+else:
+
+    def __getattr__(name: str) -> object:
+        """The API is imported on first use, so that the command line starts at once."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f"rightvoice.{_HOMES.get(name, 'api')}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
