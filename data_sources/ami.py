@@ -1,11 +1,13 @@
 """The AMI manual annotations: who speaks when, from word times, and which words are back-channels."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
+from rightvoice.data_sources.corpus import Archive, Corpus, Part
 from rightvoice.data_sources.folders import base_name
 from rightvoice.data_sources.records import Segment, Timelines
 from rightvoice.data_sources.segments import make_meeting
@@ -17,11 +19,29 @@ WORDS_FILE = re.compile(r"(?P<meeting>[^.]+)\.(?P<agent>[^.]+)\.words\.xml")
 AMI_MEETING = re.compile(r"(EN|ES|IB|IN|IS|TS)\d{4}[a-z]?")
 REFERENCE = re.compile(r"id\(([^)]+)\)")
 RESTORE = "Unpack the annotations again"
+ARCHIVE = Archive(
+    "ami_public_manual_1.6.2.zip",
+    "https://groups.inf.ed.ac.uk/ami/AMICorpusAnnotations/ami_public_manual_1.6.2.zip",
+    "sha256:b56e5babb2496b8795deeeda7e71178d7fbc9963f94276cf2a3f4b56ebbc9f9d",
+    22_887_865,
+)
+
+
+def _is_needed(member: str) -> bool:
+    return member.endswith((".words.xml", ".dialog-act.xml", "meetings.xml", ".txt", ".rttm", ".RTTM"))
+
+
+CORPUS = Corpus(
+    "ami", "AMI manual annotations", "--timelines", re.compile(r".*\.words\.xml"), (Part((ARCHIVE,), 7.0),), _is_needed
+)
 
 
 def load(root: Path, files: Sequence[str]) -> Timelines | None:
     """`None` if the folder has no NXT word files."""
-    paths = {base_name(file): root / file for file in files}
+    # With `words/` itself given, the acts and the speakers' names lie beside it.
+    beside = [*root.parent.glob("dialogueActs/*.xml"), *root.parent.glob("corpusResources/meetings.xml")]
+    paths = {path.name: path for path in beside if root.name == "words"}
+    paths |= {base_name(file): root / file for file in files}
     speakers = _speaker_names(paths["meetings.xml"]) if "meetings.xml" in paths else {}
     words: dict[str, list[Segment]] = defaultdict(list)
     for name, path in paths.items():
@@ -63,7 +83,9 @@ def _words(path: Path, speaker: str, acts: Path | None) -> Iterator[Segment]:
         try:
             start_s, end_s = float(start), float(end)
         except ValueError:
-            raise RightVoiceError(path, f"a word runs from {start!r} to {end!r}, not seconds", RESTORE) from None
+            start_s = end_s = math.nan
+        if not math.isfinite(start_s + end_s):
+            raise RightVoiceError(path, f"a word runs from {start!r} to {end!r}, not seconds", RESTORE)
         yield Segment(speaker, start_s, end_s, None if backchannels is None else place in backchannels)
 
 

@@ -4,21 +4,28 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+import soundfile
+
 from rightvoice.audio import AUDIO_SUFFIXES
 
-JUNK_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
+JUNK_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found")
 
 
-def list_files(root: Path) -> list[str]:
-    """Every file under `root` but hidden ones, sorted, as relative paths with forward slashes. Links are followed."""
+def is_junk(name: str) -> bool:
+    """Hidden files, and what file managers and spreadsheets leave behind."""
+    return name.startswith((".", "~$")) or name in JUNK_FOLDERS
+
+
+def list_files(root: Path, depth: int | None = None) -> list[str]:
+    """Every file under `root`, sorted, as relative paths with forward slashes. Links are followed."""
     found: list[str] = []
 
     def visit(folder: Path, prefix: str, above: frozenset[Path]) -> None:
         real = folder.resolve()
-        if real in above:
+        if real in above or len(above) == depth:
             return
         with os.scandir(folder) as listing:
-            entries = [entry for entry in listing if not entry.name.startswith(".") and entry.name not in JUNK_FOLDERS]
+            entries = [entry for entry in listing if not is_junk(entry.name)]
         for entry in entries:
             if entry.is_dir():
                 visit(folder / entry.name, f"{prefix}{entry.name}/", above | {real})
@@ -35,3 +42,15 @@ def audio_files(files: Iterable[str]) -> list[str]:
 
 def base_name(file: str) -> str:
     return file.rpartition("/")[2]
+
+
+def without_suffix(file: str) -> str:
+    return file.rpartition(".")[0]
+
+
+def duration_s(path: Path) -> float:
+    """From the header, to the millisecond; 0 for what cannot be opened as audio."""
+    try:
+        return round(soundfile.info(path).duration, 3)
+    except (soundfile.SoundFileError, OSError, UnicodeError):
+        return 0.0

@@ -7,14 +7,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+from rightvoice.data_sources.folders import audio_files
 from rightvoice.data_sources.records import Reader, Speech, Utterance
 from rightvoice.errors import RightVoiceError
+from rightvoice.progress import notify
 from rightvoice.tables import read_text
 
 SUBSET = re.compile(r"(dev|test|train)[-_](clean|other)")
 READER_ROW = re.compile(r"^(\d+) *[|\t] *([FM]) *[|\t] *(dev|test|train)", re.MULTILINE)
 READER_TABLES = ("SPEAKERS.TXT", "SPEAKERS.txt", "speakers.tsv")
 SEXES: dict[str, Literal["female", "male"]] = {"F": "female", "M": "male"}
+
+
+def match_tree(utterance: re.Pattern[str], files: Sequence[str]) -> list[re.Match[str]]:
+    """The audio that fits the pattern, or none where most does not: a user's folder may hold a borrowed reader."""
+    audio = audio_files(files)
+    matches = [match for file in audio if (match := utterance.fullmatch(file))]
+    return matches if 2 * len(matches) > len(audio) else []
 
 
 def index_tree(
@@ -44,7 +53,10 @@ def index_tree(
         transcript = transcripts[chapter].get(match["id"]) or None
         utterances[match["id"]] = Utterance(match["id"], match["reader"], match["chapter"], file, transcript)
         subset_folders.setdefault(match["reader"], folder / match["above"])
-    return Speech(name, root, _readers(subset_folders), tuple(utterances[key] for key in sorted(utterances)), {})
+    readers = _readers(subset_folders)
+    if not any(reader.sex for reader in readers):
+        notify(f"{root}: no SPEAKERS.TXT or speakers.tsv lies beside the subsets, so the readers' sexes are unknown.")
+    return Speech(name, root, readers, tuple(utterances[key] for key in sorted(utterances)), {})
 
 
 def _readers(subset_folders: Mapping[str, Path]) -> tuple[Reader, ...]:

@@ -4,10 +4,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from rightvoice.data_sources.folders import audio_files
-from rightvoice.data_sources.libri_tree import index_tree
+from rightvoice.data_sources.libri_tree import index_tree, match_tree
 from rightvoice.data_sources.records import Speech
-from rightvoice.tables import read_text
+from rightvoice.tables import read_lines
 
 UTTERANCE = re.compile(
     r"(?P<above>(?:.*/)?)(?P<reader>\d+)/(?P<chapter>\d+)/(?P<id>(?P=reader)-(?P=chapter)-\d{4})\.\w+"
@@ -15,12 +14,12 @@ UTTERANCE = re.compile(
 
 
 def load(folder: Path, files: Sequence[str]) -> Speech | None:
-    """`None` if no file is named and placed as in LibriSpeech."""
-    matches = [match for file in audio_files(files) if (match := UTTERANCE.fullmatch(file))]
+    """`None` if the files are not named and placed as in LibriSpeech."""
+    matches = match_tree(UTTERANCE, files)
     return index_tree("LibriSpeech", folder, matches, _transcripts) if matches else None
 
 
 def _transcripts(folder: Path, reader: str, chapter: str) -> dict[str, str]:
     path = folder / f"{reader}-{chapter}.trans.txt"
-    rows = [line.strip().partition(" ") for line in read_text(path).split("\n")] if path.is_file() else []
+    rows = [line.strip().partition(" ") for line in read_lines(path)] if path.is_file() else []
     return {utterance: text.strip() for utterance, _, text in rows}

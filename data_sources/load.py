@@ -1,10 +1,27 @@
 """From the source flags to records: each folder's layout is detected, and a missing flag means the official corpus."""
 
+from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 
-from rightvoice.data_sources import ami, librispeech, noise_folder, room_folder, rttm
+from rightvoice.data_sources import (
+    ami,
+    cache,
+    common_voice,
+    fsd50k,
+    librispeech,
+    libritts_r,
+    noise_folder,
+    reverbdb,
+    room_folder,
+    rttm,
+    speaker_folders,
+)
+from rightvoice.data_sources.corpus import Corpus
+from rightvoice.data_sources.fetch import fetch
 from rightvoice.data_sources.folders import list_files
-from rightvoice.data_sources.records import Sources
+from rightvoice.data_sources.own_archives import open_source
+from rightvoice.data_sources.records import Noise, Rooms, Sources, Speech, Timelines
 from rightvoice.errors import RightVoiceError
 
 
@@ -18,20 +35,97 @@ def load_sources(
     need_noise: bool,
     assume_yes: bool,
 ) -> Sources:
-    """`None` stands for the official corpus, which is fetched if it must be."""
-    voices = librispeech.load(*_listed(speech))
-    meetings = ami.load(*_listed(timelines)) or rttm.load(*_listed(timelines))
-    if voices is None or meetings is None:
-        raise RightVoiceError(timelines if voices else speech, "its layout is not known", "Name another folder")
+    """Each path is a folder or an archive. `None` stands for the official corpus, which is fetched if it must be."""
+    # The user's own sources come first, so that a mistake in one shows before a long download and not after it.
+    own_speech = load_speech(speech) if speech else None
+    own_timelines = load_timelines(timelines) if timelines else None
+    own_rooms = load_rooms(rooms) if rooms and need_rooms else None
+    own_noise = load_noise(noise) if noise and need_noise else None
+    official = [
+        (ami.CORPUS, not timelines),
+        (libritts_r.CORPUS, not speech),
+        (fsd50k.CORPUS, need_noise and not noise),
+        (reverbdb.CORPUS, need_rooms and not rooms),
+    ]
+    fetch([corpus for corpus, wanted in official if wanted], assume_yes=assume_yes)
     return Sources(
-        voices,
-        meetings,
-        room_folder.load(*_listed(rooms)) if need_rooms else None,
-        noise_folder.load(*_listed(noise)) if need_noise else None,
+        own_speech or load_speech(official_folder(libritts_r.CORPUS)),
+        own_timelines or load_timelines(official_folder(ami.CORPUS)),
+        own_rooms or (load_rooms(official_folder(reverbdb.CORPUS)) if need_rooms else None),
+        own_noise or (load_noise(official_folder(fsd50k.CORPUS)) if need_noise else None),
     )
 
 
-def _listed(folder: Path | None) -> tuple[Path, list[str]]:
-    if folder is None:
-        raise RightVoiceError("the official corpora", "they cannot be fetched yet", "Pass every source flag")
-    return folder.absolute(), list_files(folder)
+def official_folder(corpus: Corpus) -> Path:
+    """The source flag that a fetched corpus amounts to. FSD50K's dev clips, if fetched too, are no part of it."""
+    folder = cache.corpus_dir(corpus)
+    return folder / "FSD50K.eval_audio" if corpus == fsd50k.CORPUS else folder
+
+
+def summary(corpus: Corpus) -> str:
+    """What a fetched corpus holds, in a few words."""
+    folder = official_folder(corpus)
+    if corpus == libritts_r.CORPUS:
+        speech = load_speech(folder)
+        return f"{len(speech.readers):,} readers, {len(speech.utterances):,} utterances"
+    if corpus == ami.CORPUS:
+        return f"{len(load_timelines(folder).meetings):,} meetings"
+    if corpus == reverbdb.CORPUS:
+        microphones = load_rooms(folder).rooms
+        return f"{len(microphones):,} microphones, {sum(len(room.files) for room in microphones):,} responses"
+    kinds = Counter(clip.kind for clip in load_noise(folder).clips)
+    return f"{kinds['noise']:,} noise clips, {kinds['music']:,} music clips"
+
+
+def load_speech(path: Path) -> Speech:
+    folder = open_source(path, libritts_r.CORPUS)
+    speech = common_voice.load(folder)
+    if speech is None:
+        files = list_files(folder)
+        speech = (
+            librispeech.load(folder, files) or libritts_r.load(folder, files) or speaker_folders.load(folder, files)
+        )
+    if not speech.utterances:
+        raise RightVoiceError(path, _nothing_usable("utterance", speech.left_out), "Check it, or name another --speech")
+    return speech
+
+
+def load_timelines(path: Path) -> Timelines:
+    if path.suffix.lower() == ".rttm" and path.is_file():
+        folder, files = path.parent, [path.name]
+    else:
+        folder = open_source(path, ami.CORPUS)
+        files = list_files(folder)
+    timelines = ami.load(folder, files) or rttm.load(folder, files)
+    if timelines is None:
+        raise RightVoiceError(path, "it holds no *.rttm and no *.words.xml", "Name RTTM files or the AMI annotations")
+    if not timelines.meetings:
+        raise RightVoiceError(path, "nobody speaks in its files", "Check them, or name another --timelines")
+    return timelines
+
+
+def load_rooms(path: Path) -> Rooms:
+    folder = open_source(path, reverbdb.CORPUS)
+    files = list_files(folder)
+    rooms = reverbdb.load(folder, files) or room_folder.load(folder, files)
+    if not rooms.rooms:
+        raise RightVoiceError(
+            path,
+            "it holds no usable room response",
+            "Name a folder of WAV responses, or a ReverbDB tree with two or more loudspeaker positions",
+        )
+    return rooms
+
+
+def load_noise(path: Path) -> Noise:
+    folder = open_source(path, fsd50k.WITH_DEV)
+    files = list_files(folder)
+    noise = fsd50k.load(folder, files) or noise_folder.load(folder, files)
+    if not noise.clips:
+        raise RightVoiceError(path, _nothing_usable("clip", noise.left_out), "Check it, or name another --noise")
+    return noise
+
+
+def _nothing_usable(thing: str, left_out: Mapping[str, str]) -> str:
+    reasons = "; ".join(f"{count} because {reason}" for reason, count in Counter(left_out.values()).most_common())
+    return f"every {thing} is left out: {reasons}" if left_out else f"it holds no {thing}"

@@ -4,17 +4,40 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from rightvoice.data_sources.folders import audio_files
+from rightvoice.data_sources.folders import audio_files, duration_s
+from rightvoice.data_sources.own_tables import FILE_HEADERS, find_table, rows_by_file
 from rightvoice.data_sources.records import Room, Rooms
-from rightvoice.tables import read_table
+from rightvoice.errors import name_some
+from rightvoice.progress import notify
+from rightvoice.tables import TableRow, read_table
+
+COLUMNS = {"file": (*FILE_HEADERS, "rir"), "room": ("room_id", "room_name")}
+LONGEST_RESPONSE_S = 30.0
 
 
 def load(root: Path, files: Sequence[str]) -> Rooms:
-    rooms: dict[str, list[str]] = defaultdict(list)
-    if "rirs.csv" in files:
-        for row in read_table(root / "rirs.csv", {"file": (), "room": ()}, {"collection": ()}):
-            rooms["/".join(filter(None, (row["collection"], row["room"])))].append(row["file"])
+    """A table groups files into rooms. With none, a sub-folder is a room, and a loose file is a room of its own."""
+    audio = audio_files(files)
+    if audio and (table := find_table(root, files, "rirs", COLUMNS)):
+        rows = rows_by_file(read_table(table, COLUMNS, {"collection": ()}), audio)
+        room_of = {file: _room(rows[file]) for file in audio if file in rows}
+        if unlisted := [file for file in audio if file not in rows]:
+            notify(f"{table}: it has no row for {name_some(unlisted, 3)}, left out.")
     else:
-        for file in audio_files(files):
-            rooms[file.rpartition("/")[0] or file].append(file)
-    return Rooms("room folder", root, tuple(Room(room, tuple(sorted(rooms[room]))) for room in sorted(rooms)))
+        room_of = {file: file.rpartition("/")[0] or file for file in audio}
+    rooms: dict[str, list[str]] = defaultdict(list)
+    unfit = []
+    for file, room in room_of.items():
+        if 0 < duration_s(root / file) <= LONGEST_RESPONSE_S:
+            rooms[room].append(file)
+        else:
+            unfit.append(file)
+    if unfit:
+        notify(f"{root}: left out as unreadable, empty or over {LONGEST_RESPONSE_S:g} s: {name_some(unfit, 3)}.")
+    return Rooms("room folder", root, tuple(Room(room, tuple(rooms[room])) for room in sorted(rooms)))
+
+
+def _room(row: TableRow) -> str:
+    if not row["room"]:
+        raise row.error(f"{row['file']} has no room", "Name the room in every row")
+    return "/".join(" ".join(name.split()) for name in (row["collection"], row["room"]) if name)

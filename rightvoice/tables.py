@@ -1,89 +1,96 @@
 """Tables and text files as people and spreadsheets save them.
 
 The encoding, the delimiter and the header's place are found, not assumed. Columns are matched by name, whatever their
-case, spacing or order. What cannot be read one way only is an error that names the line.
+case, spacing or order. What can be read in more than one way is an error that names the line.
 """
 
 import codecs
 import csv
-import io
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
-from rightvoice.errors import RightVoiceError, name_some
+from rightvoice.errors import RightVoiceError
 
-DELIMITERS = (",", "\t", ";", "|")
-HEADER_WITHIN_ROWS = 50
+Columns = Mapping[str, Sequence[str]]
+
+DELIMITERS = ("\t", ",", ";", "|")
+HEADER_WITHIN_LINES = 50
+LONGEST_CELL_LINES = 50
 MARKED_ENCODINGS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+WORKBOOK_MARKS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
+INVISIBLE = re.compile("[\ufeff\u200b\x1a\0]")
+QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
 
 @dataclass(frozen=True)
 class TableRow:
-    """The asked columns of one row. A column that the table lacks reads as empty."""
+    """The asked columns of one row. A column that the table lacks reads as empty, and is not `in` the row."""
 
     path: Path
     line: int
-    cells: Mapping[str, str]
+    cells: dict[str, str]
 
     def __getitem__(self, column: str) -> str:
         return self.cells.get(column, "")
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.cells
 
     def error(self, cause: str, remedy: str) -> RightVoiceError:
         return RightVoiceError(f"{self.path}, line {self.line}", cause, remedy)
 
 
+@dataclass(frozen=True)
+class _Header:
+    line: int
+    delimiter: str
+    cells: list[str]
+
+
+def read_lines(path: Path) -> Generator[str, None, None]:
+    """The lines of a UTF-8, UTF-16 or Windows-1252 file, without their ends."""
+    with path.open(encoding=_encoding(path), errors="replace") as file:
+        for line in file:
+            yield INVISIBLE.sub("", line.removesuffix("\n"))
+
+
 def read_text(path: Path) -> str:
-    """UTF-8, UTF-16 or Windows-1252 text, with `\\n` for every kind of line end."""
-    data = path.read_bytes()
-    encoding = next((name for mark, name in MARKED_ENCODINGS if data.startswith(mark)), "utf-8")
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
-    return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
+    return "\n".join(read_lines(path))
 
 
-def read_table(
-    path: Path, required: Mapping[str, Sequence[str]], optional: Mapping[str, Sequence[str]] | None = None
-) -> list[TableRow]:
-    """Read the named columns. Each maps to the other headers it may have, the likeliest first."""
-    text = read_text(path)
-    for delimiter in DELIMITERS:
-        rows = _split(text, delimiter)
-        for line, header in rows:
-            places = _find_columns(header, {**required, **(optional or {})})
-            if set(required) <= set(places):
-                return [
-                    TableRow(path, line, {name: cells[at] for name, at in places.items() if at < len(cells)})
-                    for line, cells in rows
-                    if any(cells)
-                ]
-            if line > HEADER_WITHIN_ROWS:
-                break
-    raise RightVoiceError(path, f"no header row names {name_some(required)}", "Add one")
+def has_columns(path: Path, required: Columns) -> bool:
+    return _find_header(path, required) is not None
 
 
-def _split(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    for cells in reader:
-        yield reader.line_num, [cell.strip() for cell in cells]
-
-
-def _find_columns(header: Sequence[str], columns: Mapping[str, Sequence[str]]) -> dict[str, int]:
-    keys = [fold(cell) for cell in header]
-    places = {}
-    for name, others in columns.items():
-        if found := [keys.index(fold(spelling)) for spelling in (name, *others) if fold(spelling) in keys]:
-            places[name] = found[0]
-    return places
+def read_table(path: Path, required: Columns, optional: Columns | None = None) -> Iterator[TableRow]:
+    """Each row's named columns. A column's name maps to the other headers it may have, the likeliest first."""
+    header = _find_header(path, required)
+    if header is None:
+        raise _no_header(path, required)
+    places = _places(header.cells, {**required, **(optional or {})})
+    keys = [fold(cell) for cell in header.cells]
+    if twice := [header.cells[at] for at in places.values() if keys.count(keys[at]) > 1]:
+        raise RightVoiceError(f"{path}, line {header.line}", f"two columns are called {twice[0]}", "Rename one")
+    with closing(read_lines(path)) as lines:
+        for line, cells in _records(path, islice(enumerate(lines, 1), header.line, None), header):
+            row = TableRow(path, line, {name: cells[at] if at < len(cells) else "" for name, at in places.items()})
+            if any(cells[len(header.cells) :]):
+                raise row.error(
+                    f"the row has {len(cells)} cells and the header {len(header.cells)}",
+                    f"Put double quotes around any cell that holds {header.delimiter!r}",
+                )
+            if any(row.cells.values()) and cells != header.cells:
+                yield row
 
 
 def fold(text: str) -> str:
@@ -93,3 +100,105 @@ def fold(text: str) -> str:
     True
     """
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
+
+
+def _encoding(path: Path) -> str:
+    with path.open("rb") as file:
+        chunk = file.read(1 << 20)
+        for mark, name in MARKED_ENCODINGS:
+            if chunk.startswith(mark):
+                return name
+        if chunk.count(0) > len(chunk) / 4:
+            return "utf-16-le" if chunk[1::2].count(0) > chunk[::2].count(0) else "utf-16-be"
+        decoder = codecs.getincrementaldecoder("utf-8")()
+        try:
+            while chunk:
+                decoder.decode(chunk)
+                chunk = file.read(1 << 20)
+            decoder.decode(b"", final=True)
+        except UnicodeDecodeError:
+            return "cp1252"
+    return "utf-8"
+
+
+def _find_header(path: Path, required: Columns) -> _Header | None:
+    """The line near the top that names the required columns. A title of one cell yields to a wider line."""
+    narrow = None
+    with closing(read_lines(path)) as lines:
+        for number, line in islice(enumerate(lines, 1), HEADER_WITHIN_LINES):
+            headers = [_Header(number, delimiter, _cells(line[:10_000], delimiter)) for delimiter in DELIMITERS]
+            if fitting := [header for header in headers if len(_places(header.cells, required)) == len(required)]:
+                widest = max(fitting, key=lambda header: len(header.cells))
+                if sum(map(bool, widest.cells)) > 1:
+                    return widest
+                narrow = narrow or widest
+    return narrow
+
+
+def _no_header(path: Path, required: Columns) -> RightVoiceError:
+    with path.open("rb") as file:
+        if file.read(4) in WORKBOOK_MARKS:
+            return RightVoiceError(path, "it is a workbook, not text", "Save it as CSV")
+    return RightVoiceError(
+        path,
+        f"no line near the top names the column{'s' * (len(required) > 1)} {' and '.join(required)}",
+        "Start the table with a header row, its cells separated by commas, semicolons or tabs",
+    )
+
+
+def _places(header: Sequence[str], columns: Columns) -> dict[str, int]:
+    keys = [fold(cell) for cell in header]
+    places = {}
+    for name, others in columns.items():
+        if found := [keys.index(key) for key in map(fold, (name, *others)) if key in keys]:
+            places[name] = found[0]
+    return places
+
+
+def _records(path: Path, lines: Iterator[tuple[int, str]], header: _Header) -> Iterator[tuple[int, list[str]]]:
+    delimiter, width = header.delimiter, len(header.cells)
+    for number, line in lines:
+        if line.startswith("#") and line.count(delimiter) < width - 1:
+            continue
+        # Corpora write tab-separated text with no quoting at all, so a stray quote there must not swallow rows.
+        if delimiter == "\t" and line.count("\t") == width - 1:
+            yield number, [_unquote(cell.strip()) for cell in line.split("\t")]
+            continue
+        try:
+            yield number, _cells(_whole_record(line, lines, delimiter), delimiter)
+        except csv.Error as error:
+            raise RightVoiceError(
+                f"{path}, line {number}", f"the row cannot be read ({error})", 'Close each quote, or write it as ""'
+            ) from None
+
+
+def _whole_record(line: str, lines: Iterator[tuple[int, str]], delimiter: str) -> str:
+    """A quoted cell may hold line breaks."""
+    if not _ends_inside_quotes(line, delimiter):
+        return line
+    for _, following in islice(lines, LONGEST_CELL_LINES):
+        line += "\n" + following
+        if not _ends_inside_quotes(line, delimiter):
+            # A stray quote is closed by the next row's opening one, which only the strict reader notices.
+            next(csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True))
+            return line
+    raise csv.Error("a quote is never closed")
+
+
+def _cells(record: str, delimiter: str) -> list[str]:
+    cells = next(csv.reader([record], delimiter=delimiter, skipinitialspace=True)) if '"' in record else None
+    return [cell.strip() for cell in cells or record.split(delimiter)]
+
+
+def _ends_inside_quotes(record: str, delimiter: str) -> bool:
+    """Only an open quote makes the reader go on to a second line."""
+    if '"' not in record:
+        return False
+    reader = csv.reader([record, ""], delimiter=delimiter, skipinitialspace=True)
+    next(reader)
+    return reader.line_num > 1
+
+
+def _unquote(cell: str) -> str:
+    quoted = QUOTED.fullmatch(cell)
+    return quoted[1].replace('""', '"').strip() if quoted else cell
