@@ -44,7 +44,7 @@ METRICS = {
         Metric("target_wer", "Target WER", "ratio", "lower", True),
         Metric("first_word_recall", "First-word recall", "share", "higher", True),
         Metric("backchannel_recall", "Back-channel recall", "share", "higher", True),
-        Metric("leak_events_per_min", "Leak events a minute", "per_min", "lower", margin=1.0),
+        Metric("leak_events_per_min", "Leak events a minute", "per_min", "lower", margin=3.0),
         Metric("leak_measurable_share", "Other voices' speech measurable", "share", None),
         Metric("target_lost_rate", "Target lost", "share", "lower", margin=0.01),
         Metric("target_measurable_share", "Target's speech measurable", "share", None),

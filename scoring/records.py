@@ -1,4 +1,4 @@
-"""The stored form of a scoring: what `scores/<system>/items.jsonl` and `run.json` hold. Field names are a file format."""
+"""The stored form of a scoring: `scores/<system>/items.jsonl` and `run.json`. Field names are a file format."""
 
 from typing import Literal
 
@@ -7,6 +7,8 @@ from msgspec import Struct
 from rightvoice.system_info import SystemInfo
 
 SCORES_FORMAT_VERSION = 1
+# Raise this whenever the same output could get another score.
+SCORER_VERSION = 1
 
 Tally = tuple[float, float]
 Tallies = dict[str, Tally]
@@ -16,7 +18,7 @@ Mark = Literal["target", "partner", "bystander", "ambiguous", "invented", "lost"
 # The labels of `ItemScore.parts`, in the order a report shows them.
 PART_LABELS = {
     "elapsed": ("0-1 min", "1-3 min", "3-5 min", "5 min or more"),
-    "after_silence": ("under 5 s", "5-12 s", "12-30 s", "30 s or more"),
+    "after_silence": ("2-5 s", "5-12 s", "12-30 s", "30 s or more"),
 }
 
 
@@ -43,6 +45,7 @@ class ItemScore(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     `parts` holds a long file's tallies by `elapsed` and by `after_silence`, then by label. An item of a swap triple has
     only `swap_right`; its triple's rates are made when pooling. An item with an `error` has no tallies.
+    `sample_rate` is given for a file that was resampled, and `extra_samples` is how much too long it was.
     """
 
     id: str
@@ -52,13 +55,16 @@ class ItemScore(Struct, frozen=True, kw_only=True, omit_defaults=True):
     swap_right: bool | None = None
     words: tuple[MarkedWord, ...] = ()
     empty: bool = False
+    sample_rate: int | None = None
+    extra_samples: int = 0
     error: str | None = None
 
 
 class Run(Struct, frozen=True, kw_only=True):
     """`run.json`. `missing` names the items in scope that have no score, which makes the run partial.
 
-    `outputs` is the folder they were read from, relative to this file's; `None` for controls and arrays.
+    `outputs` is the folder they were read from, relative to this file's; `None` for controls and arrays. `work_id`
+    names the folder in `work/` that holds the per-item results.
     """
 
     format_version: int
@@ -75,6 +81,7 @@ class Run(Struct, frozen=True, kw_only=True):
     channel: int | None = None
     info: SystemInfo | None = None
     item_count: int | None = None
+    work_id: str | None = None
 
 
 class Scores(Struct, frozen=True):

@@ -1,38 +1,253 @@
-"""Scoring one system on a build."""
+"""Scoring one system on a build: check, calibrate, score what has changed, and publish.
 
+Beside `run.json` and `items.jsonl`, a system's folder has `work/`, which keeps per-item results under a digest of the
+signature and the calibration. A scoring made another way replaces the first two files, and destroys nothing in there.
+"""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from rightvoice.build_folder import Build
+from filelock import FileLock
+from msgspec.structs import replace
+
+from rightvoice.build_folder import Build, Item
+from rightvoice.errors import RightVoiceError, name_some
+from rightvoice.files import digest, read_json, write_json
 from rightvoice.jobs import Workers
-from rightvoice.recogniser.base import Recogniser
-from rightvoice.scoring.outputs import Outputs
-from rightvoice.scoring.records import Scores
-from rightvoice.system_info import SystemInfo
+from rightvoice.progress import notify
+from rightvoice.scoring import store
+from rightvoice.scoring.calibration import Calibration, check_calibration, estimate_calibration, settled
+from rightvoice.scoring.calibration_evidence import Evidence
+from rightvoice.scoring.check import Inventory, check_contents, take_inventory, worth_starting
+from rightvoice.scoring.journal import Journal
+from rightvoice.scoring.options import ScoreOptions
+from rightvoice.scoring.output_file import file_digest
+from rightvoice.scoring.outputs import FolderOutputs, FunctionOutputs, OutputFile, Outputs
+from rightvoice.scoring.publish import Draft, publish
+from rightvoice.scoring.records import SCORER_VERSION, SCORES_FORMAT_VERSION, ItemScore, Run, Scores, Signature
+from rightvoice.scoring.tasks import Task, find_evidence, score_task, write_output
+from rightvoice.scoring.word_setup import WordSetup, set_up_words
+from rightvoice.system_info import CONTROL_NAMES, SystemInfo
+
+__all__ = ["ScoreOptions", "score_system"]
+
+TOO_LITTLE_KEPT = "The outputs keep under 5 s of speech to calibrate on, so they are taken at 0 dB and with no delay."
 
 
-@dataclass(frozen=True, kw_only=True)
-class ScoreOptions:
-    """`recogniser` is a model's name or folder, or one already loaded; `None` is Whisper small.
+@dataclass(frozen=True)
+class _Scoring:
+    """`items` are in scope, `share` is this shard's part of them, and `calibrating` fix the delay and the gain."""
 
-    `delay_samples` and `gain_db` describe the system: its output is that much later and louder than what it keeps of
-    the mixture. `info` stands in for the `system.json` beside the outputs.
-    """
+    build: Build
+    name: str
+    outputs: Outputs
+    options: ScoreOptions
+    workers: Workers
+    root: Path
+    work: Path
+    items: Sequence[Item]
+    share: Sequence[Item]
+    calibrating: Sequence[Item]
 
-    quick: bool = False
-    words: bool = True
-    recogniser: str | Recogniser | None = None
-    language: str | None = None
-    device: str = "auto"
-    transcripts: Path | None = None
-    delay_samples: int | None = None
-    gain_db: float | None = None
-    allow_missing: bool = False
-    no_sample: bool = False
-    info: SystemInfo | None = None
-    scores_dir: Path | None = None
+    @property
+    def control(self) -> bool:
+        return isinstance(self.outputs, FunctionOutputs) and self.outputs.control
+
+    @property
+    def channel(self) -> int | None:
+        return self.outputs.channel if isinstance(self.outputs, FolderOutputs) else None
 
 
 def score_system(build: Build, name: str, outputs: Outputs, options: ScoreOptions, workers: Workers) -> Scores:
     """Score, save and return. Items whose output has not changed since they were last scored are not scored again."""
-    raise NotImplementedError
+    root = store.scores_root(build, options.scores_dir)
+    items = build.select(quick=options.quick)
+    calibrating = [item for item in items if item.quick and item.kind != "swap"] or items
+    work = store.system_folder(root, name) / "work"
+    scoring = _Scoring(build, name, outputs, options, workers, root, work, items, workers.share(items), calibrating)
+    _check_request(scoring)
+    with _inventory(scoring) as inventory:
+        sound = Journal(work / f"checked-{digest(build.id, SCORER_VERSION, scoring.channel)}", ItemScore)
+        _check_contents(scoring, inventory, sound)
+        words = set_up_words(build, options)
+        calibration = _calibrate(scoring, inventory)
+        run = _describe_run(scoring, inventory, calibration, words)
+        journal = Journal(work / f"items-{run.work_id}", ItemScore)
+        failed = _score_changed(scoring, inventory, calibration, words, journal)
+    with FileLock(work / "publish.lock"):
+        journal.refresh()
+        scores = publish(build, root, Draft(run, inventory, journal.entries, failed, sharded=bool(workers.shard)))
+        if not workers.shard:
+            journal.tidy({item.id: item.output_digest for item in scores.items.values()})
+    if failed and not options.allow_missing:
+        raise RightVoiceError(
+            name_some(failed),
+            f"{len(failed)} of the items have no score: {next(iter(failed.values())).error}",
+            "The rest are saved as a partial run. Score again to retry these, or pass --allow-missing",
+        )
+    return scores
+
+
+def _check_request(scoring: _Scoring) -> None:
+    name, options = scoring.name, scoring.options
+    check_calibration(options.delay_samples, options.gain_db)
+    if name.strip().casefold() in CONTROL_NAMES and not scoring.control:
+        raise RightVoiceError(
+            f"--system {name}", "that is a control's name", "Give your system another, or leave out --outputs"
+        )
+    if scoring.control and (options.delay_samples or options.gain_db):
+        raise RightVoiceError(f"--system {name}", "a control has no delay or gain", "Leave those flags out")
+    store.published_run(scoring.root, name)  # refuses a folder that is another's or a later release's, before any work
+
+
+@contextmanager
+def _inventory(scoring: _Scoring) -> Iterator[Inventory]:
+    """Of the whole build where that is cheap, so that a quick scoring can tell which earlier results still hold."""
+    build, outputs, options = scoring.build, scoring.outputs, scoring.options
+    if isinstance(outputs, FolderOutputs):
+        both_given = options.delay_samples is not None and options.gain_db is not None
+        needed = {item.id for item in (*scoring.share, *(() if both_given else scoring.calibrating))}
+        required = [] if options.allow_missing else [item for item in scoring.items if item.id in needed]
+        previous = store.published_run(scoring.root, scoring.name)
+        items = build.items if previous and previous.scope == "full" else scoring.items
+        yield take_inventory(build, outputs, items, required)
+    elif outputs.control:
+        ids = [item.id for item in build]
+        yield Inventory(dict.fromkeys(ids, outputs), dict.fromkeys(ids, "control"))
+    else:
+        # Written out, because a system may be slow or random, and an output is read more than once.
+        scoring.work.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix="outputs-", dir=scoring.work) as folder:
+            written = dict(scoring.workers.map(partial(write_output, outputs, Path(folder)), scoring.items, "Running"))
+            yield Inventory(
+                {item.id: OutputFile(path, None) for item, (path, _) in written.items()},
+                {item.id: output_digest for item, (_, output_digest) in written.items()},
+            )
+
+
+def _check_contents(scoring: _Scoring, inventory: Inventory, sound: Journal[ItemScore]) -> None:
+    if isinstance(scoring.outputs, FolderOutputs):
+        items = list({item.id: item for item in (*scoring.share, *scoring.calibrating)}.values())
+        for file in check_contents(inventory, items, sound.entries, scoring.workers):
+            sound.add(ItemScore(id=file.id, output_digest=inventory.digests[file.id]))
+        if not scoring.workers.shard:
+            sound.tidy(inventory.digests)
+
+
+def _calibrate(scoring: _Scoring, inventory: Inventory) -> Calibration:
+    """Every shard looks at the same outputs, and so comes to the same values."""
+    if scoring.control:
+        return Calibration()
+    options = scoring.options
+    key = digest(scoring.build.id, SCORER_VERSION, scoring.channel)
+    journal = Journal(scoring.work / f"calibration-{key}", Evidence)
+    tasks = _tasks(scoring.calibrating, inventory)
+    new = [task for task in tasks if (task.item.id, task.digest) not in journal.entries]
+    team = worth_starting(scoring.workers, sum(task.item.duration_s for task in new) / 2)
+    for _, evidence in team.map(find_evidence, new, "Calibrating"):
+        journal.add(evidence)
+    estimate = estimate_calibration([journal.entries[task.item.id, task.digest] for task in tasks])
+    if not scoring.workers.shard:
+        journal.tidy(inventory.digests)
+    if estimate is None:
+        both_given = options.delay_samples is not None and options.gain_db is not None
+        return _with_given(Calibration(warnings=() if both_given else (TOO_LITTLE_KEPT,)), options, estimated=False)
+    path, stored = journal.folder / "settled.json", None
+    with suppress(RightVoiceError):
+        stored = read_json(path, Calibration, "Delete it")
+    estimate = settled(estimate, stored)
+    if estimate != stored:
+        write_json(path, estimate)
+    return _with_given(estimate, options, estimated=True)
+
+
+def _with_given(found: Calibration, options: ScoreOptions, *, estimated: bool) -> Calibration:
+    delay_samples = found.delay_samples if options.delay_samples is None else options.delay_samples
+    gain_db = found.gain_db if options.gain_db is None else float(options.gain_db)
+    warnings = found.warnings
+    # Claiming a high gain would make every leak look quiet, so the report says when a flag is at odds with the outputs.
+    if estimated and (abs(gain_db - found.gain_db) > 3 or abs(delay_samples - found.delay_samples) > 2):
+        warnings += (
+            f"Scored at a given delay and gain of {delay_samples} samples and {gain_db:g} dB, "
+            f"where the outputs show {found.delay_samples} samples and {found.gain_db:g} dB.",
+        )
+    return replace(found, delay_samples=delay_samples, gain_db=gain_db, warnings=warnings)
+
+
+def _describe_run(scoring: _Scoring, inventory: Inventory, calibration: Calibration, words: WordSetup | None) -> Run:
+    build, options, outputs = scoring.build, scoring.options, scoring.outputs
+    recogniser = words.listener.recogniser if words else None
+    settings = {"transcripts": "given"} if options.transcripts else {}
+    signature = Signature(build.id, SCORER_VERSION, recogniser.identity if recogniser else None, settings)
+    device = recogniser.device if recogniser else None
+    transcripts = file_digest(options.transcripts) if options.transcripts else None
+    info = options.info or inventory.info
+    if options.no_sample:
+        info = replace(info or SystemInfo(name=scoring.name), uses_sample=False)
+    whole = not options.quick and not (build.info and build.info.rendered == "quick")
+    return Run(
+        format_version=SCORES_FORMAT_VERSION,
+        system=scoring.name,
+        signature=signature,
+        device=device,
+        scope="full" if whole else "quick",
+        delay_samples=calibration.delay_samples,
+        gain_db=calibration.gain_db,
+        flags=calibration.flags,
+        warnings=(*calibration.warnings, *inventory.warnings),
+        outputs=_relative(outputs.folder, scoring.work.parent) if isinstance(outputs, FolderOutputs) else None,
+        channel=scoring.channel,
+        info=info,
+        work_id=digest(signature, device, calibration.delay_samples, calibration.gain_db, scoring.channel, transcripts),
+    )
+
+
+def _score_changed(
+    scoring: _Scoring,
+    inventory: Inventory,
+    calibration: Calibration,
+    words: WordSetup | None,
+    journal: Journal[ItemScore],
+) -> dict[str, ItemScore]:
+    """Returns the items that failed. They are not saved, so the next scoring tries them again."""
+    every = _tasks(scoring.share, inventory)
+    tasks = [task for task in every if (task.item.id, task.digest) not in journal.entries]
+    if len(tasks) < len(every):
+        notify(f"{len(every) - len(tasks)} of {len(every)} items are unchanged since they were scored.")
+    workers = scoring.workers
+    if words:
+        spoken = [task.item for task in tasks if task.item.kind != "swap"]
+        scripts = words.planned_scripts(scoring.build, spoken, workers, scoring.root)
+        given = partial(words.given_words, delay_samples=calibration.delay_samples)
+        tasks = [
+            Task(task.item, task.source, task.digest, scripts.get(task.item.id), given(task.item)) for task in tasks
+        ]
+    else:
+        workers = worth_starting(workers, sum(task.item.duration_s for task in tasks))
+    # Long files first, so that the other workers do not wait for one at the end.
+    tasks.sort(key=lambda task: -task.item.duration_s)
+    score = partial(score_task, calibration, words.listener if words else None, bool(scoring.options.transcripts))
+    failed = {}
+    for _, result in workers.map(score, tasks, f"Scoring {scoring.name}", lambda task: task.item.duration_s):
+        if result.error:
+            failed[result.id] = result
+        else:
+            journal.add(result)
+    return failed
+
+
+def _tasks(items: Sequence[Item], inventory: Inventory) -> list[Task]:
+    found = [item for item in items if item.id in inventory.sources]
+    return [Task(item, inventory.sources[item.id], inventory.digests[item.id]) for item in found]
+
+
+def _relative(folder: Path, start: Path) -> str:
+    try:
+        return Path(os.path.relpath(folder.resolve(), start.resolve())).as_posix()
+    except ValueError:  # on another drive
+        return folder.resolve().as_posix()

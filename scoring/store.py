@@ -57,6 +57,16 @@ def load_run(root: Path, name: str) -> Run | None:
     return run
 
 
+def published_run(root: Path, name: str) -> Run | None:
+    """As `load_run`, for a scoring that is about to replace it: a damaged file is as good as none."""
+    try:
+        return load_run(root, name)
+    except RightVoiceError as error:
+        if error.remedy != RESCORE:
+            raise
+        return None
+
+
 def load_scores(root: Path, name: str) -> Scores:
     run = load_run(root, name)
     if run is None:

@@ -1,0 +1,93 @@
+"""`rightvoice score`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rightvoice.cli import check, options
+from rightvoice.errors import RightVoiceError, name_some
+from rightvoice.system_info import CONTROL_NAMES
+
+if TYPE_CHECKING:
+    from rightvoice.jobs import Workers
+    from rightvoice.scoring.outputs import Outputs
+
+
+@click.command("score")
+@options.build
+@click.option("--system", "name", required=True, metavar="NAME", help="The system's name in reports, or a control's.")
+@click.option("--outputs", "outputs_dir", type=options.FOLDER, help="The folder of <id>.wav files; not for a control.")
+@options.quick
+@options.no_words
+@options.recogniser
+@options.language
+@options.device
+@click.option("--transcripts", type=options.FILE, help="Take the outputs' words from this CTM or SegLST file.")
+@click.option("--export-transcripts", type=options.FILE, help="Write the outputs' words to this .ctm or .json file.")
+@click.option("--export-reference", type=options.FILE, help="Write the target's words to this .ctm or .json file.")
+@click.option("--delay-samples", type=int, help="How late the outputs are, at 16 kHz. [default: estimated]")
+@click.option("--gain-db", type=float, help="How much louder than its input the system is. [default: estimated]")
+@check.channel
+@check.allow_missing
+@click.option("--no-sample", is_flag=True, help="The system did not use the voice sample.")
+@options.scores
+@options.workers
+def command(
+    build_dir: Path,
+    name: str,
+    outputs_dir: Path | None,
+    channel: int | None,
+    no_words: bool,
+    export_transcripts: Path | None,
+    export_reference: Path | None,
+    workers: "Workers",
+    **settings: Any,
+) -> None:
+    """Score a system's outputs, or a control: mixture, silence or oracle."""
+    from rightvoice.build_folder import open_build
+    from rightvoice.scoring.report import make_report
+    from rightvoice.scoring.report_text import headline
+    from rightvoice.scoring.score import ScoreOptions, score_system
+
+    asked = ScoreOptions(words=not no_words, **settings)
+    _check_exports([path for path in (export_transcripts, export_reference) if path], no_words, asked.transcripts)
+    outputs = _outputs(name, outputs_dir, channel)
+    build = open_build(build_dir)
+    scores = score_system(build, name, outputs, asked, workers)
+    if export_transcripts or export_reference:
+        from rightvoice.scoring import transcript_export
+
+        if export_transcripts:
+            transcript_export.export_heard(build, scores, export_transcripts)
+        if export_reference:
+            transcript_export.export_reference(build, scores, asked, workers, export_reference)
+    if workers.shard and scores.run.missing:
+        click.echo(f"Shard done. {len(scores.run.missing)} items have no score yet; the last shard completes the run.")
+        return
+    click.echo(headline(make_report(build, [scores], quick=asked.quick)))
+    click.echo(f"Delay {scores.run.delay_samples} samples, gain {scores.run.gain_db:g} dB.")
+
+
+def _outputs(name: str, folder: Path | None, channel: int | None) -> "Outputs":
+    from rightvoice.scoring.outputs import FolderOutputs, FunctionOutputs
+    from rightvoice.systems.controls import CONTROLS
+
+    if folder is not None:
+        return FolderOutputs(folder.absolute(), channel)
+    if name not in CONTROLS:
+        cause = f"it is not a control ({name_some(CONTROL_NAMES)})"
+        raise RightVoiceError(f"--system {name}", cause, "Name the folder of its outputs with --outputs")
+    return FunctionOutputs(CONTROLS[name], control=True)
+
+
+def _check_exports(paths: list[Path], no_words: bool, transcripts: Path | None) -> None:
+    """Before hours of scoring, not after."""
+    for number, path in enumerate(paths):
+        from rightvoice.scoring.transcripts import transcript_format
+
+        transcript_format(path)
+        if no_words:
+            raise RightVoiceError(path, "a scoring without words has none to export", "Leave out --no-words")
+        if any(other and other.resolve() == path.resolve() for other in (transcripts, *paths[:number])):
+            raise RightVoiceError(path, "another option names the same file", "Export to a file of its own")

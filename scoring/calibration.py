@@ -1,0 +1,117 @@
+"""One delay and one gain per system, undone on every item before anything is measured.
+
+Turning everything down then hides nothing, and no item is scored at a lag or level of its own choosing.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+from numpy.typing import ArrayLike
+
+from rightvoice.audio import Samples, amplitude
+from rightvoice.build_folder import Item
+from rightvoice.errors import RightVoiceError
+from rightvoice.scoring.calibration_evidence import LONGEST_DELAY, Evidence, shifted
+from rightvoice.scoring.outputs import Outputs, source_of
+from rightvoice.scoring.records import Flag
+from rightvoice.scoring.stems import read_stem
+
+GAIN_PERCENTILE = 90
+GAIN_TOLERANCE_DB = 0.5
+LARGEST_GAIN_DB = 700.0  # what float32 can hold
+_FEWEST_WINDOWS = 25  # 5 s
+_LOUDEST_PEAK = 1e6
+_PHASES_AGREE = 0.6
+_FEWEST_ITEMS = 8
+_LAG_TOLERANCE = 16
+
+FLAG_WARNINGS: dict[Flag, str] = {
+    "not_waveform_preserving": (
+        "The outputs do not preserve the waveform, as with a generative system. SI-SDR and the swap rates understate "
+        "such a system: judge it by words and leaks."
+    ),
+    "normalised_per_file": (
+        "The outputs seem to be normalised file by file, which turns quiet residue up and spoils silence, suppression "
+        "and leaks. Write them at the level that the system gives."
+    ),
+}
+
+
+class Calibration(Struct, frozen=True):
+    """The system's output is `delay_samples` later and `gain_db` louder than what it keeps of the input."""
+
+    delay_samples: int = 0
+    gain_db: float = 0.0
+    flags: tuple[Flag, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+def calibrated_output(item: Item, outputs: Outputs, delay_samples: int, gain_db: float) -> Samples:
+    """An item's output as it was scored: at 16 kHz, in step with the mixture, at its level and of its length."""
+    samples = source_of(item, outputs).read(item).at_16k()
+    return apply_calibration(samples, len(read_stem(item, "mixture")), delay_samples, gain_db)
+
+
+def apply_calibration(samples: Samples, length: int, delay_samples: int, gain_db: float) -> Samples:
+    check_calibration(delay_samples, gain_db)
+    aligned = shifted(samples, delay_samples, length)
+    peak = float(max(aligned.max(initial=0), -aligned.min(initial=0)))
+    # One wild item must not overflow. At 120 dB above full scale, every threshold has long been passed.
+    scale = min(amplitude(-gain_db), _LOUDEST_PEAK / peak) if peak else 1.0
+    return aligned if scale == 1 else aligned * np.float32(scale)
+
+
+def check_calibration(delay_samples: int | None, gain_db: float | None) -> None:
+    if delay_samples is not None and abs(delay_samples) > LONGEST_DELAY:
+        raise RightVoiceError(f"--delay-samples {delay_samples}", "it is over a second", "Give samples at 16 kHz")
+    if gain_db is not None and not (math.isfinite(gain_db) and abs(gain_db) <= LARGEST_GAIN_DB):
+        raise RightVoiceError(f"--gain-db {gain_db}", "it is not a possible gain", "Give the system's gain in dB")
+
+
+def estimate_calibration(evidence: Sequence[Evidence]) -> Calibration | None:
+    """`None` if the outputs keep under 5 s of speech."""
+    telling = [item for item in evidence if item.gains_db]
+    if sum(len(item.gains_db) for item in telling) < _FEWEST_WINDOWS:
+        return None
+    lags = np.repeat([item.lag_samples for item in telling], [len(item.gains_db) for item in telling])
+    delay_samples = int(np.percentile(lags, 50, method="nearest"))
+    gain_db = float(np.percentile([gain for item in telling for gain in item.gains_db], GAIN_PERCENTILE))
+    flags: list[Flag] = []
+    warnings = []
+    if np.median([agreement for item in telling for agreement in item.phase_agreements]) < _PHASES_AGREE:
+        flags.append("not_waveform_preserving")
+    elif (astray := np.mean(np.abs(lags - delay_samples) > _LAG_TOLERANCE)) > 0.25:
+        warnings.append(f"The delay varies between items: {astray:.0%} of the speech is over 1 ms from the one used.")
+    if _normalised_per_file(telling):
+        flags.append("normalised_per_file")
+    warnings += [FLAG_WARNINGS[flag] for flag in flags]
+    return Calibration(delay_samples, round(gain_db, 2) + 0.0, tuple(flags), tuple(warnings))
+
+
+def settled(estimate: Calibration, stored: Calibration | None) -> Calibration:
+    """Keep the stored gain while the estimate stays near it, so that a few changed outputs do not rescore the rest."""
+    near = stored and abs(stored.gain_db - estimate.gain_db) <= GAIN_TOLERANCE_DB
+    if stored and near and stored.delay_samples == estimate.delay_samples:
+        return replace(estimate, gain_db=stored.gain_db)
+    return estimate
+
+
+def _normalised_per_file(evidence: Sequence[Evidence]) -> bool:
+    """The items' gains differ, and in a way that pins the outputs' level or cancels the inputs'."""
+    if len(evidence) < _FEWEST_ITEMS:
+        return False
+    gains = np.array([np.percentile(item.gains_db, GAIN_PERCENTILE, method="nearest") for item in evidence])
+    if _spread(gains) < 2:
+        return False
+    peak, rms, mixture_peak, mixture_rms = np.array([item.levels_db for item in evidence]).T
+    if min(_spread(levels) for levels in (peak, rms, peak - mixture_peak, rms - mixture_rms)) < 0.2:
+        return True
+    return min(_spread(gains + levels) for levels in (mixture_peak, mixture_rms)) < _spread(gains) / 3
+
+
+def _spread(values_db: ArrayLike) -> float:
+    low, high = np.percentile(np.asarray(values_db), (25, 75))
+    return float(high - low)

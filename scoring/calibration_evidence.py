@@ -1,0 +1,126 @@
+"""What one item says about a system's delay and gain. It is only ever pooled: no item is scored at its own best."""
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from rightvoice.audio import FRAME, SAMPLE_RATE, Samples, db, fit_length
+from rightvoice.scoring.metrics.spectra import band_spectra
+from rightvoice.scoring.metrics.suppression import Powers, power_without_offset
+from rightvoice.scoring.stems import Stems, speech_windows
+
+LONGEST_DELAY = SAMPLE_RATE
+_TRANSFORM = 2**17
+_EXCERPT = _TRANSFORM - 2 * LONGEST_DELAY
+_CLEAR_CORRELATION = 0.3
+_ALIKE = 0.7
+_MOST_WINDOWS = 40
+
+
+class Evidence(Struct, frozen=True):
+    """For each speech window that the output kept, its level against the input and how well their phases agree (0..1).
+
+    `levels_db` are the output's peak and RMS, then the mixture's.
+    """
+
+    id: str
+    output_digest: str
+    lag_samples: int = 0
+    gains_db: tuple[float, ...] = ()
+    phase_agreements: tuple[float, ...] = ()
+    levels_db: tuple[float, float, float, float] = (0.0, 0.0, 0.0, 0.0)
+
+
+def shifted(samples: Samples, delay_samples: int, length: int) -> Samples:
+    """Undo a delay, then pad or trim."""
+    return fit_length(samples[delay_samples:] if delay_samples >= 0 else np.pad(samples, (-delay_samples, 0)), length)
+
+
+def gather_evidence(stems: Stems, output: Samples, output_digest: str) -> Evidence:
+    peak = _peak(output)
+    if peak < 1e-30:
+        return Evidence(stems.item.id, output_digest)
+    # Squares of very large or very small floats do not fit in float32.
+    output = output / np.float32(peak)
+    output -= output.mean()
+    lag = _lag(stems, output)
+    gains_db, agreements = _kept_windows(stems, shifted(output, lag, len(stems.mixture)))
+    peak_db, rms_db = 20 * float(np.log10(peak)), db(float(output @ output) / len(output))
+    levels_db = (peak_db, peak_db + rms_db, 2 * db(_peak(stems.mixture)), db(stems.power("mixture").mean()))
+    return Evidence(
+        id=stems.item.id,
+        output_digest=output_digest,
+        lag_samples=lag,
+        gains_db=tuple(np.round(gains_db + peak_db, 3).tolist()),
+        phase_agreements=tuple(np.round(agreements, 2).tolist()),
+        levels_db=levels_db,
+    )
+
+
+def _peak(samples: Samples) -> float:
+    return float(max(samples.max(initial=0), -samples.min(initial=0)))
+
+
+def _lag(stems: Stems, output: Samples) -> int:
+    """The target is asked first: against the mixture, a late copy of the partner would pass for a delay."""
+    references = ["mixture"] if stems.item.target_absent else ["target", "mixture"]
+    for stem in references:
+        lag, correlation = _waveform_lag(output, stems.audio(stem), stems.power(stem))
+        if correlation >= _CLEAR_CORRELATION:
+            return lag
+    power = power_without_offset(fit_length(output, len(stems.mixture)))
+    return max((_envelope_lag(power, stems.power(stem)) for stem in references), key=lambda found: found[1])[0]
+
+
+def _waveform_lag(output: Samples, reference: Samples, power: Powers) -> tuple[int, float]:
+    """The peak of the cross-correlation, of either sign, over the 6 s in which the reference is loudest."""
+    frames = min(_EXCERPT // FRAME, len(power))
+    running = np.concatenate([[0], np.cumsum(power)])
+    start = int(np.argmax(running[frames:] - running[: len(running) - frames])) * FRAME
+    excerpt = reference[start : start + _EXCERPT]
+    around = shifted(output, start - LONGEST_DELAY, _TRANSFORM)
+    product = np.fft.rfft(around, norm="ortho") * np.fft.rfft(fit_length(excerpt, _TRANSFORM), norm="ortho").conj()
+    offset = int(np.argmax(np.abs(np.fft.irfft(product, norm="ortho")[: 2 * LONGEST_DELAY + 1])))
+    return offset - LONGEST_DELAY, abs(_cosine(around[offset : offset + len(excerpt)], excerpt))
+
+
+def _envelope_lag(output: Powers, reference: Powers) -> tuple[int, float]:
+    """To the nearest 10 ms, for a system that makes its own waveform."""
+    ours, theirs = (np.sqrt(power) - np.sqrt(power).mean() for power in (output, reference))
+    reach = LONGEST_DELAY // FRAME
+    scores = np.correlate(np.pad(ours, reach), theirs)
+    return (int(np.argmax(scores)) - reach) * FRAME, float(scores.max() / (np.linalg.norm(theirs) or 1))
+
+
+def _cosine(first: Samples, second: Samples) -> float:
+    return float(first @ second) / (float(np.linalg.norm(first)) * float(np.linalg.norm(second)) or 1.0)
+
+
+def _kept_windows(stems: Stems, output: Samples) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Each window is set against whichever of mixture, target and partner its spectrogram is most like.
+
+    Against the mixture alone, a clean output would seem turned down by the noise that it removed.
+    """
+    speech = np.flatnonzero(speech_windows(stems.target_active | stems.partner_active))
+    windows = speech[:: max(1, -(-len(speech) // _MOST_WINDOWS))]
+    if not len(windows):
+        return np.zeros(0), np.zeros(0)
+    ours = band_spectra(output, windows)
+    theirs = np.stack([band_spectra(stems.audio(stem), windows) for stem in ("mixture", "target", "partner")])
+    our_size, their_size = np.abs(ours), np.abs(theirs)
+    likeness = np.vecdot(_pattern(our_size), _pattern(their_size))
+    kept = np.flatnonzero(likeness.max(axis=0) >= _ALIKE)
+    nearest = likeness.argmax(axis=0)[kept]
+    ours, our_size, theirs, their_size = ours[kept], our_size[kept], theirs[nearest, kept], their_size[nearest, kept]
+    energies = [np.square(size, dtype=np.float64).sum(axis=(1, 2)) for size in (our_size, their_size)]
+    # Weighted by the root of the sizes: by the sizes, a shift that suits the loudest harmonic would hide the rest.
+    weights = np.sqrt(our_size * their_size)
+    agreeing = ((ours * theirs.conj()).real / np.maximum(weights, 1e-20)).sum(axis=(1, 2), dtype=np.float64)
+    return 10 * np.log10(energies[0] / energies[1]), np.abs(agreeing) / np.maximum(weights.sum(axis=(1, 2)), 1e-20)
+
+
+def _pattern(sizes: NDArray[np.float32]) -> NDArray[np.float32]:
+    """How each bin moves about its own mean, as a unit vector. Steady noise and hum share none of it with speech."""
+    compressed = np.sqrt(sizes)
+    moving = (compressed - compressed.mean(axis=-2, keepdims=True)).reshape(*sizes.shape[:-2], -1)
+    return moving / np.maximum(np.sqrt(np.vecdot(moving, moving)), 1e-20)[..., None]

@@ -1,0 +1,62 @@
+"""Matching heard words to spoken ones: one to one, in order, and with midpoints at most 0.5 s apart.
+
+Both sequences must be sorted by midpoint. Only pairs that close are visited, so the time is linear in the words.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rightvoice.recogniser.base import Word
+
+TOLERANCE_S = 0.5
+_NEARNESS = 1e-6  # breaks ties in favour of the nearer word, and can never outweigh a pair
+
+
+class _Chain(NamedTuple):
+    worth: float
+    pair: tuple[int, int]
+    earlier: "_Chain | None"
+
+
+def match(spoken: Sequence[Word], heard: Sequence[Word]) -> list[tuple[int, int]]:
+    """As many pairs of equal words as there can be, as (index in `spoken`, index in `heard`).
+
+    >>> match([Word("a", 0, 1), Word("b", 1, 2), Word("c", 2, 3)], [Word("b", 1.2, 2), Word("c", 5, 6)])
+    [(1, 0)]
+    """
+    return _best_pairs(spoken, heard, substitute=False)
+
+
+def word_errors(spoken: Sequence[Word], heard: Sequence[Word]) -> int:
+    """The fewest insertions, deletions and substitutions, where only words close in time may be paired.
+
+    >>> word_errors([Word("a", 0, 1), Word("b", 1, 2)], [Word("x", 0, 1), Word("b", 5, 6)])
+    3
+    """
+    pairs = _best_pairs(spoken, heard, substitute=True)
+    return len(spoken) + len(heard) - sum(2 if spoken[i].text == heard[j].text else 1 for i, j in pairs)
+
+
+def _best_pairs(spoken: Sequence[Word], heard: Sequence[Word], *, substitute: bool) -> list[tuple[int, int]]:
+    """An equal pair saves two edits and an unequal one saves one. `best[j]` is the best chain within `heard[:j]`."""
+    times = [word.middle_s for word in heard]
+    best = [_Chain(0.0, (-1, -1), None)]
+    for i, word in enumerate(spoken):
+        middle_s = word.middle_s
+        first, stop = bisect_left(times, middle_s - TOLERANCE_S), bisect_right(times, middle_s + TOLERANCE_S)
+        best.extend(best[-1:] * (stop + 1 - len(best)))
+        before = best[first]
+        for j in range(first, stop):
+            winner = best[j] if best[j].worth > best[j + 1].worth else best[j + 1]
+            saved = 2 if heard[j].text == word.text else int(substitute)
+            worth = before.worth + saved - _NEARNESS * abs(times[j] - middle_s)
+            if saved and worth > winner.worth:
+                winner = _Chain(worth, (i, j), before)
+            before, best[j + 1] = best[j + 1], winner
+    pairs = []
+    chain = best[-1]
+    while chain.earlier is not None:
+        pairs.append(chain.pair)
+        chain = chain.earlier
+    return pairs[::-1]

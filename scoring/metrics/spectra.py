@@ -1,0 +1,40 @@
+"""Short-time spectra in the band that every channel keeps, 100 to 3,400 Hz.
+
+A cell is one bin (31.25 Hz) of one 32 ms Hann frame. Frames are 20 ms apart, each centred on a codec packet, and ten of
+them make a 200 ms window.
+"""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from rightvoice.audio import Samples
+
+Cells = NDArray[np.float32]
+
+SIZE = 512
+HOP = 320
+HOPS_PER_WINDOW = 10
+WINDOW = HOP * HOPS_PER_WINDOW
+BAND = slice(4, 109)
+BINS = BAND.stop - BAND.start
+
+_HANN = np.hanning(SIZE + 1)[:-1].astype(np.float32)
+_WINDOWS_AT_ONCE = 16  # keeps the work in the processor's cache
+
+
+def band_spectra(samples: Samples, windows: NDArray[np.intp]) -> NDArray[np.complex64]:
+    """The chosen windows of the signal, as windows by frames by bins."""
+    frames = sliding_window_view(np.pad(samples, ((SIZE - HOP) // 2, SIZE)), SIZE)[::HOP]
+    spectra = np.empty((len(windows), HOPS_PER_WINDOW, BINS), dtype=np.complex64)
+    for start in range(0, len(windows), _WINDOWS_AT_ONCE):
+        block = slice(start, start + _WINDOWS_AT_ONCE)
+        chosen = frames[windows[block, None] * HOPS_PER_WINDOW + np.arange(HOPS_PER_WINDOW)]
+        chosen *= _HANN
+        # Without `norm`, numpy widens the transform to float64 and takes five times as long.
+        spectra[block] = np.fft.rfft(chosen, norm="forward")[..., BAND]
+    return spectra
+
+
+def band_power(samples: Samples, windows: NDArray[np.intp]) -> Cells:
+    return np.square(np.abs(band_spectra(samples, windows)))

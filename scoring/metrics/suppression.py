@@ -1,0 +1,50 @@
+"""How far an output lies below the mixture where it should be silent.
+
+These take powers per 10 ms frame, of an output whose system's gain has been undone. A DC offset cannot be heard, and
+does not count.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rightvoice.audio import FRAME, Samples, db
+
+Powers = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+CAP_DB = 60.0
+SILENT_BELOW_DB = 40.0
+WINDOW_FRAMES = 20
+
+
+def power_without_offset(samples: Samples) -> Powers:
+    """Each frame's mean square about the mean of the whole signal."""
+    frames = samples[: len(samples) // FRAME * FRAME].reshape(-1, FRAME)
+    if frames.size:
+        frames = frames - np.float32(frames.mean(dtype=np.float64))
+    return np.vecdot(frames, frames).astype(np.float64) / FRAME
+
+
+def suppression_db(output: Powers, mixture: Powers) -> float | None:
+    """Mixture over output, within -60..60 dB: without a cap, one silent item would outweigh all the others.
+
+    >>> suppression_db(np.array([0.01]), np.array([1.0])), suppression_db(np.array([0.0]), np.array([1.0]))
+    (20.0, 60.0)
+    """
+    if not mixture.any():
+        return None
+    return min(max(db(mixture.sum()) - db(output.sum()), -CAP_DB), CAP_DB)
+
+
+def only_others_speak(target: Powers, mixture: Powers, others_active: Mask) -> Mask:
+    """Frames of other voices in which the target, reverberation included, is below the cap: the oracle reaches it."""
+    return others_active & (target <= mixture * 10 ** (-CAP_DB / 10))
+
+
+def is_silent(output: Powers, mixture: Powers, speech: Mask) -> bool:
+    """Whether no 200 ms of the output, wherever it starts, is within 40 dB of the mixture's level during speech."""
+    if not output.any():
+        return True
+    speech_level = mixture[speech].mean() if speech.any() else mixture.mean()
+    loudest = np.convolve(output, np.ones(WINDOW_FRAMES)).max() / WINDOW_FRAMES
+    return bool(loudest < speech_level * 10 ** (-SILENT_BELOW_DB / 10))

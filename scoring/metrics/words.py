@@ -1,0 +1,160 @@
+"""Whose words an output holds.
+
+Each heard word is the target's, a partner's, a bystander's, ambiguous or invented. Which spoken words count is settled
+by the item alone, so every system is judged on the same ones: a word is left out if the other side said it within a
+second, since one heard word could then match both, or if its utterance is suspect.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from rightvoice.manifest import Role
+from rightvoice.recogniser.base import Word
+from rightvoice.scoring.metrics.alignment import TOLERANCE_S, match, word_errors
+from rightvoice.scoring.records import Mark, MarkedWord, Tallies
+
+Span = tuple[float, float]
+
+_ROLES: tuple[Role, ...] = ("target", "partner", "bystander")
+_CHANCE_SHIFTS = (0.25, 0.5, 0.75)
+_SUSPECT_MARGIN_S = 0.25
+
+
+class SpokenWord(Word, frozen=True):
+    """A word of the mixture. `first` marks the target's first word after a silence."""
+
+    role: Role
+    reader: str
+    first: bool = False
+    backchannel: bool = False
+    suspect: bool = False
+
+
+@dataclass(frozen=True)
+class Script:
+    """What was said in an item. `other_speech` is when other voices say words that count."""
+
+    words: tuple[SpokenWord, ...]
+    other_speech: tuple[Span, ...]
+    suspect_speech: tuple[Span, ...]
+    duration_s: float
+
+
+@dataclass(frozen=True)
+class Attribution:
+    """`found` holds each spoken word that counts, with whether it was heard. `doubtful` words are no errors."""
+
+    heard: tuple[MarkedWord, ...]
+    found: tuple[tuple[SpokenWord, bool], ...]
+    doubtful: frozenset[int]
+
+    def marked(self) -> tuple[MarkedWord, ...]:
+        lost = [_marked(word, "lost") for word, heard in self.found if word.role == "target" and not heard]
+        return tuple(sorted([*self.heard, *lost], key=lambda word: word.start_s))
+
+
+def attribute(script: Script, heard: Sequence[Word]) -> Attribution:
+    """Match the target's words, then each other reader's among the words that are left."""
+    heard = _in_order(heard)
+    shared = _said_by_both(script.words)
+    owners = _owners(script.words, heard)
+    marks: list[Mark] = []
+    doubtful = set()
+    for index, word in enumerate(heard):
+        owner = owners.get(index)
+        if owner.suspect if owner else _during(word.middle_s, script.suspect_speech):
+            doubtful.add(index)
+        marks.append("ambiguous" if index in doubtful or owner in shared else owner.role if owner else "invented")
+    matched = {id(word) for word in owners.values()}  # by identity: a recogniser may give two words one text and time
+    return Attribution(
+        heard=tuple(_marked(word, mark) for word, mark in zip(heard, marks, strict=True)),
+        found=tuple((word, id(word) in matched) for word in script.words if not word.suspect and word not in shared),
+        doubtful=frozenset(doubtful),
+    )
+
+
+def rate_tallies(attribution: Attribution, within: Callable[[float], bool] = lambda _: True) -> Tallies:
+    """The shares of spoken words that were heard, among those whose midpoints are `within` a part of the item."""
+    tallies: Tallies = {}
+    for word, heard in attribution.found:
+        if within(word.middle_s):
+            for key in _rates_of(word):
+                hits, total = tallies.get(key, (0, 0))
+                tallies[key] = (hits + heard, total + 1)
+    return tallies
+
+
+def word_tallies(script: Script, attribution: Attribution) -> Tallies:
+    """Every word metric of a whole item."""
+    tallies = rate_tallies(attribution)
+    invented = sum(word.mark == "invented" for word in attribution.heard)
+    tallies["invented_per_min"] = (invented, script.duration_s / 60)
+    if "wrong_voice_rate" in tallies:
+        wrong, spoken = tallies["wrong_voice_rate"]
+        tallies["wrong_voice_per_min"] = (wrong, sum(end_s - start_s for start_s, end_s in script.other_speech) / 60)
+        tallies["wrong_voice_chance_rate"] = (_chance_matches(attribution, script.duration_s), spoken)
+    if target := _in_order([word for word in script.words if word.role == "target" and not word.suspect]):
+        heard = [_plain(word) for index, word in enumerate(attribution.heard) if index not in attribution.doubtful]
+        tallies["target_wer"] = (word_errors(target, heard), len(target))
+    return tallies
+
+
+def _rates_of(word: SpokenWord) -> list[str]:
+    if word.role != "target":
+        return ["wrong_voice_rate", f"wrong_voice_{word.role}_rate"]
+    return ["target_word_recall"] + ["first_word_recall"] * word.first + ["backchannel_recall"] * word.backchannel
+
+
+def _owners(spoken: Sequence[SpokenWord], heard: Sequence[Word]) -> dict[int, SpokenWord]:
+    """The spoken word behind each heard word that has one."""
+    by_voice = defaultdict(list)
+    for word in sorted(spoken, key=lambda word: word.middle_s):
+        by_voice[_ROLES.index(word.role), word.reader].append(word)
+    owners: dict[int, SpokenWord] = {}
+    for _, words in sorted(by_voice.items()):
+        free = [index for index in range(len(heard)) if index not in owners]
+        owners |= {free[j]: words[i] for i, j in match(words, [heard[index] for index in free])}
+    return owners
+
+
+def _said_by_both(spoken: Sequence[SpokenWord]) -> set[SpokenWord]:
+    times: dict[tuple[str, bool], list[float]] = defaultdict(list)
+    for word in sorted(spoken, key=lambda word: word.middle_s):
+        times[word.text, word.role == "target"].append(word.middle_s)
+
+    def has_twin(word: SpokenWord) -> bool:
+        theirs = times.get((word.text, word.role != "target"), [])
+        nearest = bisect_left(theirs, word.middle_s - 2 * TOLERANCE_S)
+        return nearest < len(theirs) and theirs[nearest] <= word.middle_s + 2 * TOLERANCE_S
+
+    return set(filter(has_twin, spoken))
+
+
+def _chance_matches(attribution: Attribution, duration_s: float) -> float:
+    """How many of the other voices' words would be found had the output's stray words come at unrelated times."""
+    others = [word for word, _ in attribution.found if word.role != "target"]
+    stray = [_plain(word) for word in attribution.heard if word.mark not in ("target", "ambiguous")]
+    matches = 0
+    for share in _CHANCE_SHIFTS if stray else ():
+        times = [(word.middle_s + share * duration_s) % duration_s for word in stray]
+        moved = [Word(word.text, time_s, time_s) for word, time_s in zip(stray, times, strict=True)]
+        matches += len(_owners(others, _in_order(moved)))
+    return matches / len(_CHANCE_SHIFTS)
+
+
+def _during(time_s: float, spans: Sequence[Span]) -> bool:
+    return any(start_s - _SUSPECT_MARGIN_S <= time_s <= end_s + _SUSPECT_MARGIN_S for start_s, end_s in spans)
+
+
+def _in_order(words: Sequence[Word]) -> list[Word]:
+    return sorted(words, key=lambda word: word.middle_s)
+
+
+def _marked(word: Word, mark: Mark) -> MarkedWord:
+    return MarkedWord(word.text, word.start_s, word.end_s, mark)
+
+
+def _plain(word: MarkedWord) -> Word:
+    return Word(word.text, word.start_s, word.end_s)

@@ -1,0 +1,78 @@
+"""What a worker does with one item."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import soundfile
+import xxhash
+from msgspec.structs import replace
+
+from rightvoice.audio import SAMPLE_RATE, Samples
+from rightvoice.build_folder import Item
+from rightvoice.errors import RightVoiceError
+from rightvoice.recogniser.base import Word
+from rightvoice.scoring.calibration import Calibration, apply_calibration
+from rightvoice.scoring.calibration_evidence import Evidence, gather_evidence
+from rightvoice.scoring.check import with_file_facts
+from rightvoice.scoring.hearing import Listener
+from rightvoice.scoring.item_score import score_item
+from rightvoice.scoring.metrics.words import Script
+from rightvoice.scoring.outputs import FunctionOutputs, Source
+from rightvoice.scoring.records import ItemScore
+from rightvoice.scoring.script import script_from_stems
+from rightvoice.scoring.stems import Stems
+
+NOT_TRANSCRIBED = (
+    "its output holds speech, and the transcripts do not name it (to say that nothing was heard, give it a segment "
+    "with no words, or in CTM the word @)"
+)
+
+
+@dataclass(frozen=True)
+class Task:
+    """`given` are the item's words in the user's transcripts."""
+
+    item: Item
+    source: Source
+    digest: str
+    script: Script | None = None
+    given: list[Word] | None = None
+
+
+def find_evidence(task: Task) -> Evidence:
+    return gather_evidence(Stems(task.item), task.source.read(task.item).at_16k(), task.digest)
+
+
+def score_task(calibration: Calibration, listener: Listener | None, own_transcripts: bool, task: Task) -> ItemScore:
+    item = task.item
+    stems, decoded = Stems(item), task.source.read(item)
+    output = apply_calibration(decoded.at_16k(), len(stems.mixture), calibration.delay_samples, calibration.gain_db)
+    words = None
+    if listener and item.kind != "swap":
+        try:
+            heard = _given_words(task, output) if own_transcripts else listener.hear(output)
+            if heard is None:
+                return ItemScore(id=item.id, output_digest=task.digest, error=NOT_TRANSCRIBED)
+            words = (task.script or script_from_stems(stems, listener.hear), heard)
+        except RightVoiceError:
+            raise
+        except Exception as error:  # whatever a recogniser raises fails this item alone; no words would score well
+            return ItemScore(id=item.id, output_digest=task.digest, error=f"the recogniser failed ({error!r})")
+    score = score_item(stems, output, calibration.delay_samples, words)
+    return with_file_facts(replace(score, output_digest=task.digest), item, decoded)
+
+
+def write_output(outputs: FunctionOutputs, folder: Path, item: Item) -> tuple[Path, str]:
+    """Returns the file and a digest of its samples; the file's own would change with the time in its header."""
+    samples = outputs.read(item).samples
+    path = folder / f"{item.id}.wav"
+    soundfile.write(path, samples, SAMPLE_RATE, subtype="FLOAT")
+    return path, xxhash.xxh3_128_hexdigest(samples.tobytes())
+
+
+def _given_words(task: Task, output: Samples) -> list[Word] | None:
+    if task.given is not None:
+        return task.given
+    from rightvoice.recogniser.vad import has_speech
+
+    return None if has_speech(output) else []
