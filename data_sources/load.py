@@ -67,14 +67,16 @@ def summary(corpus: Corpus) -> str:
     folder = official_folder(corpus)
     if corpus == libritts_r.CORPUS:
         speech = load_speech(folder)
-        return f"{len(speech.readers):,} readers, {len(speech.utterances):,} utterances"
-    if corpus == ami.CORPUS:
-        return f"{len(load_timelines(folder).meetings):,} meetings"
-    if corpus == reverbdb.CORPUS:
-        microphones = load_rooms(folder).rooms
-        return f"{len(microphones):,} microphones, {sum(len(room.files) for room in microphones):,} responses"
-    kinds = Counter(clip.kind for clip in load_noise(folder).clips)
-    return f"{kinds['noise']:,} noise clips, {kinds['music']:,} music clips"
+        counts = {"reader": len(speech.readers), "utterance": len(speech.utterances)}
+    elif corpus == ami.CORPUS:
+        counts = {"meeting": len(load_timelines(folder).meetings)}
+    elif corpus == reverbdb.CORPUS:
+        rooms = load_rooms(folder).rooms
+        counts = {"microphone": len(rooms), "response": sum(len(room.files) for room in rooms)}
+    else:
+        kinds = Counter(clip.kind for clip in load_noise(folder).clips)
+        counts = {"noise clip": kinds["noise"], "music clip": kinds["music"]}
+    return ", ".join(f"{count:,} {thing}{'s' * (count != 1)}" for thing, count in counts.items())
 
 
 def load_speech(path: Path) -> Speech:

@@ -59,14 +59,23 @@ def _turns(path: Path) -> Iterator[tuple[str, Segment]]:
 def _turn(fields: list[str]) -> tuple[str, Segment]:
     if fields[0].upper() != "SPEAKER" or len(fields) < 8:
         raise ValueError(f"{' '.join(fields)[:60]!r} is not an RTTM line")
-    # Names with spaces break the format but are common. The first empty field then shows where the times end.
-    after = fields.index(EMPTY, 5) if len(fields) > 10 and EMPTY in fields[5:-2] else 5
-    name = fields[after + 2 :]
-    speaker = " ".join(word for word in name[: max(len(name) - 2, 1)] if word != EMPTY)
+    # Names with spaces break the format but are common. The two empty fields then show where the times end.
+    after = next((at for at in range(5, len(fields) - 2) if fields[at] == fields[at + 1] == EMPTY), 5)
+    speaker = _speaker(fields[after + 2 :])
     if not speaker:
         raise ValueError("it names no speaker")
     start_s, duration_s = _seconds(fields[after - 2], "start"), _seconds(fields[after - 1], "duration")
     return " ".join(fields[1 : after - 3]), Segment(speaker, start_s, start_s + duration_s)
+
+
+def _speaker(words: list[str]) -> str:
+    """The name, without the confidence and look-ahead that may follow it. A whole number is part of the name."""
+    name = words[:1]
+    for word in words[1:]:
+        if word == EMPTY or re.fullmatch(r"\d*[.,]\d+|NA", word):
+            break
+        name.append(word)
+    return "" if name[0] == EMPTY else " ".join(name)
 
 
 def _seconds(text: str, what: str) -> float:

@@ -89,7 +89,7 @@ def read_table(path: Path, required: Columns, optional: Columns | None = None) -
                     f"the row has {len(cells)} cells and the header {len(header.cells)}",
                     f"Put double quotes around any cell that holds {header.delimiter!r}",
                 )
-            if any(row.cells.values()) and cells != header.cells:
+            if fold("".join(row.cells.values())) and cells != header.cells:
                 yield row
 
 
