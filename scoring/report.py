@@ -73,7 +73,7 @@ def make_report(
     return Report(
         build=summary,
         groups=tuple(groups),
-        warnings=tuple(_report_warnings(build, scores, systems)),
+        warnings=tuple(_report_warnings(scores, systems)),
         systems={name: systems[name] for group in groups for name in group.systems},
     )
 
@@ -109,9 +109,9 @@ def _intervals_rest_on(items: Sequence[Item]) -> str:
     )
 
 
-def _report_warnings(build: Build, scores: Sequence[Scores], systems: Mapping[str, SystemReport]) -> Iterator[str]:
+def _report_warnings(scores: Sequence[Scores], systems: Mapping[str, SystemReport]) -> Iterator[str]:
     for run in (one.run for one in scores if one.run.system not in systems):
-        yield f"{run.system} is left out: its scores are of build {run.signature.build_id}, not {build.id}. Score it again."
+        yield f"{run.system} is left out: its scores are of another build ({run.signature.build_id}). Score it again."
     tracks = [system.no_sample_track for system in systems.values() if system.no_sample_track is not None]
     if tracks and not any(estimate.n for track in tracks for estimate in track.values()):
         yield "The no-sample track is empty: no scored clip is known to have the target nearest and 8 dB louder."

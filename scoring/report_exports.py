@@ -26,13 +26,15 @@ _LATEX_SPECIAL = str.maketrans(
 def headline_markdown(report: Report) -> str:
     """The first table with its sources, for a README."""
     tables = main_tables(report)[:1]
-    notes = provenance(report) + ([f"†{THIN}"] if any(table.has_thin for table in tables) else [])
+    notes = provenance(report.build, report.recognisers) + (
+        [f"†{THIN}"] if any(table.has_thin for table in tables) else []
+    )
     return "\n\n".join([*(_markdown_table(table) for table in tables), _markdown(" ".join(notes))]) + "\n"
 
 
 def to_markdown(report: Report) -> str:
     systems = report.systems.values()
-    blocks = ["# rightvoice report", _markdown(" ".join([*provenance(report), f"†{THIN}"]))]
+    blocks = ["# rightvoice report", _markdown(" ".join([*provenance(report.build, report.recognisers), f"†{THIN}"]))]
     for table in main_tables(report):
         blocks += [f"## {table.title}", _markdown(table.note), _markdown_table(table)]
     blocks += _markdown_list("Warnings", all_warnings(report))
@@ -123,7 +125,9 @@ def _latex_table(table: Table, report: Report) -> str:
         for row in section.rows:
             cells = (_latex_cell(key, row.cells[key]) for key in keys)
             body.append(" & ".join([_latex(row.system.label), *cells]) + r" \\")
-    caption = _latex(" ".join(filter(None, [f"{table.title}.", table.note, *provenance(report)])))
+    caption = _latex(
+        " ".join(filter(None, [f"{table.title}.", table.note, *provenance(report.build, report.recognisers)]))
+    )
     return "\n".join(
         [
             *(f"% {printable(row.system.name)}: {row.system.signature}" for row in table.rows),

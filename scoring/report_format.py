@@ -1,7 +1,7 @@
 """How numbers and the sentences around them read, in every form of a report."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from rightvoice.scoring.catalogue import METRICS
 from rightvoice.scoring.report_records import BuildSummary, Report
@@ -56,7 +56,8 @@ def quantity(key: str, value: float | None) -> str:
 def interval(key: str, estimate: Estimate, joint: str = " to ", *, brief: bool = False) -> str:
     """Rounded outwards, so that it never looks tighter than it is. `brief` drops the decimal from 10 up.
 
-    >>> interval("si_sdr", Estimate(10.0, 8.26, 11.71)), interval("si_sdr", Estimate(10.0, 8.26, 11.71), "..", brief=True)
+    >>> estimate = Estimate(10.0, 8.26, 11.71)
+    >>> interval("si_sdr", estimate), interval("si_sdr", estimate, "..", brief=True)
     ('8.2 to 11.8', '8.2..12')
     """
     if estimate.low is None or estimate.high is None:
@@ -90,23 +91,18 @@ def describe_items(build: BuildSummary) -> str:
 
 
 def describe_sources(build: BuildSummary) -> str:
-    named = "; ".join(f"{kind}: {source.name}" for kind, source in build.sources.items())
+    named = "; ".join(f"{source.name} ({kind})" for kind, source in build.sources.items())
     return named or "unknown, as the set was made elsewhere"
 
 
-def describe_recognisers(report: Report) -> str:
-    names = dict.fromkeys(system.recogniser for system in report.systems.values() if system.recogniser)
-    return "; ".join(names) or "none, so there are no word metrics"
-
-
-def provenance(report: Report) -> list[str]:
-    """The sentences that must go wherever a report's numbers go."""
+def provenance(build: BuildSummary, recognisers: Sequence[str]) -> list[str]:
+    """The sentences that must go wherever a build's numbers go."""
     return [
-        *([SYNTHETIC] if report.build.synthetic else []),
-        f"Build {report.build.id}: {describe_items(report.build)}.",
-        f"Sources: {describe_sources(report.build)}.",
-        f"Recogniser: {describe_recognisers(report)}.",
-        report.build.intervals,
+        *([SYNTHETIC] if build.synthetic else []),
+        f"Build {build.id}: {describe_items(build)}.",
+        f"Sources: {describe_sources(build)}.",
+        f"Recogniser: {'; '.join(recognisers) or 'none, so there are no word metrics'}.",
+        build.intervals,
     ]
 
 

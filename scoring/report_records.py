@@ -38,7 +38,7 @@ class DiagnosisTable(Struct, frozen=True):
 
 
 class Diagnosis(Struct, frozen=True):
-    """What `scoring.diagnosis` has to say of a system. Pages show the sentences and tables; `data` is for JSON alone."""
+    """What `scoring.diagnosis` has to say of a system. Pages show the sentences and tables; `data` is JSON's alone."""
 
     sentences: tuple[str, ...] = ()
     tables: tuple[DiagnosisTable, ...] = ()
@@ -53,7 +53,7 @@ class LongFiles(Struct, frozen=True):
 
 
 class SystemReport(Struct, frozen=True, kw_only=True):
-    """`overall` and `buckets` are of clips, with the swap rates in `overall`. `caveats` are short forms of `warnings`."""
+    """`overall` and `buckets` are of clips, with the swap rates in `overall`. `caveats` are `warnings` in short."""
 
     name: str
     control: bool
@@ -112,6 +112,10 @@ class Report(Struct, frozen=True, kw_only=True):
     groups: tuple[Group, ...]
     warnings: tuple[str, ...]
     systems: dict[str, SystemReport]
+
+    @property
+    def recognisers(self) -> list[str]:
+        return list(dict.fromkeys(system.recogniser for system in self.systems.values() if system.recogniser))
 
     def as_json(self) -> dict[str, Any]:
         # Through the encoder, so that tuples are lists and any NaN is null.

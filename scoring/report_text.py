@@ -47,7 +47,7 @@ def listed(title: str, sentences: Iterable[str]) -> str:
 def _join(report: Report, tables: Sequence[Table], *more: str) -> str:
     thin = f" *{THIN}" if any(table.has_thin for table in tables) else ""
     blocks = [
-        "\n".join(wrap(sentence) for sentence in provenance(report)),
+        "\n".join(wrap(sentence) for sentence in provenance(report.build, report.recognisers)),
         *(_table(table) for table in tables),
         wrap(f"Under each value is its 95% interval.{thin}") if tables else "No item has a score.",
         listed("Warnings", all_warnings(report)),

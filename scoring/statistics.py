@@ -19,6 +19,8 @@ Counts = NDArray[np.int64]
 ALPHA = 0.05
 THIN_ITEMS = 10
 THIN_READERS = 8
+# The last bits depend on the order of summing.
+DECIMALS = 9
 _TAIL = ALPHA / 2
 _NORMAL_QUANTILE = float(special.ndtri(1 - _TAIL))
 
@@ -41,6 +43,11 @@ class TallyTable:
     numerators: Floats
     denominators: Floats
     readers: sparse.csr_array
+
+    @property
+    def values(self) -> list[float | None]:
+        totals = zip(self.numerators.sum(axis=0).tolist(), self.denominators.sum(axis=0).tolist(), strict=True)
+        return [round(total / count, DECIMALS) if count else None for total, count in totals]
 
     def rows(self, chosen: NDArray[np.bool_]) -> "TallyTable":
         return TallyTable(self.numerators[chosen], self.denominators[chosen], self.readers[np.flatnonzero(chosen)])
@@ -204,8 +211,8 @@ def _rate_bounds(value: Floats, variance: Floats, support: _Support, per_minute:
 
 def _estimates(value: Floats, bounds: Floats, support: _Support) -> list[Estimate]:
     columns = np.array([value, np.minimum(bounds[0], value), np.maximum(bounds[1], value)])
-    # Rounding drops the last bits, which depend on the order of summing; adding zero turns -0.0 into 0.0.
-    numbers = np.where(np.isfinite(columns), columns.round(9) + 0.0, None).T.tolist()  # type: ignore[call-overload]
+    # Adding zero turns -0.0 into 0.0.
+    numbers = np.where(np.isfinite(columns), columns.round(DECIMALS) + 0.0, None).T.tolist()  # type: ignore[call-overload]
     return [
         Estimate(middle, low, high, items, readers or None, items < THIN_ITEMS or 0 < readers < THIN_READERS)
         for (middle, low, high), items, readers in zip(

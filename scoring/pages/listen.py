@@ -11,12 +11,11 @@ from rightvoice.scoring import store
 from rightvoice.scoring.pages import listen_choice
 from rightvoice.scoring.pages.listen_audio import Media
 from rightvoice.scoring.pages.listen_items import CONTROL_OF_STEM, WAVE_COLUMNS, WAVE_HALF_HEIGHT, view
-from rightvoice.scoring.pages.render import pages_folder, render
+from rightvoice.scoring.pages.render import LISTEN_PAGE, REPORT_PAGE, pages_folder, render
 from rightvoice.scoring.records import Scores
 from rightvoice.scoring.report import summarise_build
 from rightvoice.system_info import CONTROL_NAMES
 
-LISTEN_PAGE = "listen.html"
 ITEM_COUNT = 24
 
 
@@ -48,14 +47,14 @@ def write_listen(
             bar.update()
     stems = {control: stem for stem, control in CONTROL_OF_STEM.items()}
     page = render(
-        "listen.html",
+        LISTEN_PAGE,
         build=summarise_build(build, quick=False),
         views=views,
         choice=choice,
         opens_on=("system", system) if system and system not in CONTROL_NAMES else (stems.get(system or "", ""),) * 2,
         recognisers=sorted({one.run.signature.recogniser or "" for one in scores.values()} - {""}),
         wave_box=f"0 {-WAVE_HALF_HEIGHT} {WAVE_COLUMNS + 1} {2 * WAVE_HALF_HEIGHT}",
-        has_report=(folder / "report.html").exists(),
+        has_report=(folder / REPORT_PAGE).exists(),
     )
     write_text(folder / LISTEN_PAGE, page)
     media.remove_unused()

@@ -14,7 +14,7 @@ MOST_LONG_FILES = 1
 
 
 def across_buckets(build: Build, scores: Sequence[Scores], count: int) -> list[Item]:
-    """Each next item is the one whose labels have been heard least, among those that the most systems were scored on."""
+    """Each next item is the one whose labels have been heard least, among those the most systems were scored on."""
     systems = [one for one in scores if one.run.system not in CONTROL_NAMES]
     times_scored = Counter(item.id for one in systems for item in scored(one, build.items))
     waiting = [item for item in build if item.kind != "swap"] or list(build)

@@ -1,5 +1,6 @@
 """Templates, and where pages go. Every value is escaped; styles and scripts are inlined, so a page needs no server."""
 
+import textwrap
 from functools import cache
 from pathlib import Path
 
@@ -9,6 +10,9 @@ from rightvoice import __version__
 from rightvoice.build_folder import Build
 from rightvoice.scoring import report_format, store
 from rightvoice.scoring.catalogue import METRICS
+
+REPORT_PAGE = "report.html"
+LISTEN_PAGE = "listen.html"
 
 
 def pages_folder(build: Build, scores_root: Path) -> Path:
@@ -31,7 +35,7 @@ def _environment() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.globals.update(words=report_format, metrics=METRICS, version=__version__)
-    environment.filters.update(percent=lambda share: f"{100 * share:.2f}%", clock=_clock)
+    environment.filters.update(percent=lambda share: f"{100 * share:.2f}%", clock=_clock, lines=textwrap.wrap)
     return environment
 
 

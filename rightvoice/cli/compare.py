@@ -1,0 +1,72 @@
+"""`rightvoice compare`."""
+
+import json
+import sys
+from pathlib import Path
+
+import click
+
+from rightvoice.cli import options
+from rightvoice.errors import RightVoiceError
+from rightvoice.scoring.catalogue import METRICS
+
+DEFAULTS = ", ".join(f"{key}={metric.margin:g}" for key, metric in METRICS.items() if metric.margin is not None)
+
+
+@click.command("compare")
+@click.argument("a")
+@click.argument("b")
+@options.build
+@options.scores
+@options.quick
+@options.as_json
+@click.option(
+    "--margin",
+    "margins",
+    metavar="KEY=VALUE",
+    multiple=True,
+    help=f"The least difference that counts, or `off`. Rates are fractions, or end in %. [default: {DEFAULTS}]",
+)
+@click.option("--allow-mixed", is_flag=True, help="Exit 0 when B is worse in some ways but better in others.")
+def command(
+    a: str,
+    b: str,
+    build_dir: Path,
+    scores_dir: Path | None,
+    quick: bool,
+    as_json: bool,
+    margins: tuple[str, ...],
+    allow_mixed: bool,
+) -> None:
+    """Give a paired verdict on system B against system A.
+
+    The verdict is better, worse, mixed or no clear difference. Exit status 1 means that B is worse in some way: the
+    verdict is worse or mixed.
+    """
+    from rightvoice.build_folder import open_build
+    from rightvoice.scoring.compare import compare
+    from rightvoice.scoring.compare_text import describe
+    from rightvoice.scoring.store import load_scores, scores_root
+
+    changes = dict(_parse_margin(text) for text in margins)
+    build = open_build(build_dir)
+    root = scores_root(build, scores_dir)
+    comparison = compare(build, load_scores(root, a), load_scores(root, b), quick=quick, margins=changes)
+    click.echo(json.dumps(comparison.as_json(), indent=1) if as_json else describe(comparison))
+    if comparison.verdict == "worse" or (comparison.verdict == "mixed" and not allow_mixed):
+        sys.exit(1)
+
+
+def _parse_margin(text: str) -> tuple[str, float | None]:
+    key, _, value = (part.strip() for part in text.partition("="))
+    if value.lower() == "off":
+        return key, None
+    percent = value.endswith("%") and (key not in METRICS or METRICS[key].unit == "share")
+    try:
+        return key, float(value[:-1]) / 100 if percent else float(value)
+    except ValueError:
+        raise RightVoiceError(
+            f"--margin {text}",
+            "it is not KEY=VALUE with a number in the metric's unit",
+            "Write it like --margin si_sdr=1, --margin wrong_voice_rate=2% or --margin si_sdr=off",
+        ) from None
