@@ -7,7 +7,7 @@ from rightvoice.scoring.compare_records import Comparison, Difference, Differenc
 from rightvoice.scoring.report_format import THIN, counted, heading, interval, number, provenance, quantity
 from rightvoice.scoring.report_text import listed, printable, wrap
 from rightvoice.scoring.statistics import Estimate
-from rightvoice.scoring.statistics_units import bucket_title
+from rightvoice.scoring.statistics_units import bucket_title, label_title
 
 MOST_BUCKET_FINDINGS = 8
 _LINE = "{:<32}{:>6}{:>7}{:>7}{:>14}{:>6} {}"
@@ -85,4 +85,8 @@ def _bucket_findings(comparison: Comparison) -> str:
 def _bucket_tests(comparison: Comparison) -> Iterator[tuple[str, str, Difference]]:
     for bucket, labels in comparison.buckets.items():
         for label, table in labels.items():
-            yield from ((f"{bucket_title(bucket)}, {label}", key, cell) for key, cell in table.items() if cell.finding)
+            yield from (
+                (f"{bucket_title(bucket)}, {label_title(label)}", key, cell)
+                for key, cell in table.items()
+                if cell.finding
+            )

@@ -28,6 +28,7 @@ from rightvoice.scoring.statistics_units import (
     bucket_title,
     estimates,
     is_long,
+    label_title,
     readers_of,
     tally_table,
     units_of,
@@ -204,7 +205,7 @@ def _weakest(overall: Estimates, buckets: Labelled) -> Iterator[str]:
         if gap > 0:
             cell = buckets[bucket][label][key]
             yield (
-                f"{bucket_title(bucket)}, {label}: {METRICS[key].title} {quantity(key, cell.value)}, against "
+                f"{bucket_title(bucket)}, {label_title(label)}: {METRICS[key].title} {quantity(key, cell.value)}, against "
                 f"{quantity(key, overall[key].value)} overall ({counted(cell.n, 'item')})."
             )
 

@@ -8,7 +8,7 @@ from rightvoice.scoring.records import PART_LABELS
 from rightvoice.scoring.report_format import HEADLINE, NO_SAMPLE_TRACK, PART_TITLES, defined_keys
 from rightvoice.scoring.report_records import Labelled, Report, SystemReport
 from rightvoice.scoring.statistics import Estimate
-from rightvoice.scoring.statistics_units import Estimates, bucket_order, bucket_title
+from rightvoice.scoring.statistics_units import Estimates, bucket_order, bucket_title, label_title
 
 
 @dataclass(frozen=True)
@@ -100,4 +100,4 @@ def _by_label(
     for label in labels:
         found = ((system, labelled(system).get(name, {}).get(label)) for system in report.systems.values())
         if rows := [Row(system, cells) for system, cells in found if cells]:
-            yield Section(label, rows)
+            yield Section(label_title(label), rows)

@@ -6,7 +6,7 @@ variance comes from a jackknife that leaves out every item of one reader, whatev
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from msgspec import Struct
@@ -19,6 +19,7 @@ Counts = NDArray[np.int64]
 ALPHA = 0.05
 THIN_ITEMS = 10
 THIN_READERS = 8
+WINDOWS_PER_MIN = 300
 # The last bits depend on the order of summing.
 DECIMALS = 9
 _TAIL = ALPHA / 2
@@ -69,8 +70,9 @@ def reader_matrix(readers_by_item: Sequence[Iterable[str]]) -> sparse.csr_array:
 
 
 def pool(table: TallyTable, units: Sequence[str]) -> list[Estimate]:
-    """An estimate per column. `units` are the metrics' own: they choose the interval's shape."""
-    unit = np.array(units)
+    """An estimate per column. `units` choose the interval's shape: the catalogue's, or `windows_per_min`."""
+    unit, ceiling = _as_shares(units)
+    table = replace(table, denominators=table.denominators * ceiling)
     with np.errstate(divide="ignore", invalid="ignore"):
         support = _support(table)
         value, shifts = _leave_one_out(table)
@@ -83,12 +85,13 @@ def pool(table: TallyTable, units: Sequence[str]) -> list[Estimate]:
             [_share_bounds(value, widened, support), value + np.outer([-1, 1], quantile * np.sqrt(variance))],
             _rate_bounds(value, widened, support, per_minute=unit == "per_min"),
         )
-    return _estimates(value, bounds, support)
+    return _estimates(value * ceiling, bounds * ceiling, support)
 
 
 def difference(a: TallyTable, b: TallyTable, units: Sequence[str]) -> tuple[list[Estimate], Floats]:
     """B minus A per column, and the two-sided p-values (NaN where undefined). Both must define the same tallies."""
-    unit = np.array(units)
+    unit, ceiling = _as_shares(units)
+    a, b = (replace(table, denominators=table.denominators * ceiling) for table in (a, b))
     with np.errstate(divide="ignore", invalid="ignore"):
         support = _support(a)
         (value_a, shifts_a), (value_b, shifts_b) = _leave_one_out(a), _leave_one_out(b)
@@ -102,7 +105,7 @@ def difference(a: TallyTable, b: TallyTable, units: Sequence[str]) -> tuple[list
         bounds = centre + np.outer([-1, 1], special.stdtrit(support.freedom, 1 - _TAIL) * error)
         bounds = np.where(unit == "share", bounds.clip(-1, 1), bounds)
         p_values = 2 * special.stdtr(support.freedom, -np.abs(centre) / np.maximum(error, 1e-9))
-    return _estimates(value, bounds, support), p_values
+    return _estimates(value * ceiling, bounds * ceiling, support), p_values
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -143,6 +146,12 @@ class _Shifts:
 
     reader: Floats
     item: Floats
+
+
+def _as_shares(units: Sequence[str]) -> tuple[NDArray[np.str_], Floats]:
+    """A count of 200 ms windows a minute has a ceiling, so it is worked out as a share of that."""
+    windows = np.array(units) == "windows_per_min"
+    return np.where(windows, "share", units), np.where(windows, WINDOWS_PER_MIN, 1.0)
 
 
 def _support(table: TallyTable) -> _Support:

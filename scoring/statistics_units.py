@@ -15,8 +15,16 @@ from rightvoice.scoring.records import ItemScore, Scores, Tallies
 from rightvoice.scoring.statistics import Estimate, TallyTable, pool, reader_matrix
 
 KEYS = tuple(METRICS)
-METRIC_UNITS = tuple(metric.unit for metric in METRICS.values())
+METRIC_UNITS = tuple("windows_per_min" if key == "leak_events_per_min" else METRICS[key].unit for key in KEYS)
 SWAP_KEYS = ("swap_pass_rate", "swap_pair_rate")
+LABEL_TITLES = {
+    "target_near": "target near",
+    "target_far": "target far",
+    "opus": "Opus",
+    "amr_nb": "AMR-NB",
+    "g711": "G.711",
+    "tv": "TV",
+}
 
 Estimates = dict[str, Estimate]
 Mask = NDArray[np.bool_]
@@ -100,3 +108,7 @@ def bucket_order(bucket: str) -> tuple[int, str]:
 
 def bucket_title(bucket: str) -> str:
     return BUCKETS[bucket].title if bucket in BUCKETS else bucket
+
+
+def label_title(label: str) -> str:
+    return LABEL_TITLES.get(label, label)

@@ -163,6 +163,7 @@ def trade_off(report: Report, style_of: Mapping[str, str]) -> TradeOff | None:
     for system, lost, leaked in cells:
         x, y = x_axis.span(lost), y_axis.span(leaked)
         name = system.name if len(system.name) <= LONGEST_LABEL else system.name[: LONGEST_LABEL - 1] + "…"
+        name += f" ({system.caveats[0]})" if system.name not in report.groups[0].systems and system.caveats else ""
         tip = f"{system.label}: {METRICS[y_key].title} {_reading(y_key, leaked)}; {x_title} {_reading(x_key, lost)}"
         points.append(Point(style_of[system.name], name, x, y, _free_label_y(name, x, y, points), x.at > 0.55, tip))
     title = f"{METRICS[y_key].title} against {x_title.lower()}"

@@ -10,7 +10,8 @@ from rightvoice.progress import notify, progress_bar
 from rightvoice.scoring import store
 from rightvoice.scoring.pages import listen_choice
 from rightvoice.scoring.pages.listen_audio import Media
-from rightvoice.scoring.pages.listen_items import CONTROL_OF_STEM, WAVE_COLUMNS, WAVE_HALF_HEIGHT, view
+from rightvoice.scoring.pages.listen_drawings import WAVE_BOX
+from rightvoice.scoring.pages.listen_items import CONTROL_OF_STEM, view
 from rightvoice.scoring.pages.render import LISTEN_PAGE, REPORT_PAGE, pages_folder, render
 from rightvoice.scoring.records import Scores
 from rightvoice.scoring.report import summarise_build
@@ -51,9 +52,10 @@ def write_listen(
         build=summarise_build(build, quick=False),
         views=views,
         choice=choice,
+        has_systems=any(name not in CONTROL_NAMES for name in scores),
         opens_on=("system", system) if system and system not in CONTROL_NAMES else (stems.get(system or "", ""),) * 2,
         recognisers=sorted({one.run.signature.recogniser or "" for one in scores.values()} - {""}),
-        wave_box=f"0 {-WAVE_HALF_HEIGHT} {WAVE_COLUMNS + 1} {2 * WAVE_HALF_HEIGHT}",
+        wave_box=WAVE_BOX,
         has_report=(folder / REPORT_PAGE).exists(),
     )
     write_text(folder / LISTEN_PAGE, page)

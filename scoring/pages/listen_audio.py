@@ -9,7 +9,9 @@ from rightvoice.audio import Samples, read_audio, to_pcm, write_pcm
 from rightvoice.build_folder import Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.files import atomic, digest, remove
-from rightvoice.scoring.outputs import FolderOutputs
+from rightvoice.scoring.calibration import calibrated_output
+from rightvoice.scoring.output_file import file_digest
+from rightvoice.scoring.outputs import FolderOutputs, OutputFile, source_of
 from rightvoice.scoring.records import Scores
 from rightvoice.scoring.store import outputs_folder
 
@@ -34,7 +36,7 @@ class Media:
         if source.is_relative_to(self._page_folder):
             return self._address(source)
         status = source.stat()
-        copy = self._place(".wav", item.id, name, status.st_size, status.st_mtime_ns)
+        copy = self._place(item.id, name, status.st_size, status.st_mtime_ns)
         if not copy.exists():
             with atomic(copy) as scratch:
                 try:
@@ -48,7 +50,7 @@ class Media:
         run, score = scores.run, scores.items.get(item.id)
         if score is None or score.error:
             raise Unplayable("Scoring failed on this item." if score else "Not scored on this item.")
-        copy = self._place(".wav", item.id, score.output_digest, run.delay_samples, run.gain_db, run.channel)
+        copy = self._place(item.id, score.output_digest, run.delay_samples, run.gain_db, run.channel)
         if not copy.exists():
             samples = self._calibrated(item, scores)
             with atomic(copy) as scratch:
@@ -61,19 +63,21 @@ class Media:
                 remove(path)
 
     def _calibrated(self, item: Item, scores: Scores) -> Samples:
-        from rightvoice.scoring.calibration import calibrated_output
-
         run = scores.run
         folder = outputs_folder(self._scores_root, run)
         if folder is None:
             raise Unplayable("It was scored from memory, so there is no file to play.")
+        outputs = FolderOutputs(folder, run.channel)
         try:
-            return calibrated_output(item, FolderOutputs(folder, run.channel), run.delay_samples, run.gain_db)
+            source = source_of(item, outputs)
+            if isinstance(source, OutputFile) and file_digest(source.path) != scores.items[item.id].output_digest:
+                raise Unplayable("Its output has changed since it was scored. Score it again.")
+            return calibrated_output(item, outputs, run.delay_samples, run.gain_db)
         except RightVoiceError:
             raise Unplayable("Its output is no longer where it was scored. Score it again from there.") from None
 
-    def _place(self, suffix: str, *identity: object) -> Path:
-        path = self._page_folder / MEDIA_FOLDER / f"{digest(*identity)}{suffix}"
+    def _place(self, *identity: object) -> Path:
+        path = self._page_folder / MEDIA_FOLDER / f"{digest(*identity)}.wav"
         self._used.add(path)
         return path
 

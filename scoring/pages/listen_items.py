@@ -10,13 +10,12 @@ from rightvoice.buckets import NOT_APPLICABLE
 from rightvoice.build_folder import Item
 from rightvoice.scoring.catalogue import METRICS
 from rightvoice.scoring.pages.listen_audio import Media, Unplayable
+from rightvoice.scoring.pages.listen_drawings import outline, spectrogram
 from rightvoice.scoring.records import ItemScore, MarkedWord, Scores
 from rightvoice.scoring.report_format import quantity
-from rightvoice.scoring.statistics_units import bucket_order, bucket_title
+from rightvoice.scoring.statistics_units import bucket_order, bucket_title, label_title
 from rightvoice.system_info import CONTROL_NAMES
 
-WAVE_COLUMNS = 600
-WAVE_HALF_HEIGHT = 40
 JOINED_PAUSE_S = 0.3
 STEM_NOTES = {
     "mixture": "what a system hears",
@@ -44,6 +43,7 @@ class Track:
     note: str
     address: str | None = None
     outline: str = ""
+    spectrogram: str = ""
     words: tuple[MarkedWord, ...] = ()
     result: str = ""
 
@@ -67,11 +67,11 @@ class ItemView:
 
 def view(item: Item, scores: Mapping[str, Scores], media: Media) -> ItemView:
     stems = {name: item.audio(name) for name in STEM_NOTES if name == "mixture" or item.has(name)}
-    peak = float(np.abs(stems["mixture"]).max(initial=0.0))
+    peak = _peak(stems["mixture"])
     tracks = []
     for name, samples in stems.items():
         note = "empty: the target is absent" if name == "target" and item.target_absent else STEM_NOTES[name]
-        track = Track(name, name, note, media.stem(item, name), outline(samples, peak))
+        track = _drawn(Track(name, name, note, media.stem(item, name)), samples, peak)
         control = scores.get(CONTROL_OF_STEM.get(name, ""))
         tracks.append(_with_score(track, control.items.get(item.id) if control else None))
     tracks += [_system_track(item, one, media, peak) for name, one in scores.items() if name not in CONTROL_NAMES]
@@ -79,37 +79,33 @@ def view(item: Item, scores: Mapping[str, Scores], media: Media) -> ItemView:
     return ItemView(
         item=item,
         summary=_summary(item),
-        conditions=[(bucket_title(bucket), label) for bucket, label in labels if label != NOT_APPLICABLE],
+        conditions=[(bucket_title(bucket), label_title(label)) for bucket, label in labels if label != NOT_APPLICABLE],
         speakers=list(_planned_speakers(item) if item.row else _heard_speakers(stems)),
         tracks=tracks,
         sample=_sample_track(item, media),
     )
 
 
-def outline(samples: Samples, peak: float) -> str:
-    """An SVG path of the waveform. Height is the root of the amplitude, so that a leak 30 dB down still shows."""
-    if len(samples) < WAVE_COLUMNS or not peak:
-        return ""
-    peaks = np.maximum.reduceat(np.abs(samples), np.arange(WAVE_COLUMNS) * len(samples) // WAVE_COLUMNS)
-    heights = np.rint(WAVE_HALF_HEIGHT * np.sqrt(np.minimum(peaks / peak, 1))).astype(int)
-    steps = np.diff(heights, prepend=0, append=0).tolist()
-    top, bottom = (f"1 {-step}" for step in steps), (f"-1 {-step}" for step in reversed(steps))
-    return f"M0 0l{' '.join(top)} {' '.join(bottom)}z".replace(" -", "-")
+def _peak(samples: Samples) -> float:
+    return float(np.abs(samples).max(initial=0.0))
+
+
+def _drawn(track: Track, samples: Samples, peak: float) -> Track:
+    return replace(track, outline=outline(samples, peak), spectrogram=spectrogram(samples, peak))
 
 
 def _sample_track(item: Item, media: Media) -> Track:
     if not item.has("sample"):
         return Track("sample", "sample", "This set has no sample for the item.")
     samples = item.audio("sample")
-    shape = outline(samples, float(np.abs(samples).max(initial=0.0)))
-    return Track("sample", "sample", "the voice asked for", media.stem(item, "sample"), shape)
+    return _drawn(Track("sample", "sample", "the voice asked for", media.stem(item, "sample")), samples, _peak(samples))
 
 
 def _system_track(item: Item, scores: Scores, media: Media, peak: float) -> Track:
     name = scores.run.system
     try:
         address, samples = media.output(item, scores)
-        track = Track(name, "system", "", address, outline(samples, peak))
+        track = _drawn(Track(name, "system", "", address), samples, peak)
     except Unplayable as reason:
         track = Track(name, "system", str(reason))
     return _with_score(track, scores.items.get(item.id))

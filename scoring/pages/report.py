@@ -7,14 +7,21 @@ from rightvoice.files import remove, write_text
 from rightvoice.scoring.pages import figures
 from rightvoice.scoring.pages.render import LISTEN_PAGE, REPORT_PAGE, pages_folder, render
 from rightvoice.scoring.report_exports import to_csv, to_latex, to_markdown
-from rightvoice.scoring.report_format import HEADLINE, provenance
+from rightvoice.scoring.report_format import provenance
 from rightvoice.scoring.report_records import Report
 from rightvoice.scoring.report_tables import bucket_tables, main_tables, part_tables
-from rightvoice.scoring.statistics_units import SWAP_KEYS
 
 # No system's folder begins with an underscore.
 FIGURES_FOLDER = "_figures"
 TRADE_OFF = "trade_off"
+PLOTTED = (
+    "wrong_voice_rate",
+    "target_word_recall",
+    "si_sdr",
+    "leak_events_per_min",
+    "target_lost_rate",
+    "absent_silent_rate",
+)
 
 
 def write_report(build: Build, report: Report, scores_root: Path) -> Path:
@@ -23,15 +30,14 @@ def write_report(build: Build, report: Report, scores_root: Path) -> Path:
     style_of = figures.styles(report)
     trade_off = figures.trade_off(report, style_of)
     by_bucket = bucket_tables(report) + part_tables(report)
-    keys = [key for key in HEADLINE if key not in SWAP_KEYS]
-    panels = {key: drawn for key in keys if (drawn := figures.bucket_panels(by_bucket, key, style_of))}
+    panels = {key: drawn for key in PLOTTED if (drawn := figures.bucket_panels(by_bucket, key, style_of))}
     shared = {"report": report, "build": report.build, "style_of": style_of}
 
     notes = provenance(report.build, report.recognisers)
     drawings = {key: render("buckets.svg", key=key, panels=panels[key], notes=notes, **shared) for key in panels}
     if trade_off:
         drawings[TRADE_OFF] = render("trade_off.svg", plot=trade_off, notes=notes, **shared)
-    for name in (*HEADLINE, TRADE_OFF):
+    for name in (*PLOTTED, TRADE_OFF):
         path = folder / FIGURES_FOLDER / f"{name}.svg"
         if name in drawings:
             write_text(path, drawings[name])

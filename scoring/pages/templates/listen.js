@@ -138,6 +138,11 @@ const stepItem = (by) => showItem(articles.indexOf(article) + by);
 const stepTrack = (by) => pick(playable()[playable().indexOf(track) + by]);
 const linkedItem = () => articles.findIndex((one) => `#${encodeURIComponent(one.dataset.id)}` === location.hash);
 
+function toggleSpectrogram() {
+  byId("spectrogram").setAttribute("aria-pressed", byId("content").classList.toggle("spectra"));
+}
+
+byId("spectrogram").addEventListener("click", toggleSpectrogram);
 byId("play").addEventListener("click", togglePlay);
 byId("previous").addEventListener("click", () => stepItem(-1));
 byId("next").addEventListener("click", () => stepItem(1));
@@ -168,6 +173,7 @@ const KEYS = {
   arrowright: () => seek(positionS + STEP_S),
   arrowup: () => stepTrack(-1),
   arrowdown: () => stepTrack(1),
+  v: toggleSpectrogram,
   n: () => stepItem(1),
   p: () => stepItem(-1),
   s: () => {
