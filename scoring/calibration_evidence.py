@@ -5,7 +5,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from rightvoice.audio import FRAME, SAMPLE_RATE, Samples, db, fit_length
-from rightvoice.scoring.metrics.spectra import band_spectra
+from rightvoice.scoring.metrics.spectra import ALIKE, band_spectra, likeness
 from rightvoice.scoring.metrics.suppression import Powers, power_without_offset
 from rightvoice.scoring.stems import Stems, speech_windows
 
@@ -13,7 +13,6 @@ LONGEST_DELAY = SAMPLE_RATE
 _TRANSFORM = 2**17
 _EXCERPT = _TRANSFORM - 2 * LONGEST_DELAY
 _CLEAR_CORRELATION = 0.3
-_ALIKE = 0.7
 _MOST_WINDOWS = 40
 
 
@@ -108,19 +107,12 @@ def _kept_windows(stems: Stems, output: Samples) -> tuple[NDArray[np.float64], N
     ours = band_spectra(output, windows)
     theirs = np.stack([band_spectra(stems.audio(stem), windows) for stem in ("mixture", "target", "partner")])
     our_size, their_size = np.abs(ours), np.abs(theirs)
-    likeness = np.vecdot(_pattern(our_size), _pattern(their_size))
-    kept = np.flatnonzero(likeness.max(axis=0) >= _ALIKE)
-    nearest = likeness.argmax(axis=0)[kept]
+    alike = likeness(our_size, their_size)
+    kept = np.flatnonzero(alike.max(axis=0) >= ALIKE)
+    nearest = alike.argmax(axis=0)[kept]
     ours, our_size, theirs, their_size = ours[kept], our_size[kept], theirs[nearest, kept], their_size[nearest, kept]
     energies = [np.square(size, dtype=np.float64).sum(axis=(1, 2)) for size in (our_size, their_size)]
     # Weighted by the root of the sizes: by the sizes, a shift that suits the loudest harmonic would hide the rest.
     weights = np.sqrt(our_size * their_size)
     agreeing = ((ours * theirs.conj()).real / np.maximum(weights, 1e-20)).sum(axis=(1, 2), dtype=np.float64)
     return 10 * np.log10(energies[0] / energies[1]), np.abs(agreeing) / np.maximum(weights.sum(axis=(1, 2)), 1e-20)
-
-
-def _pattern(sizes: NDArray[np.float32]) -> NDArray[np.float32]:
-    """How each bin moves about its own mean, as a unit vector. Steady noise and hum share none of it with speech."""
-    compressed = np.sqrt(sizes)
-    moving = (compressed - compressed.mean(axis=-2, keepdims=True)).reshape(*sizes.shape[:-2], -1)
-    return moving / np.maximum(np.sqrt(np.vecdot(moving, moving)), 1e-20)[..., None]

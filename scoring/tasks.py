@@ -14,7 +14,7 @@ from rightvoice.recogniser.base import Word
 from rightvoice.scoring.calibration import Calibration, apply_calibration
 from rightvoice.scoring.calibration_evidence import Evidence, gather_evidence
 from rightvoice.scoring.check import with_file_facts
-from rightvoice.scoring.hearing import Listener
+from rightvoice.scoring.hearing import Listener, holds_speech
 from rightvoice.scoring.item_score import score_item
 from rightvoice.scoring.metrics.words import Script
 from rightvoice.scoring.outputs import FunctionOutputs, Source
@@ -50,7 +50,7 @@ def score_task(calibration: Calibration, listener: Listener | None, own_transcri
     words = None
     if listener and item.kind != "swap":
         try:
-            heard = _given_words(task, output) if own_transcripts else listener.hear(output)
+            heard = _heard(task, stems, output, None if own_transcripts else listener)
             if heard is None:
                 return ItemScore(id=item.id, output_digest=task.digest, error=NOT_TRANSCRIBED)
             words = (task.script or script_from_stems(stems, listener.hear), heard)
@@ -70,9 +70,10 @@ def write_output(outputs: FunctionOutputs, folder: Path, item: Item) -> tuple[Pa
     return path, xxhash.xxh3_128_hexdigest(samples.tobytes())
 
 
-def _given_words(task: Task, output: Samples) -> list[Word] | None:
+def _heard(task: Task, stems: Stems, output: Samples, listener: Listener | None) -> list[Word] | None:
+    """`None` if there is speech that the user's transcripts should have covered."""
     if task.given is not None:
         return task.given
-    from rightvoice.recogniser.vad import has_speech
-
-    return None if has_speech(output) else []
+    if not holds_speech(stems, output):
+        return []
+    return listener.hear(output) if listener else None

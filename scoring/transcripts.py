@@ -14,7 +14,7 @@ from rightvoice.recogniser.base import Word
 from rightvoice.recogniser.text import normalise_timed
 
 LARGEST_FILE_BYTES = 2**28
-_PAST_THE_END_S = 5.0
+_PAST_THE_END_S = 30.0  # recognisers that pad their input can time words inside the padding
 _NO_WORDS = ";; no words: "
 _NOT_A_WORD = re.compile(r"@|<[^<>]*>|\[[^\[\]]*\]")
 _CTM_LINE = "Write each line as: item channel start_s duration_s word"
@@ -42,15 +42,16 @@ def read_transcripts(path: Path, durations_s: Mapping[str, float], language: str
             unknown[segment.recording] = None
             continue
         word = segment.word
-        if not -_PAST_THE_END_S <= word.start_s <= word.end_s or word.start_s > durations_s[item_id] + _PAST_THE_END_S:
+        if not -_PAST_THE_END_S <= word.start_s <= word.end_s <= durations_s[item_id] + _PAST_THE_END_S:
             cause = f"{word.start_s:g} to {word.end_s:g} s is not within the {durations_s[item_id]:g} s of {item_id}"
             raise RightVoiceError(segment.where, cause, "Give times in seconds from the start of the output")
         if segment.channel and channels.setdefault(item_id, segment.channel) != segment.channel:
             raise RightVoiceError(segment.where, f"{item_id} has words on two channels", "Keep the one that is scored")
         words.setdefault(item_id, []).append(Word(_NOT_A_WORD.sub(" ", word.text), word.start_s, word.end_s))
-    if unknown:
+    if unknown or not words:
+        cause = f"it names recordings that are not in this build: {name_some(unknown)}"
         remedy = f"Name each recording by its item's id, such as {next(iter(durations_s))}"
-        raise RightVoiceError(path, f"it names recordings that are not in this build: {name_some(unknown)}", remedy)
+        raise RightVoiceError(path, cause if unknown else "it names no recording", remedy)
     return {item_id: normalise_timed(own, language) for item_id, own in words.items()}
 
 

@@ -18,6 +18,7 @@ HOPS_PER_WINDOW = 10
 WINDOW = HOP * HOPS_PER_WINDOW
 BAND = slice(4, 109)
 BINS = BAND.stop - BAND.start
+ALIKE = 0.7
 
 _HANN = np.hanning(SIZE + 1)[:-1].astype(np.float32)
 _WINDOWS_AT_ONCE = 16  # keeps the work in the processor's cache
@@ -25,7 +26,7 @@ _WINDOWS_AT_ONCE = 16  # keeps the work in the processor's cache
 
 def band_spectra(samples: Samples, windows: NDArray[np.intp]) -> NDArray[np.complex64]:
     """The chosen windows of the signal, as windows by frames by bins."""
-    frames = sliding_window_view(np.pad(samples, ((SIZE - HOP) // 2, SIZE)), SIZE)[::HOP]
+    frames = sliding_window_view(np.pad(samples, ((SIZE - HOP) // 2, SIZE), mode="edge"), SIZE)[::HOP]
     spectra = np.empty((len(windows), HOPS_PER_WINDOW, BINS), dtype=np.complex64)
     for start in range(0, len(windows), _WINDOWS_AT_ONCE):
         block = slice(start, start + _WINDOWS_AT_ONCE)
@@ -38,3 +39,17 @@ def band_spectra(samples: Samples, windows: NDArray[np.intp]) -> NDArray[np.comp
 
 def band_power(samples: Samples, windows: NDArray[np.intp]) -> Cells:
     return np.square(np.abs(band_spectra(samples, windows)))
+
+
+def likeness(first: Cells, second: Cells) -> NDArray[np.float32]:
+    """For each window, the correlation of two spectrograms of magnitudes, whatever their levels.
+
+    It compares how each bin moves about its own mean, so steady noise and hum have no likeness to speech.
+    """
+    return np.vecdot(_movement(first), _movement(second))
+
+
+def _movement(sizes: Cells) -> NDArray[np.float32]:
+    compressed = np.sqrt(sizes)
+    moving = (compressed - compressed.mean(axis=-2, keepdims=True)).reshape(*sizes.shape[:-2], HOPS_PER_WINDOW * BINS)
+    return moving / np.maximum(np.sqrt(np.vecdot(moving, moving)), 1e-20)[..., None]

@@ -18,10 +18,9 @@ WINDOW_FRAMES = 20
 
 
 def power_without_offset(samples: Samples) -> Powers:
-    """Each frame's mean square about the mean of the whole signal."""
+    """Each frame's mean square about its own mean."""
     frames = samples[: len(samples) // FRAME * FRAME].reshape(-1, FRAME)
-    if frames.size:
-        frames = frames - np.float32(frames.mean(dtype=np.float64))
+    frames = frames - np.einsum("ij->i", frames)[:, None] / np.float32(FRAME)
     return np.vecdot(frames, frames).astype(np.float64) / FRAME
 
 

@@ -1,0 +1,330 @@
+"""Saving, resuming, sharding and publishing."""
+
+import dataclasses
+import json
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import soundfile
+
+from rightvoice.errors import RightVoiceError
+from rightvoice.jobs import Shard, Workers
+from rightvoice.recogniser.base import Word
+from rightvoice.scoring import check, store, tasks
+from rightvoice.scoring.calibration import calibrated_output
+from rightvoice.scoring.item_score import score_array
+from rightvoice.scoring.outputs import FolderOutputs, FunctionOutputs
+from rightvoice.scoring.score import ScoreOptions, score_system
+
+
+def leaky(item):
+    return item.audio("target") + 0.2 * item.audio("partner")
+
+
+@pytest.fixture
+def build(toy):
+    """Its quick subset is every other item."""
+    return dataclasses.replace(toy, items=tuple(dataclasses.replace(item, quick=item.index % 2) for item in toy))
+
+
+@pytest.fixture
+def root(tmp_path):
+    return tmp_path / "scores"
+
+
+@pytest.fixture
+def score(build, root):
+    def run(folder, name="mine", shard=None, jobs=1, **options):
+        options = ScoreOptions(**{"words": "recogniser" in options, "scores_dir": root} | options)
+        return score_system(build, name, FolderOutputs(folder), options, Workers(jobs, shard=shard))
+
+    return run
+
+
+@pytest.fixture
+def scored(monkeypatch):
+    """The ids of the items that were really measured."""
+    ids, score_item = [], tasks.score_item
+
+    def counting(stems, *arguments):
+        ids.append(stems.item.id)
+        return score_item(stems, *arguments)
+
+    monkeypatch.setattr(tasks, "score_item", counting)
+    return ids
+
+
+@pytest.fixture
+def recogniser(monkeypatch, tmp_path):
+    """Hears `one` where the toy's target speaks and `two` where its partner does."""
+    monkeypatch.setenv("RIGHTVOICE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("rightvoice.recogniser.vad.has_speech", lambda samples: False)
+    calls = []
+
+    def transcribe(samples):
+        calls.append(1)
+        words = [Word("one", 1.0, 1.5), Word("two", 4.0, 4.5)]
+        return [word for word in words if samples[int(word.start_s * 16_000) :][:8_000].any()]
+
+    return SimpleNamespace(identity="fake", device="cpu", language="en", transcribe=transcribe, calls=calls)
+
+
+def test_what_is_returned_is_what_is_stored(score, write_outputs, root):
+    folder = write_outputs(leaky)
+    scores = score(folder)
+    assert scores == store.load_scores(root, "mine")
+    assert (len(scores.items), scores.run.scope, scores.run.missing) == (10, "full", ())
+    assert store.outputs_folder(root, scores.run) == folder
+
+
+def test_one_array_scores_as_its_file_does(score, write_outputs, build):
+    def late_and_quiet(item):
+        return np.pad(leaky(item), (100, 0)) / 10
+
+    folder = write_outputs(late_and_quiet)
+    scores = score(folder)
+    assert (scores.run.delay_samples, scores.run.gain_db) == (100, pytest.approx(-20, abs=0.05))
+    item, gain_db = build[0], scores.run.gain_db
+    alone = score_array(item, late_and_quiet(item), delay_samples=100, gain_db=gain_db)
+    assert alone.tallies == scores.items[item.id].tallies
+    assert np.allclose(calibrated_output(item, FolderOutputs(folder), 100, -20), leaky(item), atol=1e-6)
+
+
+def test_only_a_changed_output_is_scored_again_whatever_its_timestamp(score, write_outputs, scored):
+    folder = write_outputs(leaky)
+    before = score(folder)
+    path = folder / "toy-3.wav"
+    stat = path.stat()
+    with path.open("r+b") as file:
+        file.seek(100_000)
+        file.write(bytes(20_000))
+    os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+    scored.clear()
+    after = score(folder)
+    assert scored == ["toy-3"]
+    assert after.items["toy-3"].tallies["si_sdr"] < before.items["toy-3"].tallies["si_sdr"]
+
+
+def test_an_interrupted_scoring_resumes_past_a_torn_line(score, write_outputs, scored, root):
+    folder = write_outputs(leaky)
+    whole = score(folder)
+    (journal,) = root.glob("mine/work/items-*/*.jsonl")
+    lines = journal.read_bytes().splitlines(keepends=True)
+    journal.write_bytes(b"".join(lines[:7]) + lines[7][:40])
+    (root / "mine" / "run.json").write_text("{")
+    scored.clear()
+    assert score(folder) == whole
+    assert len(scored) == 3
+
+
+def test_the_stored_gain_holds_until_the_estimate_moves(score, write_outputs):
+    gains = [
+        score(write_outputs(lambda item, g=g: item.audio("target") * 10 ** (g / 20))).run.gain_db for g in (0, 0.4, 0.8)
+    ]
+    assert gains == [0, 0, 0.8]
+
+
+def test_old_results_do_not_pile_up(score, write_outputs, root):
+    for step in range(8):
+        scores = score(write_outputs(lambda item, step=step: item.audio("target") + step / 1e3 * item.audio("partner")))
+    kept = root.glob(f"mine/work/items-{scores.run.work_id}/*")
+    assert sum(len(path.read_bytes().splitlines()) for path in kept) <= 30
+
+
+def test_quick_never_discards_full(score, write_outputs, scored, build):
+    folder = write_outputs(leaky)
+    full = score(folder)
+    assert score(folder, quick=True) == full
+    for item in build.items[::2]:
+        (folder / f"{item.id}.wav").unlink()
+    assert score(folder, quick=True) == full
+    assert len(scored) == 10
+
+
+def test_a_quick_scoring_of_new_outputs_is_not_mixed_with_the_old(score, write_outputs, scored, build):
+    old = write_outputs(leaky)
+    full = score(old)
+    quick = score(write_outputs(name="new", items=build.select(quick=True)), quick=True)
+    assert (quick.run.scope, len(quick.items)) == ("quick", 5)
+    scored.clear()
+    assert score(old) == full
+    assert scored == []
+
+
+def test_full_after_quick_scores_only_the_rest(score, write_outputs, scored):
+    folder = write_outputs(leaky)
+    score(folder, quick=True)
+    assert len(score(folder).items) == len(scored) == 10
+
+
+def test_shards_at_once_make_the_same_whole(score, write_outputs, root):
+    folder = write_outputs(lambda item: np.pad(leaky(item), (7, 0)) / 3)
+    alone = score(folder, name="alone")
+    first = score(folder, shard=Shard(1, 3))
+    assert (len(first.items), len(first.run.missing)) == (4, 6)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda number: score(folder, shard=Shard(number, 3)), (2, 3)))
+    whole = store.load_scores(root, "mine")
+    assert whole.items == alone.items
+    assert (whole.run.missing, whole.run.warnings) == ((), alone.run.warnings)
+
+
+def test_scores_do_not_depend_on_the_worker_count(score, write_outputs, monkeypatch):
+    monkeypatch.setattr(check, "_WORTH_WORKERS_S", 0)
+    folder = write_outputs(leaky)
+    assert score(folder, name="two", jobs=2).items == score(folder, name="one").items
+
+
+def test_missing_is_never_silence(score, write_outputs):
+    folder = write_outputs(leaky)
+    score(folder)
+    (folder / "toy-9.wav").unlink()
+    with pytest.raises(RightVoiceError, match="missing: toy-9"):
+        score(folder)
+    partial = score(folder, allow_missing=True)
+    assert partial.run.missing == ("toy-9",) and "toy-9" not in partial.items
+    assert partial.run.warnings[0].startswith("Partial")
+
+
+def test_a_refusal_leaves_earlier_scores_alone(score, write_outputs, root):
+    folder = write_outputs(leaky)
+    before = score(folder)
+    soundfile.write(folder / "toy-0.wav", np.full(96_000, np.nan), 16_000, subtype="FLOAT")
+    with pytest.raises(RightVoiceError, match=r"toy-0\.wav"):
+        score(folder, allow_missing=True)
+    assert store.load_scores(root, "mine") == before
+
+
+def test_empty_outputs_are_silent_and_take_the_floor(score, write_outputs, pooled):
+    scores = score(write_outputs(lambda item: np.zeros(0)))
+    assert [pooled(scores, key) for key in ("si_sdr", "absent_silent_rate", "target_lost_rate")] == [-30, 1, 1]
+    assert "10 of 10 outputs are empty, and count as silence." in scores.run.warnings
+
+
+def test_a_given_gain_cannot_hide_leaks_unremarked(score, write_outputs):
+    run = score(write_outputs(leaky), gain_db=40.0).run
+    assert run.gain_db == 40 and any("where the outputs show 0 samples and 0" in warning for warning in run.warnings)
+
+
+@pytest.mark.parametrize("options", [{"gain_db": float("nan")}, {"delay_samples": 16_001}])
+def test_impossible_calibrations(score, write_outputs, options):
+    with pytest.raises(RightVoiceError, match="--"):
+        score(write_outputs(), **options)
+
+
+def test_a_function_is_called_once_per_item(build, root):
+    calls = []
+    outputs = FunctionOutputs(lambda item: calls.append(item.id) or leaky(item))
+    scores = score_system(build, "f", outputs, ScoreOptions(words=False, scores_dir=root), Workers(jobs=1))
+    assert calls == list(scores.items)
+    assert not list(root.rglob("*.wav"))
+
+
+def test_words_survive_a_scoring_without_them(score, write_outputs, recogniser, scored, pooled, capsys):
+    folder = write_outputs(leaky)
+    with_words = score(folder, recogniser=recogniser)
+    assert pooled(with_words, "wrong_voice_rate") == pooled(with_words, "target_word_recall") == 1
+    assert score(folder).run.signature.recogniser is None
+    assert "another signature" in capsys.readouterr().err
+    scored.clear()
+    assert score(folder, recogniser=recogniser) == with_words
+    assert scored == []
+
+
+def test_the_same_samples_are_transcribed_once_per_recogniser(score, write_outputs, recogniser):
+    folder = write_outputs(leaky)
+    score(folder, recogniser=recogniser)
+    calls = len(recogniser.calls)
+    score(folder, name="copy", recogniser=recogniser)
+    assert len(recogniser.calls) == calls
+    recogniser.identity = "another"
+    score(folder, recogniser=recogniser)
+    assert len(recogniser.calls) == 2 * calls
+
+
+def test_a_voice_that_the_vad_misses_is_transcribed_and_noise_is_not(score, write_outputs, recogniser, pooled):
+    faint = score(write_outputs(lambda item: item.audio("target") + item.audio("partner") / 30), recogniser=recogniser)
+    assert faint.items["toy-9"].tallies["wrong_voice_rate"] == (1, 1)
+    noise = score(write_outputs(lambda item: item.audio("others") * 100), recogniser=recogniser)
+    assert pooled(noise, "wrong_voice_rate") == pooled(noise, "invented_per_min") == 0
+
+
+def test_a_recogniser_failure_fails_the_item_and_is_retried(score, write_outputs, recogniser, root):
+    folder, working = write_outputs(leaky), recogniser.transcribe
+    recogniser.transcribe = lambda samples: (
+        working(samples) if recogniser.calls else recogniser.calls.append(1) or 1 / 0
+    )
+    with pytest.raises(RightVoiceError, match=r"toy-0.*recogniser failed"):
+        score(folder, recogniser=recogniser)
+    saved = store.load_scores(root, "mine")
+    assert saved.run.missing == ("toy-0",) and saved.items["toy-0"].tallies == {}
+    assert score(folder, recogniser=recogniser).run.missing == ()
+
+
+def test_given_transcripts_replace_the_recogniser_and_move_with_the_delay(
+    score, write_outputs, recogniser, tmp_path, pooled
+):
+    folder = write_outputs(lambda item: np.pad(leaky(item), (12_000, 0)))
+    ctm = tmp_path / "words.ctm"
+    ctm.write_text("".join(f"toy-{index} 1 1.75 0.5 One,\n" for index in range(9)))
+    with pytest.raises(RightVoiceError, match=r"toy-9.*transcripts do not name it"):
+        score(folder, recogniser=recogniser, transcripts=ctm)
+    ctm.write_text(ctm.read_text() + "toy-9 1 0 0 @\n")
+    scores = score(folder, recogniser=recogniser, transcripts=ctm)
+    assert (pooled(scores, "target_word_recall"), pooled(scores, "wrong_voice_rate")) == (1, 0)
+    assert scores.run.signature.settings == {"transcripts": "given"}
+
+
+@pytest.mark.parametrize("suffix", [".ctm", ".json"])
+def test_exported_words_score_the_same(cli, toy, write_outputs, recogniser, tmp_path, root, monkeypatch, suffix):
+    monkeypatch.setattr("rightvoice.recogniser.load.load_recogniser", lambda *_, **__: recogniser)
+    heard, reference = tmp_path / f"heard{suffix}", tmp_path / f"reference{suffix}"
+    folder = write_outputs(lambda item: np.pad(leaky(item), (12_000, 0)))
+    common = ["score", "--build", toy.root, "--scores", root, "--outputs", folder, "--jobs", 1]
+    assert cli(*common, "--system", "a", "--export-transcripts", heard, "--export-reference", reference).exit_code == 0
+    assert cli(*common, "--system", "b", "--transcripts", heard).exit_code == 0
+    assert store.load_scores(root, "a").items == store.load_scores(root, "b").items
+    assert "1.75" in reference.read_text() and "two" not in reference.read_text()
+
+
+@pytest.mark.parametrize("name", ["<script>", "a/b", "..", "../x", "con", "report.html", "ü" * 300])
+def test_a_name_stays_text_inside_the_scores_folder(score, write_outputs, root, name):
+    score(write_outputs(), name=name, quick=True)
+    assert store.list_systems(root) == [name]
+    assert [path.parent.parent for path in root.parent.rglob("run.json")] == [root]
+
+
+def test_names_that_look_alike_keep_their_own_folders(root):
+    assert len({store.system_folder(root, name) for name in ("a/b", "a b", "a-b", "a\\b")}) == 4
+    assert store.system_folder(root, "a-b") == root / "a-b"
+    with pytest.raises(RightVoiceError):
+        store.system_folder(root, "a\nb")
+
+
+def test_a_folder_of_another_name_or_a_later_release_is_not_overwritten(score, write_outputs, root):
+    folder = write_outputs()
+    score(folder)
+    shutil.copytree(root / "mine", root / "copy")
+    with pytest.raises(RightVoiceError, match="scores of 'mine'"):
+        score(folder, name="copy")
+    (root / "mine" / "run.json").write_text('{"format_version": 99}')
+    with pytest.raises(RightVoiceError, match="Upgrade"):
+        score(folder)
+
+
+def test_the_command(cli, toy, write_outputs, root):
+    common = ["score", "--build", toy.root, "--scores", root, "--no-words", "--jobs", 1]
+    control = cli(*common, "--system", "oracle")
+    assert control.exit_code == 0 and "50.0" in control.stdout
+    folder = write_outputs(leaky)
+    claimed = cli(*common, "--system", "Oracle", "--outputs", folder)
+    assert claimed.exit_code == 2 and "control's name" in claimed.stderr
+    assert "--outputs" in cli(*common, "--system", "mine").stderr
+    (folder / "system.json").write_text(json.dumps({"name": "mine", "licence": "MIT"}))
+    assert cli(*common, "--system", "mine", "--outputs", folder, "--no-sample").exit_code == 0
+    info = store.load_scores(root, "mine").run.info
+    assert (info.licence, info.uses_sample) == ("MIT", False)
