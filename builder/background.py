@@ -1,8 +1,7 @@
 """Noise and music: which clips can be used, which an item gets, and how they are joined."""
 
-from collections import defaultdict
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Set
+from dataclasses import dataclass, replace
 from itertools import cycle
 from pathlib import Path
 from typing import Literal
@@ -35,24 +34,20 @@ class NoiseBank:
     left_out: dict[str, str]
     digest: str
 
-    @cached_property
-    def _groups(self) -> dict[tuple[str, str | None], list[NoiseClip]]:
-        groups: dict[tuple[str, str | None], list[NoiseClip]] = defaultdict(list)
-        for clip in self.clips.values():
-            groups[clip.kind, None].append(clip)
-            groups[clip.kind, clip.label].append(clip)
-        return dict(groups)
+    def without(self, files: Set[str]) -> "NoiseBank":
+        """A noisy sample must not share its noise with the mixture either."""
+        return replace(self, clips={file: clip for file, clip in self.clips.items() if file not in files})
 
     def has(self, kind: LayerKind) -> bool:
-        return (kind, None) in self._groups
+        return any(clip.kind == kind for clip in self.clips.values())
 
     def layer(self, rng: np.random.Generator, kind: LayerKind, duration_s: float) -> BackgroundLayer:
         """Clips of one label, so that the scene holds together."""
-        every = self._groups[kind, None]
+        every = [clip for clip in self.clips.values() if clip.kind == kind]
         first = every[rng.integers(len(every))]
         start_s = round(float(rng.uniform(0, self.sound_s[first.file] / 2)), 2)
         files, covered_s = [first.file], self.sound_s[first.file] - start_s
-        alike = self._groups[kind, first.label]
+        alike = [clip for clip in every if clip.label == first.label]
         for position in rng.permutation(len(alike))[:MOST_CLIPS]:
             if covered_s < duration_s and len(files) < MOST_CLIPS and alike[position] is not first:
                 files.append(alike[position].file)

@@ -6,17 +6,19 @@ from typing import Any
 
 import av
 import numpy as np
+import scipy.fft
 import soundfile
 
 from rightvoice.audio import SAMPLE_RATE, Samples, from_pcm, resample, to_pcm
+from rightvoice.builder.device import convolve
 from rightvoice.errors import RightVoiceError
 from rightvoice.manifest import PACKET_S, Codec
 
 NARROW_RATE = 8000
 LIBRARIES = {"opus": "libopus", "amr_nb": "libopencore_amrnb"}
 DELAY_SAMPLES = {"opus": 104, "amr_nb": 78}
-# The codecs' own filters leave a lag that differs from voice to voice. It is measured within this range and removed.
-RESIDUAL_LAG = 4
+PHASE_TAPS = 1024
+LEAST_COHERENCE = 0.05
 # What phones use; the default of 10 takes twice as long.
 OPUS_COMPLEXITY = "5"
 AMR_NO_DATA = b"\x7c"
@@ -47,10 +49,25 @@ def transmit(samples: Samples, codec: Codec, bitrate_bps: int | None = None, los
         return resample(_g711(resample(padded, SAMPLE_RATE, NARROW_RATE), codec, lost), NARROW_RATE)[: len(samples)]
     require_codec(codec)
     received = _through_library(padded, codec, bitrate_bps or 0, set(lost))
-    lags = range(DELAY_SAMPLES[codec] - RESIDUAL_LAG, DELAY_SAMPLES[codec] + RESIDUAL_LAG + 1)
-    sent, heard = samples.astype(np.float64), received.astype(np.float64)
-    lag = max(lags, key=lambda each: float(sent @ heard[each : each + len(sent)]))
-    return received[lag : lag + len(samples)]
+    return _in_phase(received[DELAY_SAMPLES[codec] :][: len(samples)], samples)
+
+
+def _in_phase(received: Samples, sent: Samples) -> Samples:
+    """Removes the part of the delay that depends on frequency, with an all-pass filter.
+
+    Both codecs begin with a high-pass filter that turns the phase of a voice's lowest harmonics. Nobody can hear that,
+    but it shifts the voice by several samples, and SI-SDR would charge every system for it.
+    """
+    window = np.hanning(PHASE_TAPS).astype(np.float32)
+    spectra = [
+        scipy.fft.rfft(each[: len(each) // PHASE_TAPS * PHASE_TAPS].reshape(-1, PHASE_TAPS) * window)
+        for each in (sent, received)
+    ]
+    cross = (spectra[0] * spectra[1].conj()).sum(axis=0, dtype=np.complex128)
+    # Where little of the waveform survives, this real term wins and the phase is left alone.
+    cross += LEAST_COHERENCE * (np.abs(spectra[0]) * np.abs(spectra[1])).sum(axis=0, dtype=np.float64)
+    kernel = np.roll(scipy.fft.irfft(np.exp(1j * np.angle(cross))), PHASE_TAPS // 2) * window
+    return convolve(received, kernel.astype(np.float32), PHASE_TAPS // 2)
 
 
 def _through_library(samples: Samples, codec: Codec, bitrate_bps: int, lost: set[int]) -> Samples:

@@ -61,7 +61,7 @@ def find_spans(samples: Samples) -> tuple[Span, ...]:
     breaks = np.flatnonzero(np.diff(speech) > SHORTEST_PAUSE)
     starts, ends = speech[np.r_[0, breaks + 1]], speech[np.r_[breaks, -1]] + 1
     return tuple(
-        Span(int(start), int(end), _dips(power[start : min(end, start + SHORT_TURN + 10)]))
+        Span(int(start), int(end), _dips(power[start : min(end, start + 2 * SHORT_TURN)]))
         for start, end in zip(starts, ends, strict=True)
         # Shorter or fainter than this it is a click or a breath, and would leave its turn empty.
         if end - start >= SHORTEST_PHRASE and power[start:end].max() > np.percentile(power, 95) * 0.05

@@ -9,7 +9,7 @@ from itertools import accumulate
 import numpy as np
 
 from rightvoice.audio import FRAME_S
-from rightvoice.builder.pauses import LEAD, SHORT_TURN, SHORTEST_PHRASE, TAIL
+from rightvoice.builder.pauses import LEAD, SHORT_TURN, TAIL
 from rightvoice.builder.speech_bank import Piece
 from rightvoice.builder.stretches import Slot, need_s
 from rightvoice.manifest import Phrase
@@ -17,6 +17,8 @@ from rightvoice.manifest import Phrase
 PAUSE = 28
 PAUSE_LEEWAY = 12
 CLOSE_FIT = 6
+# With this much of a turn left, some run of phrases will fit it.
+OPEN_ENDED = 500
 # Phrases come from one part of a reader's work, so an item sounds like one sitting and needs few utterances timed.
 NEIGHBOURHOOD_S = 120.0
 
@@ -28,12 +30,17 @@ def fill_turns(
     unused = _neighbourhood(rng, pieces, NEIGHBOURHOOD_S + 1.5 * need_s(slots))
     limits = [slot.start - LEAD - TAIL for slot in slots[1:]] + [item_frames - TAIL]
     filled: list[tuple[Phrase, ...]] = [()] * len(slots)
-    # Short turns first: they need a close match, while a long one can be made from whatever is left.
-    for number in sorted(range(len(slots)), key=lambda each: slots[each].end - slots[each].start):
-        slot = slots[number]
+    for number in sorted(range(len(slots)), key=lambda each: _urgency(slots[each])):
+        slot, room = slots[number], limits[number] - slots[number].start
         fill = _fill_short if slot.end - slot.start < SHORT_TURN else _fill_long
-        filled[number] = fill(slot, limits[number] - slot.start, unused) or _fill_opening(slot, unused)
+        filled[number] = fill(slot, room, unused) or _cut_short(slot, room, unused)
     return filled
+
+
+def _urgency(slot: Slot) -> float:
+    """Short whole phrases are scarce, so the turns that must have one choose first; long turns take what is left."""
+    frames = slot.end - slot.start
+    return frames if frames >= SHORT_TURN else OPEN_ENDED / 2 + frames / SHORT_TURN
 
 
 def _neighbourhood(rng: np.random.Generator, pieces: Sequence[Piece], wanted_s: float) -> list[Piece]:
@@ -47,16 +54,10 @@ def _fill_short(slot: Slot, room: int, unused: list[Piece]) -> tuple[Phrase, ...
     wanted = slot.end - slot.start
     fitting = [piece for piece in unused if piece.frames <= room]
     whole = next((piece for piece in fitting if abs(piece.frames - wanted) <= CLOSE_FIT), None)
-    if whole:
-        unused.remove(whole)
-        return (whole.placed(slot.start),)
-    cuts = [(piece, dip) for piece in unused for dip in piece.span.dips if dip <= room]
-    if not cuts:
+    if whole is None:
         return ()
-    # Among close cuts, that of the shortest phrase wastes the least speech.
-    piece, dip = min(cuts, key=lambda cut: (max(abs(cut[1] - wanted), CLOSE_FIT), cut[0].frames))
-    unused.remove(piece)
-    return (piece.placed(slot.start, dip),)
+    unused.remove(whole)
+    return (whole.placed(slot.start),)
 
 
 def _fill_long(slot: Slot, room: int, unused: list[Piece]) -> tuple[Phrase, ...]:
@@ -84,22 +85,31 @@ def _next_piece(chosen: Sequence[Piece], wanted: int, room: int, unused: Sequenc
     fitting = [each for each in unused if spoken + (PAUSE - PAUSE_LEEWAY) * len(chosen) + each.frames <= room]
     if not fitting:
         return None
-    if fitting[0].frames + PAUSE + 100 <= left:
-        return fitting[0]
     leeway = max(CLOSE_FIT, PAUSE_LEEWAY * len(chosen))
-    closing = next((each for each in fitting if abs(each.frames - left) <= leeway), None)
-    opening = next((each for each in fitting if each.frames + PAUSE + 100 <= left), None)
+
+    def leaves_a_fit(piece: Piece) -> bool:
+        rest, rest_leeway = left - piece.frames - PAUSE, PAUSE_LEEWAY * (len(chosen) + 1)
+        return rest >= OPEN_ENDED or any(
+            abs(each.frames - rest) <= rest_leeway for each in fitting if each is not piece
+        )
+
+    good = next((each for each in fitting if abs(each.frames - left) <= leeway or leaves_a_fit(each)), None)
     nearest = min(fitting, key=lambda each: abs(each.frames - left))
     miss = abs(nearest.frames - left) - PAUSE_LEEWAY * len(chosen)
     worth_it = miss < shortfall if chosen else nearest.frames <= 1.5 * wanted
-    return closing or opening or (nearest if worth_it else None)
+    return good or (nearest if worth_it else None)
 
 
-def _fill_opening(slot: Slot, unused: list[Piece]) -> tuple[Phrase, ...]:
-    """The last resort, for a reader who hardly pauses: a phrase faded out where the turn ends."""
-    wanted = max(SHORTEST_PHRASE, slot.end - slot.start)
-    piece = min((each for each in unused if each.frames > wanted), key=lambda each: each.frames, default=None)
-    if piece is None:
+def _cut_short(slot: Slot, room: int, unused: list[Piece]) -> tuple[Phrase, ...]:
+    """The opening of a phrase, faded out at a dip in energy; for a reader with no dip near, where the turn ends."""
+    wanted = slot.end - slot.start
+    cuts = [
+        (piece, dip) for piece in unused for dip in piece.span.dips if 0.7 * wanted <= dip <= min(room, 1.5 * wanted)
+    ]
+    cuts = cuts or [(piece, wanted) for piece in unused if piece.frames > wanted]
+    if not cuts:
         return ()
+    # Among close cuts, that of the shortest phrase wastes the least speech.
+    piece, frames = min(cuts, key=lambda cut: (max(abs(cut[1] - wanted), CLOSE_FIT), cut[0].frames))
     unused.remove(piece)
-    return (piece.placed(slot.start, wanted),)
+    return (piece.placed(slot.start, frames),)

@@ -49,16 +49,6 @@ def plan_pick(seed: int, pick: Pick, materials: Materials) -> list[Plan]:
     stretch, sides = chosen.stretch, (chosen.side, 1 - chosen.side)
     item_frames = round(stretch.duration_s / FRAME_S)
 
-    sampled = [*cast.talkers, cast.absent] if pick.kind == "swap" else [cast.absent or cast.talkers[0]]
-    needs_s = dict(zip(cast.talkers, chosen.needs_s, strict=False))
-    samples: list[VoiceSample] = []
-    pieces: dict[ReaderSpeech, Sequence[Piece]] = {}
-    for number, speech in enumerate(each for each in sampled if each):
-        sample, pieces[speech] = plan_sample(
-            rng("sample", number), speech, needs_s.get(speech, 0), materials.noise, recipe
-        )
-        samples.append(sample)
-
     bystander_rng, background_rng = rng("bystander"), rng("background")
     loudspeaker = draw_weighted(bystander_rng, recipe.bystander)
     subset = cast.talkers[0].reader.subset
@@ -68,6 +58,24 @@ def plan_pick(seed: int, pick: Pick, materials: Materials) -> list[Plan]:
     placement = place(
         rng("room"), chosen.capture, len(cast.talkers), bool(bystander), len(kinds), materials.rooms, recipe
     )
+
+    background = tuple(
+        replace(
+            materials.noise.layer(background_rng, kind, stretch.duration_s),
+            level_db=draw_uniform(background_rng, (-6, 6)) if number else 0.0,
+            response=response,
+        )
+        for number, (kind, response) in enumerate(zip(kinds, placement.background, strict=True))
+    )
+    unheard = materials.noise.without({file for layer in background for file in layer.files})
+
+    sampled = [*cast.talkers, cast.absent] if pick.kind == "swap" else [cast.absent or cast.talkers[0]]
+    needs_s = dict(zip(cast.talkers, chosen.needs_s, strict=False))
+    samples: list[VoiceSample] = []
+    pieces: dict[ReaderSpeech, Sequence[Piece]] = {}
+    for number, speech in enumerate(each for each in sampled if each):
+        sample, pieces[speech] = plan_sample(rng("sample", number), speech, needs_s.get(speech, 0), unheard, recipe)
+        samples.append(sample)
 
     voices, turns = [], []
     for number, speech in enumerate(cast.talkers):
@@ -83,14 +91,6 @@ def plan_pick(seed: int, pick: Pick, materials: Materials) -> list[Plan]:
         slots = _bystander_slots(bystander_rng, loudspeaker, item_frames, bystander.capacity_s)
         turns += _turns(bystander_rng, voices[-1], slots, bystander.pieces, item_frames)
 
-    background = tuple(
-        replace(
-            materials.noise.layer(background_rng, kind, stretch.duration_s),
-            level_db=draw_uniform(background_rng, (-6, 6)) if number else 0.0,
-            response=response,
-        )
-        for number, (kind, response) in enumerate(zip(kinds, placement.background, strict=True))
-    )
     scene = Plan(
         id="",
         index=pick.index,

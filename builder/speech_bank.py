@@ -19,6 +19,8 @@ SAMPLE_RESERVE_S = 12.0
 LEAST_SPEECH_S = 25.0
 # Two talkers, and a third reader for the sample of an absent item.
 LEAST_READERS = 3
+LONGEST_UTTERANCE = 3600
+PART = 1200
 SAMPLE_GAP = 25
 SAMPLE_FRAMES = (300, 1000)
 
@@ -37,6 +39,12 @@ class Piece:
     span: Span
     frames: int
 
+    @cached_property
+    def unit(self) -> tuple[str, int]:
+        """What a sample and a mixture never share: an utterance, or a part of a recording too long to be one."""
+        is_long = self.recording.facts.samples > LONGEST_UTTERANCE * FRAME
+        return self.recording.utterance.id, self.span.start // PART if is_long else 0
+
     def placed(self, start: int, frames: int | None = None) -> Phrase:
         """With its speech beginning at frame `start`; cut off after `frames`, if that is given."""
         lead = min(LEAD, self.span.start)
@@ -54,9 +62,9 @@ class Piece:
 
 @dataclass(frozen=True)
 class Passage:
-    """Consecutive pieces, from the start of an utterance, that could be a voice sample.
+    """Consecutive pieces, from the start of a unit, that could be a voice sample.
 
-    `spent_frames` counts all the speech of the utterances they touch: the mixture may use none of it.
+    `spent_frames` counts all the speech of the units they touch: the mixture may use none of it.
     """
 
     first: int
@@ -84,20 +92,23 @@ class ReaderSpeech:
     @cached_property
     def capacity_s(self) -> float:
         """The most speech one item may ask of this reader."""
-        return self.chapter_frames.total() * FRAME_S - SAMPLE_RESERVE_S
+        cheapest_s = min((passage.spent_frames for passage in self.passages), default=0) * FRAME_S
+        return self.chapter_frames.total() * FRAME_S - max(SAMPLE_RESERVE_S, cheapest_s)
 
     @cached_property
     def passages(self) -> tuple[Passage, ...]:
+        unit_frames: Counter[tuple[str, int]] = Counter()
+        firsts: dict[tuple[str, int], int] = {}
+        for number, piece in enumerate(self.pieces):
+            unit_frames[piece.unit] += piece.frames
+            firsts.setdefault(piece.unit, number)
         passages = []
-        for first, opening in enumerate(self.pieces):
-            if opening.span is not opening.recording.facts.spans[0]:
-                continue
-            chapter, frames, spent = opening.recording.utterance.chapter, LEAD + TAIL - SAMPLE_GAP, 0
+        for first in firsts.values():
+            chapter, frames, spent = self.pieces[first].recording.utterance.chapter, LEAD + TAIL - SAMPLE_GAP, 0
             for last in range(first, len(self.pieces)):
                 piece = self.pieces[last]
                 frames += piece.frames + SAMPLE_GAP
-                if piece.span is piece.recording.facts.spans[0]:
-                    spent += sum(span.end - span.start for span in piece.recording.facts.spans)
+                spent += unit_frames[piece.unit] if firsts[piece.unit] == last else 0
                 if frames > SAMPLE_FRAMES[1] or piece.recording.utterance.chapter != chapter:
                     break
                 if frames >= SAMPLE_FRAMES[0]:
@@ -147,7 +158,7 @@ def make_speech_bank(speech: Speech, workers: Workers) -> SpeechBank:
         own = tuple(recordings[reader.id])
         pieces = tuple(Piece(each, span, span.end - span.start) for each in own for span in each.facts.spans)
         candidate = ReaderSpeech(reader, own, pieces)
-        if candidate.capacity_s + SAMPLE_RESERVE_S < LEAST_SPEECH_S:
+        if candidate.capacity_s < LEAST_SPEECH_S - SAMPLE_RESERVE_S:
             left_out[f"reader {reader.id}"] = f"under {LEAST_SPEECH_S:.0f} s of usable speech"
         elif not candidate.passages:
             left_out[f"reader {reader.id}"] = "no passage of 3 to 10 s between pauses, for a voice sample"

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rightvoice.audio import FRAME_S
-from rightvoice.builder.pauses import LEAD, SHORT_TURN, SHORTEST_PHRASE, TAIL
+from rightvoice.builder.pauses import LEAD, SHORTEST_PHRASE, TAIL
 from rightvoice.builder.turn_taking import Interval, TurnTaking, bridged, longest_silence_s, turn_taking
 from rightvoice.data_sources.records import Meeting, Segment
 
@@ -19,8 +19,8 @@ LEAST_TURN_CHANGES_PER_MIN = 2.0
 JOIN_FRAMES = 20
 # Where a source has no dialogue acts: a turn this short that starts while the other speaker holds the floor.
 BACKCHANNEL_FRAMES = 100
-# A short turn spoils the rest of the phrase it is cut from.
-SHORT_TURN_WASTE_S = 0.5
+# However short a turn is, it uses up a phrase, and this is a typical one.
+PHRASE_S = 2.5
 
 
 @dataclass(frozen=True)
@@ -94,8 +94,7 @@ class Stretch:
 
 
 def need_s(slots: Sequence[Slot]) -> float:
-    lengths = [slot.end - slot.start for slot in slots]
-    return sum(frames * FRAME_S + (SHORT_TURN_WASTE_S if frames < SHORT_TURN else 0.0) for frames in lengths)
+    return sum(max((slot.end - slot.start) * FRAME_S, PHRASE_S) for slot in slots)
 
 
 def clip_stretches(meetings: Sequence[Meeting]) -> list[Stretch]:

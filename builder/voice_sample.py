@@ -32,16 +32,17 @@ def plan_sample(
     affordable = [passage for passage in speech.passages if (total - passage.spent_frames) * FRAME_S >= need_s + 2]
     passage = _near(rng, apart or affordable or speech.passages, wanted_s, recipe)
     taken = speech.pieces[passage.first : passage.first + passage.count]
-    spent = {piece.recording.utterance.id for piece in taken}
+    spent = {piece.unit for piece in taken}
     left = [
         piece
         for piece in speech.pieces
-        if piece.recording.utterance.id not in spent
-        and not (apart and piece.recording.utterance.chapter == passage.chapter)
+        if piece.unit not in spent and not (apart and piece.recording.utterance.chapter == passage.chapter)
     ]
     starts = accumulate((piece.frames + SAMPLE_GAP for piece in taken[:-1]), initial=LEAD)
     duration_s = seconds(passage.frames)
     kind = draw_weighted(rng, recipe.sample)
+    if kind == "noisy" and not noise.has("noise"):
+        kind = "clean"
     sample = VoiceSample(
         reader=speech.reader.id,
         sex=speech.reader.sex,

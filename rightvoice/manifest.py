@@ -198,7 +198,7 @@ class BuildInfo(Struct, frozen=True, kw_only=True):
 
 
 class DryUtterance(Struct, frozen=True):
-    """Where a source utterance lies in `dry/`. A file there holds neighbouring utterances of one reader, 30 s at most."""
+    """Where a source utterance lies in `dry/`. A file there holds up to 30 s of one reader, or one utterance."""
 
     file: str
     offset_s: float
