@@ -12,6 +12,7 @@ from rightvoice.data_sources.folders import base_name
 from rightvoice.data_sources.records import Segment, Timelines
 from rightvoice.data_sources.segments import make_meeting
 from rightvoice.errors import RightVoiceError
+from rightvoice.progress import progress_bar
 
 NITE = "{http://nite.sourceforge.net/}"
 BACKCHANNEL_ACT = "ami_da_1"
@@ -28,7 +29,7 @@ ARCHIVE = Archive(
 
 
 def _is_needed(member: str) -> bool:
-    return member.endswith((".words.xml", ".dialog-act.xml", "meetings.xml", ".txt", ".rttm", ".RTTM"))
+    return member.lower().endswith((".words.xml", ".dialog-act.xml", "meetings.xml", ".txt", ".rttm"))
 
 
 CORPUS = Corpus(
@@ -43,16 +44,21 @@ def load(root: Path, files: Sequence[str]) -> Timelines | None:
     paths = {path.name: path for path in beside if root.name == "words"}
     paths |= {base_name(file): root / file for file in files}
     speakers = _speaker_names(paths["meetings.xml"]) if "meetings.xml" in paths else {}
-    words: dict[str, list[Segment]] = defaultdict(list)
-    for name, path in paths.items():
-        if match := WORDS_FILE.fullmatch(name):
-            meeting, agent = match.groups()
-            acts = paths.get(f"{meeting}.{agent}.dialog-act.xml")
-            words[meeting] += _words(path, speakers.get((meeting, agent), agent), acts)
-    if not words:
+    agents: dict[str, list[str]] = defaultdict(list)
+    for match in filter(None, map(WORDS_FILE.fullmatch, paths)):
+        agents[match["meeting"]].append(match["agent"])
+    if not agents:
         return None
-    meetings = [make_meeting(meeting, words[meeting]) for meeting in sorted(words)]
-    name = "AMI manual annotations" if all(map(AMI_MEETING.fullmatch, words)) else "NXT annotations"
+    meetings = []
+    with progress_bar("Reading meetings", len(agents), "meeting") as bar:
+        for meeting in sorted(agents):
+            words: list[Segment] = []
+            for agent in agents[meeting]:
+                acts = paths.get(f"{meeting}.{agent}.dialog-act.xml")
+                words += _words(paths[f"{meeting}.{agent}.words.xml"], speakers.get((meeting, agent), agent), acts)
+            meetings.append(make_meeting(meeting, words))
+            bar.update()
+    name = "AMI manual annotations" if all(map(AMI_MEETING.fullmatch, agents)) else "NXT annotations"
     return Timelines(name, tuple(meeting for meeting in meetings if meeting.segments))
 
 

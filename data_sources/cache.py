@@ -7,6 +7,7 @@ corpora/unpacked/<digest>/       an archive that was given as a source flag
 """
 
 import errno
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,7 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from rightvoice.data_sources.corpus import Archive, Corpus, Part
+from rightvoice.data_sources.folders import list_files
 from rightvoice.errors import RightVoiceError
 from rightvoice.files import cache_dir, digest, read_json, remove, write_json
 from rightvoice.progress import notify
@@ -25,6 +27,7 @@ MOVE_CACHE = "set RIGHTVOICE_CACHE to a folder on another disk"
 class Receipt(msgspec.Struct, frozen=True):
     format_version: int
     checksums: dict[str, str]
+    files: list[str]
 
 
 def corpora_dir() -> Path:
@@ -45,16 +48,21 @@ def partial_path(archive: Archive) -> Path:
 
 
 def has_part(corpus: Corpus, part: Part) -> bool:
-    return _receipt_path(corpus, part).is_file()
+    """Every file must still be there: a build from a cache that was thinned out would not be the benchmark."""
+    if not _receipt_path(corpus, part).is_file():
+        return False
+    folder = corpus_dir(corpus)
+    return all(os.access(f"{folder}/{file}", os.F_OK) for file in read_receipt(corpus, part).files)
 
 
-def fetched_checksums(corpus: Corpus, part: Part) -> dict[str, str]:
-    return read_json(_receipt_path(corpus, part), Receipt, "Delete it and run `rightvoice fetch`").checksums
+def read_receipt(corpus: Corpus, part: Part) -> Receipt:
+    return read_json(_receipt_path(corpus, part), Receipt, "Delete it and run `rightvoice fetch`")
 
 
 def add_part(corpus: Corpus, part: Part, unpacked: Path) -> None:
+    receipt = Receipt(1, {archive.name: archive.checksum for archive in part.archives}, list_files(unpacked))
     _move_into(unpacked, corpus_dir(corpus))
-    write_json(_receipt_path(corpus, part), Receipt(1, {archive.name: archive.checksum for archive in part.archives}))
+    write_json(_receipt_path(corpus, part), receipt, indent=0)
 
 
 @contextmanager

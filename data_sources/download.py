@@ -2,8 +2,10 @@
 
 import hashlib
 import re
+import ssl
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from time import sleep
 
@@ -91,12 +93,26 @@ def _read(path: Path, label: str) -> Iterator[bytes]:
             yield chunk
 
 
+def _client() -> httpx.Client:
+    # Without `identity`, a server may compress on the way, and offsets would no longer be the file's.
+    headers = {"User-Agent": f"rightvoice/{__version__}", "Accept-Encoding": "identity"}
+    try:
+        return httpx.Client(headers=headers, timeout=TIMEOUT_S, follow_redirects=True, verify=_certificates())
+    except (ImportError, ValueError, OSError, httpx.InvalidURL) as error:
+        raise RightVoiceError(
+            "the network settings", f"they cannot be used ({error})", "Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE"
+        ) from None
+
+
+@cache
+def _certificates() -> ssl.SSLContext:
+    return httpx.create_ssl_context()
+
+
 def _with_retries(archive: Archive, offset: int) -> Iterator[bytes]:
     """Only tries in a row that bring nothing new count against the limit."""
     failures = 0
-    # Without `identity`, a server may compress on the way, and offsets would no longer be the file's.
-    headers = {"User-Agent": f"rightvoice/{__version__}", "Accept-Encoding": "identity"}
-    with httpx.Client(headers=headers, timeout=TIMEOUT_S, follow_redirects=True) as client:
+    with _client() as client:
         while True:
             try:
                 for chunk in _request(client, archive, offset):

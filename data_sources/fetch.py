@@ -221,9 +221,13 @@ def _stream(job: Job, scratch: Path, *, save: bool) -> None:
 
 
 def _say_if_unofficial(corpus: Corpus) -> None:
-    checksums = {name: value for part in corpus.parts for name, value in cache.fetched_checksums(corpus, part).items()}
-    archives = [archive for part in corpus.parts for archive in part.archives]
-    if other := [archive.name for archive in archives if checksums.get(archive.name) != archive.checksum]:
+    receipts = [(part, cache.read_receipt(corpus, part)) for part in corpus.parts]
+    if other := [
+        archive.name
+        for part, receipt in receipts
+        for archive in part.archives
+        if receipt.checksums.get(archive.name) != archive.checksum
+    ]:
         notify(
             f"{corpus.title}: {name_some(other, 2)} matched a mirror's checksums, not the official ones, so builds "
             f"may differ from the benchmark. To fetch it afresh, delete {cache.corpus_dir(corpus)}."

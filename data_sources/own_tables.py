@@ -93,12 +93,13 @@ def _assign(rows: Iterable[TableRow], column: str, candidates: Callable[[str], l
     return assigned
 
 
-def _name_key(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+def name_key(name: str) -> str:
+    """The same for all the ways a name gets typed: any case, spacing or Unicode form, with or without a full stop."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
 
 
 def _path_key(path: str) -> str:
-    return _name_key(path).replace("\\", "/").removeprefix("./")
+    return name_key(path).replace("\\", "/").removeprefix("./")
 
 
 def _endings(key: str) -> list[str]:
@@ -108,4 +109,4 @@ def _endings(key: str) -> list[str]:
 
 def _speaker_key(name: str) -> str:
     number = re.fullmatch(r"'?0*(\d+)(?:[.,]0+)?", name)
-    return number[1] if number else _name_key(name)
+    return number[1] if number else name_key(name)

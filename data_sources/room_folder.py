@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rightvoice.data_sources.folders import audio_files, duration_s
-from rightvoice.data_sources.own_tables import FILE_HEADERS, find_table, rows_by_file
+from rightvoice.data_sources.own_tables import FILE_HEADERS, find_table, name_key, rows_by_file
 from rightvoice.data_sources.records import Room, Rooms
 from rightvoice.errors import name_some
 from rightvoice.progress import notify
@@ -20,7 +20,7 @@ def load(root: Path, files: Sequence[str]) -> Rooms:
     audio = audio_files(files)
     if audio and (table := find_table(root, files, "rirs", COLUMNS)):
         rows = rows_by_file(read_table(table, COLUMNS, {"collection": ()}), audio)
-        room_of = {file: _room(rows[file]) for file in audio if file in rows}
+        room_of = _listed_rooms({file: rows[file] for file in audio if file in rows})
         if unlisted := [file for file in audio if file not in rows]:
             notify(f"{table}: it has no row for {name_some(unlisted, 3)}, left out.")
     else:
@@ -37,7 +37,13 @@ def load(root: Path, files: Sequence[str]) -> Rooms:
     return Rooms("room folder", root, tuple(Room(room, tuple(rooms[room])) for room in sorted(rooms)))
 
 
-def _room(row: TableRow) -> str:
-    if not row["room"]:
-        raise row.error(f"{row['file']} has no room", "Name the room in every row")
-    return "/".join(" ".join(name.split()) for name in (row["collection"], row["room"]) if name)
+def _listed_rooms(rows: dict[str, TableRow]) -> dict[str, str]:
+    """Each file's room. A name typed in two ways is one room, called as its first file has it."""
+    spellings: dict[tuple[str, ...], str] = {}
+    room_of = {}
+    for file, row in rows.items():
+        if not row["room"]:
+            raise row.error(f"{row['file']} has no room", "Name the room in every row")
+        names = [" ".join(name.split()) for name in (row["collection"], row["room"]) if name]
+        room_of[file] = spellings.setdefault(tuple(map(name_key, names)), "/".join(names))
+    return room_of

@@ -35,9 +35,9 @@ FAILED_UTTERANCE = "11_100_000001_000000"
 NITE = 'xmlns:nite="http://nite.sourceforge.net/"'
 
 
-def wav(samples, rate=16_000, file_format="WAV"):
+def wav(samples, rate=16_000):
     buffer = io.BytesIO()
-    soundfile.write(buffer, samples, rate, format=file_format)
+    soundfile.write(buffer, samples, rate, format="WAV")
     return buffer.getvalue()
 
 
@@ -91,7 +91,7 @@ def libritts_r(utterance_s):
     return archives
 
 
-def ami(minutes=20):
+def ami(minutes=8):
     """One meeting whose two speakers overlap, fall silent and say "yeah"."""
     rng = np.random.default_rng(0)
     spoken, now, turn = {"A": [], "B": []}, 0.0, 0

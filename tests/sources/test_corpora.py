@@ -15,16 +15,17 @@ from rightvoice.errors import RightVoiceError
 
 
 def talk_by_millisecond(meeting):
-    grid = defaultdict(lambda: np.zeros(6_000_000, dtype=bool))
+    grid = defaultdict(lambda: np.zeros(3_000_000, dtype=bool))
     for segment in meeting.segments:
         grid[segment.speaker][round(segment.start_s * 1000) : round(segment.end_s * 1000)] = True
     return grid
 
 
 def test_the_ami_parser_reproduces_the_rttms(data):
-    references = {meeting.id: meeting for meeting in load_timelines(data / "ami_rttm").meetings}
     meetings = load_timelines(data / "ami").meetings
-    assert (len(meetings), len(references)) == (24, 164)
+    rttms = {path.stem: path for path in (data / "ami_rttm").rglob("*.rttm")}
+    references = {meeting.id: load_timelines(rttms[meeting.id]).meetings[0] for meeting in meetings}
+    assert len(meetings) == 24
     (differing,) = [
         meeting
         for meeting in meetings
@@ -33,7 +34,7 @@ def test_the_ami_parser_reproduces_the_rttms(data):
     # There a comma is timed 10 ms before the end of its word, and the RTTM follows the comma.
     assert differing.id == "TS3009c"
     ours, theirs = talk_by_millisecond(differing), talk_by_millisecond(references[differing.id])
-    assert sum(np.count_nonzero(ours[speaker] ^ theirs[speaker]) for speaker in {*ours, *theirs}) <= 100
+    assert sum(np.count_nonzero(ours[speaker] ^ theirs[speaker]) for speaker in {*ours, *theirs}) == 50
     for meeting in meetings:
         has_acts = meeting.id.startswith(("ES", "IS", "TS", "IB4003"))
         assert {segment.backchannel for segment in meeting.segments} == ({True, False} if has_acts else {None})

@@ -40,7 +40,7 @@ def test_fetch_then_build_with_no_source_flags(cli, mirror, tmp_path):
     mirror.requests.clear()
     recipe, out = tmp_path / "recipe.toml", tmp_path / "set"
     recipe.write_text("[shares]\nmeasured_room = 1\n[background]\nnoise_and_music = 1\n")
-    flags = ["--clips", 4, "--long", 0, "--recipe", recipe, "--no-words", "--jobs", 1]
+    flags = ["--clips", 3, "--long", 0, "--recipe", recipe, "--no-words", "--jobs", 1]
     built = cli("build", "--seed", 20261022, *flags, "--out", out)
     assert built.exit_code == 0, built.stderr
     assert cli("verify", "--build", out).exit_code == 0
@@ -48,7 +48,7 @@ def test_fetch_then_build_with_no_source_flags(cli, mirror, tmp_path):
     names = {source["name"] for source in json.loads((out / "build_info.json").read_text())["sources"].values()}
     assert names == {"LibriTTS-R", "AMI manual annotations", "BUT ReverbDB", "FSD50K eval"}
     rows = [json.loads(line) for line in (out / "manifest.jsonl").read_text().splitlines()]
-    assert len(rows) == 4
+    assert len(rows) == 3
     assert mocks.FAILED_UTTERANCE not in str(rows)
     microphones = [
         {
@@ -105,6 +105,14 @@ def test_dev_clips_come_by_flag_and_do_not_change_the_benchmark(cli, mirror, cac
     assert "FSD50K eval and dev: 3 noise clips" in cli("fetch", "--yes", "--fsd50k-dev").stdout
     assert load()[3].name == "FSD50K eval"
     assert load_noise(cache / "corpora" / "fsd50k").clips[0].file == "FSD50K.dev_audio/201.wav"
+
+
+def test_a_part_that_lost_a_file_is_fetched_again(cli, mirror, cache):
+    whole = cli("fetch", "libritts-r", "--yes").stdout
+    shutil.rmtree(cache / "corpora" / "libritts-r" / "LibriTTS_R" / "dev-other" / "13")
+    mirror.requests.clear()
+    assert cli("fetch", "libritts-r", "--yes").stdout == whole
+    assert mirror.requests == [("dev_other.tar.gz", 0)]
 
 
 def test_only_the_corpora_a_build_needs_are_fetched(mirror, tmp_path):

@@ -136,6 +136,12 @@ def test_rooms_with_no_table(tmp_path):
     assert rooms.rooms == (Room("hall", ("hall/a.wav", "hall/b.wav")), Room("loose.wav", ("loose.wav",)))
 
 
+def test_a_room_typed_in_several_ways_is_one_room(tmp_path):
+    table = "file,room\na,Büro 1.1\nb,BU\u0308RO  1.1.\nc,Büro 11"
+    rooms = load_rooms(write_tree(tmp_path, {f"{name}.wav": SOUND for name in "abc"} | {"rirs.csv": table}))
+    assert rooms.rooms == (Room("Büro 1.1", ("a.wav", "b.wav")), Room("Büro 11", ("c.wav",)))
+
+
 def test_noise_with_no_table(tmp_path, capsys):
     files = dict.fromkeys(("fan.wav", "music/waltz.wav", "speech/news.wav", "street/PeopleTalking.wav"), SOUND)
     noise = load_noise(write_tree(tmp_path, files))
