@@ -4,18 +4,52 @@ import hashlib
 import logging
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from rightvoice.errors import RightVoiceError
 from rightvoice.progress import notify
 
-HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+SAFETENSORS = "model.safetensors"
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _TIMEOUT_S = 10
 _REMEDY = "Check the name and the connection, give a model's folder with --recogniser, or use --no-words"
 
 
 class RecogniserUnavailable(RightVoiceError):
     """The recogniser's weights, or the extra that runs them, cannot be had."""
+
+
+@dataclass(frozen=True)
+class Weights:
+    """`source` is a hub name or an absolute path; `digest` is of the file that the weights were published in."""
+
+    source: str
+    folder: Path
+    digest: str
+
+    @property
+    def name(self) -> str:
+        return Path(self.source).name
+
+
+def resolve(model: str) -> str:
+    """A folder's absolute path, or else a hub name."""
+    if Path(model).expanduser().is_dir():
+        return str(Path(model).expanduser().resolve())
+    if _HUB_NAME.fullmatch(model):
+        return model
+    raise RecogniserUnavailable(
+        f"--recogniser {model}",
+        "it is not a model's name, and no such folder exists",
+        "Give tiny, base, small, a hub name such as openai/whisper-large-v3, or a model's folder",
+    )
+
+
+def published_weights(source: str, folder: Path) -> Weights:
+    if not (folder / SAFETENSORS).is_file():
+        raise RecogniserUnavailable(source, f"it has no {SAFETENSORS}", "Name a model in the Hugging Face layout")
+    return Weights(source, folder, file_digest(folder / SAFETENSORS))
 
 
 def download(name: str, wanted: Sequence[str], weights: Sequence[str]) -> Path:

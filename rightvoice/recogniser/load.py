@@ -1,24 +1,68 @@
 """A recogniser by name."""
 
+from pathlib import Path
+
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Recogniser
-from rightvoice.recogniser.hub import RecogniserUnavailable
+from rightvoice.recogniser.extras import require_extra, torch_device
+from rightvoice.recogniser.hub import SAFETENSORS, RecogniserUnavailable, download, published_weights, resolve
+from rightvoice.recogniser.openai_whisper import OpenAIWhisper
+from rightvoice.recogniser.wav2vec2 import SETTINGS, Wav2Vec2
+from rightvoice.recogniser.whisper import Whisper
+from rightvoice.recogniser.whisper_engine import LANGUAGES, choose_device
+from rightvoice.recogniser.whisper_weights import find_weights, published_folder, whisper_source
 
-__all__ = ["DEFAULT_MODEL", "RecogniserUnavailable", "load_recogniser"]
+__all__ = ["RecogniserUnavailable", "load_recogniser", "load_wav2vec2", "load_whisper"]
 
-DEFAULT_MODEL = "small"
+DEFAULT_WHISPER = "small"
+DEFAULT_WAV2VEC2 = "facebook/wav2vec2-base-960h"
 
 
 def load_recogniser(model: str | None = None, *, language: str = "en", device: str = "auto") -> Recogniser:
-    """`model` is `tiny`, `base`, `small`, a hub name or a folder.
+    """`model` is a Whisper size, hub name or folder; `openai-whisper[:MODEL]`; or `wav2vec2[:MODEL]`.
 
     Weights are fetched here if they must be, and loaded only when something is transcribed.
     """
-    from rightvoice.recogniser.whisper import Whisper
-    from rightvoice.recogniser.whisper_engine import choose_device
-    from rightvoice.recogniser.whisper_weights import find_weights
-
     if device not in ("auto", "cpu", "cuda"):
         raise RightVoiceError(f"--device {device}", "there is no such device", "Use auto, cpu or cuda")
-    weights = find_weights(model or DEFAULT_MODEL)
+    backend, _, name = (model or "").partition(":")
+    if backend == "wav2vec2":
+        return load_wav2vec2(name, language=language, device=device)
+    if backend == "openai-whisper":
+        require_extra(backend, "torch", "whisper")
+        source = whisper_source(name or DEFAULT_WHISPER)
+        language = _whisper_language(language, source)
+        return OpenAIWhisper(published_weights(source, published_folder(source)), language, torch_device(device))
+    return load_whisper(model, language=language, device=device)
+
+
+def load_whisper(model: str | None = None, *, language: str = "en", device: str = "auto") -> Whisper:
+    source = whisper_source(model or DEFAULT_WHISPER)
+    language = _whisper_language(language, source)
+    weights = find_weights(source)
     return Whisper(weights, language, choose_device(device, weights.folder))
+
+
+def load_wav2vec2(model: str | None = None, *, language: str = "en", device: str = "auto") -> Wav2Vec2:
+    require_extra("wav2vec2", "torch", "transformers")
+    language = _code(language)
+    if not model and language != "en":
+        remedy = "Name a model for that language, as in --recogniser wav2vec2:NAME"
+        raise RightVoiceError(f"--language {language}", f"{DEFAULT_WAV2VEC2} knows only English", remedy)
+    source = resolve(model or DEFAULT_WAV2VEC2)
+    folder = Path(source) if Path(source).is_absolute() else download(source, SETTINGS, (SAFETENSORS,))
+    return Wav2Vec2(published_weights(source, folder), language, torch_device(device))
+
+
+def _code(language: str) -> str:
+    """Without a region: `pt-BR` is `pt`."""
+    return language.lower().replace("_", "-").partition("-")[0]
+
+
+def _whisper_language(language: str, source: str) -> str:
+    code = _code(language)
+    if code not in LANGUAGES:
+        raise RightVoiceError(f"--language {language}", "Whisper has no such language", "Give a code such as en or de")
+    if code != "en" and source.endswith(".en"):
+        raise RightVoiceError(f"--language {language}", f"{source} knows only English", "Use a multilingual model")
+    return code

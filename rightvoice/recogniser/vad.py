@@ -1,4 +1,8 @@
-"""Whether audio holds speech at all. Whisper makes words up on silence, noise and music, so it is asked only if so."""
+"""Whether audio may hold speech. Whisper makes words up on silence and steady noise, so it is asked only if so.
+
+Silero VAD alone hears nothing in some reverberant telephone-band conversations, and a system that leaked them would
+score as silent. So sound that keeps swelling as syllables do counts too: the error to prefer is a needless listen.
+"""
 
 import os
 from functools import cache
@@ -7,39 +11,63 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rightvoice.audio import Samples, amplitude, fit_length, speech_level_db
+from rightvoice.audio import SAMPLE_RATE, Samples, amplitude, fit_length, frame_power, speech_level_db
 
-VAD_FRAME = 512
-_BLOCK = 320 * VAD_FRAME
-_HEARD_BEST_DB = -23.0
+_VAD_FRAME = 512
+_BLOCK = 320 * _VAD_FRAME
+_SPEAKING_LEVEL_DB = -23.0
 _MOST_BOOST_DB = 20.0
-_SPEECH_PROBABILITY = 0.5
+_SPEECH_PROBABILITY = 0.35
 _FEWEST_FRAMES = 3
+_SWELL_DB = 6.0
+_SWELL_FRAMES = 8
+_FEWEST_SWELLING = 10
+_FAINT_DB = -50.0
+_LOUD_DB = _SPEAKING_LEVEL_DB - 10
 
 
 def has_speech(samples: Samples) -> bool:
-    """True if Silero VAD hears about 0.1 s of speech anywhere. Apply the system's gain first.
-
-    Quiet audio is turned up by 20 dB at most: enough for a faint leak, and not for dither.
-    """
+    """False for silence, dither and steady noise. Apply the system's gain first."""
     if not samples.any():
         return False
-    gain = amplitude(min(_HEARD_BEST_DB - speech_level_db(samples), _MOST_BOOST_DB))
-    heard = 0
-    for start in range(0, len(samples), _BLOCK):
-        heard += int((speech_probability(samples[start : start + _BLOCK] * gain) > _SPEECH_PROBABILITY).sum())
-        if heard >= _FEWEST_FRAMES:
-            return True
-    return False
+    samples = levelled(samples)
+    if _swelling_frames(samples, _FAINT_DB).sum() >= _FEWEST_SWELLING:
+        return True
+    blocks = (samples[start : start + _BLOCK] for start in range(0, len(samples), _BLOCK))
+    return bool(sum(_silero_frames(block).sum() for block in blocks) >= _FEWEST_FRAMES)
 
 
-def speech_probability(samples: Samples) -> NDArray[np.float32]:
-    """For each frame of `VAD_FRAME` samples."""
-    frames = -(-len(samples) // VAD_FRAME)
+def speech_span_s(samples: Samples, shortest_s: float) -> tuple[float, float] | None:
+    """From the first speech to the last, if there is `shortest_s` in all. `samples` are a part of `levelled` audio."""
+    frames = np.flatnonzero(_silero_frames(levelled(samples)) | _swelling_frames(samples, _LOUD_DB))
+    frame_s = _VAD_FRAME / SAMPLE_RATE
+    return (int(frames[0]) * frame_s, int(frames[-1] + 1) * frame_s) if len(frames) * frame_s >= shortest_s else None
+
+
+def levelled(samples: Samples) -> Samples:
+    """At an ordinary speaking level, if 20 dB of gain gets it there: enough for a faint leak, and not for dither."""
+    return samples * np.float32(amplitude(min(_SPEAKING_LEVEL_DB - speech_level_db(samples), _MOST_BOOST_DB)))
+
+
+def _whole_frames(samples: Samples) -> Samples:
+    return fit_length(samples, -(-len(samples) // _VAD_FRAME) * _VAD_FRAME)
+
+
+def _silero_frames(samples: Samples) -> NDArray[np.bool_]:
+    samples = _whole_frames(samples)
     if not samples.any():
-        return np.zeros(frames, dtype=np.float32)
+        return np.zeros(len(samples) // _VAD_FRAME, dtype=bool)
     # A copy, because the model writes into what it is given.
-    return _model()(fit_length(samples, frames * VAD_FRAME).astype(np.float32)).reshape(-1)
+    return _model()(samples.astype(np.float32)).reshape(-1) > _SPEECH_PROBABILITY
+
+
+def _swelling_frames(samples: Samples, least_db: float) -> NDArray[np.bool_]:
+    """Frames well above the quietest of the last 250 ms. The first difference is measured, so rumble does not count."""
+    samples = _whole_frames(samples)
+    power = frame_power(np.diff(samples, prepend=samples[:1]), _VAD_FRAME)
+    recent = np.lib.stride_tricks.sliding_window_view(np.pad(power, (_SWELL_FRAMES, 0), "edge"), _SWELL_FRAMES + 1)
+    swelling = power > recent.min(axis=1) * 10 ** (_SWELL_DB / 10)
+    return swelling & (frame_power(samples, _VAD_FRAME) > 10 ** (least_db / 10))
 
 
 @cache

@@ -3,7 +3,6 @@
 import json
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +10,9 @@ import numpy as np
 from filelock import FileLock
 
 from rightvoice.files import atomic, cache_dir
-from rightvoice.recogniser.hub import HUB_NAME, RecogniserUnavailable, download, file_digest
+from rightvoice.recogniser.hub import SAFETENSORS, RecogniserUnavailable, Weights, download, file_digest, resolve
 
 SIZES = ("tiny", "base", "small", "medium")
-SAFETENSORS = "model.safetensors"
 CONVERTED = "model.bin"
 _DIGEST = "digest.txt"
 _SETTINGS = ("config.json", "generation_config.json", "tokenizer.json")
@@ -22,22 +20,12 @@ _VOCABULARIES = ("vocabulary.json", "vocabulary.txt")
 _REMEDY = "Give --recogniser tiny, base or small, or the hub name or folder of a Whisper model"
 
 
-@dataclass(frozen=True)
-class Weights:
-    """`source` finds them again on any machine; `digest` is of the file they were published in."""
-
-    source: str
-    folder: Path
-    digest: str
-
-    @property
-    def name(self) -> str:
-        return Path(self.source).name
+def whisper_source(model: str) -> str:
+    return f"openai/whisper-{model}" if model.removesuffix(".en") in SIZES else resolve(model)
 
 
-def find_weights(model: str) -> Weights:
-    """`model` is a size, a hub name, or a folder in the Hugging Face or the CTranslate2 layout."""
-    source = resolve(model)
+def find_weights(source: str) -> Weights:
+    """`source` is a hub name or an absolute path, of a model in the Hugging Face or the CTranslate2 layout."""
     if not Path(source).is_absolute():
         return _cached(source, source.replace("/", "--"), lambda: published_folder(source))
     folder = Path(source)
@@ -46,17 +34,6 @@ def find_weights(model: str) -> Weights:
     if not (folder / SAFETENSORS).is_file():
         raise RecogniserUnavailable(folder, f"it holds neither {SAFETENSORS} nor {CONVERTED}", _REMEDY)
     return _cached(source, file_digest(folder / SAFETENSORS), lambda: folder)
-
-
-def resolve(model: str) -> str:
-    """A hub name, or an absolute path."""
-    if model.removesuffix(".en") in SIZES:
-        return f"openai/whisper-{model}"
-    if model and Path(model).expanduser().is_dir():
-        return str(Path(model).expanduser().resolve())
-    if HUB_NAME.fullmatch(model):
-        return model
-    raise RecogniserUnavailable(f"--recogniser {model}", "it is not a model's name, and no such folder exists", _REMEDY)
 
 
 def published_folder(source: str) -> Path:
