@@ -10,7 +10,7 @@ from rightvoice.scoring.statistics import Estimate
 from rightvoice.scoring.statistics_units import bucket_title, label_title
 
 MOST_BUCKET_FINDINGS = 8
-_LINE = "{:<32}{:>6}{:>7}{:>7}{:>14}{:>6} {}"
+_LINE = "{:<32} {:>5} {:>5} {:>6} {:>14} {:>5} {}"
 _VERDICTS = {
     "better": "better. {b} is better than {a}.",
     "worse": "worse. {b} is worse than {a}.",

@@ -1,7 +1,7 @@
 """Templates, and where pages go. Every value is escaped; styles and scripts are inlined, so a page needs no server."""
 
 import textwrap
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import jinja2
@@ -35,7 +35,9 @@ def _environment() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.globals.update(words=report_format, metrics=METRICS, version=__version__)
-    environment.filters.update(percent=lambda share: f"{100 * share:.2f}%", clock=_clock, lines=textwrap.wrap)
+    environment.filters.update(
+        percent=lambda share: f"{100 * share:.2f}%", clock=_clock, lines=partial(textwrap.wrap, break_on_hyphens=False)
+    )
     return environment
 
 

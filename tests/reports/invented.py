@@ -10,6 +10,7 @@ from scipy import special
 from rightvoice.buckets import BUCKETS
 from rightvoice.build_folder import Build, Item
 from rightvoice.manifest import BuildInfo, Counts, SourceInfo, Swap
+from rightvoice.scoring.compare import DEFAULT_MARGINS, compare
 from rightvoice.scoring.records import PART_LABELS, ItemScore, Run, Scores, Signature
 
 BUILD_ID = "0123abcd"
@@ -97,3 +98,22 @@ def make_scores(build, name, *, leaks=-1.0, keeps=1.0, seed=0, recogniser="whisp
 def make_controls(build, **options):
     qualities = {"oracle": (-5.0, 3.0), "mixture": (0.8, 1.2), "silence": (-9.0, -9.0)}
     return [make_scores(build, name, leaks=at[0], keeps=at[1], **options) for name, at in qualities.items()]
+
+
+def without(scores, ids):
+    return Scores(scores.run, {key: item for key, item in scores.items.items() if key not in ids})
+
+
+def false_findings(build, trials):
+    """How often two copies of one system, each with its own noise, differ: in the verdict, and in any bucket.
+
+    Margins are zero, so that only the test stands in the way.
+    """
+    verdicts = buckets = 0
+    for trial in range(trials):
+        a, b = (make_scores(build, name, seed=2 * trial + at) for at, name in enumerate("ab"))
+        found = compare(build, a, b, margins=dict.fromkeys(DEFAULT_MARGINS, 0.0))
+        tables = [table for labels in found.buckets.values() for table in labels.values()]
+        verdicts += found.verdict != "no clear difference"
+        buckets += any(cell.finding in ("better", "worse") for table in tables for cell in table.values())
+    return verdicts / trials, buckets / trials
