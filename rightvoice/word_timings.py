@@ -5,13 +5,14 @@ identity, and serve every build and seed. `word_timings.json` holds them by utte
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import msgspec
+from filelock import FileLock, Timeout
 from rapidfuzz.distance import Levenshtein
 
 from rightvoice.audio import pcm_hash, read_audio, to_pcm
@@ -115,11 +116,7 @@ def _add_heard(stored: _Stored, build: Build, recogniser: Recogniser, workers: W
     for name, utterance in index.items():
         by_file[build.root / utterance.file][name] = utterance
     files = sorted({build.root / index[name].file for name in missing})
-    if workers.shard:
-        # Each shard starts at a place of its own, and later finds the others' work in the cache.
-        first = len(files) * (workers.shard.number - 1) // workers.shard.count
-        files = files[first:] + files[:first]
-    for file, words in workers.map(partial(_file_words, recogniser), files, "Timing words"):
+    for file, words in _hear_files(files, recogniser, workers):
         for name, own in _by_utterance(words, by_file[file]).items():
             stored.words[name] = own
             if wer := suspect_wer(own, index[name].transcript, recogniser.language):
@@ -131,15 +128,36 @@ def _add_heard(stored: _Stored, build: Build, recogniser: Recogniser, workers: W
         )
 
 
-def _file_words(recogniser: Recogniser, file: Path) -> list[Word]:
+def _hear_files(files: list[Path], recogniser: Recogniser, workers: Workers) -> Iterator[tuple[Path, list[Word]]]:
+    """Files that another shard or command is working on are left to the end, and then come from the cache."""
+    for wait in (False, True):
+        taken = []
+        for file, words in workers.map(partial(_file_words, recogniser, wait), files, "Timing words"):
+            if words is None:
+                taken.append(file)
+            else:
+                yield file, words
+        files = taken
+
+
+def _file_words(recogniser: Recogniser, wait: bool, file: Path) -> list[Word] | None:
     samples = read_audio(file)
     cached = cache_dir() / "word_timings" / digest(recogniser.identity) / f"{pcm_hash(to_pcm(samples))[:32]}.json"
-    with suppress(OSError, msgspec.DecodeError):
-        return msgspec.json.decode(cached.read_bytes(), type=list[Word])
-    words = recogniser.transcribe(samples)
-    with suppress(OSError):  # a cache that cannot be written to costs only time
-        write_json(cached, words, indent=0)
-    return words
+    # A cache that cannot be locked or written to costs only time.
+    with ExitStack() as held:
+        try:
+            cached.parent.mkdir(parents=True, exist_ok=True)
+            held.enter_context(FileLock(cached.with_name(f"{cached.name[:3]}.lock"), blocking=wait))
+        except Timeout:
+            return None
+        except (OSError, NotImplementedError):
+            pass
+        with suppress(OSError, msgspec.DecodeError):
+            return msgspec.json.decode(cached.read_bytes(), type=list[Word])
+        words = recogniser.transcribe(samples)
+        with suppress(OSError):
+            write_json(cached, words, indent=0)
+        return words
 
 
 def _by_utterance(words: Sequence[Word], utterances: Mapping[str, DryUtterance]) -> dict[str, tuple[Word, ...]]:

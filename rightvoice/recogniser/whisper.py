@@ -2,8 +2,8 @@
 
 Each window is encoded once and decoded greedily. Whisper leaves things out: a sentence that the window cuts short, a
 quiet voice between loud turns, everything after a long silence. Wherever the VAD hears speech and there is no word,
-that stretch is heard again on its own. It is padded by a few seconds, not to 30: that gives the same words for a quarter
-of the time.
+that stretch is heard again on its own. It is padded by a few seconds, not to 30: that gives the same words for a
+quarter of the time.
 """
 
 import math
