@@ -135,8 +135,13 @@ def _read_tables(root: Path, split: str) -> tuple[dict[str, list[str]], dict[str
     table = root / "FSD50K.ground_truth" / f"{split}.csv"
     if not table.is_file():
         raise RightVoiceError(table, "the file is missing", GET_TABLES)
-    rows = read_table(table, {"fname": (), "labels": ()})
-    labels = {row["fname"]: [label.strip() for label in row["labels"].split(",") if label.strip()] for row in rows}
+    labels = {}
+    for row in read_table(table, {"fname": (), "labels": ()}):
+        if not row["fname"].isdecimal():
+            raise row.error(
+                f"{row['fname']!r} is not a clip's number", "Restore the table from FSD50K.ground_truth.zip"
+            )
+        labels[str(int(row["fname"]))] = [label.strip() for label in row["labels"].split(",") if label.strip()]
     return labels, read_json(
         root / "FSD50K.metadata" / f"{split}_clips_info_FSD50K.json", dict[str, ClipInfo], GET_TABLES
     )
@@ -157,4 +162,5 @@ def _clip(root: Path, file: str, clip_id: str, labels: Sequence[str] | None, inf
     if seconds < (SHORTEST_MUSIC_S if kind == "music" else SHORTEST_NOISE_S):
         return "it is too short" if seconds else "it cannot be read as audio"
     url = f"https://freesound.org/s/{clip_id}/"
-    return NoiseClip(file, kind, labels[0], seconds, info.uploader, LICENCES[info.license], url)
+    label = next((each for each in labels if each in TUNED_LABELS), "Music") if kind == "music" else labels[0]
+    return NoiseClip(file, kind, label, seconds, info.uploader, LICENCES[info.license], url)

@@ -141,7 +141,7 @@ def _no_header(path: Path, required: Columns) -> RightVoiceError:
             return RightVoiceError(path, "it is a workbook, not text", "Save it as CSV")
     return RightVoiceError(
         path,
-        f"no line near the top names the column{'s' * (len(required) > 1)} {' and '.join(required)}",
+        f"no line near the top names the column{'s' * (len(required) > 1)} {', '.join(required)}",
         "Start the table with a header row, its cells separated by commas, semicolons or tabs",
     )
 

@@ -129,10 +129,18 @@ def test_fsd50k_says_why_it_leaves_a_clip_out(tmp_path):
         load_noise(mocks.write_tree(tmp_path, parts["eval"]))
     noise = load_noise(mocks.write_tree(tmp_path, parts["ground_truth"] | parts["metadata"]))
     assert noise.clips[2] == NoiseClip(
-        "FSD50K.eval_audio/103.wav", "music", "Piano", 6.0, "user 103", "CC BY 3.0", "https://freesound.org/s/103/"
+        "FSD50K.eval_audio/103.wav",
+        "music",
+        "Keyboard_(musical)",
+        6.0,
+        "user 103",
+        "CC BY 3.0",
+        "https://freesound.org/s/103/",
     )
     reasons = ["licence", "licence", "voice", "voice", "not a passage", "not a passage", "voice", "too short"]
     assert all(word in reason for word, reason in zip(reasons, noise.left_out.values(), strict=True))
+    with pytest.raises(RightVoiceError, match=r"line 2: '1\.01E\+02' is not a clip's number"):
+        load_noise(mocks.write_tree(tmp_path, {"FSD50K.ground_truth/eval.csv": "fname,labels\n1.01E+02,Rain"}))
 
 
 def test_fsd50k_rules_on_the_real_tables(data, tmp_path):

@@ -1,5 +1,6 @@
 import csv
 import errno
+import io
 import json
 import shutil
 from dataclasses import replace
@@ -159,6 +160,26 @@ def test_a_disk_that_fills_loses_no_download(cli, mirror, cache, monkeypatch, co
     assert [file.partition("/")[0] for file in files_in(cache / "corpora")] == ["downloads"]
     assert cli("fetch", corpus, "--yes").exit_code == 0
     assert mirror.starts(name).count(0) == 1
+
+
+@SAVED_AND_STREAMED
+def test_a_disk_that_fills_mid_download_resumes_from_the_last_byte_written(cli, mirror, monkeypatch, corpus, name):
+    class Cramped(io.FileIO):
+        def write(self, data):
+            if self.tell() >= 1000:
+                raise OSError(errno.ENOSPC, "No space left on device")
+            return super().write(data[: 1000 - self.tell()])
+
+    plain_open = Path.open
+
+    def cramped_open(path, mode="r", *arguments, **options):
+        return Cramped(path, "a") if mode == "ab" else plain_open(path, mode, *arguments, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "open", cramped_open)
+        assert "the disk is full" in cli("fetch", corpus, "--yes").stderr
+    assert cli("fetch", corpus, "--yes").exit_code == 0
+    assert mirror.starts(name) == [0, 1000]
 
 
 @SAVED_AND_STREAMED
