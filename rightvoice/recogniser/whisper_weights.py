@@ -30,6 +30,8 @@ def find_weights(source: str) -> Weights:
         return _cached(source, source.replace("/", "--"), lambda: published_folder(source))
     folder = Path(source)
     if (folder / CONVERTED).is_file():
+        if not (folder / "tokenizer.json").is_file():
+            raise RecogniserUnavailable(folder, "it has no tokenizer.json", "Copy the original model's into it")
         return Weights(source, folder, file_digest(folder / CONVERTED))
     if not (folder / SAFETENSORS).is_file():
         raise RecogniserUnavailable(folder, f"it holds neither {SAFETENSORS} nor {CONVERTED}", _REMEDY)

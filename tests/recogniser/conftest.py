@@ -1,0 +1,27 @@
+import numpy as np
+import pytest
+
+from rightvoice.audio import read_audio
+from rightvoice.data_sources.demo import demo_speech
+from rightvoice.recogniser.load import RecogniserUnavailable, load_whisper
+from rightvoice.recogniser.text import normalise
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    try:
+        return load_whisper("tiny", device="cpu")
+    except RecogniserUnavailable as error:
+        pytest.skip(f"needs Whisper tiny: {error}")
+
+
+@pytest.fixture(scope="session")
+def spoken():
+    """A demo utterance's samples and words, by id."""
+    speech = demo_speech()
+
+    def read(name):
+        utterance = next(each for each in speech.utterances if each.id == name)
+        return np.array(read_audio(speech.root / utterance.file)), normalise(utterance.transcript, "en")
+
+    return read

@@ -1,0 +1,175 @@
+import csv
+import os
+import pickle
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from rapidfuzz.distance import Levenshtein
+
+from rightvoice.audio import SAMPLE_RATE, amplitude, read_audio, speech_level_db
+from rightvoice.errors import RightVoiceError
+from rightvoice.recogniser import extras, whisper, whisper_engine
+from rightvoice.recogniser.load import RecogniserUnavailable, load_recogniser
+from rightvoice.recogniser.whisper_weights import published_folder
+
+
+def wer(words, written):
+    return Levenshtein.distance([word.text for word in words], written) / len(written)
+
+
+def placed(*parts):
+    samples = np.zeros(30 * SAMPLE_RATE, np.float32)
+    for start_s, part, level_db in parts:
+        part = part[: len(samples) - start_s * SAMPLE_RATE]
+        samples[start_s * SAMPLE_RATE :][: len(part)] += part * amplitude(level_db - speech_level_db(part))
+    return samples
+
+
+def test_a_partner_30_db_down_is_heard_and_words_stay_out_of_silences(tiny, spoken):
+    (loud, loud_words), (quiet, quiet_words) = spoken("john-ferry-06"), spoken("ljspeech-bakery-09")
+    words = tiny.transcribe(placed((5, loud, -23), (21, quiet, -53)))
+    for start_s, samples, written in (5, loud, loud_words), (21, quiet, quiet_words):
+        own = [word for word in words if start_s - 0.2 < word.middle_s < start_s + len(samples) / SAMPLE_RATE]
+        assert wer(own, written) < 0.25
+    assert not [word for word in words if word.middle_s < 4.8 or 13 < word.middle_s < 20.8]
+    assert max(word.end_s - word.start_s for word in words) < 1.2
+
+
+def test_speech_that_the_first_pass_skips_is_heard_again(tiny, spoken, monkeypatch):
+    samples, written = spoken("john-clocks-03")
+    hear_once = whisper._hear_once
+    monkeypatch.setattr(whisper, "_hear_once", lambda *given: [] if given[2] == 30 else hear_once(*given))
+    words = tiny.transcribe(placed((20, samples, -23)))
+    assert wer(words, written) < 0.25
+    assert 19.8 < words[0].middle_s < 20.7
+
+
+def test_a_transcript_depends_on_its_samples_alone(tiny, spoken):
+    samples = spoken("rms-radio-04")[0]
+    first = tiny.transcribe(samples)
+    tiny.transcribe(spoken("awb-bees-01")[0][:SAMPLE_RATE])
+    assert pickle.loads(pickle.dumps(tiny)).transcribe(samples) == first != []
+    assert len(pickle.dumps(tiny)) < 1000
+
+
+def test_digital_silence_loads_no_model(tiny, monkeypatch):
+    monkeypatch.setattr(whisper, "_engine", None)
+    assert tiny.transcribe(np.zeros(600 * SAMPLE_RATE, np.float32)) == tiny.transcribe(np.zeros(0, np.float32)) == []
+
+
+def test_language_and_encoder_states(tiny, spoken):
+    samples = spoken("john-ferry-01")[0][: 4 * SAMPLE_RATE]
+    code, probability = tiny.detect_language(samples)
+    assert code == "en" and probability > 0.8
+    assert tiny.encoder_states(samples).shape == (200, 384)
+
+
+def test_word_times_agree_with_a_forced_aligner(tiny, data):
+
+    with (data / "speech" / "word_times.tsv").open() as file:
+        rows = list(csv.DictReader(file, delimiter="\t"))
+    name = next(row["utterance"] for row in rows if float(row["end"]) > 12)
+    truth = [row for row in rows if row["utterance"] == name]
+    words = tiny.transcribe(read_audio(next((data / "speech").rglob(f"{name}.flac"))))
+    blocks = Levenshtein.editops([word.text for word in words], [row["word"].lower() for row in truth])
+    errors_s = [
+        abs(words[block.a + n].middle_s - (float(truth[block.b + n]["start"]) + float(truth[block.b + n]["end"])) / 2)
+        for block in blocks.as_matching_blocks()
+        for n in range(block.size)
+    ]
+    assert len(errors_s) > 0.7 * len(truth)
+    assert np.median(errors_s) < 0.1 and max(errors_s) < 0.5
+
+
+def test_folders_in_either_layout_load_and_identity_names_no_path(tiny, tmp_path, monkeypatch):
+    published = tmp_path / "my model" / "whisper-tiny"
+    published.mkdir(parents=True)
+    for file in published_folder("openai/whisper-tiny").iterdir():
+        (published / file.name).symlink_to(file)
+    monkeypatch.setenv("RIGHTVOICE_CACHE", str(tmp_path / "cache"))
+    converted = load_recogniser(str(published), device="cpu")
+    assert converted.identity == tiny.identity
+    assert (converted.weights.folder / "model.bin").read_bytes() == (tiny.weights.folder / "model.bin").read_bytes()
+    assert load_recogniser(str(converted.weights.folder), device="cpu").weights.folder == converted.weights.folder
+    assert load_recogniser(str(published), language="pt-BR", device="cpu").identity.split("/")[2] == "pt"
+
+
+def test_a_damaged_folder_is_named_and_leaves_nothing_cached(tmp_path, monkeypatch):
+    monkeypatch.setenv("RIGHTVOICE_CACHE", str(tmp_path / "cache"))
+    with pytest.raises(RecogniserUnavailable, match="holds neither"):
+        load_recogniser(str(tmp_path))
+    (tmp_path / "model.safetensors").write_bytes(b"not weights")
+    (tmp_path / "config.json").write_text("{}")
+    with pytest.raises(RecogniserUnavailable, match="not a whole Whisper model"):
+        load_recogniser(str(tmp_path))
+    assert not [path for path in (tmp_path / "cache" / "models").iterdir() if path.is_dir()]
+    (tmp_path / "model.bin").write_bytes(b"")
+    with pytest.raises(RecogniserUnavailable, match=r"tokenizer\.json"):
+        load_recogniser(str(tmp_path))
+
+
+def test_without_the_hub_a_cached_model_works_and_another_fails_clearly(tiny, tmp_path):
+    script = (
+        "from rightvoice.recogniser.load import *\n"
+        "print(load_recogniser('tiny', device='cpu').identity)\n"
+        "try: load_recogniser('someone/whisper-other')\n"
+        "except RecogniserUnavailable as error: print(error)"
+    )
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{refusing.getsockname()[1]}", "HF_HUB_CACHE": str(tmp_path)}
+        environment = os.environ | hub | {"no_proxy": "*"}
+        lines = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True).splitlines()
+    assert lines[0] == tiny.identity
+    assert "cannot be downloaded" in lines[1] and "--no-words" in lines[1]
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"model": "smal"}, "not a model's name"),
+        ({"model": "/no/such/folder"}, "no such folder"),
+        ({"language": "english"}, "no such language"),
+        ({"model": "tiny.en", "language": "de"}, "only English"),
+        ({"device": "tpu"}, "no such device"),
+    ],
+)
+def test_mistakes_are_named_before_any_download(given, message):
+    with pytest.raises(RightVoiceError, match=message):
+        load_recogniser(**given)
+
+
+def test_a_gpu_that_fails_its_trial_is_passed_over_or_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(whisper_engine.ctranslate2, "get_cuda_device_count", lambda: 1)
+    assert whisper_engine.choose_device("auto", tmp_path) == "cpu"
+    with pytest.raises(RightVoiceError, match=r"--device cuda.*cannot be loaded"):
+        whisper_engine.choose_device("cuda", tmp_path)
+
+
+def test_the_trial_passes_on_a_device_that_works(tiny):
+    whisper_engine._trial(str(tiny.weights.folder), "cpu")
+    assert whisper_engine.choose_device("cpu", tiny.weights.folder) == "cpu"
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setattr(extras, "find_spec", lambda _: None)
+    with pytest.raises(RecogniserUnavailable, match="--extra wav2vec2"):
+        load_recogniser("wav2vec2")
+
+
+@pytest.mark.parametrize("model", ["wav2vec2", "openai-whisper:tiny"])
+def test_second_recognisers_agree_with_the_first(model, tiny, spoken):
+    try:
+        other = load_recogniser(model, device="cpu")
+    except RecogniserUnavailable as error:
+        pytest.skip(str(error))
+    samples, written = spoken("john-clocks-03")
+    words = other.transcribe(samples)
+    assert wer(words, written) < 0.25
+    assert abs(words[-1].middle_s - tiny.transcribe(samples)[-1].middle_s) < 0.3
+    assert other.identity != tiny.identity
+    if model == "wav2vec2":
+        assert other.hidden_states(samples[:SAMPLE_RATE], layer=6).shape == (49, 768)
