@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 
 from rightvoice.audio import Samples, amplitude
 from rightvoice.build_folder import Item
@@ -27,6 +27,7 @@ _LOUDEST_PEAK = 1e6
 _PHASES_AGREE = 0.6
 _FEWEST_ITEMS = 8
 _LAG_TOLERANCE = 16
+_UNEVEN_DB = 6.0
 
 FLAG_WARNINGS: dict[Flag, str] = {
     "not_waveform_preserving": (
@@ -85,8 +86,14 @@ def estimate_calibration(evidence: Sequence[Evidence]) -> Calibration | None:
         flags.append("not_waveform_preserving")
     elif (astray := np.mean(np.abs(lags - delay_samples) > _LAG_TOLERANCE)) > 0.25:
         warnings.append(f"The delay varies between items: {astray:.0%} of the speech is over 1 ms from the one used.")
-    if _normalised_per_file(telling):
+    item_gains_db = np.array([sorted(item.gains_db)[len(item.gains_db) * GAIN_PERCENTILE // 100] for item in telling])
+    if _normalised_per_file(telling, item_gains_db):
         flags.append("normalised_per_file")
+    elif (below_db := gain_db - np.median(item_gains_db)) > _UNEVEN_DB:
+        warnings.append(
+            f"A few loud outputs set the gain: most are {below_db:.0f} dB quieter, which flatters their leaks, silence "
+            "and suppression. Write every output at the level that the system gives."
+        )
     warnings += [FLAG_WARNINGS[flag] for flag in flags]
     return Calibration(delay_samples, round(gain_db, 2) + 0.0, tuple(flags), tuple(warnings))
 
@@ -99,12 +106,9 @@ def settled(estimate: Calibration, stored: Calibration | None) -> Calibration:
     return estimate
 
 
-def _normalised_per_file(evidence: Sequence[Evidence]) -> bool:
+def _normalised_per_file(evidence: Sequence[Evidence], gains: NDArray[np.float64]) -> bool:
     """The items' gains differ, and in a way that pins the outputs' level or cancels the inputs'."""
-    if len(evidence) < _FEWEST_ITEMS:
-        return False
-    gains = np.array([np.percentile(item.gains_db, GAIN_PERCENTILE, method="nearest") for item in evidence])
-    if _spread(gains) < 2:
+    if len(evidence) < _FEWEST_ITEMS or _spread(gains) < 2:
         return False
     peak, rms, mixture_peak, mixture_rms = np.array([item.levels_db for item in evidence]).T
     if min(_spread(levels) for levels in (peak, rms, peak - mixture_peak, rms - mixture_rms)) < 0.2:
@@ -112,6 +116,6 @@ def _normalised_per_file(evidence: Sequence[Evidence]) -> bool:
     return min(_spread(gains + levels) for levels in (mixture_peak, mixture_rms)) < _spread(gains) / 3
 
 
-def _spread(values_db: ArrayLike) -> float:
-    low, high = np.percentile(np.asarray(values_db), (25, 75))
+def _spread(values_db: NDArray[np.float64]) -> float:
+    low, high = np.percentile(values_db, (25, 75))
     return float(high - low)

@@ -12,7 +12,7 @@ from rightvoice.build_folder import Item
 from rightvoice.recogniser.base import Word
 from rightvoice.scoring.calibration import apply_calibration
 from rightvoice.scoring.metrics.leaks import Passage, passage
-from rightvoice.scoring.metrics.si_sdr import centred, si_sdr, si_sdr_of_centred
+from rightvoice.scoring.metrics.si_sdr import si_sdr, si_sdr_of_pairs
 from rightvoice.scoring.metrics.spectra import HOPS_PER_WINDOW, band_power
 from rightvoice.scoring.metrics.suppression import (
     WINDOW_FRAMES,
@@ -78,18 +78,22 @@ def _as_floats(tallies: Tallies) -> Tallies:
 def _si_sdr_tallies(stems: Stems, output: Samples, emitted: slice) -> Tallies:
     if stems.item.target_absent:
         return {}
-    estimate, target = centred(output[emitted]), centred(stems.audio("target")[emitted])
-    after, before = si_sdr_of_centred(estimate, target), si_sdr_of_centred(centred(stems.mixture[emitted]), target)
+    after, before, early = _against_target_and(stems, "target_early", output, emitted)
     if after is None or before is None:
         return {}
-    early = centred(stems.audio("target_early")[emitted]) if stems.item.has("target_early") else None
     return _means(
         si_sdr=after,
         si_sdr_improvement=after - before,
         si_sdr_overlap=_si_sdr_during(output, stems, stems.target_active & stems.partner_active, emitted),
-        si_sdr_early=None if early is None else si_sdr_of_centred(estimate, early),
+        si_sdr_early=early,
         failure_rate=after - before < LEAST_IMPROVEMENT_DB if before < ALREADY_CLEAN_DB else None,
     )
+
+
+def _against_target_and(stems: Stems, stem: str, output: Samples, emitted: slice) -> list[float | None]:
+    """SI-SDR of the output and of the mixture against the target, and of the output against one more stem."""
+    signals = [samples[emitted] for samples in (output, stems.mixture, stems.audio("target"), stems.audio(stem))]
+    return si_sdr_of_pairs(signals, [(0, 2), (1, 2), (0, 3)])
 
 
 def _si_sdr_during(estimate: Samples, stems: Stems, frames: Mask, emitted: slice) -> float | None:
@@ -119,10 +123,7 @@ def _suppression_tallies(stems: Stems, output: Samples) -> Tallies:
 def _swap_right(stems: Stems, output: Samples, emitted: slice) -> bool:
     if stems.item.target_absent:
         return is_silent(power_without_offset(output), power_without_offset(stems.mixture), stems.others_active)
-    estimate, target = centred(output[emitted]), centred(stems.audio("target")[emitted])
-    asked = si_sdr_of_centred(estimate, target)
-    before = si_sdr_of_centred(centred(stems.mixture[emitted]), target)
-    other = si_sdr_of_centred(estimate, centred(stems.audio("partner")[emitted]))
+    asked, before, other = _against_target_and(stems, "partner", output, emitted)
     if asked is None or before is None or other is None:
         return False
     return asked >= before + LEAST_IMPROVEMENT_DB and asked > other
@@ -151,7 +152,7 @@ class _Windows:
 
 
 def _measure_windows(stems: Stems, output: Samples) -> _Windows:
-    target_speaks = speech_windows(stems.target_active & (not stems.item.target_absent))
+    target_speaks = speech_windows(stems.target_active)
     others_speak = speech_windows(stems.others_active)
     chosen = np.flatnonzero(target_speaks | others_speak)
     heard, mixture, target, others = (
@@ -183,7 +184,7 @@ def _parts(
 ) -> dict[str, dict[str, Tallies]]:
     def tallies(frames: Mask) -> Tallies:
         found = windows.tallies(frames)
-        if (stems.target_active & frames).sum() >= WINDOW_FRAMES and not stems.item.target_absent:
+        if (stems.target_active & frames).sum() >= WINDOW_FRAMES:
             after, before = (_si_sdr_during(samples, stems, frames, emitted) for samples in (output, stems.mixture))
             if after is not None and before is not None:
                 found |= _means(si_sdr=after, si_sdr_improvement=after - before)

@@ -46,7 +46,6 @@ def script_from_stems(stems: Stems, transcribe: Callable[[Samples], Sequence[Wor
     words = [
         SpokenWord(word.text, word.start_s, word.end_s, role, role)
         for role in roles
-        if stems.item.has(role) and not (role == "target" and stems.item.target_absent)
         for word in transcribe(stems.audio(role))
     ]
     other_speech = active_spans(stems.others_active, _PAUSE_WITHIN_PHRASE_S)

@@ -22,6 +22,9 @@ class Stems:
     """Powers and activity are per 10 ms frame. A stem that the item does not have is silent."""
 
     def __init__(self, item: Item) -> None:
+        # Freeing one large block makes glibc keep smaller ones for reuse. Otherwise every item's arrays come fresh
+        # from the kernel, which takes a third of the scoring time. The block is never touched, so it costs nothing.
+        np.empty(30_000_000, dtype=np.uint8)
         self.item = item
         self.mixture = read_stem(item, "mixture")
         self.frames = len(self.mixture) // FRAME
@@ -30,7 +33,8 @@ class Stems:
 
     def audio(self, stem: str) -> Samples:
         if stem not in self._audio:
-            samples = read_stem(self.item, stem) if self.item.has(stem) else np.zeros_like(self.mixture)
+            silent = not self.item.has(stem) or (self.item.target_absent and stem.startswith("target"))
+            samples = np.zeros_like(self.mixture) if silent else read_stem(self.item, stem)
             if self.item.row and len(samples) != len(self.mixture):
                 raise RightVoiceError(
                     self.item.path(stem), "it is not as long as the mixture", "Check the build with `rightvoice verify`"

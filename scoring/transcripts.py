@@ -16,7 +16,7 @@ from rightvoice.recogniser.text import normalise_timed
 LARGEST_FILE_BYTES = 2**28
 _PAST_THE_END_S = 30.0  # recognisers that pad their input can time words inside the padding
 _NO_WORDS = ";; no words: "
-_NOT_A_WORD = re.compile(r"@|<[^<>]*>|\[[^\[\]]*\]")
+_NOT_A_WORD = re.compile(r"\x1b\[[\d;]*m|@|<[^<>]*>|\[[^\[\]]*\]")  # colour codes, CTM's null word, <unk>, [noise]
 _CTM_LINE = "Write each line as: item channel start_s duration_s word"
 _SEGMENT = 'Give a list of objects with "session_id", "start_time", "end_time" and "words"'
 
@@ -32,7 +32,7 @@ class _Segment:
 def read_transcripts(path: Path, durations_s: Mapping[str, float], language: str) -> dict[str, list[Word]]:
     """Normalised words by item id. A segment of several words shares its time among them, by their lengths."""
     text = _read_text(path)
-    is_json = text.lstrip().startswith(("[", "{"))
+    is_json = path.suffix.lower() == ".json" or text.lstrip().startswith(("[", "{"))
     words: dict[str, list[Word]] = {}
     channels: dict[str, str] = {}
     unknown: dict[str, None] = {}

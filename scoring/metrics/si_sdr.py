@@ -5,14 +5,15 @@ above most honest attempts. Here it takes the floor.
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rightvoice.audio import Samples
 
 FLOOR_DB = -30.0
 CEILING_DB = 50.0
+_BLOCK = 8_192  # stays in the cache, and under the size at which BLAS would split a sum among threads
 
 
 def si_sdr(estimate: Samples, reference: Samples) -> float | None:
@@ -22,23 +23,30 @@ def si_sdr(estimate: Samples, reference: Samples) -> float | None:
     >>> round(si_sdr(3 * voice + 0.3 * noise, voice), 3), si_sdr(0 * voice, voice), si_sdr(voice, 0 * voice)
     (20.0, -30.0, None)
     """
-    return si_sdr_of_centred(centred(estimate), centred(reference))
+    return si_sdr_of_pairs([estimate, reference], [(0, 1)])[0]
 
 
-def centred(samples: Samples) -> NDArray[np.float64]:
-    wide = samples.astype(np.float64)
-    if len(wide):
-        wide -= wide.mean()
-    return wide
+def si_sdr_of_pairs(signals: Sequence[Samples], pairs: Sequence[tuple[int, int]]) -> list[float | None]:
+    """For each (estimate, reference) pair of positions in `signals`, in one pass over them."""
+    length = len(signals[0])
+    means = [signal.sum(dtype=np.float64) / max(length, 1) for signal in signals]
+    products = {(i, j): 0.0 for pair in pairs for i in pair for j in pair if i <= j}
+    buffer = np.empty((len(signals), _BLOCK))
+    for start in range(0, length, _BLOCK):
+        block = buffer[:, : length - start]
+        for row, signal, mean in zip(block, signals, means, strict=True):
+            row[:] = signal[start : start + _BLOCK]
+            row -= mean
+        for i, j in products:
+            products[i, j] += float(block[i] @ block[j])
+    return [_ratio_db(products[i, i], products[min(i, j), max(i, j)], products[j, j]) for i, j in pairs]
 
 
-def si_sdr_of_centred(estimate: NDArray[np.float64], reference: NDArray[np.float64]) -> float | None:
-    """For signals that enter several ratios, and are centred once."""
-    reference_energy = float(reference @ reference)
+def _ratio_db(estimate_energy: float, product: float, reference_energy: float) -> float | None:
     if reference_energy == 0:
         return None
-    kept = float(estimate @ reference) ** 2 / reference_energy
-    distortion = float(estimate @ estimate) - kept
+    kept = product**2 / reference_energy
+    distortion = estimate_energy - kept
     if kept == 0:
         return FLOOR_DB
     if distortion <= 0:

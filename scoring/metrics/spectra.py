@@ -26,11 +26,13 @@ _WINDOWS_AT_ONCE = 16  # keeps the work in the processor's cache
 
 def band_spectra(samples: Samples, windows: NDArray[np.intp]) -> NDArray[np.complex64]:
     """The chosen windows of the signal, as windows by frames by bins."""
-    frames = sliding_window_view(np.pad(samples, ((SIZE - HOP) // 2, SIZE), mode="edge"), SIZE)[::HOP]
+    frames = sliding_window_view(samples, SIZE)
+    # The very first and last frames move inwards by 6 ms, which spares a padded copy of the signal.
+    starts = (windows[:, None] * WINDOW + np.arange(HOPS_PER_WINDOW) * HOP - (SIZE - HOP) // 2).clip(0, len(frames) - 1)
     spectra = np.empty((len(windows), HOPS_PER_WINDOW, BINS), dtype=np.complex64)
     for start in range(0, len(windows), _WINDOWS_AT_ONCE):
         block = slice(start, start + _WINDOWS_AT_ONCE)
-        chosen = frames[windows[block, None] * HOPS_PER_WINDOW + np.arange(HOPS_PER_WINDOW)]
+        chosen = frames[starts[block]]
         chosen *= _HANN
         # Without `norm`, numpy widens the transform to float64 and takes five times as long.
         spectra[block] = np.fft.rfft(chosen, norm="forward")[..., BAND]
@@ -38,7 +40,8 @@ def band_spectra(samples: Samples, windows: NDArray[np.intp]) -> NDArray[np.comp
 
 
 def band_power(samples: Samples, windows: NDArray[np.intp]) -> Cells:
-    return np.square(np.abs(band_spectra(samples, windows)))
+    sizes = np.abs(band_spectra(samples, windows))
+    return np.square(sizes, out=sizes)
 
 
 def likeness(first: Cells, second: Cells) -> NDArray[np.float32]:

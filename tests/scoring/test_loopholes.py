@@ -128,7 +128,7 @@ def test_a_quiet_mixture_scores_as_the_mixture(signals, pooled):
         }
 
 
-@pytest.mark.parametrize(("name", "delay", "gain_db"), zip(ORACLE_IN_DISGUISE, (640, 0, 0), (0, 60, 0), strict=True))
+@pytest.mark.parametrize(("name", "delay", "gain_db"), [*zip(ORACLE_IN_DISGUISE, (640, 0, 0), (0, 60, 0), strict=True)])
 def test_the_oracle_is_seen_through_delay_gain_and_format(signals, pooled, name, delay, gain_db):
     scores = signals(name)
     assert (scores.run.delay_samples, scores.run.gain_db, scores.run.flags) == (delay, gain_db, ())

@@ -80,6 +80,11 @@ def test_a_delay_that_varies_is_reported(toy):
     assert "delay varies" in found.warnings[0]
 
 
+def test_a_gain_set_by_a_few_boosted_items_is_reported(toy):
+    found = calibrate(toy, lambda item: item.audio("mixture") * (8 if item.index < 2 else 1))
+    assert "most are 18 dB quieter" in found.warnings[0]
+
+
 @pytest.mark.parametrize("size", [lambda x: np.abs(x).max(), np.std])
 def test_normalising_each_file_is_flagged(toy, size):
     assert calibrate(toy, lambda item: item.audio("mixture") / size(item.audio("mixture"))).flags == (
