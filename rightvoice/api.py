@@ -76,7 +76,9 @@ def score(
     run = partial(score_system, build, name, options=options, workers=Workers(jobs))
     if outputs is None:
         if name not in CONTROLS:
-            raise RightVoiceError(name, "it is not a control, and has no outputs", "Pass a folder, arrays or a function")
+            raise RightVoiceError(
+                name, "it is not a control, and has no outputs", "Pass a folder, arrays or a function"
+            )
         return run(FunctionOutputs(CONTROLS[name], control=True))
     if isinstance(outputs, str | os.PathLike):
         return run(FolderOutputs(Path(outputs).expanduser()))

@@ -17,8 +17,8 @@ from rightvoice.audio import SAMPLE_RATE, Samples, to_pcm
 from rightvoice.errors import RightVoiceError
 from rightvoice.systems.protocol import System
 
-# Reads a file that should last so many seconds, as mono at 16 kHz. That is the scorer's job, so it is passed in.
-OutputReader = Callable[[Path, float], Samples]
+# Reads an output file as mono at 16 kHz. That is the scorer's job, so it is passed in.
+OutputReader = Callable[[Path], Samples]
 
 # Where the current item's files go.
 work_folder: ContextVar[Path] = ContextVar("work_folder")
@@ -83,6 +83,6 @@ def _run(arguments: tuple[str, ...], rate: int, read_output: OutputReader, *inpu
         if not paths["output"].is_file():
             raise CommandFailed("wrote no output file")
         try:
-            return read_output(paths["output"], len(inputs[0]) / rate), SAMPLE_RATE
+            return read_output(paths["output"]), SAMPLE_RATE
         except RightVoiceError as error:
             raise CommandFailed(f"wrote a file that cannot be scored: {error.cause}") from None

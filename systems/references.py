@@ -9,7 +9,7 @@ from rightvoice.errors import RightVoiceError
 from rightvoice.jobs import Workers
 from rightvoice.system_info import CONTROL_NAMES
 from rightvoice.systems.choice import Choice
-from rightvoice.systems.registry import BUILT_INS
+from rightvoice.systems.registry import BUILT_INS, install_command
 from rightvoice.systems.runner import RunOptions, RunResult, run_system
 
 
@@ -36,7 +36,7 @@ def plan_references(only: Sequence[str], settings: Mapping[str, str]) -> Referen
     choices: dict[str, Choice] = {}
     left_out = {}
     for name in (name for name in only or known if name in BUILT_INS):
-        if reason := _why_not(name, settings):
+        if reason := _why_not(name, settings) or (not only and _why_unwished(name, settings)):
             if only:
                 raise RightVoiceError(name, "it cannot run yet", f"It is {reason}")
             left_out[name] = reason
@@ -59,6 +59,14 @@ def run_reference(build: Build, choice: Choice, root: Path, options: RunOptions,
 
 def _settings_of(name: str, settings: Mapping[str, str]) -> dict[str, str]:
     return {key.removeprefix(f"{name}."): value for key, value in settings.items() if key.startswith(f"{name}.")}
+
+
+def _why_unwished(name: str, settings: Mapping[str, str]) -> str | None:
+    stage = BUILT_INS[name].first or name
+    extra = BUILT_INS[stage].wished_by
+    if extra and not _settings_of(stage, settings) and (command := install_command((extra,))):
+        return f"not installed: run `{command}`, or name it with --only"
+    return None
 
 
 def _why_not(name: str, settings: Mapping[str, str]) -> str | None:

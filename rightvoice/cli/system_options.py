@@ -66,6 +66,7 @@ def system(command: Callable[..., Any]) -> Callable[..., Any]:
         threads: int,
         **arguments: Any,
     ) -> Any:
+        from rightvoice.scoring.output_file import read_output
         from rightvoice.systems.choice import Choice
 
         if spec is None and template is None:
@@ -75,7 +76,7 @@ def system(command: Callable[..., Any]) -> Callable[..., Any]:
         choice = Choice(
             spec=spec,
             command=template,
-            read_output=_read_output,
+            read_output=None if template is None else read_output,
             settings=tuple(parse_settings(pairs).items()),
             sample_rate=rate,
             chunk_s=chunk,
@@ -85,14 +86,6 @@ def system(command: Callable[..., Any]) -> Callable[..., Any]:
         return command(choice=choice, **arguments)
 
     return with_choice
-
-
-def _read_output(path: Path, duration_s: float) -> Any:
-    from rightvoice.build_folder import Item
-    from rightvoice.scoring.output_file import decode
-
-    # The reader wants an item only for its length, and a system's process is told nothing of the real one.
-    return decode(path, Item("", 0, "clip", duration_s, False, False, None, (), {}, path.parent), None).at_16k()
 
 
 def describe_run(result: "RunResult", outputs: Path) -> str:
