@@ -1,0 +1,96 @@
+"""How far the output departs from the clean target, how sure that is, and how far readers are from each other."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from rightvoice.build_folder import Item
+from rightvoice.scoring.diagnosis.records import Measure, Verdict
+from rightvoice.scoring.diagnosis.subset import reader_of
+from rightvoice.scoring.records import Tally
+from rightvoice.scoring.statistics import Estimate, TallyTable, pool, reader_matrix
+from rightvoice.scoring.statistics_units import readers_of
+
+FEWEST_READERS = 3
+BAND_PERCENTILES = (5, 95)
+
+
+class Paired(Struct, frozen=True, array_like=True):
+    """Sums over the same `count` things, in the clean target and in the output."""
+
+    clean: float
+    output: float
+    count: float = 1.0
+
+
+@dataclass(frozen=True)
+class ReaderSpread:
+    """Of the readers' means: the band that the middle 90% span, and their standard deviation."""
+
+    band: tuple[float, float]
+    deviation: float
+
+
+def pooled(tallies: Mapping[Item, Tally], unit: str = "db") -> Estimate:
+    """With the report's intervals over readers. The unit `db` stands for any plain mean."""
+    counted = {item: tally for item, tally in tallies.items() if tally[1] > 0}
+    if not counted:
+        return Estimate()
+    values = np.array(list(counted.values()), dtype=np.float64)
+    readers = reader_matrix([readers_of(item) for item in counted])
+    return pool(TallyTable(values[:, :1], values[:, 1:], readers), [unit])[0]
+
+
+def paired(title: str, unit: str, pairs: Mapping[Item, Paired]) -> Measure:
+    count = sum(pair.count for pair in pairs.values())
+    return Measure(
+        title=title,
+        unit=unit,
+        clean=round(sum(pair.clean for pair in pairs.values()) / count, 6) if count else None,
+        output=round(sum(pair.output for pair in pairs.values()) / count, 6) if count else None,
+        difference=pooled({item: (pair.output - pair.clean, pair.count) for item, pair in pairs.items()}),
+    )
+
+
+def reader_spread(tallies: Iterable[tuple[Item, Tally]]) -> ReaderSpread | None:
+    """`None` with under three readers."""
+    totals: dict[str, list[Tally]] = defaultdict(list)
+    for item, tally in tallies:
+        if tally[1] > 0:
+            totals[reader_of(item)].append(tally)
+    if len(totals) < FEWEST_READERS:
+        return None
+    means = [sum(total for total, _ in own) / sum(count for _, count in own) for own in totals.values()]
+    low, high = np.percentile(means, BAND_PERCENTILES).round(6).tolist()
+    return ReaderSpread((low, high), float(np.std(means, ddof=1)))
+
+
+def verdict(difference: Estimate, limit: float, direction: int = 0) -> Verdict | None:
+    """An alarm is a difference of at least `limit` whose interval excludes zero. `direction` 1 or -1 takes one side.
+
+    >>> [verdict(Estimate(*each), 1) for each in ((2, 1, 3), (2, -1, 5), (0.5, 0.4, 0.6), (-2, -3, -1))]
+    ['alarm', 'unclear', 'no_alarm', 'alarm']
+    """
+    if difference.value is None:
+        return None
+    if (difference.value * direction if direction else abs(difference.value)) < limit:
+        return "no_alarm"
+    sure = difference.low is not None and difference.high is not None and difference.low * difference.high > 0
+    return "alarm" if sure else "unclear"
+
+
+def against_readers(
+    measure: Measure, spread: ReaderSpread | None, unit: float, limit: float, least: float, direction: int = 0
+) -> Measure:
+    """Judge at `limit` units of reader spread. Where readers hardly differ, `least` is the smallest alarm."""
+    difference = measure.difference
+    if spread is None or difference.value is None:
+        found = verdict(difference, least, direction)
+        return replace(measure, verdict="unclear" if found == "alarm" else found)
+    unit = max(unit, least / limit)
+    found = verdict(difference, limit * unit, direction)
+    return replace(measure, band=spread.band, scaled=round(difference.value / unit, 3) + 0.0, verdict=found)

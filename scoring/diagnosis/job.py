@@ -1,0 +1,151 @@
+"""What every stage is given: the items, the models, and a way to measure each item once."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from rightvoice.build_folder import Build, Item
+from rightvoice.errors import RightVoiceError, name_some
+from rightvoice.jobs import Workers
+from rightvoice.recogniser.hub import RecogniserUnavailable
+from rightvoice.scoring import store
+from rightvoice.scoring.calibration import apply_calibration
+from rightvoice.scoring.diagnosis.cache import CACHE_FOLDER, Cache
+from rightvoice.scoring.diagnosis.case import Case
+from rightvoice.scoring.diagnosis.options import DiagnoseOptions
+from rightvoice.scoring.diagnosis.records import Measure, Status
+from rightvoice.scoring.output_file import file_digest
+from rightvoice.scoring.outputs import FunctionOutputs, OutputFile, Source, find_outputs
+from rightvoice.scoring.records import Run, Scores
+from rightvoice.scoring.stems import Stems
+
+if TYPE_CHECKING:
+    from rightvoice.recogniser.whisper import Whisper
+
+T = TypeVar("T")
+
+# Each extra, and the modules by which it is known to be installed.
+EXTRAS = {
+    "phones": ("pocketsphinx", "praatio"),
+    "praat": ("parselmouth",),
+    "dnsmos": ("speechmos",),
+    "wav2vec2": ("torch", "transformers"),
+    "openai-whisper": ("torch", "whisper"),
+}
+
+
+class CannotRun(Exception):
+    """A stage cannot be run here. The message says why, and what would let it."""
+
+
+def install_command(extra: str) -> str:
+    return f"Install it with `uv sync --inexact --extra {extra}`."
+
+
+def lacking(extra: str) -> str | None:
+    """What to tell a user who does not have this extra."""
+    if all(find_spec(module) for module in EXTRAS[extra]):
+        return None
+    return f"The {extra} extra is not installed. {install_command(extra)}"
+
+
+def require(extra: str) -> None:
+    if reason := lacking(extra):
+        raise CannotRun(reason)
+
+
+def default_model(load: Callable[[], T], named: str | None) -> T:
+    """A default that cannot be had only stops its stage. A model that the user named is the user's mistake."""
+    try:
+        return load()
+    except RecogniserUnavailable as error:
+        if named:
+            raise
+        raise CannotRun(f"{error.subject}: {error.cause}. Check the connection, or name a model's folder.") from None
+
+
+def status_of(measures: Iterable[Measure]) -> Status:
+    """With nothing judged there is nothing to be reassured by."""
+    verdicts = {measure.verdict for measure in measures} - {None}
+    return "alarm" if "alarm" in verdicts else "no_alarm" if verdicts == {"no_alarm"} else "unclear"
+
+
+@dataclass(frozen=True)
+class Job:
+    """`items` are to be diagnosed; `scored` are all in scope with a score. `control` makes a control's outputs."""
+
+    build: Build
+    root: Path
+    scores: Scores
+    items: Sequence[Item]
+    scored: Sequence[Item]
+    options: DiagnoseOptions
+    workers: Workers
+    control: FunctionOutputs | None
+
+    @property
+    def cache(self) -> Cache:
+        return Cache(self.root / CACHE_FOLDER)
+
+    @property
+    def language(self) -> str:
+        return self.options.language or (self.build.info.language if self.build.info else "en")
+
+    @cached_property
+    def whisper(self) -> "Whisper":
+        from rightvoice.recogniser.load import load_whisper
+
+        name = self.options.recogniser
+        return default_model(partial(load_whisper, name, language=self.language, device=self.options.device), name)
+
+    def each(self, stage: str, settings: object, kind: type[T], measure: Callable[[Case], T]) -> dict[Item, T]:
+        """`measure` of every item, from the cache where the output and `settings` are as before. It must pickle."""
+        run, name = self.scores.run, f"items/{stage}"
+        shared = (self.build.id, settings, run.delay_samples, run.gain_db, run.channel, self.control and run.system)
+        keys = {item: (shared, item.id, self.scores.items[item.id].output_digest) for item in self.items}
+        found = {item: self.cache.find(name, key, kind) for item, key in keys.items()}
+        new = [item for item in self.workers.share(self.items) if found[item] is None]
+        sources = self._sources(new)
+        tasks = [(item, sources[item.id], keys[item]) for item in new]
+        work = partial(_measure, self.cache, name, kind, measure, run)
+        for task, result in self.workers.map(work, tasks, f"Diagnosing {run.system}: {stage.replace('_', ' ')}"):
+            found[task[0]] = result
+        results = {item: found[item] or self.cache.find(name, key, kind) for item, key in keys.items()}
+        if waiting := sum(result is None for result in results.values()):
+            raise CannotRun(f"{waiting} items are other shards' to do. When all are done, run it without --shard.")
+        return {item: result for item, result in results.items() if result is not None}
+
+    def _sources(self, items: Sequence[Item]) -> Mapping[str, Source]:
+        """The outputs that were scored, and no others: the delay and the gain are theirs."""
+        if self.control or not items:
+            return {item.id: self.control for item in items if self.control}
+        run = self.scores.run
+        folder = store.outputs_folder(self.root, run)
+        if folder is None:
+            cause = "it was scored from arrays, which were not kept"
+            raise RightVoiceError(run.system, cause, "Write its outputs to a folder, and score that")
+        if not folder.is_dir():
+            cause = f"the outputs of {run.system} are no longer there"
+            raise RightVoiceError(folder, cause, "Put them back, or score them where they are now")
+        files = find_outputs(folder, [item.id for item in self.build]).files
+        changed = [
+            item.id
+            for item in items
+            if item.id not in files or file_digest(files[item.id]) != self.scores.items[item.id].output_digest
+        ]
+        if changed:
+            cause = f"outputs have changed or gone since they were scored ({name_some(changed)})"
+            raise RightVoiceError(folder, cause, store.RESCORE)
+        return {item.id: OutputFile(files[item.id], run.channel) for item in items}
+
+
+def _measure(
+    cache: Cache, name: str, kind: type[T], measure: Callable[[Case], T], run: Run, task: tuple[Item, Source, object]
+) -> T:
+    item, source, key = task
+    stems = Stems(item)
+    output = apply_calibration(source.read(item).at_16k(), len(stems.mixture), run.delay_samples, run.gain_db)
+    return cache.value(name, key, kind, lambda: measure(Case(item, stems, output, run.signature.build_id, cache)))

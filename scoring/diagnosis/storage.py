@@ -1,0 +1,57 @@
+"""Where a stage's result is kept. Each stage has its own file, so running one again leaves the others as they are."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from rightvoice.errors import RightVoiceError
+from rightvoice.files import digest, write_json
+from rightvoice.progress import notify
+from rightvoice.scoring import store
+from rightvoice.scoring.diagnosis.options import STAGES
+from rightvoice.scoring.diagnosis.records import DIAGNOSIS_FORMAT_VERSION, METHOD_VERSION, StageResult
+from rightvoice.scoring.records import Scores
+
+
+class _Version(msgspec.Struct):
+    format_version: int
+
+
+def outputs_digest(scores: Scores, ids: Sequence[str]) -> str:
+    run = scores.run
+    outputs = [scores.items[item_id].output_digest if item_id in scores.items else None for item_id in ids]
+    return digest(run.signature.build_id, run.delay_samples, run.gain_db, run.channel, outputs)
+
+
+def save_stage(root: Path, name: str, stage: str, result: StageResult) -> None:
+    write_json(_path(root, name, stage), result)
+
+
+def load_stage(root: Path, scores: Scores, stage: str) -> StageResult | None:
+    """`None` unless there is a result, and it is of the outputs that are scored now."""
+    path = _path(root, scores.run.system, stage)
+    try:
+        data = path.read_bytes()
+        if (version := msgspec.json.decode(data, type=_Version).format_version) > DIAGNOSIS_FORMAT_VERSION:
+            raise RightVoiceError(path, f"its format {version} is newer than this release reads", "Upgrade rightvoice")
+        result = msgspec.json.decode(data, type=StageResult)
+    except FileNotFoundError:
+        return None
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        notify(f"{path} is damaged, and is left out. Run `rightvoice diagnose` for this system again.")
+        return None
+    current = result.subset and result.outputs_digest == outputs_digest(scores, result.subset.ids)
+    return result if current and result.method_version == METHOD_VERSION else None
+
+
+def load_stages(root: Path, scores: Scores) -> dict[str, StageResult]:
+    return {stage: result for stage in STAGES if (result := load_stage(root, scores, stage))}
+
+
+def was_diagnosed(root: Path, name: str) -> bool:
+    return any(_path(root, name, stage).is_file() for stage in STAGES)
+
+
+def _path(root: Path, name: str, stage: str) -> Path:
+    return store.system_folder(root, name) / "diagnosis" / f"{stage}.json"
