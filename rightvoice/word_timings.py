@@ -27,6 +27,7 @@ from rightvoice.recogniser.text import normalise
 
 WORD_TIMINGS = "word_timings.json"
 FORMAT_VERSION = 1
+# One misheard name is two errors, and can be all of a short utterance.
 SUSPECT_WER = 0.5
 SUSPECT_ERRORS = 3
 

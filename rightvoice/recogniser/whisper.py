@@ -15,11 +15,12 @@ import numpy as np
 from rightvoice.audio import SAMPLE_RATE, Samples, to_samples
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
-from rightvoice.recogniser.hub import Weights
+from rightvoice.recogniser.hub import RecogniserUnavailable, Weights
 from rightvoice.recogniser.repairs import plausible, wordless
 from rightvoice.recogniser.text import normalise, normalise_timed
 from rightvoice.recogniser.vad import levelled, speech_span_s
 from rightvoice.recogniser.whisper_engine import STATE_S, Engine, States
+from rightvoice.recogniser.whisper_weights import find_weights
 from rightvoice.recogniser.windows import by_window, shifted, windows
 
 # Raise this with any change that can alter a transcript: stored word timings and scores are then made again.
@@ -63,7 +64,12 @@ class Whisper:
 
 @lru_cache(maxsize=2)
 def _engine(whisper: Whisper) -> Engine:
-    return Engine(whisper.weights.folder, whisper.device, whisper.language)
+    # A cluster's worker may have a cache of its own.
+    weights = whisper.weights if whisper.weights.folder.is_dir() else find_weights(whisper.weights.source)
+    if weights.digest != whisper.weights.digest:
+        cause = f"these are not the weights of {whisper.identity}"
+        raise RecogniserUnavailable(weights.folder, cause, "Point RIGHTVOICE_CACHE at one shared folder")
+    return Engine(weights.folder, whisper.device, whisper.language)
 
 
 def _state(time_s: float) -> int:

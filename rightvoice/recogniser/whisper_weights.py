@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from filelock import FileLock
+from safetensors import SafetensorError, safe_open
 
 from rightvoice.files import atomic, cache_dir
 from rightvoice.recogniser.hub import SAFETENSORS, RecogniserUnavailable, Weights, download, file_digest, resolve
@@ -60,8 +61,6 @@ def _cached(source: str, key: str, published: Callable[[], Path]) -> Weights:
 
 
 def _install(published: Path, folder: Path) -> None:
-    from safetensors import SafetensorError
-
     with atomic(folder) as scratch:
         if not (published / SAFETENSORS).exists():
             shutil.copytree(published, scratch)
@@ -88,14 +87,13 @@ def read_settings(published: Path) -> dict[str, Any]:
 
 def _convert(published: Path, out: Path) -> None:
     from ctranslate2.specs import WhisperSpec
-    from safetensors.numpy import load_file
     from tokenizers import Tokenizer
 
     settings = read_settings(published)
     spec = WhisperSpec(
         *(settings[f"{side}_{n}"] for side in ("encoder", "decoder") for n in ("layers", "attention_heads"))
     )
-    _set_tensors(spec, load_file(published / SAFETENSORS))
+    _set_tensors(spec, published / SAFETENSORS)
     shutil.copyfile(published / "tokenizer.json", out / "tokenizer.json")
     ids = Tokenizer.from_file(str(out / "tokenizer.json")).get_vocab()
     tokens = sorted(ids, key=ids.__getitem__)
@@ -111,17 +109,21 @@ def _convert(published: Path, out: Path) -> None:
     spec.save(str(out))
 
 
-def _set_tensors(spec: Any, tensors: dict[str, Any]) -> None:
+def _set_tensors(spec: Any, file: Path) -> None:
+    def tensor(name: str, otherwise: Any = None) -> Any:
+        # Opened for each tensor: a file that stays mapped doubles the memory, to over 2 GB for `small`.
+        with safe_open(file, "numpy") as tensors:
+            is_there = otherwise is None or name in list(tensors.keys())
+            return tensors.get_tensor(name) if is_there else otherwise
+
     def linear(part: Any, *names: str) -> None:
         """Several projections become one. Whisper's key projections have no bias."""
-        weights = [tensors[f"{name}.weight"] for name in names]
-        biases = [
-            tensors.get(f"{name}.bias", np.zeros(len(w), w.dtype)) for name, w in zip(names, weights, strict=True)
-        ]
+        weights = [tensor(f"{name}.weight") for name in names]
+        biases = [tensor(f"{name}.bias", np.zeros(len(w), w.dtype)) for name, w in zip(names, weights, strict=True)]
         part.weight, part.bias = np.concatenate(weights), np.concatenate(biases)
 
     def norm(part: Any, name: str) -> None:
-        part.gamma, part.beta = tensors[f"{name}.weight"], tensors[f"{name}.bias"]
+        part.gamma, part.beta = tensor(f"{name}.weight"), tensor(f"{name}.bias")
 
     def attention(part: Any, name: str, *groups: str) -> None:
         for projection, group in zip(part.linear, groups, strict=True):
@@ -129,7 +131,7 @@ def _set_tensors(spec: Any, tensors: dict[str, Any]) -> None:
         norm(part.layer_norm, f"{name}_layer_norm")
 
     for side, stack in (("model.encoder", spec.encoder), ("model.decoder", spec.decoder)):
-        stack.position_encodings.encodings = tensors[f"{side}.embed_positions.weight"]
+        stack.position_encodings.encodings = tensor(f"{side}.embed_positions.weight")
         norm(stack.layer_norm, f"{side}.layer_norm")
         for number, layer in enumerate(stack.layer):
             name = f"{side}.layers.{number}"
@@ -141,5 +143,5 @@ def _set_tensors(spec: Any, tensors: dict[str, Any]) -> None:
             norm(layer.ffn.layer_norm, f"{name}.final_layer_norm")
     linear(spec.encoder.conv1, "model.encoder.conv1")
     linear(spec.encoder.conv2, "model.encoder.conv2")
-    spec.decoder.embeddings.weight = tensors["model.decoder.embed_tokens.weight"]
-    spec.decoder.projection.weight = tensors.get("proj_out.weight", spec.decoder.embeddings.weight)
+    spec.decoder.embeddings.weight = tensor("model.decoder.embed_tokens.weight")
+    spec.decoder.projection.weight = tensor("proj_out.weight", spec.decoder.embeddings.weight)

@@ -4,6 +4,7 @@ import pickle
 import socket
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -53,6 +54,13 @@ def test_a_transcript_depends_on_its_samples_alone(tiny, spoken):
     tiny.transcribe(spoken("awb-bees-01")[0][:SAMPLE_RATE])
     assert pickle.loads(pickle.dumps(tiny)).transcribe(samples) == first != []
     assert len(pickle.dumps(tiny)) < 1000
+
+
+def test_a_worker_with_its_own_cache_finds_the_same_weights_or_refuses(tiny, tmp_path):
+    elsewhere = replace(tiny.weights, folder=tmp_path / "another machine")
+    assert whisper._engine(replace(tiny, weights=elsewhere)).model.n_mels == 80
+    with pytest.raises(RecogniserUnavailable, match="not the weights"):
+        whisper._engine(replace(tiny, weights=replace(elsewhere, digest="other")))
 
 
 def test_digital_silence_loads_no_model(tiny, monkeypatch):

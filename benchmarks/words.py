@@ -1,0 +1,176 @@
+"""Scoring with words against a loop of openai-whisper and torchmetrics, on the same outputs and cores.
+
+    python benchmarks/words.py BUILD [--clips N] [--recogniser SIZE] [--partner-db DB] [--no-peer] [--cores N] [--cpu-time]
+
+It needs the `openai-whisper` extra and torchmetrics. The outputs are the target with the partner at -20 dB. The peer
+gets the fastest of its arrangements of processes and threads, tried on one clip a core. Both sides are timed with their
+models loaded; the reference words, which a build makes once for all systems, are timed for neither.
+
+Word accuracy is the share of the spoken words, of every voice in the output, found within 0.5 s. Only words of the
+corpus's own transcripts count, so the reference's mistakes do not favour the recogniser that made it.
+"""
+
+import argparse
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import loky
+import soundfile
+from rapidfuzz.distance import Levenshtein
+
+from rightvoice.audio import SAMPLE_RATE, amplitude, read_audio
+from rightvoice.build_folder import Build, Item, open_build, read_dry_index
+from rightvoice.jobs import Workers
+from rightvoice.recogniser.base import Recogniser, Word
+from rightvoice.recogniser.load import load_recogniser
+from rightvoice.recogniser.openai_whisper import hear, load_model
+from rightvoice.recogniser.text import normalise, normalise_timed
+from rightvoice.recogniser.whisper_weights import published_folder, whisper_source
+from rightvoice.scoring.metrics.words import attribute
+from rightvoice.scoring.outputs import FolderOutputs
+from rightvoice.scoring.score import ScoreOptions, score_system
+from rightvoice.scoring.script import script_from_plan
+from rightvoice.word_timings import ensure_word_timings
+
+WARM_UP_S = 3
+
+Clock = Callable[[], float]
+Heard = dict[str, list[Word]]
+
+
+def warm_peer(weights: Path, language: str, threads: int, speech: Path) -> None:
+    import torch
+    import torchmetrics  # noqa: F401
+
+    torch.set_num_threads(threads)
+    hear(load_model(weights, "cpu"), read_audio(speech)[: WARM_UP_S * SAMPLE_RATE], language)
+
+
+def process_id(_: int) -> int:
+    time.sleep(0.2)
+    return os.getpid()
+
+
+def peer_scores(weights: Path, language: str, outputs: Path, item: Item) -> list[Word]:
+    """What a user would write for each item."""
+    import torch
+    from torchmetrics.functional.audio import scale_invariant_signal_distortion_ratio
+
+    output, target = read_audio(outputs / f"{item.id}.wav"), torch.from_numpy(item.audio("target"))
+    for estimate in (output, item.audio("mixture")):
+        scale_invariant_signal_distortion_ratio(torch.from_numpy(estimate), target, zero_mean=True)
+    return normalise_timed(hear(load_model(weights, "cpu"), output, language), language)
+
+
+def time_peer(
+    items: Sequence[Item], outputs: Path, weights: Path, language: str, cores: int, clock: Clock
+) -> tuple[float, Heard]:
+    score = partial(peer_scores, weights, language, outputs)
+
+    def run(processes: int, some: Sequence[Item]) -> tuple[float, Heard]:
+        threads = cores // processes
+        warm = partial(warm_peer, weights, language, threads, items[0].path("sample"))
+        if processes == 1:
+            warm()
+            start = clock()
+            heard = [score(item) for item in some]
+        else:
+            environment = {"OMP_NUM_THREADS": str(threads)}
+            pool = loky.ProcessPoolExecutor(processes, initializer=warm, env=environment)
+            ready: set[int] = set()
+            while len(ready) < processes:
+                ready.update(pool.map(process_id, range(processes)))
+            start = clock()
+            heard = list(pool.map(score, some))
+            pool.shutdown(wait=False)
+        seconds = clock() - start
+        print(f"  peer, {processes} processes x {threads} threads: {seconds:.1f} s for {len(some)} clips", flush=True)
+        return seconds, {item.id: words for item, words in zip(some, heard, strict=True)}
+
+    arrangements = [processes for processes in range(1, cores + 1) if cores % processes == 0]
+    best = min(arrangements, key=lambda processes: run(processes, items[:cores])[0]) if cores > 1 else 1
+    return run(best, items)
+
+
+def time_ours(build: Build, outputs: Path, recogniser: Recogniser, cores: int, clock: Clock) -> tuple[float, Heard]:
+    workers = Workers(cores)
+    speech = build[0].audio("sample")
+    list(workers.map(recogniser.transcribe, [speech] * (2 * cores - 1), "Loading the model"))
+    options = ScoreOptions(recogniser=recogniser, scores_dir=outputs.with_name("scores"), cache=False)
+    start = clock()
+    scores = score_system(build, "timed", FolderOutputs(outputs), options, workers)
+    return clock() - start, {
+        name: [Word(word.text, word.start_s, word.end_s) for word in item.words if word.mark != "lost"]
+        for name, item in scores.items.items()
+    }
+
+
+def confirmed_words(build: Build, recogniser: Recogniser, cores: int) -> dict[str, tuple[Word, ...]]:
+    """The reference words that the transcripts agree with."""
+    index = read_dry_index(build.root)
+    confirmed = {}
+    for name, words in ensure_word_timings(build, recogniser, Workers(cores), build.items).words.items():
+        texts = [word.text for word in words]
+        written = normalise(index[name].transcript or " ".join(texts), recogniser.language)
+        same = [block for block in Levenshtein.opcodes(texts, written) if block.tag == "equal"]
+        confirmed[name] = tuple(word for block in same for word in words[block.src_start : block.src_end])
+    return confirmed
+
+
+def accuracy(build: Build, reference: dict[str, tuple[Word, ...]], heard: Heard) -> str:
+    found = [
+        (word.role, is_heard)
+        for item in build
+        if item.row
+        for word, is_heard in attribute(script_from_plan(item.row, reference, frozenset()), heard[item.id]).found
+        if word.role != "bystander"
+    ]
+    groups = {"all": [is_heard for _, is_heard in found]}
+    groups |= {role: [is_heard for own, is_heard in found if own == role] for role in ("target", "partner")}
+    return ", ".join(f"{name} {sum(hits) / len(hits):.1%} of {len(hits)}" for name, hits in groups.items() if hits)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("build", type=Path)
+    parser.add_argument("--clips", type=int, default=6)
+    parser.add_argument("--recogniser", default="base")
+    parser.add_argument("--partner-db", type=float, default=-20.0, help="the partner's gain in the outputs")
+    parser.add_argument("--no-peer", action="store_true", help="only rightvoice's time and word accuracy")
+    parser.add_argument("--cores", type=int, default=2)
+    parser.add_argument("--cpu-time", action="store_true", help="for a busy machine; uses one core")
+    arguments = parser.parse_args()
+    cores, clock = (1, time.process_time) if arguments.cpu_time else (arguments.cores, time.perf_counter)
+    build = open_build(arguments.build)
+    clips = [item for item in build if item.kind == "clip" and item.partner_readers and not item.target_absent]
+    build = replace(build, items=tuple(clips[: arguments.clips]))
+    language = build.info.language if build.info else "en"
+    recogniser = load_recogniser(arguments.recogniser, language=language, device="cpu")
+    weights = published_folder(whisper_source(arguments.recogniser))
+    reference = confirmed_words(build, recogniser, cores)
+
+    print(
+        f"{len(build)} clips, {recogniser.identity}, {cores} cores, {'CPU' if arguments.cpu_time else 'wall-clock'} time"
+    )
+    with TemporaryDirectory() as scratch:
+        outputs = Path(scratch) / "outputs"
+        outputs.mkdir()
+        for item in build:
+            samples = item.audio("target") + amplitude(arguments.partner_db) * item.audio("partner")
+            soundfile.write(outputs / f"{item.id}.wav", samples, SAMPLE_RATE, subtype="FLOAT")
+        ours_s, ours = time_ours(build, outputs, recogniser, cores, clock)
+        print(f"rightvoice: {ours_s:.1f} s; words found: {accuracy(build, reference, ours)}", flush=True)
+        if arguments.no_peer:
+            return
+        peer_s, peer = time_peer(build.items, outputs, weights, language, cores, clock)
+    print(f"openai-whisper and torchmetrics: {peer_s:.1f} s; words found: {accuracy(build, reference, peer)}")
+    print(f"rightvoice is {peer_s / ours_s:.1f}x as fast")
+
+
+if __name__ == "__main__":
+    main()
