@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+import numpy as np
 from filelock import FileLock
 from msgspec import Struct
 
@@ -95,6 +96,10 @@ class OutputFolder:
     def is_done(self, item_id: str) -> bool:
         record, output = self.record(item_id), self.output(item_id)
         return record is not None and output.is_file() and output.stat().st_size == record.output_bytes
+
+    def is_empty(self, item_id: str) -> bool:
+        record = self.record(item_id)
+        return record is not None and record.output_bytes == len(_float_wav(np.zeros(0, dtype=np.float32)))
 
     def save(self, item_id: str, output: Samples, record: Record) -> None:
         """The record goes first, so that no output lies here that `--overwrite` does not know of."""

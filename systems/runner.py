@@ -37,12 +37,13 @@ class RunOptions:
 
 @dataclass(frozen=True)
 class RunResult:
-    """The counts and `failures` are of the items asked for; `info` is of the whole folder."""
+    """All but `info` is of the items asked for; `info` is of the whole folder."""
 
     info: RunInfo
     made: int
     kept: int
     failures: dict[str, str]
+    empty: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,8 @@ def _run(job: _Job, groups: list[tuple[Item, ...]], workers: Workers) -> RunResu
                 )
     finally:
         info = job.folder.summarise(job.traits)
-    return RunResult(info, made, kept, dict(sorted(failures.items())))
+    empty = tuple(item.id for group in groups for item in group if job.folder.is_empty(item.id))
+    return RunResult(info, made, kept, dict(sorted(failures.items())), empty)
 
 
 def _run_group(job: _Job, group: tuple[Item, ...]) -> str | None:

@@ -38,7 +38,7 @@ def load(checkout: str, checkpoint: str, device: str) -> Extractor:
         )
     device = device or ("cuda" if torch.cuda.is_available() else "cpu")
     model = _build(root)
-    state = torch.load(weights, map_location="cpu", weights_only=True)["model_state_dict"]
+    state = _read_checkpoint(weights)["model_state_dict"]
     # Checkpoints come from a model wrapped for several GPUs.
     model.load_state_dict({name.removeprefix("module."): value for name, value in state.items()})
     model.to(device).eval()
@@ -51,6 +51,16 @@ def load(checkout: str, checkpoint: str, device: str) -> Extractor:
             return model(*(torch.from_numpy(audio)[None].to(device) for audio in (mixture, sample)))
 
     return extract
+
+
+def _read_checkpoint(path: Path) -> Any:
+    """Without running code from it. Its trainer also stores numpy's random state, under either name of numpy's core."""
+    import torch
+
+    rebuild = np.zeros(0).__reduce__()[0]
+    names = [(rebuild, f"numpy.{core}.multiarray._reconstruct") for core in ("core", "_core")]
+    with torch.serialization.safe_globals([*names, np.ndarray, np.dtype, np.dtypes.UInt32DType]):
+        return torch.load(path, map_location="cpu", weights_only=True)
 
 
 def _build(root: Path) -> Any:

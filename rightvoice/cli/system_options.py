@@ -99,6 +99,8 @@ def describe_run(result: "RunResult", outputs: Path) -> str:
         lines.append(f"Real-time factor {info.real_time_factor:g} ({info.cpu_real_time_factor:g} in CPU time){memory}")
     if info.licence:
         lines.append(f"Runs at {info.sample_rate} Hz; licence: {info.licence}")
+    if result.empty:
+        lines.append(f"Empty, and scored as silence: {name_some(result.empty)}.")
     by_reason: dict[str, list[str]] = {}
     for item_id, reason in result.failures.items():
         by_reason.setdefault(reason, []).append(item_id)

@@ -138,7 +138,8 @@ class Net(torch.nn.Module):
         assert (mixture.shape, enrolment.shape, self.training) == ((1, 80_000), (1, 8000), False)
         return self.gain * mixture
 """)
-    torch.save({"model_state_dict": {"module.gain": torch.tensor([0.25])}}, "best.pth.tar")
+    weights = {"module.gain": torch.tensor([0.25])}
+    torch.save({"model_state_dict": weights, "nrandom_state": np.random.get_state()}, "best.pth.tar")
     build = make_set(here / "set", 1, 12)
     settings = ["--set", "checkout=usef", "--set", "checkpoint=best.pth.tar"]
 

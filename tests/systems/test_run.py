@@ -132,7 +132,7 @@ piped = data[:40] + bytes(4) + data[44:]
 files = [piped, b"", b"not audio", data[:9000], data]
 open(output, "wb").write(files[int(mixture.split("/items/item")[1][0])])
 """)
-    run("--command", command)
+    assert "Empty, and scored as silence: item1." in run("--command", command).stdout
 
     assert np.array_equal(read_audio(Path("out/item0.wav")), hums[0].audio("mixture"))
     assert soundfile.info("out/item1.wav").frames == 0
