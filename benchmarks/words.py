@@ -1,6 +1,6 @@
 """Scoring with words against a loop of openai-whisper and torchmetrics, on the same outputs and cores.
 
-    python benchmarks/words.py BUILD [--clips N] [--recogniser SIZE] [--partner-db DB] [--no-peer] [--cores N] [--cpu-time]
+    python benchmarks/words.py BUILD [--clips N] [--recogniser SIZE] [--partner-db DB] [--no-peer] [--cpu-time]
 
 It needs the `openai-whisper` extra and torchmetrics. The outputs are the target with the partner at -20 dB. The peer
 gets the fastest of its arrangements of processes and threads, tried on one clip a core. Both sides are timed with their
@@ -154,9 +154,8 @@ def main() -> None:
     weights = published_folder(whisper_source(arguments.recogniser))
     reference = confirmed_words(build, recogniser, cores)
 
-    print(
-        f"{len(build)} clips, {recogniser.identity}, {cores} cores, {'CPU' if arguments.cpu_time else 'wall-clock'} time"
-    )
+    kind = "CPU" if arguments.cpu_time else "wall-clock"
+    print(f"{len(build)} clips, {recogniser.identity}, {cores} cores, {kind} time", flush=True)
     with TemporaryDirectory() as scratch:
         outputs = Path(scratch) / "outputs"
         outputs.mkdir()
