@@ -19,7 +19,16 @@ from rightvoice.scoring.report_records import (
     Report,
     SystemReport,
 )
-from rightvoice.scoring.report_runs import Coverage, cite, coverage, group_alike, own_notes, scope_of, unlike
+from rightvoice.scoring.report_runs import (
+    Coverage,
+    cite,
+    coverage,
+    group_alike,
+    leading_run,
+    own_notes,
+    scope_of,
+    unlike,
+)
 from rightvoice.scoring.statistics import Estimate
 from rightvoice.scoring.statistics_units import (
     Estimates,
@@ -63,10 +72,9 @@ def make_report(
 
     summary = summarise_build(build, quick=quick)
     alike = group_alike([run for run in runs if not run.control])
-    leading = group_alike(entrants)[0][0] if runs else None
     on_track = any(_takes_no_sample(run) for run in runs)
     systems = {
-        run.name: _system(run, leading or run, summary, on_track, (diagnoses or {}).get(run.name)) for run in runs
+        run.name: _system(run, leading_run(runs), summary, on_track, (diagnoses or {}).get(run.name)) for run in runs
     }
     groups = [_ranked(group, systems, first=group is alike[0]) for group in alike]
     if controls := tuple(name for name in CONTROL_ORDER if name in systems):
@@ -205,8 +213,8 @@ def _weakest(overall: Estimates, buckets: Labelled) -> Iterator[str]:
         if gap > 0:
             cell = buckets[bucket][label][key]
             yield (
-                f"{bucket_title(bucket)}, {label_title(label)}: {METRICS[key].title} {quantity(key, cell.value)}, against "
-                f"{quantity(key, overall[key].value)} overall ({counted(cell.n, 'item')})."
+                f"{bucket_title(bucket)}, {label_title(label)}: {METRICS[key].title} {quantity(key, cell.value)}, "
+                f"against {quantity(key, overall[key].value)} overall ({counted(cell.n, 'item')})."
             )
 
 

@@ -44,6 +44,9 @@ def to_markdown(report: Report) -> str:
         for part in diagnosis.tables:
             blocks += [f"### {_markdown(f'{name}: {part.title}')}", _pipes(part.header, part.rows)]
     blocks += _markdown_list("Signatures", [f"{system.name}: {system.signature}" for system in systems])
+    for table in main_tables(report)[:1]:
+        rows = ([heading(key), *(_with_interval(key, row.cells[key]) for row in table.rows)] for key in table.every_key)
+        blocks += ["## Every metric", _pipes([table.title, *(row.system.label for row in table.rows)], rows)]
     blocks.append("## Buckets")
     for table in part_tables(report) + bucket_tables(report):
         blocks += [f"### {_markdown(table.title)}", _markdown_table(table, labelled=True)]

@@ -18,6 +18,15 @@ HEADLINE = {
     "absent_silent_rate": ("Silent", "absent %"),
     "swap_pass_rate": ("Swaps", "pass %"),
 }
+MEANINGS = {
+    "si_sdr": "How close the output's waveform is to the target's voice alone, from -30 to 50 dB.",
+    "wrong_voice_rate": "Of the words that other people spoke, the share that a recogniser still hears in the output.",
+    "target_word_recall": "Of the target's words, the share that a recogniser hears in the output.",
+    "leak_events_per_min": "Windows of 200 ms in which another voice is down by less than 20 dB. The most is 300.",
+    "target_lost_rate": "The share of the target's speech that is turned down by more than 20 dB.",
+    "absent_silent_rate": "Of the items where the person asked for never speaks, the share left silent.",
+    "swap_pass_rate": "One mixture, asked for each of two voices and for an absent one: all three must be right.",
+}
 PART_TITLES = {"elapsed": "By elapsed time", "after_silence": "After a silence of"}
 SYNTHETIC = "The voices in this build are synthetic. These numbers are not the benchmark's."
 THIN = f"Thin: under {THIN_ITEMS} items or {THIN_READERS} readers."
@@ -78,7 +87,7 @@ def support(estimate: Estimate) -> str:
     return f"{items}, {counted(estimate.readers, 'reader')}" if estimate.readers else items
 
 
-def defined_keys(tables: Iterable[Estimates], keys: Iterable[str] = HEADLINE) -> list[str]:
+def defined_keys(tables: Iterable[Estimates], keys: Iterable[str]) -> list[str]:
     """Those of the metrics that any of the tables has a value for."""
     defined = {key for table in tables for key, estimate in table.items() if estimate.value is not None}
     return [key for key in keys if key in defined]

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from urllib.parse import quote
 
+from msgspec.structs import replace
+
 from rightvoice.build_folder import Build, Item
 from rightvoice.errors import name_some
 from rightvoice.scoring.records import Scores, Signature
@@ -102,16 +104,24 @@ def coverage(build: Build, scores: Scores, *, quick: bool) -> Coverage:
 
 
 def group_alike(runs: Sequence[Coverage]) -> list[list[Coverage]]:
-    """Runs that may be ranked together. Whole runs come first, then full ones, then the larger group."""
+    """Runs that may be ranked together. Whole runs come first, then full ones, then those with words."""
     groups: dict[object, list[Coverage]] = {}
     for run in runs:
         groups.setdefault(run.likeness, []).append(run)
 
-    def standing(group: list[Coverage]) -> tuple[bool, bool, int, bool, str]:
+    def standing(group: list[Coverage]) -> tuple[bool, bool, bool, int, str]:
         first = group[0]
-        return bool(first.missing), first.scope == "quick", -len(group), not first.signature.recogniser, first.name
+        return bool(first.missing), first.scope == "quick", not first.signature.recogniser, -len(group), first.name
 
     return sorted(groups.values(), key=standing)
+
+
+def leading_run(runs: Sequence[Coverage]) -> Coverage:
+    """The run that the others' signatures are held against: a system rather than a control, but one with words."""
+    order = [
+        group[0] for control in (False, True) for group in group_alike([run for run in runs if run.control == control])
+    ]
+    return next((run for run in order if run.signature.recogniser), order[0])
 
 
 def unlike(run: Coverage, leading: Coverage, scope: Scope) -> Iterator[tuple[str, str]]:
@@ -125,9 +135,11 @@ def unlike(run: Coverage, leading: Coverage, scope: Scope) -> Iterator[tuple[str
         )
     if run.scope != scope:
         yield "quick", "Scored on the quick subset only. `rightvoice report --quick` shows every system on those items."
-    if leading.signature.recogniser and not run.signature.recogniser:
+    signature = run.signature
+    if leading.signature.recogniser and not signature.recogniser:
         yield "no words", f"Scored without words. {_words_remedy(run)}"
-    elif changes := differences(run.signature, leading.signature):
+        signature = replace(signature, recogniser=leading.signature.recogniser, settings=leading.signature.settings)
+    if changes := differences(signature, leading.signature):
         yield "other signature", f"Not scored as {leading.name} was: {'; '.join(changes)}."
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from rightvoice.buckets import label_order
+from rightvoice.scoring.catalogue import METRICS
 from rightvoice.scoring.records import PART_LABELS
 from rightvoice.scoring.report_format import HEADLINE, NO_SAMPLE_TRACK, PART_TITLES, defined_keys
 from rightvoice.scoring.report_records import Labelled, Report, SystemReport
@@ -44,6 +45,10 @@ class Table:
     @property
     def keys(self) -> list[str]:
         return defined_keys((row.cells for row in self.rows), HEADLINE)
+
+    @property
+    def every_key(self) -> list[str]:
+        return defined_keys((row.cells for row in self.rows), METRICS)
 
     @property
     def has_thin(self) -> bool:

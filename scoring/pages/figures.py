@@ -20,7 +20,7 @@ MARK_HEIGHT = 10
 # Labels are kept apart as if the plot were this narrow, and each character this wide.
 NARROWEST_PLOT = 300
 CHARACTER_WIDTH = 7
-LONGEST_LABEL = 24
+LONGEST_LABEL = 32
 
 
 @dataclass(frozen=True)

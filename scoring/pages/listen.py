@@ -35,6 +35,7 @@ def write_listen(
         items, choice = _named(build, ids), "The items you named."
     elif worst and system:
         items, choice = listen_choice.worst(build, scores[system], count), f"The worst items of {system}, worst first."
+        choice += "" if scores[system].run.signature.recogniser else " Score it with words to see them marked."
     else:
         items, choice = listen_choice.across_buckets(build, list(scores.values()), count), "Chosen across the buckets."
     if not items:

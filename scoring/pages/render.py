@@ -36,9 +36,16 @@ def _environment() -> jinja2.Environment:
     )
     environment.globals.update(words=report_format, metrics=METRICS, version=__version__)
     environment.filters.update(
-        percent=lambda share: f"{100 * share:.2f}%", clock=_clock, lines=partial(textwrap.wrap, break_on_hyphens=False)
+        percent=lambda share: f"{100 * share:.2f}%",
+        clock=_clock,
+        minus=_minus,
+        lines=partial(textwrap.wrap, break_on_hyphens=False),
     )
     return environment
+
+
+def _minus(text: str) -> str:
+    return text.replace("-", "\N{MINUS SIGN}")
 
 
 def _clock(seconds: float) -> str:

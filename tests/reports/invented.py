@@ -1,4 +1,7 @@
-"""Builds and scores that exist only in memory, for testing what is made of them."""
+"""Builds and scores that exist only in memory, for testing what is made of them.
+
+Run as a module, it prints the table of false findings in docs/statistics.md.
+"""
 
 from pathlib import Path
 from types import SimpleNamespace
@@ -117,3 +120,9 @@ def false_findings(build, trials):
         verdicts += found.verdict != "no clear difference"
         buckets += any(cell.finding in ("better", "worse") for table in tables for cell in table.values())
     return verdicts / trials, buckets / trials
+
+
+if __name__ == "__main__":
+    for readers in (24, 140):
+        shares = false_findings(make_build(192, triples=32, readers=readers), 400)
+        print(f"| {readers} readers | " + " | ".join(f"{share:.1%}" for share in shares) + " |", flush=True)

@@ -117,6 +117,16 @@ def test_unlike_runs_are_marked_and_never_ranked_together():
         assert expected in text
 
 
+def test_whoever_lacks_words_is_the_one_marked():
+    for with_words, bare in (
+        (make_controls(BUILD)[1], make_scores(BUILD, "bare", recogniser=None)),
+        (MINE, make_controls(BUILD, recogniser=None)[0]),
+    ):
+        systems = make_report(BUILD, [with_words, bare]).systems
+        assert (systems[with_words.run.system].caveats, systems[bare.run.system].caveats) == ((), ("no words",))
+    assert "`rightvoice score --system oracle`" in systems["oracle"].warnings[0]
+
+
 def test_quick_ranks_quick_and_full_runs_on_the_same_items():
     report = make_report(BUILD, [MINE, make_scores(BUILD, "brief", scope="quick")], quick=True)
     assert len(report.groups) == 1
