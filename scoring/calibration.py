@@ -95,7 +95,7 @@ def estimate_calibration(evidence: Sequence[Evidence]) -> Calibration | None:
             "and suppression. Write every output at the level that the system gives."
         )
     warnings += [FLAG_WARNINGS[flag] for flag in flags]
-    return Calibration(delay_samples, round(gain_db, 2) + 0.0, tuple(flags), tuple(warnings))
+    return Calibration(delay_samples, round(gain_db, 4) + 0.0, tuple(flags), tuple(warnings))
 
 
 def settled(estimate: Calibration, stored: Calibration | None) -> Calibration:

@@ -50,7 +50,7 @@ def gather_evidence(stems: Stems, output: Samples, output_digest: str) -> Eviden
         id=stems.item.id,
         output_digest=output_digest,
         lag_samples=lag,
-        gains_db=tuple(np.round(gains_db + peak_db, 3).tolist()),
+        gains_db=tuple(np.round(gains_db + peak_db, 4).tolist()),
         phase_agreements=tuple(np.round(agreements, 2).tolist()),
         levels_db=levels_db,
     )

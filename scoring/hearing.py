@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 import xxhash
 
-from rightvoice.audio import Samples
+from rightvoice.audio import FULL_SCALE, Samples
 from rightvoice.files import digest, write_json
 from rightvoice.recogniser.base import Recogniser, Word
 from rightvoice.scoring.metrics.spectra import ALIKE, band_power, likeness
@@ -27,6 +27,9 @@ class Listener:
     cache: Path | None
 
     def hear(self, samples: Samples) -> list[Word]:
+        # Rounded to 16-bit steps, but not clipped. Whisper changes words when the last bit of a float changes, and a
+        # copy of an output at another level must get that output's words. Adding 0 turns -0 into 0.
+        samples = np.rint(samples * FULL_SCALE) / FULL_SCALE + 0
         if not samples.any():
             return []
         if self.cache is None:

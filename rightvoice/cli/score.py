@@ -66,7 +66,7 @@ def command(
         click.echo(f"Shard done. {len(scores.run.missing)} items have no score yet; the last shard completes the run.")
         return
     click.echo(headline(make_report(build, [scores], quick=asked.quick)))
-    click.echo(f"Delay {scores.run.delay_samples} samples, gain {scores.run.gain_db:g} dB.")
+    click.echo(f"Delay {scores.run.delay_samples} samples, gain {scores.run.gain_db:z.2f} dB.")
 
 
 def _outputs(name: str, folder: Path | None, channel: int | None) -> "Outputs":
