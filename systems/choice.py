@@ -121,7 +121,7 @@ def _identity(system: System, label: str, sources: list[str], no_sample: bool) -
         sample_rate=system.sample_rate,
         chunk_s=system.chunk_s,
         files={name: digest for name, digest in digests.items() if digest},
-        first=system.first and _identity(system.first, system.first.name, [], no_sample),
+        first=_identity(system.first, system.first.name, [], no_sample) if system.first else None,
     )
 
 
