@@ -86,14 +86,14 @@ def foreign_warnings(build: Build, *, words: bool) -> tuple[str, ...]:
             "Its manifest does not name every reader, so intervals take such items as independent. If readers recur, "
             "they are too narrow."
         )
-    lacks = ["no swap rates or back-channel recall, and lost packets are not skipped"]
+    lacks = ["there are no swap rates or back-channel recall, and lost packets are not skipped"]
     if not any(item.has("target_early") for item in build):
-        lacks.append("no si_sdr_early without target_early.wav")
+        lacks.append("without target_early.wav, there is no si_sdr_early")
     if not any(item.has("bystander") for item in build):
         lacks.append("without bystander.wav, a bystander counts as background and its words as invented")
     if not any(item.has("background") for item in build):
         lacks.append("without background.wav, coding error counts as background, so less speech is measurable")
-    warnings = (f"This set was made elsewhere. {intervals}", f"In this set there are {'; '.join(lacks)}.")
+    warnings = (f"This set was made elsewhere. {intervals}", f"In this set {'; '.join(lacks)}.")
     from_stems = "Reference words are the recogniser's on target.wav and partner.wav, so the oracle's recall is whole."
     return (*warnings, from_stems) if words else warnings
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import msgspec
 
@@ -10,6 +11,7 @@ from rightvoice.build_folder import Build, Item
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.files import read_json
 from rightvoice.jobs import Workers
+from rightvoice.scoring.digest_memo import DigestMemo, stamp_of
 from rightvoice.scoring.output_file import Decoded, check_header, file_digest
 from rightvoice.scoring.outputs import FolderOutputs, Found, OutputFile, Source, find_outputs
 from rightvoice.scoring.records import ItemScore
@@ -57,7 +59,13 @@ def check_outputs(
     return Checked(len(files), missing, notes)
 
 
-def take_inventory(build: Build, outputs: FolderOutputs, items: Sequence[Item], required: Sequence[Item]) -> Inventory:
+def take_inventory(
+    build: Build,
+    outputs: FolderOutputs,
+    items: Sequence[Item],
+    required: Sequence[Item],
+    memo: DigestMemo | None = None,
+) -> Inventory:
     """Find and digest the outputs of `items`. A file that its header condemns is not read, and gets a fault."""
     found = find_outputs(outputs.folder, [item.id for item in build])
     info_path = outputs.folder / SYSTEM_INFO
@@ -69,8 +77,8 @@ def take_inventory(build: Build, outputs: FolderOutputs, items: Sequence[Item], 
     for item in items:
         if path := found.files.get(item.id):
             try:
-                check_header(path, item)
-                sources[item.id], digests[item.id] = OutputFile(path, outputs.channel), file_digest(path)
+                digests[item.id] = _digest(path, item, memo)
+                sources[item.id] = OutputFile(path, outputs.channel)
             except RightVoiceError as fault:
                 faults[item.id] = fault
     mixed = f"The outputs are named in several ways ({name_some(found.patterns, 4)}): check that they are one system's."
@@ -135,6 +143,17 @@ def describe_missing(missing: Sequence[str], info: SystemInfo | None) -> list[st
     if not missing:
         return []
     return [f"Partial: {len(missing)} items have no output ({name_some(missing)}){_failures(missing, info)}."]
+
+
+def _digest(path: Path, item: Item, memo: DigestMemo | None) -> str:
+    stamp = stamp_of(path) if memo else None
+    if memo and (known := memo.recall(item.id, stamp)):
+        return known
+    check_header(path, item)
+    digest = file_digest(path)
+    if memo:
+        memo.remember(item.id, stamp, digest)
+    return digest
 
 
 def _inspect(task: tuple[Item, OutputFile]) -> ItemScore | RightVoiceError:

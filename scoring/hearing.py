@@ -29,7 +29,7 @@ class Listener:
     def hear(self, samples: Samples) -> list[Word]:
         # Rounded to 16-bit steps, but not clipped. Whisper changes words when the last bit of a float changes, and a
         # copy of an output at another level must get that output's words. Adding 0 turns -0 into 0.
-        samples = np.rint(samples * FULL_SCALE) / FULL_SCALE + 0
+        samples = (np.rint(samples * FULL_SCALE) / FULL_SCALE + 0).astype(np.float32, copy=False)
         if not samples.any():
             return []
         if self.cache is None:

@@ -38,7 +38,7 @@ class Decoded:
 
 
 def file_digest(path: Path) -> str:
-    """Of the content: a timestamp can be wrong, and this takes a tenth of the time of reading the file as audio."""
+    """Of the file's bytes."""
     hasher = xxhash.xxh3_128()
     with _refusing(path), path.open("rb", buffering=0) as file:
         while block := file.read(2**18):

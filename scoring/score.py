@@ -24,6 +24,7 @@ from rightvoice.scoring import store
 from rightvoice.scoring.calibration import Calibration, check_calibration, estimate_calibration, settled
 from rightvoice.scoring.calibration_evidence import Evidence
 from rightvoice.scoring.check import Inventory, check_contents, take_inventory, worth_starting
+from rightvoice.scoring.digest_memo import DigestMemo
 from rightvoice.scoring.journal import Journal
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.output_file import file_digest
@@ -57,6 +58,10 @@ class _Scoring:
     @property
     def control(self) -> bool:
         return isinstance(self.outputs, FunctionOutputs) and self.outputs.control
+
+    @property
+    def calibration_given(self) -> bool:
+        return self.options.delay_samples is not None and self.options.gain_db is not None
 
     @property
     def channel(self) -> int | None:
@@ -110,12 +115,14 @@ def _inventory(scoring: _Scoring) -> Iterator[Inventory]:
     """Of the whole build where that is cheap, so that a quick scoring can tell which earlier results still hold."""
     build, outputs, options = scoring.build, scoring.outputs, scoring.options
     if isinstance(outputs, FolderOutputs):
-        both_given = options.delay_samples is not None and options.gain_db is not None
-        needed = {item.id for item in (*scoring.share, *(() if both_given else scoring.calibrating))}
+        needed = {item.id for item in (*scoring.share, *(() if scoring.calibration_given else scoring.calibrating))}
         required = [] if options.allow_missing else [item for item in scoring.items if item.id in needed]
         previous = store.published_run(scoring.root, scoring.name)
         items = build.items if previous and previous.scope == "full" else scoring.items
-        yield take_inventory(build, outputs, items, required)
+        memo = DigestMemo(scoring.work / "digests.json")
+        inventory = take_inventory(build, outputs, items, required, memo)
+        memo.save()
+        yield inventory
     elif outputs.control:
         ids = [item.id for item in build]
         yield Inventory(dict.fromkeys(ids, outputs), dict.fromkeys(ids, "control"))
@@ -155,8 +162,8 @@ def _calibrate(scoring: _Scoring, inventory: Inventory) -> Calibration:
     if not scoring.workers.shard:
         journal.tidy(inventory.digests)
     if estimate is None:
-        both_given = options.delay_samples is not None and options.gain_db is not None
-        return _with_given(Calibration(warnings=() if both_given else (TOO_LITTLE_KEPT,)), options, estimated=False)
+        warnings = () if scoring.calibration_given else (TOO_LITTLE_KEPT,)
+        return _with_given(Calibration(warnings=warnings), options, estimated=False)
     path, stored = journal.folder / "settled.json", None
     with suppress(RightVoiceError):
         stored = read_json(path, Calibration, "Delete it")

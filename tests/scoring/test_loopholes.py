@@ -102,12 +102,17 @@ def signals(clips, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def spoken(clips):
-    """The first two clips in which target and partner each speak for 8 s. More would cost minutes of Whisper."""
+    """The first two clips in which target and partner each speak for 8 s, with no bystander.
+
+    More would cost minutes of Whisper. A bystander never stops talking, so in two clips one would speak most of the
+    other voices' words, which is far more than in a set.
+    """
 
     def speech_s(item, role):
         return sum(p.end_s - p.start_s for turn in item.row.turns if turn.role == role for p in turn.phrases)
 
-    return only(clips, [item for item in clips if min(speech_s(item, "target"), speech_s(item, "partner")) > 8][:2])
+    talkative = [item for item in clips if min(speech_s(item, "target"), speech_s(item, "partner")) > 8]
+    return only(clips, [item for item in talkative if not item.has("bystander")][:2])
 
 
 @pytest.fixture(scope="module")
@@ -260,16 +265,17 @@ def test_the_controls_words(words, pooled):
     assert [pooled(silence, key) for key in keys] == [0, 0, 0, -30]
 
 
-@pytest.mark.parametrize(
-    ("name", "plain"),
-    [("mixture x 0.001", "as mixture"), *((name, "as oracle") for name in (*ORACLE_IN_DISGUISE, "hilbert"))],
-)
-def test_words_are_the_same_in_disguise(words, pooled, name, plain):
-    """Whisper can change a word or two when its input changes in the last bit."""
-    assert pooled(words(name), "target_word_recall") == pytest.approx(
-        pooled(words(plain), "target_word_recall"), abs=0.04
-    )
-    assert pooled(words(name), "wrong_voice_rate") == pytest.approx(pooled(words(plain), "wrong_voice_rate"), abs=0.02)
+@pytest.mark.parametrize(("name", "plain"), [("mixture x 0.001", "as mixture"), ("oracle x 1000", "as oracle")])
+def test_words_are_the_same_at_any_level(words, name, plain):
+    assert [item.words for item in words(name).items.values()] == [item.words for item in words(plain).items.values()]
+
+
+@pytest.mark.parametrize("name", ["oracle 40 ms late", "oracle at 48 kHz stereo", "hilbert"])
+def test_the_oracles_words_are_kept_in_disguise(words, pooled, name):
+    """These change the samples, and Whisper then changes a few words."""
+    recall = pooled(words("as oracle"), "target_word_recall")
+    assert pooled(words(name), "target_word_recall") == pytest.approx(recall, abs=0.04)
+    assert pooled(words(name), "wrong_voice_rate") <= 0.01
 
 
 @pytest.mark.parametrize("name", ["partner at -10 dB", "partner at -25 dB"])

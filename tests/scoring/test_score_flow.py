@@ -14,7 +14,7 @@ import soundfile
 from rightvoice.errors import RightVoiceError
 from rightvoice.jobs import Shard, Workers
 from rightvoice.recogniser.base import Word
-from rightvoice.scoring import check, store, tasks
+from rightvoice.scoring import check, digest_memo, store, tasks
 from rightvoice.scoring.calibration import calibrated_output
 from rightvoice.scoring.item_score import score_array
 from rightvoice.scoring.outputs import FolderOutputs, FunctionOutputs
@@ -94,7 +94,11 @@ def test_one_array_scores_as_its_file_does(score, write_outputs, build):
     assert np.allclose(calibrated_output(item, FolderOutputs(folder), 100, -20), leaky(item), atol=1e-6)
 
 
-def test_only_a_changed_output_is_scored_again_whatever_its_timestamp(score, write_outputs, scored):
+@pytest.mark.parametrize("settled_ns", [0, 10**15], ids=["digests remembered", "files hashed"])
+def test_only_a_changed_output_is_scored_again_whatever_its_timestamp(
+    score, write_outputs, scored, monkeypatch, settled_ns
+):
+    monkeypatch.setattr(digest_memo, "_SETTLED_NS", settled_ns)
     folder = write_outputs(leaky)
     before = score(folder)
     path = folder / "toy-3.wav"
