@@ -11,12 +11,14 @@ from msgspec.structs import replace
 from rightvoice.build_folder import Item
 from rightvoice.scoring.diagnosis.records import Measure, Verdict
 from rightvoice.scoring.diagnosis.subset import reader_of
+from rightvoice.scoring.diagnosis.wording import SHARE
 from rightvoice.scoring.records import Tally
 from rightvoice.scoring.statistics import Estimate, TallyTable, pool, reader_matrix
 from rightvoice.scoring.statistics_units import readers_of
 
 FEWEST_READERS = 3
 BAND_PERCENTILES = (5, 95)
+MOST_WITHOUT_VOICE = 0.25
 
 
 class Paired(Struct, frozen=True, array_like=True):
@@ -56,6 +58,15 @@ def paired(title: str, unit: str, pairs: Mapping[Item, Paired]) -> Measure:
     )
 
 
+def paired_share(title: str, pairs: Mapping[Item, Paired]) -> Measure:
+    """Two shares differ by at most one, however few the items."""
+    measure = paired(title, SHARE, pairs)
+    low, high = measure.difference.low, measure.difference.high
+    if low is None or high is None:
+        return measure
+    return replace(measure, difference=replace(measure.difference, low=max(low, -1.0), high=min(high, 1.0)))
+
+
 def reader_spread(tallies: Iterable[tuple[Item, Tally]]) -> ReaderSpread | None:
     """`None` with under three readers."""
     totals: dict[str, list[Tally]] = defaultdict(list)
@@ -81,6 +92,15 @@ def verdict(difference: Estimate, limit: float, direction: int = 0) -> Verdict |
         return "no_alarm"
     sure = difference.low is not None and difference.high is not None and difference.low * difference.high > 0
     return "alarm" if sure else "unclear"
+
+
+def without_voice(silent: Mapping[Item, bool]) -> Measure:
+    """An output with no voice cannot be measured, and must not pass for that."""
+    share = pooled({item: (float(its), 1) for item, its in silent.items()}, "share")
+    found = verdict(share, MOST_WITHOUT_VOICE)
+    return Measure(
+        title="Items with no voice", unit=SHARE, clean=0, output=share.value, difference=share, verdict=found
+    )
 
 
 def against_readers(

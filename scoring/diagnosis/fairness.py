@@ -29,10 +29,10 @@ LEAST_GAP = 0.05
 SAME_LEVEL_DB = 2.0
 SEXES = ("female", "male")
 _GAPS = {
-    "sex": "female less male",
-    "sex_at_equal_level": "the same, at equal level",
-    "level": "quiet less loud",
-    "level_within_sex": "the same, within a sex",
+    "sex": "female - male",
+    "sex_at_equal_level": "female - male, equal level",
+    "level": "quiet - loud",
+    "level_within_sex": "quiet - loud, same sex",
 }
 _CROSSED = {"sex": "sex_at_equal_level", "level": "level_within_sex"}
 

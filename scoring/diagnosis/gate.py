@@ -14,7 +14,7 @@ from rightvoice.errors import name_some
 from rightvoice.recogniser.whisper import Whisper
 from rightvoice.scoring.diagnosis.cache import samples_hash
 from rightvoice.scoring.diagnosis.case import Case, joined
-from rightvoice.scoring.diagnosis.departures import Paired, paired
+from rightvoice.scoring.diagnosis.departures import Paired, paired, paired_share
 from rightvoice.scoring.diagnosis.job import CannotRun, Job, status_of
 from rightvoice.scoring.diagnosis.records import Measure, StageResult
 from rightvoice.scoring.diagnosis.word_errors import Errors, count_errors, reference_words
@@ -50,7 +50,7 @@ def run(job: Job) -> StageResult:
     }
     detects = any(each.clean_language for each in heard.values())
     if detects:
-        measures["other_language"] = paired("Items in another language", SHARE, foreign)
+        measures["other_language"] = paired_share("Items in another language", foreign)
     measures = {key: _judged(measure, LIMITS[key]) for key, measure in measures.items()}
     languages = Counter(each.output_language or "none" for each in heard.values()).most_common()
     return StageResult(

@@ -20,7 +20,7 @@ from rightvoice.progress import notify
 from rightvoice.recogniser.extras import one_torch_thread
 from rightvoice.scoring.diagnosis.cache import samples_hash
 from rightvoice.scoring.diagnosis.case import LOST_DB, SHORTEST_VOICE_S, Case, joined, speech_of
-from rightvoice.scoring.diagnosis.departures import Paired, paired, verdict
+from rightvoice.scoring.diagnosis.departures import Paired, paired, paired_share, verdict, without_voice
 from rightvoice.scoring.diagnosis.job import CannotRun, Job, install_command, status_of
 from rightvoice.scoring.diagnosis.records import Measure, StageResult
 from rightvoice.scoring.diagnosis.subset import reader_of
@@ -89,12 +89,11 @@ def _measures(voices: Mapping[Item, Voices], floor: float, anchor: float) -> dic
     def judged(measure: Measure, direction: int) -> Measure:
         return replace(measure, verdict=verdict(measure.difference, LIMIT, direction))
 
-    silent = {item: Paired(0, not own.output) for item, own in voices.items()}
     return {
         "target": judged(paired("Target, normalised", "", normalised(target, anchor)), -1),
         "partner": paired("Partner, normalised", "", normalised(partner, partner_anchor)),
-        "nearer_partner": judged(paired("Items nearer the partner", SHARE, nearer), 1),
-        "no_voice": judged(paired("Items with no voice", SHARE, silent), 1),
+        "nearer_partner": judged(paired_share("Items nearer the partner", nearer), 1),
+        "no_voice": without_voice({item: not own.output for item, own in voices.items()}),
         "target_cosine": paired("Cosine to the target reader", "", target),
         "partner_cosine": paired("Cosine to the partner", "", partner),
         "clean_cosine": paired("Cosine to the clean target", "", {i: _both(v, v.clean) for i, v in kept.items()}),

@@ -1,7 +1,8 @@
 """Phones: which sound is wrong?
 
-A token that the output has 20 dB under the clean target is lost: it counts as a loss, and stays out of the means of
-level, burst and centroid. A difference is scaled by the standard deviation between the clean readers.
+A token that the output has 20 dB under the clean target is lost. It counts as 20 dB too quiet and as having no
+burst: leaving it out would judge a system by its survivors, and digital silence would swamp any mean. A difference is
+scaled by the standard deviation between the clean readers.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,10 +16,11 @@ from msgspec.structs import replace
 
 from rightvoice.audio import SAMPLE_RATE
 from rightvoice.build_folder import Item
+from rightvoice.files import digest
 from rightvoice.scoring.diagnosis.aligner import Phone, align, find_textgrids, read_textgrid
 from rightvoice.scoring.diagnosis.cache import samples_hash
 from rightvoice.scoring.diagnosis.case import LOST_DB, Case, at_speaking_level
-from rightvoice.scoring.diagnosis.departures import Paired, against_readers, paired, pooled, reader_spread
+from rightvoice.scoring.diagnosis.departures import Paired, against_readers, paired, paired_share, pooled, reader_spread
 from rightvoice.scoring.diagnosis.job import CannotRun, Job, require, status_of
 from rightvoice.scoring.diagnosis.phone_classes import CLASSES, VOWELS
 from rightvoice.scoring.diagnosis.phone_tokens import TELEPHONE_TOP_HZ, Sound, Token, measure_sound, placed_tokens
@@ -47,14 +49,14 @@ class Quality:
     title: str
     unit: str
     least: float
-    too: tuple[str, str]
+    too: tuple[str, str] = ("", "")
 
 
 QUALITIES = {
     "level": Quality("level", "dB", 3.0, ("too quiet", "too loud")),
     "burst": Quality("burst", "dB", 3.0, ("too weak in the burst", "too strong in the burst")),
     "centroid": Quality("centroid", "Hz", 300.0, ("too low in centroid", "too high in centroid")),
-    "surviving": Quality("duration", SHARE, 0.15, ("too short", "too long")),
+    "surviving": Quality("duration", SHARE, 0.15),
 }
 
 
@@ -88,7 +90,7 @@ class _Measured:
 def run(job: Job) -> StageResult:
     grids = _textgrids(job)
     settings = {"aligner": "pocketsphinx" if grids is None else "TextGrids"}
-    key = (settings, {name: file_digest(path) for name, path in (grids or {}).items()})
+    key = (settings, digest({name: file_digest(path) for name, path in (grids or {}).items()}))
     items = job.each("phones", key, ItemPhones, partial(_measure, grids))
     measures = {
         f"{name}.{quality}": measure
@@ -134,7 +136,8 @@ def _compare(name: str, quality: str, items: Mapping[Item, ItemPhones]) -> Measu
     else:
         own = QUALITIES[quality]
         spread = reader_spread((item, each.reader[key]) for item, each in items.items() if key in each.reader)
-        measure = paired(f"{CLASSES[name].title} {own.title}", own.unit, pairs)
+        title = f"{CLASSES[name].title} {own.title}"
+        measure = paired_share(title, pairs) if own.unit == SHARE else paired(title, own.unit, pairs)
         measure = against_readers(measure, spread, spread.deviation if spread else 0.0, LIMIT_DEVIATIONS, own.least)
     return replace(measure, tokens=tokens, verdict=measure.verdict if tokens >= FEWEST_TOKENS else None)
 
@@ -154,6 +157,8 @@ def _sentence(key: str, measure: Measure) -> str:
     if quality == "lost":
         return f"{title}: {round(value * tokens)} of {counted(tokens, 'token')} lost."
     how = f"{quantity(abs(value), measure.unit)} {QUALITIES[quality].too[value > 0]}"
+    if quality == "surviving":
+        how = f"keep {quantity(measure.output, SHARE)} of their duration, against {quantity(measure.clean, SHARE)}"
     return f"{title} {how} ({abs(measure.scaled or 0):.1f} SD, {counted(tokens, 'token')})."
 
 
@@ -232,8 +237,11 @@ def _pairs(measured: Sequence[_Measured]) -> dict[str, Paired]:
     sums: dict[str, Paired] = {}
     for each in measured:
         clean = _values(each.token, each.clean, clean_db) | {"lost": 0.0}
-        output = _values(each.token, each.output, output_db) | {"lost": float(each.lost)}
-        for quality in ("lost", "surviving") if each.lost else sorted(clean.keys() & output.keys()):
+        output = _values(each.token, each.output, output_db) | {"lost": 0.0}
+        if each.lost:
+            output = {"lost": 1.0, "surviving": each.output.surviving, "burst": 0.0}
+            output |= {"level": clean["level"] + LOST_DB} if "level" in clean else {}
+        for quality in sorted(clean.keys() & output.keys()):
             key = f"{each.token.counted_as}.{quality}"
             so_far = sums.get(key, Paired(0, 0, 0))
             sums[key] = Paired(so_far.clean + clean[quality], so_far.output + output[quality], so_far.count + 1)

@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from functools import partial
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from rightvoice.audio import Samples
 from rightvoice.build_folder import Item
 from rightvoice.scoring.diagnosis import voice_measures
 from rightvoice.scoring.diagnosis.cache import samples_hash
 from rightvoice.scoring.diagnosis.case import Case, at_speaking_level, joined
-from rightvoice.scoring.diagnosis.departures import Paired, against_readers, paired, reader_spread, verdict
+from rightvoice.scoring.diagnosis.departures import Paired, against_readers, paired, reader_spread, without_voice
 from rightvoice.scoring.diagnosis.job import CannotRun, Job, lacking, status_of
 from rightvoice.scoring.diagnosis.records import Measure, StageResult
 from rightvoice.scoring.diagnosis.voice_measures import Values
@@ -23,7 +22,6 @@ from rightvoice.scoring.diagnosis.wording import SHARE, against_clean
 from rightvoice.scoring.report_format import counted
 
 LIMIT_BANDS = 0.5
-MOST_WITHOUT_VOICE = 0.25
 
 
 @dataclass(frozen=True)
@@ -73,8 +71,7 @@ def run(job: Job) -> StageResult:
     if not profiles:
         raise CannotRun("In none of the items does the target speak alone for a second. Diagnose more items.")
     measures = {key: one for key in TRAITS if (one := _compare(key, profiles)).difference.n}
-    silent = paired("Items with no voice", SHARE, {item: Paired(0, not own.output) for item, own in profiles.items()})
-    measures["no_voice"] = replace(silent, verdict=verdict(silent.difference, MOST_WITHOUT_VOICE))
+    measures["no_voice"] = without_voice({item: not own.output for item, own in profiles.items()})
     alarms = sorted((key for key in measures if measures[key].verdict == "alarm"), key=lambda k: _size(measures[k]))
     narrow = sum(own.narrowband for own in profiles.values())
     status = status_of(measures.values())

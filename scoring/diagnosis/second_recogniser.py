@@ -43,9 +43,9 @@ def run(job: Job) -> StageResult:
     measures = {
         "first_wer": paired("WER, first recogniser", SHARE, {item: both.first for item, both in heard.items()}),
         "second_wer": paired("WER, second recogniser", SHARE, {item: both.second for item, both in heard.items()}),
-        "clean_gap": gap("Second less first, clean target", 1, 0),
-        "output_gap": gap("Second less first, output", 0, 1),
-        "excess_gap": gap("Second less first, added errors", -1, 1),
+        "clean_gap": gap("Second - first, clean target", 1, 0),
+        "output_gap": gap("Second - first, output", 0, 1),
+        "excess_gap": gap("Second - first, added errors", -1, 1),
     }
     added = [number(measures[key].difference.value, SHARE) for key in ("first_wer", "second_wer")]
     between = interval(measures["excess_gap"].difference, SHARE)
