@@ -1,4 +1,4 @@
-"""Renders a plan to samples. It makes no choices of its own, and nothing in the mixture depends on who the target is."""
+"""Renders a plan to samples. It makes no choices of its own, and the mixture never depends on who the target is."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass

@@ -16,7 +16,7 @@ BRIDGE_S = 0.5
 
 @dataclass(frozen=True)
 class TurnTaking:
-    """A turn change's offset is negative when it starts in overlap. An insertion lies wholly inside the other's turn."""
+    """A turn change's offset is negative when it starts in overlap. An insertion lies inside the other's turn."""
 
     speech_s: float
     overlap_s: float

@@ -7,7 +7,7 @@ CONTROL_NAMES = ("mixture", "silence", "oracle")
 
 
 class SystemInfo(Struct, frozen=True, kw_only=True):
-    """`failures` maps an item's id to why it has no output. `uses_sample=False` puts a system on the no-sample track."""
+    """`failures` maps an item's id to why it has no output. `uses_sample=False` means the no-sample track."""
 
     name: str
     description: str = ""

@@ -36,7 +36,9 @@ quick = click.option("--quick", is_flag=True, help="Only the quick subset and th
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 no_words = click.option("--no-words", is_flag=True, help="Skip the recogniser.")
 recogniser = click.option(
-    "--recogniser", metavar="MODEL", help="Whisper tiny, base or small, a hub name or a folder. [default: small]"
+    "--recogniser",
+    metavar="MODEL",
+    help="Whisper tiny, base or small, a hub name, a folder, openai-whisper:SIZE or wav2vec2. [default: small]",
 )
 language = click.option("--language", metavar="CODE", help="The recogniser's language. [default: the build's, or en]")
 device = click.option(

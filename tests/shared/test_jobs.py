@@ -1,0 +1,43 @@
+import math
+import os
+
+import pytest
+
+from rightvoice.errors import RightVoiceError
+from rightvoice.files import atomic
+from rightvoice.jobs import Shard, Workers
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_every_task_comes_back_with_its_own_result(jobs):
+    assert dict(Workers(jobs).map(math.isqrt, [n * n for n in range(20)], "")) == {n * n: n for n in range(20)}
+
+
+def test_an_error_in_a_worker_reaches_the_user_whole():
+    with pytest.raises(RightVoiceError, match="--shard x: it is not I/N"):
+        list(Workers(2).map(Shard.parse, ["1/2", "x"], ""))
+
+
+def test_a_dead_worker_is_a_clear_error_and_the_next_call_works():
+    with pytest.raises(RightVoiceError, match="lower --jobs"):
+        list(Workers(2).map(os._exit, [1, 1], ""))
+    assert sorted(Workers(2).map(abs, [-1, -2], "")) == [(-2, 2), (-1, 1)]
+
+
+def test_shards_split_the_work_without_gap_or_overlap():
+    parts = [Workers(shard=Shard.parse(f"{number}/3")).share(range(10)) for number in (1, 2, 3)]
+    assert sorted(task for part in parts for task in part) == list(range(10))
+
+
+@pytest.mark.parametrize("text", ["0/2", "3/2", "1", "a/b", "-1/2", "1/2/3"])
+def test_a_bad_shard_is_refused(text):
+    with pytest.raises(RightVoiceError, match="1/4"):
+        Shard.parse(text)
+
+
+def test_an_interrupted_write_leaves_the_old_file_and_no_scratch(tmp_path):
+    (tmp_path / "a").write_text("old")
+    with pytest.raises(KeyboardInterrupt), atomic(tmp_path / "a") as scratch:
+        scratch.write_text("half")
+        raise KeyboardInterrupt
+    assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("a", "old")]
