@@ -1,0 +1,109 @@
+"""The peer for building: the script one would first write, with image sources for rooms and ffmpeg for codecs.
+
+It renders a build's own plans. It does less than rightvoice: lost packets become zeros, gain control is one formula,
+the codec's delay stays, and nothing is planned, measured or hashed.
+"""
+
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyroomacoustics as pra
+import soundfile
+import soxr
+from scipy import ndimage, signal
+
+from rightvoice.manifest import NARROWBAND_CODECS, Phrase, Response, Row, SimulatedResponse
+
+RATE = 16_000
+FFMPEG = {
+    "opus": ("ogg", "-c:a libopus -application voip -compression_level 5"),
+    "amr_nb": ("amr", "-ar 8000 -c:a libopencore_amrnb"),
+    "g711_ulaw": ("wav", "-ar 8000 -c:a pcm_mulaw"),
+    "g711_alaw": ("wav", "-ar 8000 -c:a pcm_alaw"),
+}
+
+
+@dataclass(frozen=True)
+class Folders:
+    utterances: dict[str, Path]
+    rooms: Path
+    noise: Path
+    out: Path
+
+
+def read(path: Path) -> np.ndarray:
+    samples, rate = soundfile.read(path, always_2d=True, dtype="float32")
+    return soxr.resample(samples[:, 0], rate, RATE)
+
+
+def at_level(samples: np.ndarray, level_db: float) -> np.ndarray:
+    return samples * 10 ** (level_db / 20) / (np.sqrt(np.mean(samples**2)) + 1e-9)
+
+
+def speak(phrases: list[Phrase], length: int, folders: Folders) -> np.ndarray:
+    track = np.zeros(length)
+    sources = {name: read(folders.utterances[name]) for name in {phrase.utterance for phrase in phrases}}
+    for phrase in phrases:
+        cut = sources[phrase.utterance][round(phrase.source_start_s * RATE) : round(phrase.source_end_s * RATE)]
+        start = round(phrase.start_s * RATE)
+        track[start : start + len(cut)] += cut * signal.windows.tukey(len(cut), 0.05) * 10 ** (phrase.gain_db / 20)
+    return track
+
+
+def impulse_response(response: Response, folders: Folders) -> np.ndarray:
+    if not isinstance(response, SimulatedResponse):
+        return read(folders.rooms / response.file)
+    absorption, order = pra.inverse_sabine(response.asked_rt60_s, response.size_m)
+    room = pra.ShoeBox(response.size_m, fs=RATE, materials=pra.Material(absorption), max_order=order)
+    room.add_source(response.source_m)
+    room.add_microphone(response.microphone_m)
+    room.compute_rir()
+    return room.rir[0][0]
+
+
+def through_codec(samples: np.ndarray, row: Row) -> np.ndarray:
+    container, options = FFMPEG[row.device.codec]
+    raw = ["-f", "f32le", "-ar", str(RATE), "-ac", "1"]
+    encode = [*raw, "-i", "-", *options.split(), "-b:a", str(row.device.bitrate_bps), "-f", container, "-"]
+    data = samples.astype("<f4").tobytes()
+    for arguments in (encode, ["-f", container, "-i", "-", *raw, "-"]):
+        data = subprocess.run(["ffmpeg", "-v", "error", *arguments], input=data, capture_output=True, check=True).stdout
+    heard = np.resize(np.frombuffer(data, "<f4"), len(samples))
+    heard.reshape(-1, 320)[list(row.device.lost_packets)] = 0
+    return heard
+
+
+def render(folders: Folders, threads: int, row: Row) -> None:
+    pra.constants.set("num_threads", threads)
+    length = round(row.duration_s * RATE)
+    stems = {name: np.zeros(length) for name in ("target", "partner", "target_early")}
+    for voice in row.voices:
+        phrases = [phrase for turn in row.turns if turn.reader == voice.reader for phrase in turn.phrases]
+        dry, response = speak(phrases, length, folders), impulse_response(voice.response, folders)
+        heard = at_level(signal.fftconvolve(dry, response)[:length], row.input_level_db + voice.level_db)
+        stems[voice.role] = stems.get(voice.role, 0) + heard
+        if voice.role == "target":
+            stems["target_early"] = at_level(signal.fftconvolve(dry, response[:900])[:length], row.input_level_db)
+    for layer in row.background:
+        sound = np.resize(np.concatenate([read(folders.noise / file) for file in layer.files]), length)
+        if layer.response:
+            sound = signal.fftconvolve(sound, impulse_response(layer.response, folders))[:length]
+        stems["background"] = stems.get("background", 0) + at_level(sound, row.input_level_db - (row.snr_db or 0))
+    if row.device.codec in NARROWBAND_CODECS:
+        band = signal.butter(4, (300, 3400), "bandpass", fs=RATE, output="sos")
+        stems = {name: signal.sosfiltfilt(band, stem) for name, stem in stems.items()}
+    mixture = np.sum([stem for name, stem in stems.items() if name != "target_early"], axis=0)
+    if row.device.gain_control:
+        gain = np.clip(mixture.std() / np.sqrt(ndimage.uniform_filter1d(mixture**2, RATE) + 1e-9), 0.35, 2.8)
+        mixture, stems = mixture * gain, {name: stem * gain for name, stem in stems.items()}
+    if row.device.clipped_share:
+        ceiling = np.quantile(np.abs(mixture), 1 - row.device.clipped_share)
+        mixture = np.clip(mixture, -ceiling, ceiling)
+    stems["mixture"] = mixture if row.device.codec == "none" else through_codec(mixture, row)
+    stems["others"] = stems["mixture"] - stems["target"] - stems["partner"]
+    stems["sample"] = speak(list(row.sample.phrases), round(row.sample.duration_s * RATE), folders)
+    (folders.out / row.id).mkdir(parents=True, exist_ok=True)
+    for name, stem in stems.items():
+        soundfile.write(folders.out / row.id / f"{name}.wav", np.clip(stem, -1, 1), RATE, "PCM_16")
