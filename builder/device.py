@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from rightvoice.audio import FRAME, FRAME_S, SAMPLE_RATE, Samples, amplitude, frame_power, speech_level_db
-from rightvoice.builder.recipe import Recipe, draw_uniform, draw_weighted
+from rightvoice.builder.recipe import CodecFamily, Recipe, draw_uniform, draw_weighted
 from rightvoice.manifest import NARROWBAND_CODECS, PACKET_S, Capture, Codec, Device
 
 AMR_BITRATES_BPS = (4750, 5900, 7400, 12200)
@@ -26,7 +26,9 @@ GAIN_HOLD_BELOW_DB = 22.0
 
 
 def plan_device(rng: np.random.Generator, capture: Capture, duration_s: float, recipe: Recipe) -> Device:
-    coded = {name: weight for name, weight in recipe.codec.items() if name != "none" and weight}
+    coded: dict[CodecFamily, float] = {
+        name: weight for name, weight in recipe.codec.items() if name != "none" and weight
+    }
     family = draw_weighted(rng, coded if capture == "call" and coded else recipe.codec)
     codec: Codec = family if family != "g711" else "g711_ulaw" if rng.random() < 0.5 else "g711_alaw"
     bitrates_bps = {

@@ -18,6 +18,7 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 Weight = Annotated[float, Meta(ge=0, le=1e9)]
 Range = tuple[float, float]
 BackgroundKind = Literal["none", "noise", "music", "noise_and_music"]
+CodecFamily = Literal["none", "opus", "amr_nb", "g711"]
 
 
 class Quotas(Struct, frozen=True, forbid_unknown_fields=True):
@@ -100,7 +101,7 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
     bystander: dict[Literal["none", "tv", "phone"], Weight] = field(
         default_factory=lambda: {"none": 0.75, "tv": 0.15, "phone": 0.1}
     )
-    codec: dict[Literal["none", "opus", "amr_nb", "g711"], Weight] = field(
+    codec: dict[CodecFamily, Weight] = field(
         default_factory=lambda: {"none": 0.55, "opus": 0.21, "amr_nb": 0.12, "g711": 0.12}
     )
     sample: dict[Literal["clean", "noisy", "phone"], Weight] = field(

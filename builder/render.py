@@ -122,9 +122,8 @@ def _stems(plan: Plan, tracks: Mapping[tuple[str, str], Samples]) -> tuple[dict[
         ceiling = np.quantile(np.abs(sent), 1 - plan.device.clipped_share) if plan.device.clipped_share else FULL_SCALE
         clipped_share = float(np.mean(np.abs(sent) > ceiling))
         sent = np.clip(sent, -int(ceiling), int(ceiling))
-        received = transmit(
-            sent.astype(np.float32) / FULL_SCALE, plan.device.codec, plan.device.bitrate_bps, plan.device.lost_packets
-        )
+        coded = sent.astype(np.float32) / np.float32(FULL_SCALE)
+        received = transmit(coded, plan.device.codec, plan.device.bitrate_bps, plan.device.lost_packets)
         mixture = to_pcm(received)
         others = mixture - talkers
         # Concealment can point the other way from the speech it replaces, which makes `others` larger than either.

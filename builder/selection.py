@@ -197,7 +197,7 @@ def _draw_pool(
     weights = {capture: recipe.capture[capture] for capture in levels}
     pool = []
     for _ in range(CANDIDATES_PER_ITEM):
-        stretch, side = sides[rng.integers(len(sides))]
+        stretch, side = sides[int(rng.integers(len(sides)))]
         capture = draw_weighted(rng, weights)
         pool.append(Candidate(stretch, side, capture, draw_uniform(rng, levels[capture])))
     return tuple(pool)

@@ -108,7 +108,8 @@ def _clear_scratch(folder: Path, names: set[str]) -> None:
 
 
 def _utterances(plan: Plan) -> set[str]:
-    return {phrase.utterance for part in (*plan.turns, plan.sample) for phrase in part.phrases}
+    spoken = (phrase for turn in plan.turns for phrase in turn.phrases)
+    return {phrase.utterance for phrase in (*spoken, *plan.sample.phrases)}
 
 
 def _source_files(plan: Plan, blueprint: Blueprint) -> SourceFiles:

@@ -43,6 +43,7 @@ def to_markdown(report: Report) -> str:
         blocks += _markdown_list(f"Diagnosis of {name}", diagnosis.sentences)
         for part in diagnosis.tables:
             blocks += [f"### {_markdown(f'{name}: {part.title}')}", _pipes(part.header, part.rows)]
+        blocks += map(_markdown, diagnosis.notes)
     blocks += _markdown_list("Signatures", [f"{system.name}: {system.signature}" for system in systems])
     for table in main_tables(report)[:1]:
         rows = ([heading(key), *(_with_interval(key, row.cells[key]) for row in table.rows)] for key in table.every_key)

@@ -38,11 +38,12 @@ class DiagnosisTable(Struct, frozen=True):
 
 
 class Diagnosis(Struct, frozen=True):
-    """What `scoring.diagnosis` has to say of a system. Pages show the sentences and tables; `data` is JSON's alone."""
+    """What `scoring.diagnosis` has to say of a system. Pages show all but `data`, which is JSON's alone."""
 
     sentences: tuple[str, ...] = ()
     tables: tuple[DiagnosisTable, ...] = ()
     data: Any = None
+    notes: tuple[str, ...] = ()
 
 
 class LongFiles(Struct, frozen=True):

@@ -32,6 +32,7 @@ def command(
     from rightvoice.build_folder import open_build
     from rightvoice.progress import notify
     from rightvoice.scoring import store
+    from rightvoice.scoring.diagnosis.display import for_report
     from rightvoice.scoring.pages.report import write_report
     from rightvoice.scoring.report import make_report
     from rightvoice.scoring.report_text import full_text
@@ -40,7 +41,7 @@ def command(
     root = store.scores_root(build, scores_dir)
     scores = [store.load_scores(root, name) for name in store.list_systems(root)]
     scores += _score_missing_controls(build, scores, root, quick=quick, jobs=jobs)
-    report = make_report(build, scores, quick=quick)
+    report = make_report(build, scores, quick=quick, diagnoses=for_report(build, root, scores))
     click.echo(json.dumps(report.as_json(), indent=1) if as_json else full_text(report, buckets=buckets))
     try:
         notify(f"Wrote {write_report(build, report, root)}, with .md, .csv and .tex beside it.")

@@ -115,7 +115,7 @@ def _gap(observations: Sequence[Observation], pairs: NDArray[np.bool_]) -> Estim
     residuals = (differences - gap) * pairs / pairs.sum()
     used = np.flatnonzero(sides[0] | sides[1])
     influence = gap + len(used) * (residuals.sum(axis=0) + residuals.sum(axis=1))
-    return pooled({observations[index].item: (influence[index], 1) for index in used})
+    return pooled({observations[index].item: (influence[index], 1) for index in used.tolist()})
 
 
 def _cells(harm: str, observations: Sequence[Observation]) -> Iterator[tuple[str, Measure]]:

@@ -22,7 +22,7 @@ def balanced(items: Sequence[Item], count: int | None, build_id: str) -> list[It
     if count is None:
         return list(items)
     seen: Counter[object] = Counter()
-    order = {}
+    order: dict[str, tuple[int, int, int]] = {}
     for item in sorted(items, key=lambda item: stream(0, build_id, item.id, "diagnose").random()):
         lap = seen[reader_of(item)]
         of_sex = (lap, item.buckets.get("target_sex"))
