@@ -157,7 +157,7 @@ def _on_cluster(
         import distributed
     except ImportError:
         raise RightVoiceError(
-            "--scheduler", "Dask is not installed", "Install the extra: uv sync --extra dask"
+            "--scheduler", "Dask is not installed", "Install the extra: uv sync --inexact --extra dask"
         ) from None
     try:
         client = distributed.Client(address, timeout="10s", set_as_default=False)

@@ -30,7 +30,8 @@ from rightvoice.scoring.output_file import file_digest
 from rightvoice.scoring.records import Tallies
 from rightvoice.scoring.report_format import counted
 
-LIMIT_DEVIATIONS = 1.645  # from a middling reader to the edge of the middle 90%, as in the profile
+# Microphones alone spread the level of /s/ by 8 dB between readers, so a wider limit lets a 4 kHz low-pass through.
+LIMIT_DEVIATIONS = 1.0
 MOST_LOST = 0.10
 FEWEST_TOKENS = 5
 WORST_TOKENS = 8

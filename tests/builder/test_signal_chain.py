@@ -41,7 +41,7 @@ def test_a_lost_packet_is_concealed_and_a_long_burst_fades(codec, bitrate_bps):
     sent = syllables(codec)
     whole = codecs.transmit(sent, codec, bitrate_bps)
     lossy = codecs.transmit(sent, codec, bitrate_bps, lost=[50, *range(110, 140)])
-    change_db = 10 * np.log10((frame_power(lossy, 320) + 1e-12) / frame_power(whole, 320))
+    change_db = 10 * np.log10((frame_power(lossy, 320) + 1e-12) / (frame_power(whole, 320) + 1e-12))
     assert len(lossy) == len(sent)
     assert np.abs(lossy - whole)[50 * 320 : 51 * 320].max() > 1e-3 and change_db[50] > -10
     assert change_db[130] < -12

@@ -129,13 +129,14 @@ def test_the_oracle_trips_nothing(bench, few, several, needs):
     assert stages["phones"]["measures"]["vowels.lost"]["tokens"] > 50
 
 
-def test_a_low_pass_is_named_by_sibilants_and_bandwidth(bench, few, several, needs):
+def test_a_low_pass_is_named_by_sibilants_and_bandwidth(bench, real_build, few, needs):
     needs("pocketsphinx", "praatio")
-    stages = diagnosed(bench, low_pass, {"profile": few, "phones": several})
+    # Sibilants are few, and in ten short items two readers have most of them.
+    stages = diagnosed(bench, low_pass, {"profile": few, "phones": shortest(real_build, 14, least_s=3)})
     assert next(iter(stages["profile"]["alarms"])) == "bandwidth"
     assert 3_800 < stages["profile"]["measures"]["bandwidth"]["output"] < 4_400
     alarms = list(stages["phones"]["alarms"])
-    assert alarms[0].startswith("s_z.")
+    assert alarms[0].startswith("s_z.") and {"s_z.level", "s_z.centroid"} <= set(alarms)
     assert not any(key.startswith(("vowels", "nasals", "approximants")) for key in alarms)
     assert stages["phones"]["worst_tokens"][0]["phone"] in ("S", "Z")
 
