@@ -5,11 +5,12 @@ It does less than rightvoice: whole utterances, no simulated rooms, codecs or sa
 
 import random
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import soundfile
 import torch
-from lhotse import CutSet, Recording, RecordingSet, SupervisionSegment
+from lhotse import CutSet, Recording, SupervisionSegment
 from lhotse.workflows.meeting_simulation import ConversationalMeetingSimulator
 
 from rightvoice.audio import SAMPLE_RATE, read_audio
@@ -51,8 +52,11 @@ def simulate(speech: CutSet, responses: Sequence[Recording], noise: CutSet, out:
         max_utterances_per_speaker=5,
         seed=seed,
     )
-    rooms = [RecordingSet.from_recordings(random.sample(responses, 2)) for _ in range(count)]
-    meetings = simulator.reverberate(meetings, *rooms).truncate(max_duration=30, offset_type="start")
+    # The simulator's own `reverberate` fails when it is given responses (Lhotse 1.33), so its loop is repeated here.
+    meetings = CutSet.from_cuts(
+        replace(cut, tracks=[replace(each, cut=each.cut.reverb_rir(random.choice(responses))) for each in cut.tracks])
+        for cut in meetings
+    ).truncate(max_duration=30, offset_type="start")
     duration_s = 0.0
     for number, cut in enumerate(meetings.mix(noise, snr=(0, 25), mix_prob=0.75, seed=seed)):
         soundfile.write(out / f"{seed}-{number}.wav", cut.load_audio()[0], SAMPLE_RATE, "PCM_16")

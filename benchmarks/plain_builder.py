@@ -1,7 +1,7 @@
 """The peer for building: the script one would first write, with image sources for rooms and ffmpeg for codecs.
 
-It renders a build's own plans. It does less than rightvoice: lost packets become zeros, gain control is one formula,
-the codec's delay stays, and nothing is planned, measured or hashed.
+It renders every step of a build's own plans, with Opus at the same complexity. It still does less than rightvoice: lost
+packets become zeros, gain control is one formula, the codec's delay stays, and nothing is planned, measured or hashed.
 """
 
 import subprocess
@@ -14,7 +14,8 @@ import soundfile
 import soxr
 from scipy import ndimage, signal
 
-from rightvoice.manifest import NARROWBAND_CODECS, Phrase, Response, Row, SimulatedResponse
+from rightvoice.builder.device import LOUDSPEAKERS, TELEPHONE_HZ, channel_band_hz
+from rightvoice.manifest import BackgroundLayer, Phrase, Response, Row, SimulatedResponse, VoiceSample
 
 RATE = 16_000
 FFMPEG = {
@@ -63,16 +64,31 @@ def impulse_response(response: Response, folders: Folders) -> np.ndarray:
     return room.rir[0][0]
 
 
-def through_codec(samples: np.ndarray, row: Row) -> np.ndarray:
-    container, options = FFMPEG[row.device.codec]
+def band_limit(samples: np.ndarray, band_hz: tuple[float, float | None]) -> np.ndarray:
+    edges, kind = (band_hz, "bandpass") if band_hz[1] else (band_hz[0], "highpass")
+    return signal.sosfiltfilt(signal.butter(4, edges, kind, fs=RATE, output="sos"), samples)
+
+
+def play(layer: BackgroundLayer, length: int, folders: Folders) -> np.ndarray:
+    sound = np.resize(np.concatenate([read(folders.noise / file) for file in layer.files]), length)
+    return signal.fftconvolve(sound, impulse_response(layer.response, folders))[:length] if layer.response else sound
+
+
+def voice_sample(plan: VoiceSample, folders: Folders) -> np.ndarray:
+    sample = at_level(speak(list(plan.phrases), round(plan.duration_s * RATE), folders), plan.level_db)
+    if plan.noise:
+        sample += at_level(play(plan.noise, len(sample), folders), plan.level_db - (plan.snr_db or 0))
+    return through_codec(band_limit(sample, TELEPHONE_HZ), "g711_ulaw", 64_000) if plan.kind == "phone" else sample
+
+
+def through_codec(samples: np.ndarray, codec: str, bitrate_bps: int | None) -> np.ndarray:
+    container, options = FFMPEG[codec]
     raw = ["-f", "f32le", "-ar", str(RATE), "-ac", "1"]
-    encode = [*raw, "-i", "-", *options.split(), "-b:a", str(row.device.bitrate_bps), "-f", container, "-"]
+    encode = [*raw, "-i", "-", *options.split(), "-b:a", str(bitrate_bps), "-f", container, "-"]
     data = samples.astype("<f4").tobytes()
     for arguments in (encode, ["-f", container, "-i", "-", *raw, "-"]):
         data = subprocess.run(["ffmpeg", "-v", "error", *arguments], input=data, capture_output=True, check=True).stdout
-    heard = np.resize(np.frombuffer(data, "<f4"), len(samples))
-    heard.reshape(-1, 320)[list(row.device.lost_packets)] = 0
-    return heard
+    return np.resize(np.frombuffer(data, "<f4"), len(samples))
 
 
 def render(folders: Folders, threads: int, row: Row) -> None:
@@ -82,18 +98,18 @@ def render(folders: Folders, threads: int, row: Row) -> None:
     for voice in row.voices:
         phrases = [phrase for turn in row.turns if turn.reader == voice.reader for phrase in turn.phrases]
         dry, response = speak(phrases, length, folders), impulse_response(voice.response, folders)
+        if voice.loudspeaker:
+            band_hz, drive = LOUDSPEAKERS[voice.loudspeaker]
+            dry = np.tanh(at_level(band_limit(dry, band_hz), -12) * drive)
         heard = at_level(signal.fftconvolve(dry, response)[:length], row.input_level_db + voice.level_db)
         stems[voice.role] = stems.get(voice.role, 0) + heard
         if voice.role == "target":
             stems["target_early"] = at_level(signal.fftconvolve(dry, response[:900])[:length], row.input_level_db)
     for layer in row.background:
-        sound = np.resize(np.concatenate([read(folders.noise / file) for file in layer.files]), length)
-        if layer.response:
-            sound = signal.fftconvolve(sound, impulse_response(layer.response, folders))[:length]
-        stems["background"] = stems.get("background", 0) + at_level(sound, row.input_level_db - (row.snr_db or 0))
-    if row.device.codec in NARROWBAND_CODECS:
-        band = signal.butter(4, (300, 3400), "bandpass", fs=RATE, output="sos")
-        stems = {name: signal.sosfiltfilt(band, stem) for name, stem in stems.items()}
+        sound = at_level(play(layer, length, folders), row.input_level_db - (row.snr_db or 0))
+        stems["background"] = stems.get("background", 0) + sound
+    band_hz = channel_band_hz(row.device.codec)
+    stems = {name: band_limit(stem, band_hz) if stem.any() else stem for name, stem in stems.items()}
     mixture = np.sum([stem for name, stem in stems.items() if name != "target_early"], axis=0)
     if row.device.gain_control:
         gain = np.clip(mixture.std() / np.sqrt(ndimage.uniform_filter1d(mixture**2, RATE) + 1e-9), 0.35, 2.8)
@@ -101,9 +117,12 @@ def render(folders: Folders, threads: int, row: Row) -> None:
     if row.device.clipped_share:
         ceiling = np.quantile(np.abs(mixture), 1 - row.device.clipped_share)
         mixture = np.clip(mixture, -ceiling, ceiling)
-    stems["mixture"] = mixture if row.device.codec == "none" else through_codec(mixture, row)
+    if row.device.codec != "none":
+        mixture = through_codec(mixture, row.device.codec, row.device.bitrate_bps)
+        mixture.reshape(-1, 320)[list(row.device.lost_packets)] = 0
+    stems["mixture"] = mixture
     stems["others"] = stems["mixture"] - stems["target"] - stems["partner"]
-    stems["sample"] = speak(list(row.sample.phrases), round(row.sample.duration_s * RATE), folders)
+    stems["sample"] = voice_sample(row.sample, folders)
     (folders.out / row.id).mkdir(parents=True, exist_ok=True)
     for name, stem in stems.items():
         soundfile.write(folders.out / row.id / f"{name}.wav", np.clip(stem, -1, 1), RATE, "PCM_16")

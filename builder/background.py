@@ -9,7 +9,8 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
-from rightvoice.audio import FRAME, SAMPLE_RATE, Samples, frame_power, read_audio, to_samples
+from rightvoice.audio import FRAME, SAMPLE_RATE, Samples, frame_power, to_samples
+from rightvoice.builder.decoded import read_source
 from rightvoice.builder.survey import Unusable, read_sound, survey
 from rightvoice.data_sources.records import Noise, NoiseClip
 from rightvoice.files import digest
@@ -75,7 +76,7 @@ def play_layer(layer: BackgroundLayer, root: Path, length: int) -> Samples:
     rise = np.sin(np.linspace(0, np.pi / 2, fade, dtype=np.float32))
     clips = []
     for file in layer.files:
-        clip = _trimmed(read_audio(root / file))
+        clip = _trimmed(read_source(root / file))
         clip[:fade] *= rise
         clip[-fade:] *= rise[::-1]
         clips.append(clip / np.float32(np.sqrt(frame_power(clip).mean())))

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from rightvoice.audio import SAMPLE_RATE, read_audio, to_pcm, to_samples, write_pcm
+from rightvoice.audio import SAMPLE_RATE, to_pcm, to_samples, write_pcm
+from rightvoice.builder.decoded import read_source
 from rightvoice.builder.speech_bank import Recording, SpeechBank
 from rightvoice.files import atomic, digest
 from rightvoice.manifest import DryUtterance
@@ -48,7 +49,7 @@ def reels_holding(utterances: Collection[str], bank: SpeechBank) -> list[Reel]:
 
 def write_reel(root: Path, speech_root: Path, reel: Reel) -> None:
     gap = np.zeros(GAP_SAMPLES, dtype=np.int16)
-    parts = [part for each in reel.recordings for part in (to_pcm(read_audio(speech_root / each.utterance.file)), gap)]
+    parts = [part for each in reel.recordings for part in (to_pcm(read_source(speech_root / each.utterance.file)), gap)]
     with atomic(root / reel.file) as scratch:
         write_pcm(scratch, np.concatenate(parts[:-1]), "FLAC")
 

@@ -16,7 +16,6 @@ from rightvoice.audio import (
     db,
     frame_power,
     from_pcm,
-    read_audio,
     speech_level_db,
     to_pcm,
     to_samples,
@@ -24,6 +23,7 @@ from rightvoice.audio import (
 from rightvoice.builder import device, responses
 from rightvoice.builder.background import play_layer
 from rightvoice.builder.codecs import transmit
+from rightvoice.builder.decoded import read_source
 from rightvoice.builder.turn_taking import longest_silence_s, talk_intervals, turn_taking
 from rightvoice.manifest import PACKET_S, Measured, Phrase, Plan, Response, SimulatedResponse, VoiceSample
 
@@ -144,7 +144,7 @@ def _stems(plan: Plan, tracks: Mapping[tuple[str, str], Samples]) -> tuple[dict[
 
 def _speak(phrases: Sequence[Phrase], files: SourceFiles, length: int) -> Samples:
     track = np.zeros(length, dtype=np.float32)
-    read = lru_cache(maxsize=16)(read_audio)
+    read = lru_cache(maxsize=16)(read_source)  # a recording may be too long for its cache
     for phrase in phrases:
         source = read(files.utterances[phrase.utterance])
         cut = source[to_samples(phrase.source_start_s) : to_samples(phrase.source_end_s)]

@@ -47,7 +47,7 @@ def survey(
     unknown = {}
     for first in range(0, len(files), BATCH_FILES):
         batch = tuple(files[first : first + BATCH_FILES])
-        key = digest(SURVEY_VERSION, kind.__name__, [_stamp(root / file) for file in batch], length=32)
+        key = digest(SURVEY_VERSION, kind.__name__, [file_stamp(root / file) for file in batch], length=32)
         cached = cache_dir() / "surveys" / f"{key}.json"
         try:
             found.update(zip(batch, decoder.decode(cached.read_bytes()), strict=True))
@@ -71,7 +71,7 @@ def read_sound(path: Path) -> Samples:
     return require_sound(read_audio(path))
 
 
-def _stamp(path: Path) -> tuple[object, ...]:
+def file_stamp(path: Path) -> tuple[object, ...]:
     try:
         status = path.stat()
     except OSError:
