@@ -3,7 +3,7 @@
     python scripts/tune_gate.py BUILD [--encoder resemblyzer] [--after OUTPUTS]
 
 Every mixture is tried with its own sample and, as absent trials, with the sample of each item whose reader it lacks.
-Of the settings that keep 75% of the target's speech, it takes the one with the largest sum of two shares: absent trials
+Of the settings that keep 85% of the target's speech, it takes the one with the largest sum of two shares: absent trials
 that are silent, and the partner's speech that is removed.
 """
 
@@ -21,7 +21,7 @@ from rightvoice.build_folder import Build, Item, open_build
 from rightvoice.speaker_encoders import ENCODERS, SpeakerEncoder, load_encoder
 from rightvoice.systems.speaker_gate import FRAME, decide, enrol, hear, is_narrowband
 
-LEAST_TARGET_KEPT = 0.75
+LEAST_TARGET_KEPT = 0.85
 
 
 @dataclass(frozen=True)

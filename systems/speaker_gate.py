@@ -131,7 +131,7 @@ def _denoised(gate: System) -> System:
     )
 
 
-RESEMBLYZER = _gate("resemblyzer", "Resemblyzer", "Apache-2.0", threshold=0.74, margin=0.08)
+RESEMBLYZER = _gate("resemblyzer", "Resemblyzer", "Apache-2.0", threshold=0.74, margin=0.12)
 DENOISED_RESEMBLYZER = _denoised(RESEMBLYZER)
 # Not tuned: these thresholds are the usual ones for verifying clean utterances with each encoder.
 ECAPA = _gate("ecapa", "SpeechBrain ECAPA (settings not tuned)", "Apache-2.0", threshold=0.25, margin=0.2)
