@@ -1,9 +1,10 @@
 """Times `rightvoice build --no-words` against a plain script for the same plans, and against Lhotse if it is installed.
 
-    uv run python benchmarks/building.py SPEECH TIMELINES ROOMS NOISE [CLIPS]
+    uv run python benchmarks/building.py SPEECH TIMELINES ROOMS NOISE [CLIPS [PEER_CLIPS]]
 
-The plain script needs an ffmpeg with libopus and libopencore_amrnb. Every side is timed from a cold start of its
-workers, on all cores.
+The plain script needs an ffmpeg with libopus and libopencore_amrnb. rightvoice is timed as a whole command. The peers
+are timed once their workers have started, on fewer clips, and compared per second of audio: they share no work between
+clips. All use every core.
 """
 
 import importlib.util
@@ -25,27 +26,34 @@ from rightvoice.data_sources.load import load_sources
 from rightvoice.jobs import ONE_THREAD
 
 CORES = loky.cpu_count()
-TRIAL_CLIPS = 6
-
-
-def cpu_s() -> float:
-    return sum(os.times()[:4])
+TRIAL_CLIPS = 8
+LHOTSE_MEETINGS = 48
 
 
 def timed(title: str, work: Callable[[], Any]) -> tuple[float, Any]:
-    wall_before_s, cpu_before_s = time.perf_counter(), cpu_s()
+    before_s = time.perf_counter()
     result = work()
-    wall_s = time.perf_counter() - wall_before_s
-    print(f"{title}: {wall_s:.1f} s ({cpu_s() - cpu_before_s:.1f} CPU-seconds)", flush=True)
+    wall_s = time.perf_counter() - before_s
+    print(f"{title}: {wall_s:.1f} s", flush=True)
     return wall_s, result
 
 
-def in_pool(processes: int, function: Callable[[Any], Any], tasks: Sequence[Any]) -> list[Any]:
+def process_id(_imported: Callable[[Any], Any]) -> int:
+    time.sleep(0.2)
+    return os.getpid()
+
+
+def timed_in_pool(
+    title: str, processes: int, function: Callable[[Any], Any], tasks: Sequence[Any]
+) -> tuple[float, list[Any]]:
     with loky.ProcessPoolExecutor(processes, env=dict.fromkeys(ONE_THREAD, str(CORES // processes))) as pool:
-        return list(pool.map(function, tasks))
+        ready: set[int] = set()
+        while len(ready) < processes:
+            ready.update(pool.map(process_id, [function] * processes))
+        return timed(title, lambda: list(pool.map(function, tasks)))
 
 
-def main(speech: str, timelines: str, rooms: str, noise: str, clips: str = "48") -> None:
+def main(speech: str, timelines: str, rooms: str, noise: str, clips: str = "1500", peer_clips: str = "375") -> None:
     paths = [Path(each).absolute() for each in (speech, timelines, rooms, noise)]
     sources = load_sources(*paths, need_rooms=True, need_noise=True, assume_yes=False)
     with TemporaryDirectory() as name:
@@ -67,17 +75,20 @@ def main(speech: str, timelines: str, rooms: str, noise: str, clips: str = "48")
         def plain(processes: int, count: int) -> float:
             render = partial(plain_builder.render, folders, CORES // processes)
             title = f"plain script, {count} clips, {processes} processes x {CORES // processes} threads"
-            return timed(title, partial(in_pool, processes, render, rows[:count]))[0]
+            return timed_in_pool(title, processes, render, rows[:count])[0]
 
         best = min({1, CORES}, key=lambda processes: plain(processes, TRIAL_CLIPS))
-        print(f"The plain script takes {plain(best, len(rows)) / ours_s:.1f} times as long as rightvoice.")
+        count = min(int(peer_clips), len(rows))
+        print(
+            f"Per clip, the plain script takes {plain(best, count) / count / (ours_s / len(rows)):.2f} times as long."
+        )
 
         if importlib.util.find_spec("lhotse"):
             import lhotse_meetings
 
             simulate = partial(lhotse_meetings.simulate, *lhotse_meetings.prepare(sources, scratch), scratch)
-            parts = [(seed, len(rows) // CORES) for seed in range(CORES)]
-            lhotse_s, durations_s = timed("Lhotse", partial(in_pool, CORES, simulate, parts))
+            parts = [(seed, LHOTSE_MEETINGS // CORES) for seed in range(CORES)]
+            lhotse_s, durations_s = timed_in_pool(f"Lhotse, {LHOTSE_MEETINGS} meetings", CORES, simulate, parts)
             ratio = lhotse_s / sum(durations_s) / (ours_s / sum(row.duration_s for row in rows))
             print(f"Per second of audio, Lhotse takes {ratio:.2f} times as long as rightvoice.")
 
