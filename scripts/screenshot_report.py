@@ -2,7 +2,7 @@
 
     python scripts/screenshot_report.py rightvoice-set/report.html
 
-Needs the `checks` dependency group, and Chromium on PATH.
+Needs the `peers` dependency group, and Chromium on PATH.
 """
 
 import shutil

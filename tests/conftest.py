@@ -10,6 +10,9 @@ from filelock import FileLock
 from rightvoice.build_folder import open_build
 from rightvoice.cli.main import main
 
+# Test processes run side by side, and torch, which is imported later, would take every core in each.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 
 def invoke(*arguments):
     return CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
