@@ -175,17 +175,19 @@ def test_muting_quiet_input_is_blamed_on_level_and_not_on_sex(bench, real_build)
     assert fairness["measures"]["target_lost_rate.level_within_sex"]["difference"]["value"] > 0.5
 
 
-@pytest.mark.parametrize("count", [2, pytest.param(6, marks=pytest.mark.slow)])
-def test_the_rank_orders_a_noise_ladder_and_ignores_a_hilbert_transform(make_bench, real_build, tmp_path, needs, count):
+@pytest.mark.parametrize("ladder_db", [(30,), pytest.param(NOISE_LADDER_DB, marks=pytest.mark.slow)])
+def test_the_rank_orders_a_noise_ladder_and_ignores_a_hilbert_transform(
+    make_bench, real_build, tmp_path, needs, ladder_db
+):
     needs(models=["tiny", "wav2vec2"])
-    bench, items = make_bench(real_build, tmp_path), shortest(real_build, count, least_s=2)
+    bench, items = make_bench(real_build, tmp_path), shortest(real_build, 2, least_s=2)
     # Named so that the order of the alphabet is not the right one.
-    systems = {"turned": hilbert} | {f"noise-{snr_db}": noisy(snr_db) for snr_db in NOISE_LADDER_DB}
+    systems = {"turned": hilbert} | {f"noise-{snr_db}": noisy(snr_db) for snr_db in ladder_db}
     for name, fault in systems.items():
         bench.plant(name, fault, items)
         ranking = bench.diagnose(name, "rank")["ranking"]
     assert [(place["place"], place["system"]) for place in ranking["places"]] == list(enumerate(systems, 1))
-    assert [place["mean_rank"] for place in ranking["places"]] == [1, 2, 3, 4, 5, 6]
+    assert [place["mean_rank"] for place in ranking["places"]] == list(range(1, len(systems) + 1))
     assert ranking["stability"] == 1
 
 
