@@ -1,7 +1,8 @@
-"""The whole benchmark, planned from real sources but not rendered."""
+"""The whole benchmark, planned but not rendered."""
 
 import csv
 from collections import Counter, defaultdict
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -12,12 +13,26 @@ from rightvoice.builder.labels import expected_measures, label_buckets
 from rightvoice.data_sources.load import load_sources
 from rightvoice.jobs import Workers
 
+FULL = Request(20261022, clips=1500, long=30)
+
 
 @pytest.fixture(scope="module")
-def blueprint(data):
+def real_blueprint(data):
     folders = (data / name for name in ("speech", "ami_rttm", "rooms", "noise"))
-    sources = load_sources(*folders, need_rooms=True, need_noise=True, assume_yes=False)
-    return make_blueprint(Request(20261022, clips=1500, long=30), sources, Workers(1))
+    return make_blueprint(FULL, load_sources(*folders, need_rooms=True, need_noise=True, assume_yes=False), Workers(1))
+
+
+@pytest.fixture(scope="module")
+def blueprint(corpus, real_speech, request):
+    if real_speech:
+        return request.getfixturevalue("real_blueprint")
+    sources = load_sources(*corpus, need_rooms=True, need_noise=True, assume_yes=False)
+    # The demo has too little speech for a long item, and too few stretches of heavy overlap for 1,500 clips.
+    thrice = [replace(each, id=f"{each.id}-{copy}") for each in sources.speech.utterances for copy in range(3)]
+    twice = [replace(each, id=f"{each.id}-{copy}") for each in sources.timelines.meetings for copy in range(2)]
+    speech = replace(sources.speech, utterances=tuple(thrice))
+    timelines = replace(sources.timelines, meetings=tuple(twice))
+    return make_blueprint(FULL, replace(sources, speech=speech, timelines=timelines), Workers(1))
 
 
 def test_the_counts_are_exact(blueprint):
@@ -39,9 +54,9 @@ def test_no_cue_but_the_sample_tells_the_target(blueprint):
     assert np.mean(leads, axis=0) == pytest.approx([0.5] * 3, abs=0.05)
 
 
-def test_readers_are_used_evenly_and_share_a_subset(blueprint):
+def test_readers_are_used_evenly_and_share_a_subset(blueprint, real_speech):
     uses = Counter(plan.target_reader for plan in blueprint.plans)
-    assert len(uses) == 24 and max(uses.values()) - min(uses.values()) <= 2
+    assert len(uses) == (24 if real_speech else 12) and max(uses.values()) - min(uses.values()) <= 2
     readers = blueprint.materials.speech.readers
     for plan in blueprint.plans:
         names = (plan.target_reader, *plan.partner_readers, *plan.bystander_readers)
@@ -80,14 +95,14 @@ def test_each_source_has_its_own_position(blueprint):
         assert len(set(places)) == len(places)
 
 
-def test_cuts_fall_between_words(blueprint, data):
+def test_cuts_fall_between_words(real_blueprint, data):
     words = defaultdict(list)
     with (data / "speech/word_times.tsv").open() as table:
         for row in csv.DictReader(table, delimiter="\t"):
             words[row["utterance"]].append((float(row["start"]), float(row["end"])))
     between = [
         not any(start + 0.05 < cut < end - 0.05 for start, end in words[phrase.utterance])
-        for plan in blueprint.plans
+        for plan in real_blueprint.plans
         for turn in plan.turns
         for phrase in turn.phrases
         if turn.end_s - turn.start_s >= 0.8 and phrase.utterance in words

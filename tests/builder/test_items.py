@@ -1,4 +1,4 @@
-"""What must hold on every rendered item, checked on real speech."""
+"""What must hold on every rendered item, checked on speech."""
 
 import csv
 from itertools import combinations
@@ -20,38 +20,38 @@ def pcm(item, stem):
     return samples.astype(np.int64)
 
 
-def test_stems_add_up_exactly_in_wide_integers(real_build):
-    for item in real_build:
+def test_stems_add_up_exactly_in_wide_integers(speech_build):
+    for item in speech_build:
         assert len(pcm(item, "mixture")) == to_samples(item.duration_s)
         assert np.array_equal(pcm(item, "mixture"), pcm(item, "target") + pcm(item, "partner") + pcm(item, "others"))
 
 
-def test_without_a_lossy_device_others_is_the_bystander_and_the_background(real_build):
-    clean = [item for item in real_build if item.row.device.codec == "none" and not item.row.device.clipped_share]
+def test_without_a_lossy_device_others_is_the_bystander_and_the_background(speech_build):
+    clean = [item for item in speech_build if item.row.device.codec == "none" and not item.row.device.clipped_share]
     assert clean
     for item in clean:
         parts = sum(pcm(item, stem) for stem in ("bystander", "background") if item.has(stem))
         assert not (pcm(item, "others") - parts).any()
 
 
-def test_the_target_is_aligned_with_the_mixture(real_build):
-    assert {item.buckets["codec"] for item in real_build} == set(BUCKETS["codec"].labels)
-    for item in (item for item in real_build if not item.target_absent):
+def test_the_target_is_aligned_with_the_mixture(speech_build):
+    assert {item.buckets["codec"] for item in speech_build} == set(BUCKETS["codec"].labels)
+    for item in (item for item in speech_build if not item.target_absent):
         target, mixture = pcm(item, "target").astype(float), pcm(item, "mixture").astype(float)
         assert abs(np.argmax(correlate(mixture, target)) - (len(target) - 1)) <= 2
 
 
-def test_an_absent_target_is_a_third_reader_and_all_zeros(real_build):
-    assert sum(item.target_absent for item in real_build if item.kind == "clip") == 2
-    for item in real_build:
+def test_an_absent_target_is_a_third_reader_and_all_zeros(speech_build):
+    assert sum(item.target_absent for item in speech_build if item.kind == "clip") == 2
+    for item in speech_build:
         talking = {turn.reader for turn in item.row.turns}
         assert (item.target_reader not in talking) == item.target_absent
         assert pcm(item, "target").any() == pcm(item, "target_early").any() == (not item.target_absent)
         assert len(item.partner_readers) == 2 or not item.target_absent
 
 
-def test_the_sample_shares_nothing_with_the_mixture(real_build):
-    for row in (item.row for item in real_build):
+def test_the_sample_shares_nothing_with_the_mixture(speech_build):
+    for row in (item.row for item in speech_build):
         assert 3 <= row.sample.duration_s <= 10
         sampled = {phrase.utterance for phrase in row.sample.phrases}
         mixed = {phrase.utterance for turn in row.turns for phrase in turn.phrases}
@@ -60,21 +60,21 @@ def test_the_sample_shares_nothing_with_the_mixture(real_build):
         assert not (row.sample.other_chapter and chapters[0] & chapters[1])
 
 
-def test_no_voice_is_used_as_noise_and_every_clip_is_credited(real_build, data):
-    with (data / "noise/clips.csv").open() as table:
+def test_no_voice_is_used_as_noise_and_every_clip_is_credited(speech_build, corpus):
+    with (corpus.noise / "clips.csv").open() as table:
         kinds = {row["file"]: row["kind"] for row in csv.DictReader(table)}
-    with (real_build.root / "attribution.csv").open() as table:
+    with (speech_build.root / "attribution.csv").open() as table:
         credited = {row["file"] for row in csv.DictReader(table) if row["uploader"] and row["licence"] and row["url"]}
-    layers = [layer for item in real_build for layer in (*item.row.background, item.row.sample.noise) if layer]
+    layers = [layer for item in speech_build for layer in (*item.row.background, item.row.sample.noise) if layer]
     assert credited == {file for layer in layers for file in layer.files}
     assert {kinds[file] for file in credited} == {"noise", "music"}
 
 
-def test_a_swap_triple_is_one_mixture_with_three_samples(real_build):
-    triples = {item.swap.triple for item in real_build if item.swap}
+def test_a_swap_triple_is_one_mixture_with_three_samples(speech_build):
+    triples = {item.swap.triple for item in speech_build if item.swap}
     assert len(triples) == 2
     for triple in triples:
-        items = {item.swap.role: item for item in real_build if item.swap and item.swap.triple == triple}
+        items = {item.swap.role: item for item in speech_build if item.swap and item.swap.triple == triple}
         for one, other in combinations(items.values(), 2):
             assert np.array_equal(pcm(one, "mixture"), pcm(other, "mixture"))
             assert one.target_reader != other.target_reader
@@ -82,8 +82,8 @@ def test_a_swap_triple_is_one_mixture_with_three_samples(real_build):
         assert items["absent"].target_absent
 
 
-def test_levels_are_those_planned(real_build):
-    steady = [item.row for item in real_build if not item.row.device.gain_control]
+def test_levels_are_those_planned(speech_build):
+    steady = [item.row for item in speech_build if not item.row.device.gain_control]
     for row in steady:
         levels_db = {voice.role: voice.level_db for voice in row.voices}
         if {"target", "partner"} <= levels_db.keys():
@@ -94,15 +94,15 @@ def test_levels_are_those_planned(real_build):
     assert steady
 
 
-def test_every_item_has_a_known_label_in_every_bucket(real_build):
-    for item in real_build:
+def test_every_item_has_a_known_label_in_every_bucket(speech_build):
+    for item in speech_build:
         assert list(item.buckets) == list(BUCKETS)
         assert all(label in (*BUCKETS[name].labels, NOT_APPLICABLE) for name, label in item.buckets.items())
 
 
-def test_rendered_turn_taking_is_close_to_the_meetings(real_build):
+def test_rendered_turn_taking_is_close_to_the_meetings(speech_build):
     totals = np.zeros((2, 3))
-    for item in (item for item in real_build if item.partner_readers and not item.target_absent):
+    for item in (item for item in speech_build if item.partner_readers and not item.target_absent):
         roles = ("target", "partner")
         asked = [bridged((turn.start_s, turn.end_s) for turn in item.row.turns if turn.role == role) for role in roles]
         for number, talk in enumerate((asked, [talk_intervals(item.audio(role)) for role in roles])):
@@ -111,17 +111,17 @@ def test_rendered_turn_taking_is_close_to_the_meetings(real_build):
     assert totals[1] == pytest.approx(totals[0], rel=0.2)
 
 
-def test_the_dry_copies_are_the_source_utterances(real_build, data):
-    index = read_dry_index(real_build.root)
+def test_the_dry_copies_are_the_source_utterances(speech_build, corpus):
+    index = read_dry_index(speech_build.root)
     assert {
-        phrase.utterance for item in real_build for turn in item.row.turns for phrase in turn.phrases
+        phrase.utterance for item in speech_build for turn in item.row.turns for phrase in turn.phrases
     } <= index.keys()
     for name, entry in list(index.items())[::40]:
-        copy = read_audio(real_build.root / entry.file)[to_samples(entry.offset_s) :][: to_samples(entry.duration_s)]
-        assert np.array_equal(copy, read_audio(next((data / "speech").rglob(f"{name}.flac"))))
+        copy = read_audio(speech_build.root / entry.file)[to_samples(entry.offset_s) :][: to_samples(entry.duration_s)]
+        assert np.array_equal(copy, read_audio(next(corpus.speech.rglob(f"{name}.flac"))))
 
 
-def test_no_stored_file_names_an_absolute_path(real_build, data):
+def test_no_stored_file_names_an_absolute_path(speech_build, corpus):
     for name in (
         "manifest.jsonl",
         "build_info.json",
@@ -130,5 +130,5 @@ def test_no_stored_file_names_an_absolute_path(real_build, data):
         "listen.html",
         "dry/index.json",
     ):
-        text = (real_build.root / name).read_text()
-        assert str(data) not in text and str(real_build.root) not in text
+        text = (speech_build.root / name).read_text()
+        assert str(corpus.speech.parent) not in text and str(speech_build.root) not in text

@@ -8,7 +8,9 @@ from scipy import signal
 
 from rightvoice.audio import read_audio
 from rightvoice.build_folder import read_dry_index
+from rightvoice.data_sources.demo import demo_speech
 from rightvoice.errors import RightVoiceError
+from rightvoice.recogniser.text import normalise
 from rightvoice.scoring.diagnosis import voice_measures
 from rightvoice.scoring.diagnosis.aligner import Phone, align, find_textgrids, read_textgrid
 from rightvoice.scoring.diagnosis.phone_tokens import Token, measure_sound
@@ -32,24 +34,34 @@ def write_textgrid(path, duration_s, phones, tier="phones", encoding="utf-8"):
     return path
 
 
-def test_the_aligner_agrees_with_published_word_times_and_has_no_memory(data, needs):
+def test_the_aligner_agrees_with_published_word_times(data, needs):
     needs("pocketsphinx")
     with (data / "speech/word_times.tsv").open() as file:
         rows = list(csv.DictReader(file, delimiter="\t"))
-    aligned, errors_s = [], []
+    errors_s = []
     for name in (next(row["utterance"] for row in rows if row["word"] == "NORTH"), "84-121123-0000"):
         words = [row for row in rows if row["utterance"] == name]
-        aligned.append((read_audio(next(data.glob(f"speech/**/{name}.flac"))), " ".join(row["word"] for row in words)))
-        phones = align(*aligned[-1])
+        phones = align(read_audio(next(data.glob(f"speech/**/{name}.flac"))), " ".join(row["word"] for row in words))
         for row in words:
             starts = [phone.start_s for phone in phones if phone.word == row["word"].lower()]
             errors_s += [min(abs(start_s - float(row["start"])) for start_s in starts)] if starts else []
     assert len(errors_s) > 10 and np.median(errors_s) < 0.025
-    samples, text = aligned[-1]
+
+
+def test_the_aligner_has_no_memory_and_passes_over_an_unknown_word(needs):
+    needs("pocketsphinx")
+    speech = demo_speech()
+    said = {each.id: (speech.root / each.file, normalise(each.transcript, "en")) for each in speech.utterances}
+    (file, words), (other_file, other_words) = said["john-ferry-01"], said["slt-stars-01"]
+    samples, text = read_audio(file), " ".join(words)
+    phones = align(samples, text)
+    assert {phone.word for phone in phones} - {"<sil>"} == set(words)
+    assert align(read_audio(other_file), " ".join(other_words))
     assert align(samples[:1_600], text * 9) == []
     assert align(samples, text) == phones
     # A word that no dictionary has keeps its place, and is not measured.
-    assert {phone.word for phone in align(samples, text.replace("HEAR", "HEERR"))} >= {"go", "do", "you"}
+    misspelt = align(samples, " ".join([*words[:-1], f"{words[-1]}rr"]))
+    assert {phone.word for phone in misspelt} - {"<sil>"} == set(words[:-1])
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
@@ -69,14 +81,14 @@ def test_textgrids_are_found_read_and_checked(tmp_path, needs, encoding):
         find_textgrids(tmp_path, {"u2"})
 
 
-def test_textgrids_take_the_aligners_place(make_bench, real_build, tmp_path, needs):
+def test_textgrids_take_the_aligners_place(make_bench, speech_build, tmp_path, needs):
     needs("pocketsphinx", "praatio")
-    (item,) = balanced(with_target(real_build, quick=False), 1, real_build.id)
-    for name, utterance in read_dry_index(real_build.root).items():
+    (item,) = balanced(with_target(speech_build, quick=False), 1, speech_build.id)
+    for name, utterance in read_dry_index(speech_build.root).items():
         if utterance.reader == item.target_reader:
             tenths = [(n / 10, (n + 1) / 10, ("AH0", "m")[n % 2]) for n in range(int(utterance.duration_s * 10))]
             write_textgrid(tmp_path / f"grids/{name}.TextGrid", utterance.duration_s, tenths)
-    bench = make_bench(real_build, tmp_path)
+    bench = make_bench(speech_build, tmp_path)
     bench.plant("mine", lambda item: item.audio("target"), [item])
     phones = bench.diagnose("mine", "phones", "--textgrids", tmp_path / "grids")["stages"]["phones"]
     assert phones["settings"] == {"aligner": "TextGrids"}
@@ -112,9 +124,9 @@ def test_voice_measures_of_known_signals(needs):
 
 
 @pytest.mark.slow
-def test_dnsmos_agrees_with_its_own_package(data, needs):
+def test_dnsmos_agrees_with_its_own_package(corpus, needs):
     needs("speechmos", "librosa", "requests")
-    samples = np.resize(read_audio(min(data.glob("speech/**/*.flac"))), 144_160)
+    samples = np.resize(read_audio(min(corpus.speech.rglob("*.flac"))), 144_160)
     ours = voice_measures.dnsmos(samples)  # first, since it turns onnxruntime's telemetry off
     from speechmos import dnsmos
 

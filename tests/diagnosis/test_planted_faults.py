@@ -1,4 +1,6 @@
-"""On real speech, each planted fault is named by the right stage, and the oracle trips none."""
+"""Each planted fault is named by the right stage, and the oracle trips none."""
+
+from collections import Counter
 
 import av
 import numpy as np
@@ -22,29 +24,30 @@ def speech_s(item):
 
 
 def shortest(build, count, least_s):
-    """Wideband conversations of different readers, with the least of the target's speech that is enough."""
-    chosen = {}
+    """Wideband conversations with the least speech of the target that is enough, no reader twice before all once."""
+    laps, seen = {}, Counter()
     for item in sorted(with_target(build, quick=False), key=speech_s):
         if speech_s(item) >= least_s and item.partner_readers and item.row.device.codec not in NARROWBAND_CODECS:
-            chosen.setdefault(item.target_reader, item)
-    return list(chosen.values())[:count]
+            laps[item] = seen[item.target_reader]
+            seen[item.target_reader] += 1
+    return sorted(laps, key=laps.get)[:count]
 
 
 @pytest.fixture(scope="module")
-def few(real_build):
+def few(speech_build):
     """Enough for the costly stages, whose faults show alike in every item."""
-    return shortest(real_build, 4, least_s=3)
+    return shortest(speech_build, 4, least_s=3)
 
 
 @pytest.fixture(scope="module")
-def several(real_build):
+def several(speech_build):
     """Phones and identity vary from reader to reader, and under ten items their intervals are too wide for an alarm."""
-    return shortest(real_build, 10, least_s=3)
+    return shortest(speech_build, 10, least_s=3)
 
 
 @pytest.fixture(scope="module")
-def bench(make_bench, real_build, run_folder):
-    return make_bench(real_build, run_folder / "planted")
+def bench(make_bench, speech_build, run_folder):
+    return make_bench(speech_build, run_folder / "planted")
 
 
 def diagnosed(bench, fault, items_by_stage):
@@ -129,10 +132,10 @@ def test_the_oracle_trips_nothing(bench, few, several, needs):
     assert stages["phones"]["measures"]["vowels.lost"]["tokens"] > 50
 
 
-def test_a_low_pass_is_named_by_sibilants_and_bandwidth(bench, real_build, few, needs):
+def test_a_low_pass_is_named_by_sibilants_and_bandwidth(bench, speech_build, few, needs):
     needs("pocketsphinx", "praatio")
     # Sibilants are few, and in ten short items two readers have most of them.
-    stages = diagnosed(bench, low_pass, {"profile": few, "phones": shortest(real_build, 14, least_s=3)})
+    stages = diagnosed(bench, low_pass, {"profile": few, "phones": shortest(speech_build, 14, least_s=3)})
     assert next(iter(stages["profile"]["alarms"])) == "bandwidth"
     assert 3_800 < stages["profile"]["measures"]["bandwidth"]["output"] < 4_400
     alarms = list(stages["phones"]["alarms"])
@@ -166,21 +169,21 @@ def test_a_pitch_shift_is_named_by_identity(bench, several, needs):
     assert "target" in diagnosed(bench, pitch_shift(4), {"identity": several})["identity"]["alarms"]
 
 
-def test_muting_quiet_input_is_blamed_on_level_and_not_on_sex(bench, real_build):
+def test_muting_quiet_input_is_blamed_on_level_and_not_on_sex(bench, speech_build):
     def muted(item):
         return item.audio("target") * (speech_level_db(item.audio("mixture")) > -30)
 
-    fairness = diagnosed(bench, muted, {"fairness": with_target(real_build, quick=False)})["fairness"]
+    fairness = diagnosed(bench, muted, {"fairness": with_target(speech_build, quick=False)})["fairness"]
     assert list(fairness["alarms"]) == ["target_lost_rate.level_within_sex"]
     assert fairness["measures"]["target_lost_rate.level_within_sex"]["difference"]["value"] > 0.5
 
 
 @pytest.mark.parametrize("ladder_db", [(30,), pytest.param(NOISE_LADDER_DB, marks=pytest.mark.slow)])
 def test_the_rank_orders_a_noise_ladder_and_ignores_a_hilbert_transform(
-    make_bench, real_build, tmp_path, needs, ladder_db
+    make_bench, speech_build, tmp_path, needs, ladder_db
 ):
     needs(models=["tiny", "wav2vec2"])
-    bench, items = make_bench(real_build, tmp_path), shortest(real_build, 2, least_s=2)
+    bench, items = make_bench(speech_build, tmp_path), shortest(speech_build, 2, least_s=2)
     # Named so that the order of the alphabet is not the right one.
     systems = {"turned": hilbert} | {f"noise-{snr_db}": noisy(snr_db) for snr_db in ladder_db}
     for name, fault in systems.items():
@@ -192,9 +195,9 @@ def test_the_rank_orders_a_noise_ladder_and_ignores_a_hilbert_transform(
 
 
 @pytest.mark.parametrize("second", ["wav2vec2", pytest.param("openai-whisper:tiny", marks=pytest.mark.slow)])
-def test_a_second_recogniser_keeps_the_order_of_clean_and_drowned(make_bench, real_build, tmp_path, needs, second):
+def test_a_second_recogniser_keeps_the_order_of_clean_and_drowned(make_bench, speech_build, tmp_path, needs, second):
     needs(models=["tiny", second])
-    bench, items = make_bench(real_build, tmp_path), shortest(real_build, 1, least_s=3)
+    bench, items = make_bench(speech_build, tmp_path), shortest(speech_build, 1, least_s=3)
     for name, fault in {"clean": oracle, "drowned": noisy(-10)}.items():
         bench.plant(name, fault, items)
         found = bench.diagnose(name, "second_recogniser", "--second-recogniser", second)

@@ -76,7 +76,6 @@ def test_language_and_encoder_states(tiny, spoken):
 
 
 def test_word_times_agree_with_a_forced_aligner(tiny, data):
-
     with (data / "speech" / "word_times.tsv").open() as file:
         rows = list(csv.DictReader(file, delimiter="\t"))
     name = next(row["utterance"] for row in rows if float(row["end"]) > 12)
@@ -157,9 +156,20 @@ def test_a_gpu_that_fails_its_trial_is_passed_over_or_refused(tmp_path, monkeypa
         whisper_engine.choose_device("cuda", tmp_path)
 
 
-def test_the_trial_passes_on_a_device_that_works(tiny):
-    whisper_engine._trial(str(tiny.weights.folder), "cpu")
-    assert whisper_engine.choose_device("cpu", tiny.weights.folder) == "cpu"
+def test_a_gpu_that_passes_its_trial_is_chosen(tiny, tmp_path, monkeypatch):
+    """The trial really runs, in its own process, with the CPU standing in for the GPU."""
+    run, tried = subprocess.run, []
+
+    def on_the_cpu(command, **options):
+        tried.append(command[-1])
+        return run([*command[:-1], "cpu"], **options)
+
+    # A trial is remembered by its folder, and other tests must not inherit this one.
+    (tmp_path / "weights").symlink_to(tiny.weights.folder)
+    monkeypatch.setattr(whisper_engine.ctranslate2, "get_cuda_device_count", lambda: 1)
+    monkeypatch.setattr(subprocess, "run", on_the_cpu)
+    assert whisper_engine.choose_device("auto", tmp_path / "weights") == "cuda"
+    assert tried == ["cuda"]
 
 
 def test_a_missing_extra_is_named(monkeypatch):

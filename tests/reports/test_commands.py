@@ -100,13 +100,13 @@ def test_24_items_cover_every_bucket():
     assert all(item.quick for item in across_buckets(build, [make_scores(build, "mine", scope="quick")], 24))
 
 
-def test_the_page_of_a_real_build_shows_who_speaks_when(real_build, tmp_path):
-    page = write_listen(real_build, tmp_path)
-    assert played(page) == [item.id for item in real_build if item.kind == "clip"]
-    assert all(path.is_file() for path in audio_files(page))
+def test_the_page_of_a_build_shows_who_speaks_when(speech_build, tmp_path):
+    page = write_listen(speech_build, tmp_path)
+    assert played(page) == [item.id for item in speech_build if item.kind == "clip"]
+    assert {path.is_file() for path in audio_files(page)} == {True}
     for item_id, article in zip(played(page), page.read_text().split("<article")[1:], strict=True):
         lane = article.split('aria-label="When the target speaks">')[1].split("</div>")[0]
-        power = real_build[item_id].audio("target") ** 2
+        power = speech_build[item_id].audio("target") ** 2
         spans = np.array(re.findall(r"left:([\d.]+)%;width:([\d.]+)%", lane), dtype=float) * len(power) / 100
         assert sum(power[int(left) : int(left + width)].sum() for left, width in spans) >= 0.9 * power.sum()
-        assert real_build[item_id].target_absent == ("does not speak" in lane)
+        assert speech_build[item_id].target_absent == ("does not speak" in lane)

@@ -1,4 +1,4 @@
-"""Verdicts, on invented scores and on real speech."""
+"""Verdicts, on invented scores and on speech."""
 
 import json
 from dataclasses import replace
@@ -176,11 +176,11 @@ def test_the_command(arguments, status, text, cli, tmp_path, monkeypatch):
     assert text in (result.stderr if status == 2 else result.stdout)
 
 
-def test_the_partner_a_second_late_is_worse_than_the_oracle(real_build, cli, tmp_path):
-    for item in real_build:
+def test_the_partner_a_second_late_is_worse_than_the_oracle(speech_build, cli, tmp_path):
+    for item in speech_build:
         late = np.pad(item.audio("partner"), (SAMPLE_RATE, 0))[:-SAMPLE_RATE]
         soundfile.write(tmp_path / f"{item.id}.wav", item.audio("target") + late, SAMPLE_RATE, subtype="FLOAT")
-    where = ["--build", real_build.root, "--scores", tmp_path / "scores"]
+    where = ["--build", speech_build.root, "--scores", tmp_path / "scores"]
     for system in (["oracle"], ["late", "--outputs", tmp_path]):
         assert cli("score", "--system", *system, "--no-words", "--jobs", 1, *where).exit_code == 0
     result = cli("compare", "oracle", "late", "--json", *where)

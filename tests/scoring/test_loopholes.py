@@ -1,4 +1,4 @@
-"""Outputs made to fool a scorer, on real speech. Each goes through files and calibration, as a user's does."""
+"""Outputs made to fool a scorer, on speech. Each goes through files and calibration, as a user's does."""
 
 import dataclasses
 import shutil
@@ -91,8 +91,8 @@ def scorer(build, folder, **options):
 
 
 @pytest.fixture(scope="module")
-def clips(real_build):
-    return only(real_build, (item for item in real_build if item.kind == "clip"))
+def clips(speech_build):
+    return only(speech_build, (item for item in speech_build if item.kind == "clip"))
 
 
 @pytest.fixture(scope="module")
@@ -112,7 +112,8 @@ def spoken(clips):
         return sum(p.end_s - p.start_s for turn in item.row.turns if turn.role == role for p in turn.phrases)
 
     talkative = [item for item in clips if min(speech_s(item, "target"), speech_s(item, "partner")) > 8]
-    return only(clips, [item for item in talkative if not item.has("bystander")][:2])
+    first, second, *_ = (item for item in talkative if not item.has("bystander"))
+    return only(clips, (first, second))
 
 
 @pytest.fixture(scope="module")
@@ -195,8 +196,8 @@ def test_a_gate_gains_overall_but_not_in_overlap(signals, pooled):
     [lambda x: x @ x, lambda x: -np.argmax(talking(x)), lambda x: talking(x).sum(), None],
     ids=["loudest", "first", "most talkative", "oracle"],
 )
-def test_only_following_the_sample_passes_the_swap(real_build, tmp_path, rule):
-    swaps = only(real_build, (item for item in real_build if item.kind == "swap"))
+def test_only_following_the_sample_passes_the_swap(speech_build, tmp_path, rule):
+    swaps = only(speech_build, (item for item in speech_build if item.kind == "swap"))
     pairs = {item.swap.triple: item for item in swaps if item.swap.role == "a"}
 
     def by_rule(item):

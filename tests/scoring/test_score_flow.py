@@ -136,7 +136,7 @@ def test_old_results_do_not_pile_up(score, write_outputs, root):
     for step in range(8):
         scores = score(write_outputs(lambda item, step=step: item.audio("target") + step / 1e3 * item.audio("partner")))
     kept = root.glob(f"mine/work/items-{scores.run.work_id}/*")
-    assert sum(len(path.read_bytes().splitlines()) for path in kept) <= 30
+    assert 10 <= sum(len(path.read_bytes().splitlines()) for path in kept) <= 30
 
 
 def test_quick_never_discards_full(score, write_outputs, scored, build):
@@ -244,7 +244,7 @@ def test_the_same_samples_are_transcribed_once_per_recogniser(score, write_outpu
     score(folder, recogniser=recogniser)
     calls = len(recogniser.calls)
     score(folder, name="copy", recogniser=recogniser)
-    assert len(recogniser.calls) == calls
+    assert len(recogniser.calls) == calls > 0
     recogniser.identity = "another"
     score(folder, recogniser=recogniser)
     assert len(recogniser.calls) == 2 * calls

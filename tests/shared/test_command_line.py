@@ -8,6 +8,7 @@ import pytest
 
 import rightvoice
 from rightvoice.cli.main import COMMANDS
+from rightvoice.files import cache_dir
 
 ROOT = Path(__file__).parents[2]
 WITH_EXAMPLES = [
@@ -18,6 +19,7 @@ WITH_EXAMPLES = [
     for path in sorted((ROOT / part).rglob("*.py"))
     if ">>> " in path.read_text()
 ]
+assert WITH_EXAMPLES, "with no module found, pytest would skip the test of the examples"
 
 
 def test_help_does_not_import_the_numeric_stack():
@@ -46,3 +48,10 @@ def test_version(cli):
 def test_docstring_examples(module):
     result = doctest.testmod(importlib.import_module(module))
     assert result.attempted and not result.failed
+
+
+def test_this_process_and_its_children_use_the_runs_cache(run_folder):
+    code = "from rightvoice.files import cache_dir; print(cache_dir())"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == str(cache_dir())
+    for name in ("surveys", "transcripts", "word_timings", "corpora"):
+        assert (cache_dir() / name).resolve().is_relative_to(run_folder.resolve())

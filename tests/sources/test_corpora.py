@@ -55,11 +55,8 @@ def test_a_segment_is_a_backchannel_only_if_all_its_words_are(tmp_path):
         assert timelines.name == "NXT annotations"
 
 
-def test_real_folders_load_as_they_are_in_any_listing_order(data, monkeypatch):
-    def load():
-        return load_speech(data / "speech"), load_rooms(data / "rooms"), load_noise(data / "noise")
-
-    speech, rooms, noise = load()
+def test_real_folders_load_as_they_are(data):
+    speech, rooms, noise = load_speech(data / "speech"), load_rooms(data / "rooms"), load_noise(data / "noise")
     assert (speech.name, len(speech.readers), len(speech.utterances)) == ("LibriSpeech", 24, 711)
     assert sum(reader.sex == "female" for reader in speech.readers) == 12
     assert all(utterance.transcript for utterance in speech.utterances)
@@ -69,6 +66,11 @@ def test_real_folders_load_as_they_are_in_any_listing_order(data, monkeypatch):
     subset = load_speech(data / "speech" / "LibriSpeech" / "test-clean")
     assert subset.readers == tuple(reader for reader in speech.readers if reader.subset == "test")
 
+
+def test_folders_load_alike_in_any_listing_order(corpus, monkeypatch):
+    def load():
+        return load_speech(corpus.speech), load_rooms(corpus.rooms), load_noise(corpus.noise)
+
     class Backwards(list):
         def __enter__(self):
             return self
@@ -76,9 +78,9 @@ def test_real_folders_load_as_they_are_in_any_listing_order(data, monkeypatch):
         def __exit__(self, *_):
             pass
 
-    scandir = os.scandir
+    forwards, scandir = load(), os.scandir
     monkeypatch.setattr(os, "scandir", lambda folder: Backwards(list(scandir(folder))[::-1]))
-    assert load() == (speech, rooms, noise)
+    assert load() == forwards
 
 
 @pytest.fixture

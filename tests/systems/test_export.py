@@ -31,7 +31,7 @@ def test_an_audio_folder_names_its_files(cli, hums, here):
         assert Path("hub/test", rows[3][f"{stem}_file_name"]).read_bytes() == hums[3].path(stem).read_bytes()
 
 
-@pytest.mark.parametrize("fixture", ["hums", "real_build"])
+@pytest.mark.parametrize("fixture", ["hums", "speech_build"])
 def test_lhotse_loads_and_validates_the_manifests(cli, here, request, fixture):
     lhotse = pytest.importorskip("lhotse", reason="needs lhotse")
     build = request.getfixturevalue(fixture)

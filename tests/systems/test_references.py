@@ -36,14 +36,14 @@ def kept(output, mixture):
 
 
 @pytest.fixture(scope="module")
-def readers(data):
+def readers(corpus, real_speech):
     """Two readers of one sex: 5 s of each to mix, and 5 s more as a sample."""
 
     def speech(reader):
-        files = sorted((data / "speech").rglob(f"{reader}-*.flac"))[:4]
+        files = sorted(corpus.speech.rglob(f"{reader}-*.flac"))[:4]
         return np.concatenate([read_audio(file) for file in files])[:160_000].reshape(2, -1)
 
-    return speech(84), speech(1462)
+    return [speech(reader) for reader in ((84, 1462) if real_speech else (12, 14))]
 
 
 @pytest.mark.parametrize("pitch_hz", [80, 120, 200, 310])

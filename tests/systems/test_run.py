@@ -214,9 +214,9 @@ SYSTEM = rightvoice.System(load=load, licence="MIT", settings={"size": "1"})
         assert 200 < info()["peak_memory_mb"] < 350
 
 
-def test_a_system_without_a_sample_runs_once_for_a_swap_triple(real_build, here):
+def test_a_system_without_a_sample_runs_once_for_a_swap_triple(speech_build, here):
     Path("model.py").write_text("def extract(mixture):\n    open('calls', 'a').write('x')\n    return mixture[:0]\n")
-    result = run_system(real_build, Choice(spec="model:extract"), Path("out"), RunOptions(), Workers(1))
+    result = run_system(speech_build, Choice(spec="model:extract"), Path("out"), RunOptions(), Workers(1))
     assert (result.made, len(made()), len(Path("calls").read_text())) == (30, 30, 26)
 
 
