@@ -43,7 +43,7 @@ def readers(corpus, real_speech):
         files = sorted(corpus.speech.rglob(f"{reader}-*.flac"))[:4]
         return np.concatenate([read_audio(file) for file in files])[:160_000].reshape(2, -1)
 
-    return [speech(reader) for reader in ((84, 1462) if real_speech else (12, 14))]
+    return [speech(reader) for reader in ((84, 1462) if real_speech else (14, 12))]
 
 
 @pytest.mark.parametrize("pitch_hz", [80, 120, 200, 310])
