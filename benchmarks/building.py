@@ -21,9 +21,9 @@ from typing import Any
 import loky
 import plain_builder
 
-from rightvoice.build_folder import read_rows
 from rightvoice.data_sources.load import load_sources
-from rightvoice.jobs import ONE_THREAD
+from rightvoice.dataset.build_folder import read_rows
+from rightvoice.util.jobs import ONE_THREAD
 
 CORES = loky.cpu_count()
 TRIAL_CLIPS = 8

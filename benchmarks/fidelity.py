@@ -13,10 +13,10 @@ from pathlib import Path
 
 import numpy as np
 
-from rightvoice.buckets import BUCKETS, label_order
-from rightvoice.build_folder import Item, open_build
 from rightvoice.builder.turn_taking import TurnTaking, bridged, talk_intervals, total_s, turn_taking
-from rightvoice.manifest import Row
+from rightvoice.dataset.buckets import BUCKETS, label_order
+from rightvoice.dataset.build_folder import Item, open_build
+from rightvoice.dataset.manifest import Row
 
 TOLERANCE_S = 0.05
 SHORT_TURN_S = 0.8

@@ -14,8 +14,8 @@ import soundfile
 import soxr
 from scipy import ndimage, signal
 
-from rightvoice.builder.device import LOUDSPEAKERS, TELEPHONE_HZ, channel_band_hz
-from rightvoice.manifest import BackgroundLayer, Phrase, Response, Row, SimulatedResponse, VoiceSample
+from rightvoice.builder.render.device import LOUDSPEAKERS, TELEPHONE_HZ, channel_band_hz
+from rightvoice.dataset.manifest import BackgroundLayer, Phrase, Response, Row, SimulatedResponse, VoiceSample
 
 RATE = 16_000
 FFMPEG = {

@@ -19,10 +19,10 @@ from tempfile import TemporaryDirectory
 import soundfile
 
 from rightvoice.audio import SAMPLE_RATE
-from rightvoice.build_folder import Item, open_build
-from rightvoice.jobs import Workers
-from rightvoice.scoring.outputs import FolderOutputs
+from rightvoice.dataset.build_folder import Item, open_build
+from rightvoice.scoring.outputs.find import FolderOutputs
 from rightvoice.scoring.score import ScoreOptions, score_system
+from rightvoice.util.jobs import Workers
 
 SCORED_STEMS = ("mixture", "target", "partner", "target_early", "bystander", "background")
 SWAP_STEMS = SCORED_STEMS[:3]

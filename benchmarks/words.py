@@ -24,18 +24,18 @@ import soundfile
 from rapidfuzz.distance import Levenshtein
 
 from rightvoice.audio import SAMPLE_RATE, amplitude, read_audio
-from rightvoice.build_folder import Build, Item, open_build, read_dry_index
-from rightvoice.jobs import Workers
+from rightvoice.dataset.build_folder import Build, Item, open_build, read_dry_index
+from rightvoice.dataset.word_timings import ensure_word_timings
 from rightvoice.recogniser.base import Recogniser, Word
 from rightvoice.recogniser.load import load_recogniser
 from rightvoice.recogniser.openai_whisper import hear, load_model
 from rightvoice.recogniser.text import normalise, normalise_timed
 from rightvoice.recogniser.whisper_weights import published_folder, whisper_source
 from rightvoice.scoring.metrics.words import attribute
-from rightvoice.scoring.outputs import FolderOutputs
+from rightvoice.scoring.outputs.find import FolderOutputs
 from rightvoice.scoring.score import ScoreOptions, score_system
-from rightvoice.scoring.script import script_from_plan
-from rightvoice.word_timings import ensure_word_timings
+from rightvoice.scoring.words.reference import script_from_plan
+from rightvoice.util.jobs import Workers
 
 WARM_UP_S = 3
 

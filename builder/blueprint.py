@@ -9,20 +9,20 @@ import soundfile
 from msgspec.structs import replace
 
 from rightvoice import __version__
-from rightvoice.builder.background import NoiseBank, make_noise_bank
-from rightvoice.builder.codecs import require_codec
-from rightvoice.builder.labels import choose_quick
-from rightvoice.builder.placement import make_room_bank
-from rightvoice.builder.planning import LAYERS, Materials, plan_pick
+from rightvoice.builder.material.noise_bank import NoiseBank, make_noise_bank
+from rightvoice.builder.material.speech_bank import make_speech_bank
+from rightvoice.builder.plan.items import LAYERS, Materials, plan_pick
+from rightvoice.builder.plan.labels import choose_quick
+from rightvoice.builder.plan.placement import make_room_bank
+from rightvoice.builder.plan.selection import quota_counts, select, selection_record
 from rightvoice.builder.recipe import Recipe
-from rightvoice.builder.selection import quota_counts, select, selection_record
-from rightvoice.builder.speech_bank import make_speech_bank
+from rightvoice.builder.render.codecs import require_codec
 from rightvoice.data_sources.records import Sources
+from rightvoice.dataset.manifest import FORMAT_VERSION, BuildInfo, Counts, Plan, SourceInfo
 from rightvoice.errors import RightVoiceError
-from rightvoice.files import digest
-from rightvoice.jobs import Workers
-from rightvoice.manifest import FORMAT_VERSION, BuildInfo, Counts, Plan, SourceInfo
-from rightvoice.progress import notify, progress_bar
+from rightvoice.util.files import digest
+from rightvoice.util.jobs import Workers
+from rightvoice.util.progress import notify, progress_bar
 
 # Raise this when the same plan would render to other samples.
 RENDERER_VERSION = 1

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from rightvoice.audio import SAMPLE_RATE, to_pcm, to_samples, write_pcm
-from rightvoice.builder.decoded import read_source
-from rightvoice.builder.speech_bank import Recording, SpeechBank
-from rightvoice.files import atomic, digest
-from rightvoice.manifest import DryUtterance
+from rightvoice.builder.material.decoded import read_source
+from rightvoice.builder.material.speech_bank import Recording, SpeechBank
+from rightvoice.dataset.manifest import DryUtterance
+from rightvoice.util.files import atomic, digest
 
 REEL_SAMPLES = 30 * SAMPLE_RATE
 GAP_SAMPLES = to_samples(0.4)

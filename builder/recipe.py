@@ -10,8 +10,8 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct, field
 
+from rightvoice.dataset.manifest import Capture
 from rightvoice.errors import RightVoiceError
-from rightvoice.manifest import Capture
 
 Name = TypeVar("Name", bound=str)
 Share = Annotated[float, Meta(ge=0, le=1)]

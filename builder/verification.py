@@ -3,9 +3,9 @@
 import numpy as np
 
 from rightvoice.audio import FULL_SCALE, SAMPLE_RATE, pcm_hash, read_channels, to_pcm
-from rightvoice.build_folder import MANIFEST, Build, Item, read_dry_index
+from rightvoice.dataset.build_folder import MANIFEST, Build, Item, read_dry_index
 from rightvoice.errors import RightVoiceError
-from rightvoice.jobs import Workers
+from rightvoice.util.jobs import Workers
 
 
 def verify(build: Build, workers: Workers) -> list[str]:

@@ -12,16 +12,16 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from rightvoice.audio import pcm_hash, to_samples, write_pcm
-from rightvoice.build_folder import BUILD_INFO, DRY_INDEX, MANIFEST, read_build_info
 from rightvoice.builder.blueprint import Blueprint
 from rightvoice.builder.dry import reels_holding, write_reel
-from rightvoice.builder.labels import label_buckets
-from rightvoice.builder.render import SourceFiles, render
+from rightvoice.builder.plan.labels import label_buckets
+from rightvoice.builder.render.stems import SourceFiles, render
+from rightvoice.dataset.build_folder import BUILD_INFO, DRY_INDEX, MANIFEST, read_build_info
+from rightvoice.dataset.manifest import BuildInfo, Plan, Row
 from rightvoice.errors import RightVoiceError
-from rightvoice.files import PARTIAL_SUFFIX, atomic, remove, spreadsheet_text, write_bytes, write_json, write_text
-from rightvoice.jobs import Workers
-from rightvoice.manifest import BuildInfo, Plan, Row
-from rightvoice.progress import notify
+from rightvoice.util.files import PARTIAL_SUFFIX, atomic, remove, spreadsheet_text, write_bytes, write_json, write_text
+from rightvoice.util.jobs import Workers
+from rightvoice.util.progress import notify
 
 ROW_FILE = "row.json"
 WAV_HEADER_BYTES = 44

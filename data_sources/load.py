@@ -4,23 +4,13 @@ from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
-from rightvoice.data_sources import (
-    ami,
-    cache,
-    common_voice,
-    fsd50k,
-    librispeech,
-    libritts_r,
-    noise_folder,
-    reverbdb,
-    room_folder,
-    rttm,
-    speaker_folders,
-)
-from rightvoice.data_sources.corpus import Corpus
-from rightvoice.data_sources.fetch import fetch
+from rightvoice.data_sources.corpora import ami, common_voice, fsd50k, librispeech, libritts_r, reverbdb
+from rightvoice.data_sources.fetch import cache
+from rightvoice.data_sources.fetch.corpus import Corpus
+from rightvoice.data_sources.fetch.fetching import fetch
 from rightvoice.data_sources.folders import list_files
-from rightvoice.data_sources.own_archives import open_source
+from rightvoice.data_sources.own import noise_folder, room_folder, rttm, speaker_folders
+from rightvoice.data_sources.own.archives import open_source
 from rightvoice.data_sources.records import Noise, Rooms, Sources, Speech, Timelines
 from rightvoice.errors import RightVoiceError
 

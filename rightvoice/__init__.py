@@ -41,11 +41,11 @@ _HOMES = {
 if TYPE_CHECKING:
     from rightvoice.api import compare, item_frame, load_scores, report, report_frame, score, score_item
     from rightvoice.audio import SAMPLE_RATE
-    from rightvoice.build_folder import Build, Item, open_build
+    from rightvoice.dataset.build_folder import Build, Item, open_build
     from rightvoice.errors import RightVoiceError
-    from rightvoice.scoring.compare import Comparison
-    from rightvoice.scoring.records import Scores
-    from rightvoice.scoring.report_records import Report
+    from rightvoice.scoring.compare.verdict import Comparison
+    from rightvoice.scoring.report.records import Report
+    from rightvoice.scoring.store.records import Scores
     from rightvoice.systems.protocol import System
 else:
 

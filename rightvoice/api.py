@@ -11,21 +11,21 @@ import msgspec
 import numpy as np
 
 from rightvoice.audio import Samples
-from rightvoice.build_folder import Build, Item
+from rightvoice.dataset.build_folder import Build, Item
 from rightvoice.errors import RightVoiceError, name_some
-from rightvoice.jobs import Workers
-from rightvoice.progress import progress_bar
-from rightvoice.scoring import compare as comparing
-from rightvoice.scoring import store
-from rightvoice.scoring.compare import Comparison
+from rightvoice.scoring.compare import verdict
+from rightvoice.scoring.compare.verdict import Comparison
 from rightvoice.scoring.item_score import score_array
-from rightvoice.scoring.outputs import FolderOutputs, FunctionOutputs
-from rightvoice.scoring.records import ItemScore, Scores
-from rightvoice.scoring.report import make_report
-from rightvoice.scoring.report_records import Cell, Report
+from rightvoice.scoring.outputs.find import FolderOutputs, FunctionOutputs
+from rightvoice.scoring.report.pooling import make_report
+from rightvoice.scoring.report.records import Cell, Report
 from rightvoice.scoring.score import ScoreOptions, score_system
+from rightvoice.scoring.store import folders
+from rightvoice.scoring.store.records import ItemScore, Scores
 from rightvoice.systems.controls import CONTROLS
 from rightvoice.systems.protocol import as_samples
+from rightvoice.util.jobs import Workers
+from rightvoice.util.progress import progress_bar
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -90,7 +90,7 @@ def score(
 
 def load_scores(build: Build, name: str, *, scores_dir: Folder | None = None) -> Scores:
     """What an earlier scoring saved, from Python or from the command line."""
-    return store.load_scores(store.scores_root(build, _path(scores_dir)), name)
+    return folders.load_scores(folders.scores_root(build, _path(scores_dir)), name)
 
 
 def report(build: Build, *scores: Scores, quick: bool = False) -> Report:
@@ -100,7 +100,7 @@ def report(build: Build, *scores: Scores, quick: bool = False) -> Report:
 
 def compare(build: Build, a: Scores, b: Scores, *, quick: bool = False) -> Comparison:
     """The paired verdict on `b` against `a`."""
-    return comparing.compare(build, a, b, quick=quick)
+    return verdict.compare(build, a, b, quick=quick)
 
 
 def report_frame(report: Report) -> "pd.DataFrame":

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from rightvoice.audio import SAMPLE_RATE, Samples, amplitude, to_samples
 from rightvoice.errors import RightVoiceError
-from rightvoice.files import cache_dir
+from rightvoice.util.files import cache_dir
 
 Embeddings = NDArray[np.float32]
 # From a torch tensor of windows to one of vectors.

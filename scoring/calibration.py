@@ -12,12 +12,12 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from rightvoice.audio import Samples, amplitude
-from rightvoice.build_folder import Item
+from rightvoice.dataset.build_folder import Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.calibration_evidence import LONGEST_DELAY, Evidence, shifted
-from rightvoice.scoring.outputs import Outputs, source_of
-from rightvoice.scoring.records import Flag
+from rightvoice.scoring.outputs.find import Outputs, source_of
 from rightvoice.scoring.stems import read_stem
+from rightvoice.scoring.store.records import Flag
 
 GAIN_PERCENTILE = 90
 GAIN_TOLERANCE_DB = 0.5

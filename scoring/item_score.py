@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rightvoice.audio import FRAME, FRAME_S, Samples
-from rightvoice.build_folder import Item
+from rightvoice.dataset.build_folder import Item
 from rightvoice.recogniser.base import Word
 from rightvoice.scoring.calibration import apply_calibration
 from rightvoice.scoring.metrics.leaks import Passage, passage
@@ -23,9 +23,9 @@ from rightvoice.scoring.metrics.suppression import (
     suppression_db,
 )
 from rightvoice.scoring.metrics.words import Attribution, Script, attribute, rate_tallies, word_tallies
-from rightvoice.scoring.output_file import checked_array
-from rightvoice.scoring.records import PART_LABELS, ItemScore, Tallies
+from rightvoice.scoring.outputs.read import checked_array
 from rightvoice.scoring.stems import FRAMES_PER_WINDOW, LONG_SILENCE_S, Stems, active_spans, speech_windows
+from rightvoice.scoring.store.records import PART_LABELS, ItemScore, Tallies
 
 LEAST_IMPROVEMENT_DB = 1.0
 ALREADY_CLEAN_DB = 20.0

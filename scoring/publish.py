@@ -7,13 +7,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from rightvoice.build_folder import Build
+from rightvoice.dataset.build_folder import Build
+from rightvoice.dataset.foreign_set import foreign_warnings
 from rightvoice.errors import RightVoiceError, name_some
-from rightvoice.foreign_set import foreign_warnings
-from rightvoice.progress import notify
-from rightvoice.scoring import store
-from rightvoice.scoring.check import Inventory, describe_files, describe_missing
-from rightvoice.scoring.records import ItemScore, Run, Scores
+from rightvoice.scoring.outputs.check import Inventory, describe_files, describe_missing
+from rightvoice.scoring.store import folders
+from rightvoice.scoring.store.records import ItemScore, Run, Scores
+from rightvoice.util.progress import notify
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Draft:
 def publish(build: Build, root: Path, draft: Draft) -> Scores:
     """Save the results that belong to the outputs as they are now."""
     run = draft.run
-    previous = store.published_run(root, run.system)
+    previous = folders.published_run(root, run.system)
     current = {key[0]: draft.results[key] for key in draft.inventory.digests.items() if key in draft.results}
     current |= draft.failed
     if previous and previous.scope == "full" and run.scope == "quick":
@@ -53,7 +53,7 @@ def publish(build: Build, root: Path, draft: Draft) -> Scores:
     if build.info is None:
         warnings += foreign_warnings(build, words=run.signature.recogniser is not None)
     scores = Scores(replace(run, missing=tuple(missing), warnings=warnings, item_count=len(items)), items)
-    store.save_scores(root, scores)
+    folders.save_scores(root, scores)
     return scores
 
 
@@ -62,7 +62,7 @@ def _full_results_that_hold(
 ) -> dict[str, ItemScore] | None:
     """The published full scoring, brought up to date, unless that would mix the results of two versions of a system."""
     with suppress(RightVoiceError):
-        before = store.load_scores(root, run.system)
+        before = folders.load_scores(root, run.system)
         if before.run.work_id != run.work_id:
             return None
         lacking = before.items.keys() - current.keys()

@@ -15,25 +15,25 @@ from tempfile import TemporaryDirectory
 from filelock import FileLock
 from msgspec.structs import replace
 
-from rightvoice.build_folder import Build, Item
+from rightvoice.dataset.build_folder import Build, Item
 from rightvoice.errors import RightVoiceError, name_some
-from rightvoice.files import digest, read_json, write_json
-from rightvoice.jobs import Workers
-from rightvoice.progress import notify
-from rightvoice.scoring import store
 from rightvoice.scoring.calibration import Calibration, check_calibration, estimate_calibration, settled
 from rightvoice.scoring.calibration_evidence import Evidence
-from rightvoice.scoring.check import Inventory, check_contents, take_inventory, worth_starting
-from rightvoice.scoring.digest_memo import DigestMemo
-from rightvoice.scoring.journal import Journal
 from rightvoice.scoring.options import ScoreOptions
-from rightvoice.scoring.output_file import file_digest
-from rightvoice.scoring.outputs import FolderOutputs, FunctionOutputs, OutputFile, Outputs
+from rightvoice.scoring.outputs.check import Inventory, check_contents, take_inventory, worth_starting
+from rightvoice.scoring.outputs.digest_memo import DigestMemo
+from rightvoice.scoring.outputs.find import FolderOutputs, FunctionOutputs, OutputFile, Outputs
+from rightvoice.scoring.outputs.read import file_digest
 from rightvoice.scoring.publish import Draft, publish
-from rightvoice.scoring.records import SCORER_VERSION, SCORES_FORMAT_VERSION, ItemScore, Run, Scores, Signature
+from rightvoice.scoring.store import folders
+from rightvoice.scoring.store.journal import Journal
+from rightvoice.scoring.store.records import SCORER_VERSION, SCORES_FORMAT_VERSION, ItemScore, Run, Scores, Signature
 from rightvoice.scoring.tasks import Task, find_evidence, score_task, write_output
-from rightvoice.scoring.word_setup import WordSetup, set_up_words
+from rightvoice.scoring.words.setup import WordSetup, set_up_words
 from rightvoice.system_info import CONTROL_NAMES, SystemInfo
+from rightvoice.util.files import digest, read_json, write_json
+from rightvoice.util.jobs import Workers
+from rightvoice.util.progress import notify
 
 __all__ = ["ScoreOptions", "score_system"]
 
@@ -70,10 +70,10 @@ class _Scoring:
 
 def score_system(build: Build, name: str, outputs: Outputs, options: ScoreOptions, workers: Workers) -> Scores:
     """Score, save and return. Items whose output has not changed since they were last scored are not scored again."""
-    root = store.scores_root(build, options.scores_dir)
+    root = folders.scores_root(build, options.scores_dir)
     items = build.select(quick=options.quick)
     calibrating = [item for item in items if item.quick and item.kind != "swap"] or items
-    work = store.system_folder(root, name) / "work"
+    work = folders.system_folder(root, name) / "work"
     scoring = _Scoring(build, name, outputs, options, workers, root, work, items, workers.share(items), calibrating)
     _check_request(scoring)
     with _inventory(scoring) as inventory:
@@ -107,7 +107,9 @@ def _check_request(scoring: _Scoring) -> None:
         )
     if scoring.control and (options.delay_samples or options.gain_db):
         raise RightVoiceError(f"--system {name}", "a control has no delay or gain", "Leave those flags out")
-    store.published_run(scoring.root, name)  # refuses a folder that is another's or a later release's, before any work
+    folders.published_run(
+        scoring.root, name
+    )  # refuses a folder that is another's or a later release's, before any work
 
 
 @contextmanager
@@ -117,7 +119,7 @@ def _inventory(scoring: _Scoring) -> Iterator[Inventory]:
     if isinstance(outputs, FolderOutputs):
         needed = {item.id for item in (*scoring.share, *(() if scoring.calibration_given else scoring.calibrating))}
         required = [] if options.allow_missing else [item for item in scoring.items if item.id in needed]
-        previous = store.published_run(scoring.root, scoring.name)
+        previous = folders.published_run(scoring.root, scoring.name)
         items = build.items if previous and previous.scope == "full" else scoring.items
         memo = DigestMemo(scoring.work / "digests.json")
         inventory = take_inventory(build, outputs, items, required, memo)

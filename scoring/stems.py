@@ -8,7 +8,7 @@ import soundfile
 from numpy.typing import NDArray
 
 from rightvoice.audio import FRAME, FRAME_S, FULL_SCALE, SAMPLE_RATE, Samples, active_frames, fit_length
-from rightvoice.build_folder import Item
+from rightvoice.dataset.build_folder import Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.metrics.spectra import WINDOW
 from rightvoice.scoring.metrics.suppression import Mask, Powers

@@ -8,19 +8,19 @@ import xxhash
 from msgspec.structs import replace
 
 from rightvoice.audio import SAMPLE_RATE, Samples
-from rightvoice.build_folder import Item
+from rightvoice.dataset.build_folder import Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
 from rightvoice.scoring.calibration import Calibration, apply_calibration
 from rightvoice.scoring.calibration_evidence import Evidence, gather_evidence
-from rightvoice.scoring.check import with_file_facts
-from rightvoice.scoring.hearing import Listener, holds_speech
 from rightvoice.scoring.item_score import score_item
 from rightvoice.scoring.metrics.words import Script
-from rightvoice.scoring.outputs import FunctionOutputs, Source
-from rightvoice.scoring.records import ItemScore
-from rightvoice.scoring.script import script_from_stems
+from rightvoice.scoring.outputs.check import with_file_facts
+from rightvoice.scoring.outputs.find import FunctionOutputs, Source
 from rightvoice.scoring.stems import Stems
+from rightvoice.scoring.store.records import ItemScore
+from rightvoice.scoring.words.reference import script_from_stems
+from rightvoice.scoring.words.transcription import Listener, holds_speech
 
 NOT_TRANSCRIBED = (
     "its output holds speech, and the transcripts do not name it (to say that nothing was heard, give it a segment "

@@ -2,7 +2,7 @@
 # requires-python = ">=3.11"
 # dependencies = ["piper-tts==1.8.0", "huggingface-hub", "numpy", "soundfile>=0.13", "soxr"]
 # ///
-"""Remake the demo's recordings from data_sources/demo_voices/voices.toml.
+"""Remake the demo's recordings from data_sources/demo/voices/voices.toml.
 
     uv run --script scripts/make_demo_voices.py [VOICE ...]
 
@@ -29,7 +29,7 @@ from numpy.typing import NDArray
 Samples = NDArray[np.float32]
 Speak = Callable[[str], tuple[Samples, int]]
 
-FOLDER = Path(__file__).parents[1] / "data_sources" / "demo_voices"
+FOLDER = Path(__file__).parents[1] / "data_sources" / "demo" / "voices"
 RATE = 16_000
 PAUSE_S = (0.26, 0.42)
 EDGE_S = 0.15

@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from rightvoice.audio import active_frames, fit_length, frame_power, read_audio
-from rightvoice.build_folder import Build, Item, open_build
+from rightvoice.dataset.build_folder import Build, Item, open_build
 from rightvoice.speaker_encoders import ENCODERS, SpeakerEncoder, load_encoder
-from rightvoice.systems.speaker_gate import FRAME, decide, enrol, hear, is_narrowband
+from rightvoice.systems.adapters.speaker_gate import FRAME, decide, enrol, hear, is_narrowband
 
 LEAST_TARGET_KEPT = 0.85
 

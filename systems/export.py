@@ -8,10 +8,10 @@ from pathlib import Path
 import msgspec
 import soundfile
 
-from rightvoice.build_folder import Build, Item
+from rightvoice.dataset.build_folder import Build, Item
 from rightvoice.errors import RightVoiceError
-from rightvoice.files import PARTIAL_SUFFIX, atomic, write_bytes
-from rightvoice.progress import progress_bar
+from rightvoice.util.files import PARTIAL_SUFFIX, atomic, write_bytes
+from rightvoice.util.progress import progress_bar
 
 INPUTS = ("mixture", "sample")
 ANSWERS = ("target", "partner")

@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from rightvoice.audio import FRAME, FULL_SCALE, SAMPLE_RATE, Samples, amplitude, fit_length, frame_power, to_samples
 from rightvoice.errors import RightVoiceError
-from rightvoice.progress import progress_bar
-from rightvoice.streams import stream
+from rightvoice.util.progress import progress_bar
+from rightvoice.util.streams import stream
 
 EXCERPT_S = 10.0
 FIRST_CUT_S = 4.0

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rightvoice.build_folder import Build
+from rightvoice.dataset.build_folder import Build
 from rightvoice.errors import RightVoiceError
-from rightvoice.jobs import Workers
 from rightvoice.system_info import CONTROL_NAMES
 from rightvoice.systems.choice import Choice
 from rightvoice.systems.registry import BUILT_INS, install_command
-from rightvoice.systems.runner import RunOptions, RunResult, run_system
+from rightvoice.systems.run.runner import RunOptions, RunResult, run_system
+from rightvoice.util.jobs import Workers
 
 
 @dataclass(frozen=True)

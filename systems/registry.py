@@ -81,7 +81,7 @@ def find_system(spec: str) -> tuple[System | Callable[..., Any], Path | None]:
     if spec in BUILT_INS:
         if command := BUILT_INS[spec].how_to_install():
             raise RightVoiceError(spec, "it is not installed", f"Install it with `{command}`")
-        return _import(f"rightvoice.systems.{BUILT_INS[spec].target}")[0], None
+        return _import(f"rightvoice.systems.adapters.{BUILT_INS[spec].target}")[0], None
     if spec in CONTROL_NAMES:
         raise RightVoiceError(spec, "a control needs no running", f"Use `rightvoice score --system {spec}`")
     if ":" in spec:

@@ -8,7 +8,7 @@ import click
 from rightvoice.cli import options
 
 if TYPE_CHECKING:
-    from rightvoice.jobs import Workers
+    from rightvoice.util.jobs import Workers
 
 CLIPS = 1500
 CLIPS_PER_LONG_FILE = 50
@@ -53,17 +53,17 @@ def command(
     workers: "Workers",
 ) -> None:
     """Build a set from a seed. Run it again to resume."""
-    from rightvoice.build_folder import open_build
     from rightvoice.builder.blueprint import Request, make_blueprint
     from rightvoice.builder.recipe import Recipe, read_recipe
     from rightvoice.builder.writing import refuse_other_content, write_build
     from rightvoice.data_sources.load import load_sources
+    from rightvoice.dataset.build_folder import open_build
+    from rightvoice.dataset.word_timings import ensure_word_timings
     from rightvoice.errors import RightVoiceError
-    from rightvoice.progress import notify
     from rightvoice.recogniser.load import load_recogniser
-    from rightvoice.scoring.pages.listen import write_listen
-    from rightvoice.scoring.store import scores_root
-    from rightvoice.word_timings import ensure_word_timings
+    from rightvoice.scoring.listen.page import write_listen
+    from rightvoice.scoring.store.folders import scores_root
+    from rightvoice.util.progress import notify
 
     long = round(clips / CLIPS_PER_LONG_FILE) if long is None else long
     if not clips + swap + (0 if quick else long):

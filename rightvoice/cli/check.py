@@ -23,10 +23,10 @@ def command(
     build_dir: Path, outputs_dir: Path, quick: bool, channel: int | None, allow_missing: bool, jobs: int | None
 ) -> None:
     """Say in seconds whether outputs can be scored."""
-    from rightvoice.build_folder import open_build
-    from rightvoice.jobs import Workers
-    from rightvoice.scoring.check import check_outputs
-    from rightvoice.scoring.outputs import FolderOutputs
+    from rightvoice.dataset.build_folder import open_build
+    from rightvoice.scoring.outputs.check import check_outputs
+    from rightvoice.scoring.outputs.find import FolderOutputs
+    from rightvoice.util.jobs import Workers
 
     outputs = FolderOutputs(outputs_dir, channel)
     build = open_build(build_dir)

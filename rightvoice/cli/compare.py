@@ -8,7 +8,7 @@ import click
 
 from rightvoice.cli import options
 from rightvoice.errors import RightVoiceError
-from rightvoice.scoring.catalogue import METRICS
+from rightvoice.scoring.metrics.catalogue import METRICS
 
 DEFAULTS = ", ".join(f"{key}={metric.margin:g}" for key, metric in METRICS.items() if metric.margin is not None)
 
@@ -43,10 +43,10 @@ def command(
     The verdict is better, worse, mixed or no clear difference. Exit status 1 means that B is worse in some way: the
     verdict is worse or mixed.
     """
-    from rightvoice.build_folder import open_build
-    from rightvoice.scoring.compare import compare
-    from rightvoice.scoring.compare_text import describe
-    from rightvoice.scoring.store import load_scores, scores_root
+    from rightvoice.dataset.build_folder import open_build
+    from rightvoice.scoring.compare.text import describe
+    from rightvoice.scoring.compare.verdict import compare
+    from rightvoice.scoring.store.folders import load_scores, scores_root
 
     changes = dict(_parse_margin(text) for text in margins)
     build = open_build(build_dir)

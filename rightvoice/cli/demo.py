@@ -9,8 +9,8 @@ import click
 from rightvoice.cli import options
 
 if TYPE_CHECKING:
-    from rightvoice.build_folder import Build
-    from rightvoice.jobs import Workers
+    from rightvoice.dataset.build_folder import Build
+    from rightvoice.util.jobs import Workers
 
 SEED = 1
 SWAP_TRIPLES = 2
@@ -26,20 +26,20 @@ BASELINE = "pitch-gate"
 @options.jobs
 def command(out: Path, clips: int, no_words: bool, recogniser: str, device: str, jobs: int | None) -> None:
     """Build, score and report a small set of synthetic voices. It needs no corpus."""
-    from rightvoice.jobs import Workers
-    from rightvoice.progress import notify
     from rightvoice.recogniser.hub import RecogniserUnavailable
     from rightvoice.recogniser.load import load_recogniser
-    from rightvoice.scoring.outputs import FolderOutputs, FunctionOutputs, Outputs
-    from rightvoice.scoring.pages.listen import write_listen
-    from rightvoice.scoring.pages.report import write_report
-    from rightvoice.scoring.report import make_report
-    from rightvoice.scoring.report_text import headline
+    from rightvoice.scoring.listen.page import write_listen
+    from rightvoice.scoring.outputs.find import FolderOutputs, FunctionOutputs, Outputs
+    from rightvoice.scoring.report.page import write_report
+    from rightvoice.scoring.report.pooling import make_report
+    from rightvoice.scoring.report.text import headline
     from rightvoice.scoring.score import ScoreOptions, score_system
-    from rightvoice.scoring.store import scores_root
+    from rightvoice.scoring.store.folders import scores_root
     from rightvoice.systems.choice import Choice
     from rightvoice.systems.controls import CONTROLS
-    from rightvoice.systems.runner import RunOptions, run_system
+    from rightvoice.systems.run.runner import RunOptions, run_system
+    from rightvoice.util.jobs import Workers
+    from rightvoice.util.progress import notify
 
     listener, why_no_words = None, ""
     try:
@@ -71,11 +71,11 @@ def command(out: Path, clips: int, no_words: bool, recogniser: str, device: str,
 
 
 def _build(out: Path, clips: int, workers: "Workers") -> "Build":
-    from rightvoice.build_folder import open_build
     from rightvoice.builder.blueprint import Request, make_blueprint
     from rightvoice.builder.recipe import Recipe, Shares
     from rightvoice.builder.writing import refuse_other_content, write_build
-    from rightvoice.data_sources.demo import demo_sources
+    from rightvoice.data_sources.demo.sources import demo_sources
+    from rightvoice.dataset.build_folder import open_build
 
     refuse_other_content(out)
     request = Request(SEED, clips, long=0, swap=SWAP_TRIPLES, recipe=Recipe(shares=Shares(measured_room=0)))

@@ -9,7 +9,7 @@ from rightvoice.cli import options
 from rightvoice.scoring.diagnosis.options import STAGES, DiagnoseOptions
 
 if TYPE_CHECKING:
-    from rightvoice.jobs import Workers
+    from rightvoice.util.jobs import Workers
 
 
 @click.command("diagnose")
@@ -39,7 +39,7 @@ def command(build_dir: Path, name: str, as_json: bool, stages: str | None, worke
     """
     import msgspec
 
-    from rightvoice.build_folder import open_build
+    from rightvoice.dataset.build_folder import open_build
     from rightvoice.scoring.diagnosis.diagnose import diagnose_system
     from rightvoice.scoring.diagnosis.display import describe
     from rightvoice.systems.controls import CONTROLS

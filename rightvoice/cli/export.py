@@ -27,7 +27,7 @@ NEXT_STEP = {
 @options.quick
 def command(build_dir: Path, out: Path, form: str, quick: bool) -> None:
     """Write the inputs for a hosted tool, or the set for Lhotse or Hugging Face."""
-    from rightvoice.build_folder import open_build
+    from rightvoice.dataset.build_folder import open_build
     from rightvoice.systems.export import EXPORTERS
 
     build = open_build(build_dir)

@@ -31,8 +31,8 @@ def command(
     Sizes are shown first. An interrupted fetch resumes. The corpora are kept in the cache folder, which
     RIGHTVOICE_CACHE names and which can be moved.
     """
-    from rightvoice.data_sources import fsd50k
-    from rightvoice.data_sources.fetch import OFFICIAL, fetch
+    from rightvoice.data_sources.corpora import fsd50k
+    from rightvoice.data_sources.fetch.fetching import OFFICIAL, fetch
     from rightvoice.data_sources.load import official_folder, summary
 
     chosen = [corpus for corpus in OFFICIAL if corpus.key in (corpora or CORPORA)]

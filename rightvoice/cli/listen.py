@@ -24,9 +24,9 @@ def command(
     if worst and ids:
         raise RightVoiceError("--worst", "it chooses the items, and so does --item", "Leave one of them out")
 
-    from rightvoice.build_folder import open_build
-    from rightvoice.scoring.pages.listen import write_listen
-    from rightvoice.scoring.store import scores_root
+    from rightvoice.dataset.build_folder import open_build
+    from rightvoice.scoring.listen.page import write_listen
+    from rightvoice.scoring.store.folders import scores_root
 
     build = open_build(build_dir)
     click.echo(write_listen(build, scores_root(build, scores_dir), system=system, worst=worst, ids=ids, count=count))

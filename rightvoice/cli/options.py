@@ -58,7 +58,7 @@ def workers(command: Callable[..., Any]) -> Callable[..., Any]:
     @click.option("--shard", metavar="I/N", help="Do part I of N, counted from 1, as one job of an array.")
     @wraps(command)
     def with_workers(jobs: int | None, scheduler: str | None, shard: str | None, **arguments: Any) -> Any:
-        from rightvoice.jobs import Shard, Workers
+        from rightvoice.util.jobs import Shard, Workers
 
         return command(workers=Workers(jobs, scheduler, Shard.parse(shard) if shard else None), **arguments)
 

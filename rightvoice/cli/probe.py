@@ -28,10 +28,10 @@ def command(choice: "Choice", build_dir: Path, outputs: Path | None, time_limit_
 
     import msgspec
 
-    from rightvoice.build_folder import open_build
-    from rightvoice.systems.host import Host, SystemFailed
-    from rightvoice.systems.output_folder import OutputFolder
+    from rightvoice.dataset.build_folder import open_build
     from rightvoice.systems.probe import busiest_excerpt, probe
+    from rightvoice.systems.run.host import Host, SystemFailed
+    from rightvoice.systems.run.output_folder import OutputFolder
 
     build = open_build(build_dir)
     present = [item for item in build if not item.target_absent] or list(build)

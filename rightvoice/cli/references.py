@@ -8,10 +8,10 @@ import click
 
 from rightvoice.cli import options, system_options
 from rightvoice.errors import RightVoiceError
-from rightvoice.progress import notify
+from rightvoice.util.progress import notify
 
 if TYPE_CHECKING:
-    from rightvoice.jobs import Workers
+    from rightvoice.util.jobs import Workers
 
 
 @click.command("references")
@@ -50,15 +50,15 @@ def command(
     Outputs are kept in BUILD/outputs, and finished work is not done again. The exit status is 1 if a system that is
     installed could not run, or failed on an item.
     """
-    from rightvoice.build_folder import open_build
-    from rightvoice.scoring.outputs import FolderOutputs, FunctionOutputs, Outputs
-    from rightvoice.scoring.report import make_report
-    from rightvoice.scoring.report_text import headline
+    from rightvoice.dataset.build_folder import open_build
+    from rightvoice.scoring.outputs.find import FolderOutputs, FunctionOutputs, Outputs
+    from rightvoice.scoring.report.pooling import make_report
+    from rightvoice.scoring.report.text import headline
     from rightvoice.scoring.score import ScoreOptions, score_system
-    from rightvoice.scoring.store import scores_root
+    from rightvoice.scoring.store.folders import scores_root
     from rightvoice.systems.controls import CONTROLS
     from rightvoice.systems.references import plan_references, run_reference
-    from rightvoice.systems.runner import RunOptions
+    from rightvoice.systems.run.runner import RunOptions
 
     build = open_build(build_dir)
     plan = plan_references(only, system_options.parse_settings(pairs))

@@ -10,8 +10,8 @@ import click
 from rightvoice.cli import options
 
 if TYPE_CHECKING:
-    from rightvoice.build_folder import Build
-    from rightvoice.scoring.records import Scores
+    from rightvoice.dataset.build_folder import Build
+    from rightvoice.scoring.store.records import Scores
 
 
 @click.command("report")
@@ -29,17 +29,17 @@ def command(
     Writes report.html, report.md, report.csv, report.tex and SVG figures. A control that has no scores yet is scored
     first, without words.
     """
-    from rightvoice.build_folder import open_build
-    from rightvoice.progress import notify
-    from rightvoice.scoring import store
+    from rightvoice.dataset.build_folder import open_build
     from rightvoice.scoring.diagnosis.display import for_report
-    from rightvoice.scoring.pages.report import write_report
-    from rightvoice.scoring.report import make_report
-    from rightvoice.scoring.report_text import full_text
+    from rightvoice.scoring.report.page import write_report
+    from rightvoice.scoring.report.pooling import make_report
+    from rightvoice.scoring.report.text import full_text
+    from rightvoice.scoring.store import folders
+    from rightvoice.util.progress import notify
 
     build = open_build(build_dir)
-    root = store.scores_root(build, scores_dir)
-    scores = [store.load_scores(root, name) for name in store.list_systems(root)]
+    root = folders.scores_root(build, scores_dir)
+    scores = [folders.load_scores(root, name) for name in folders.list_systems(root)]
     scores += _score_missing_controls(build, scores, root, quick=quick, jobs=jobs)
     report = make_report(build, scores, quick=quick, diagnoses=for_report(build, root, scores))
     click.echo(json.dumps(report.as_json(), indent=1) if as_json else full_text(report, buckets=buckets))
@@ -56,11 +56,11 @@ def command(
 def _score_missing_controls(
     build: "Build", scores: list["Scores"], root: Path, *, quick: bool, jobs: int | None
 ) -> list["Scores"]:
-    from rightvoice.jobs import Workers
-    from rightvoice.progress import notify
-    from rightvoice.scoring.outputs import FunctionOutputs
+    from rightvoice.scoring.outputs.find import FunctionOutputs
     from rightvoice.scoring.score import ScoreOptions, score_system
     from rightvoice.systems.controls import CONTROLS
+    from rightvoice.util.jobs import Workers
+    from rightvoice.util.progress import notify
 
     missing = [name for name in CONTROLS if name not in {one.run.system for one in scores}]
     if not missing:

@@ -10,8 +10,8 @@ from rightvoice.cli import options, system_options
 from rightvoice.errors import RightVoiceError
 
 if TYPE_CHECKING:
-    from rightvoice.jobs import Workers
     from rightvoice.systems.choice import Choice
+    from rightvoice.util.jobs import Workers
 
 
 def _list_systems(context: click.Context, _: click.Parameter, wanted: bool) -> None:
@@ -69,12 +69,12 @@ def command(
     SYSTEM is a name from --list, or module:callable for a function of (mixture, sample) that returns audio. With
     --command it is only a name. A run resumes where it stopped. The exit status is 1 if any item failed.
     """
-    from rightvoice.build_folder import open_build
-    from rightvoice.scoring.outputs import FolderOutputs
-    from rightvoice.scoring.report import make_report
-    from rightvoice.scoring.report_text import headline
+    from rightvoice.dataset.build_folder import open_build
+    from rightvoice.scoring.outputs.find import FolderOutputs
+    from rightvoice.scoring.report.pooling import make_report
+    from rightvoice.scoring.report.text import headline
     from rightvoice.scoring.score import ScoreOptions, score_system
-    from rightvoice.systems.runner import RunOptions, run_system
+    from rightvoice.systems.run.runner import RunOptions, run_system
 
     if score and workers.shard:
         raise RightVoiceError(

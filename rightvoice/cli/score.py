@@ -10,8 +10,8 @@ from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.system_info import CONTROL_NAMES
 
 if TYPE_CHECKING:
-    from rightvoice.jobs import Workers
-    from rightvoice.scoring.outputs import Outputs
+    from rightvoice.scoring.outputs.find import Outputs
+    from rightvoice.util.jobs import Workers
 
 
 @click.command("score")
@@ -45,9 +45,9 @@ def command(
     **settings: Any,
 ) -> None:
     """Score a system's outputs, or a control: mixture, silence or oracle."""
-    from rightvoice.build_folder import open_build
-    from rightvoice.scoring.report import make_report
-    from rightvoice.scoring.report_text import headline
+    from rightvoice.dataset.build_folder import open_build
+    from rightvoice.scoring.report.pooling import make_report
+    from rightvoice.scoring.report.text import headline
     from rightvoice.scoring.score import ScoreOptions, score_system
 
     asked = ScoreOptions(words=not no_words, **settings)
@@ -56,12 +56,12 @@ def command(
     build = open_build(build_dir)
     scores = score_system(build, name, outputs, asked, workers)
     if export_transcripts or export_reference:
-        from rightvoice.scoring import transcript_export
+        from rightvoice.scoring.words import export
 
         if export_transcripts:
-            transcript_export.export_heard(build, scores, export_transcripts)
+            export.export_heard(build, scores, export_transcripts)
         if export_reference:
-            transcript_export.export_reference(build, scores, asked, workers, export_reference)
+            export.export_reference(build, scores, asked, workers, export_reference)
     if workers.shard and scores.run.missing:
         click.echo(f"Shard done. {len(scores.run.missing)} items have no score yet; the last shard completes the run.")
         return
@@ -70,7 +70,7 @@ def command(
 
 
 def _outputs(name: str, folder: Path | None, channel: int | None) -> "Outputs":
-    from rightvoice.scoring.outputs import FolderOutputs, FunctionOutputs
+    from rightvoice.scoring.outputs.find import FolderOutputs, FunctionOutputs
     from rightvoice.systems.controls import CONTROLS
 
     if folder is not None:
@@ -84,7 +84,7 @@ def _outputs(name: str, folder: Path | None, channel: int | None) -> "Outputs":
 def _check_exports(paths: list[Path], no_words: bool, transcripts: Path | None) -> None:
     """Before hours of scoring, not after."""
     for number, path in enumerate(paths):
-        from rightvoice.scoring.transcripts import transcript_format
+        from rightvoice.scoring.words.formats import transcript_format
 
         transcript_format(path)
         if no_words:

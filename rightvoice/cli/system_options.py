@@ -10,7 +10,7 @@ import click
 from rightvoice.errors import RightVoiceError, name_some
 
 if TYPE_CHECKING:
-    from rightvoice.systems.runner import RunResult
+    from rightvoice.systems.run.runner import RunResult
 
 SECONDS = click.FloatRange(min=0, max=1e7, min_open=True)
 
@@ -66,7 +66,7 @@ def system(command: Callable[..., Any]) -> Callable[..., Any]:
         threads: int,
         **arguments: Any,
     ) -> Any:
-        from rightvoice.scoring.output_file import read_output
+        from rightvoice.scoring.outputs.read import read_output
         from rightvoice.systems.choice import Choice
 
         if spec is None and template is None:

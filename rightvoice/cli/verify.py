@@ -13,9 +13,9 @@ from rightvoice.cli import options
 @options.jobs
 def command(build_dir: Path, jobs: int | None) -> None:
     """Check every item against the manifest's sample hashes. Exit 1 if any differs."""
-    from rightvoice.build_folder import open_build
     from rightvoice.builder.verification import verify
-    from rightvoice.jobs import Workers
+    from rightvoice.dataset.build_folder import open_build
+    from rightvoice.util.jobs import Workers
 
     build = open_build(build_dir)
     faults = verify(build, Workers(jobs))

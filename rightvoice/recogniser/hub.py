@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rightvoice.errors import RightVoiceError
-from rightvoice.progress import notify
+from rightvoice.util.progress import notify
 
 SAFETENSORS = "model.safetensors"
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Recogniser
-from rightvoice.recogniser.extras import require_extra, torch_device
 from rightvoice.recogniser.hub import SAFETENSORS, RecogniserUnavailable, download, published_weights, resolve
 from rightvoice.recogniser.openai_whisper import OpenAIWhisper
+from rightvoice.recogniser.torch_runtime import require_extra, torch_device
 from rightvoice.recogniser.wav2vec2 import SETTINGS, Wav2Vec2
 from rightvoice.recogniser.whisper import Whisper
 from rightvoice.recogniser.whisper_engine import LANGUAGES, choose_device

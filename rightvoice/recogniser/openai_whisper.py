@@ -8,9 +8,9 @@ from typing import Any
 
 from rightvoice.audio import Samples
 from rightvoice.recogniser.base import Word
-from rightvoice.recogniser.extras import one_torch_thread
 from rightvoice.recogniser.hub import SAFETENSORS, Weights
 from rightvoice.recogniser.text import normalise_timed
+from rightvoice.recogniser.torch_runtime import one_torch_thread
 from rightvoice.recogniser.whisper_weights import read_settings
 from rightvoice.recogniser.windows import by_window
 

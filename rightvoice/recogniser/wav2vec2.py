@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from rightvoice.audio import Samples, fit_length
 from rightvoice.recogniser.base import Word
-from rightvoice.recogniser.extras import one_torch_thread
 from rightvoice.recogniser.hub import RecogniserUnavailable, Weights
 from rightvoice.recogniser.text import normalise_timed
+from rightvoice.recogniser.torch_runtime import one_torch_thread
 from rightvoice.recogniser.windows import by_window, windows
 
 DECODING_VERSION = 1

@@ -10,8 +10,8 @@ import numpy as np
 from filelock import FileLock
 from safetensors import SafetensorError, safe_open
 
-from rightvoice.files import atomic, cache_dir
 from rightvoice.recogniser.hub import SAFETENSORS, RecogniserUnavailable, Weights, download, file_digest, resolve
+from rightvoice.util.files import atomic, cache_dir
 
 SIZES = ("tiny", "base", "small", "medium")
 CONVERTED = "model.bin"

@@ -11,8 +11,8 @@ import numpy as np
 import xxhash
 
 from rightvoice.audio import Samples
-from rightvoice.files import atomic, digest, write_json
 from rightvoice.scoring.diagnosis.records import METHOD_VERSION
+from rightvoice.util.files import atomic, digest, write_json
 
 T = TypeVar("T")
 

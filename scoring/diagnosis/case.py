@@ -17,9 +17,9 @@ from rightvoice.audio import (
     speech_level_db,
     to_samples,
 )
-from rightvoice.build_folder import REBUILD, Item, read_dry_index
+from rightvoice.dataset.build_folder import REBUILD, Item, read_dry_index
+from rightvoice.dataset.manifest import NARROWBAND_CODECS, DryUtterance, Phrase
 from rightvoice.errors import RightVoiceError
-from rightvoice.manifest import NARROWBAND_CODECS, DryUtterance, Phrase
 from rightvoice.scoring.diagnosis.cache import Cache
 from rightvoice.scoring.metrics.words import Span
 from rightvoice.scoring.stems import Stems, active_spans

@@ -8,13 +8,13 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rightvoice.build_folder import Item
+from rightvoice.dataset.build_folder import Item
 from rightvoice.scoring.diagnosis.records import Measure, Verdict
 from rightvoice.scoring.diagnosis.subset import reader_of
 from rightvoice.scoring.diagnosis.wording import SHARE
-from rightvoice.scoring.records import Tally
-from rightvoice.scoring.statistics import Estimate, TallyTable, pool, reader_matrix
-from rightvoice.scoring.statistics_units import readers_of
+from rightvoice.scoring.stats.intervals import Estimate, TallyTable, pool, reader_matrix
+from rightvoice.scoring.stats.units import readers_of
+from rightvoice.scoring.store.records import Tally
 
 FEWEST_READERS = 3
 BAND_PERCENTILES = (5, 95)

@@ -7,19 +7,19 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from rightvoice.audio import Samples
-from rightvoice.build_folder import Build, Item
+from rightvoice.dataset.build_folder import Build, Item
 from rightvoice.errors import RightVoiceError, name_some
-from rightvoice.jobs import Workers
-from rightvoice.scoring import store
 from rightvoice.scoring.diagnosis import standings, storage
 from rightvoice.scoring.diagnosis.job import CannotRun, Job
 from rightvoice.scoring.diagnosis.options import STAGES, DiagnoseOptions
 from rightvoice.scoring.diagnosis.records import StageResult, Subset, SystemDiagnosis
 from rightvoice.scoring.diagnosis.subset import balanced, reader_of, with_target
-from rightvoice.scoring.outputs import FunctionOutputs
-from rightvoice.scoring.records import Scores
-from rightvoice.scoring.report_runs import scope_of
-from rightvoice.scoring.statistics_units import scored
+from rightvoice.scoring.outputs.find import FunctionOutputs
+from rightvoice.scoring.stats.coverage import scope_of
+from rightvoice.scoring.stats.units import scored
+from rightvoice.scoring.store import folders
+from rightvoice.scoring.store.records import Scores
+from rightvoice.util.jobs import Workers
 
 _NOT_ASKED = StageResult(status="not_run", not_run=("It has not been run on these outputs. Name it in --stages.",))
 
@@ -34,10 +34,12 @@ def diagnose_system(
     """Run the stages asked for, saving each as it ends. The result also has the others that were run before."""
     if unknown := [stage for stage in options.stages if stage not in STAGES]:
         raise RightVoiceError(f"--stages {name_some(unknown)}", "there is no such stage", f"Use {', '.join(STAGES)}")
-    root = store.scores_root(build, options.scores_dir)
-    scores = store.load_scores(root, name)
+    root = folders.scores_root(build, options.scores_dir)
+    scores = folders.load_scores(root, name)
     if scores.run.signature.build_id != build.id:
-        raise RightVoiceError(name, f"its scores are of another build ({scores.run.signature.build_id})", store.RESCORE)
+        raise RightVoiceError(
+            name, f"its scores are of another build ({scores.run.signature.build_id})", folders.RESCORE
+        )
     storage.load_stages(root, scores)  # refuses a later release's results, before any is replaced
     quick = options.quick or scores.run.scope == "quick"
     pool = with_target(build, quick=quick)
@@ -55,15 +57,15 @@ def diagnose_system(
     for stage in (stage for stage in STAGES if stage in options.stages):
         try:
             # By name, so that a stage's models are imported only when it runs.
-            result = importlib.import_module(f"rightvoice.scoring.diagnosis.{stage}").run(job)
+            result = importlib.import_module(f"rightvoice.scoring.diagnosis.stages.{stage}").run(job)
         except CannotRun as reason:
             stopped[stage] = StageResult(status="not_run", not_run=(str(reason),))
             continue
         used = subset(job.scored, None) if stage == "fairness" else subset(items, options.items)
         result = replace(result, subset=used, outputs_digest=storage.outputs_digest(scores, used.ids))
         storage.save_stage(root, name, stage, result)
-    names = [other for other in store.list_systems(root) if other != name and storage.was_diagnosed(root, other)]
-    results = _stored(build, root, [scores, *(store.load_scores(root, other) for other in names)])
+    names = [other for other in folders.list_systems(root) if other != name and storage.was_diagnosed(root, other)]
+    results = _stored(build, root, [scores, *(folders.load_scores(root, other) for other in names)])
     results[name] = {stage: result for stage, result in results.get(name, {}).items() if stage not in stopped}
     return _assemble(build, results, name, stopped)
 

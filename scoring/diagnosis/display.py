@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from rightvoice.build_folder import Build
+from rightvoice.dataset.build_folder import Build
 from rightvoice.errors import name_some
 from rightvoice.scoring.diagnosis.diagnose import load_diagnoses
-from rightvoice.scoring.diagnosis.phone_classes import CLASSES
+from rightvoice.scoring.diagnosis.measures.phone_classes import CLASSES
 from rightvoice.scoring.diagnosis.records import (
     Measure,
     Ranking,
@@ -17,10 +17,10 @@ from rightvoice.scoring.diagnosis.records import (
     SystemDiagnosis,
 )
 from rightvoice.scoring.diagnosis.wording import SHARE, interval, number, symbol
-from rightvoice.scoring.records import Scores
-from rightvoice.scoring.report_format import SYNTHETIC, THIN, counted
-from rightvoice.scoring.report_records import Diagnosis, DiagnosisTable
-from rightvoice.scoring.report_text import printable, wrap
+from rightvoice.scoring.display.wording import SYNTHETIC, THIN, counted
+from rightvoice.scoring.report.records import Diagnosis, DiagnosisTable
+from rightvoice.scoring.report.text import printable, wrap
+from rightvoice.scoring.store.records import Scores
 
 MOST_ALARMS = 6
 MOST_PHONE_ROWS = 10

@@ -7,20 +7,20 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from rightvoice.build_folder import Build, Item
+from rightvoice.dataset.build_folder import Build, Item
 from rightvoice.errors import RightVoiceError, name_some
-from rightvoice.jobs import Workers
 from rightvoice.recogniser.hub import RecogniserUnavailable
-from rightvoice.scoring import store
 from rightvoice.scoring.calibration import apply_calibration
 from rightvoice.scoring.diagnosis.cache import CACHE_FOLDER, Cache
 from rightvoice.scoring.diagnosis.case import Case
 from rightvoice.scoring.diagnosis.options import DiagnoseOptions
 from rightvoice.scoring.diagnosis.records import Measure, Status
-from rightvoice.scoring.output_file import file_digest
-from rightvoice.scoring.outputs import FunctionOutputs, OutputFile, Source, find_outputs
-from rightvoice.scoring.records import Run, Scores
+from rightvoice.scoring.outputs.find import FunctionOutputs, OutputFile, Source, find_outputs
+from rightvoice.scoring.outputs.read import file_digest
 from rightvoice.scoring.stems import Stems
+from rightvoice.scoring.store import folders
+from rightvoice.scoring.store.records import Run, Scores
+from rightvoice.util.jobs import Workers
 
 if TYPE_CHECKING:
     from rightvoice.recogniser.whisper import Whisper
@@ -123,7 +123,7 @@ class Job:
         if self.control or not items:
             return {item.id: self.control for item in items if self.control}
         run = self.scores.run
-        folder = store.outputs_folder(self.root, run)
+        folder = folders.outputs_folder(self.root, run)
         if folder is None:
             cause = "it was scored from arrays, which were not kept"
             raise RightVoiceError(run.system, cause, "Write its outputs to a folder, and score that")
@@ -138,7 +138,7 @@ class Job:
         ]
         if changed:
             cause = f"outputs have changed or gone since they were scored ({name_some(changed)})"
-            raise RightVoiceError(folder, cause, store.RESCORE)
+            raise RightVoiceError(folder, cause, folders.RESCORE)
         return {item.id: OutputFile(files[item.id], run.channel) for item in items}
 
 

@@ -7,8 +7,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from rightvoice.scoring.records import Tallies
-from rightvoice.scoring.statistics import Estimate
+from rightvoice.scoring.stats.intervals import Estimate
+from rightvoice.scoring.store.records import Tallies
 
 DIAGNOSIS_FORMAT_VERSION = 1
 # Raise this whenever the same audio could be measured otherwise: cached measurements are then made again.

@@ -7,10 +7,10 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from rightvoice.build_folder import Build
+from rightvoice.dataset.build_folder import Build
 from rightvoice.scoring.diagnosis.records import Place, Ranking, RecogniserOrder, StageResult
 from rightvoice.scoring.diagnosis.subset import reader_of
-from rightvoice.scoring.statistics import Floats
+from rightvoice.scoring.stats.intervals import Floats
 
 # By system, then by stage.
 Results = Mapping[str, Mapping[str, StageResult]]

@@ -6,12 +6,12 @@ from pathlib import Path
 import msgspec
 
 from rightvoice.errors import RightVoiceError
-from rightvoice.files import digest, write_json
-from rightvoice.progress import notify
-from rightvoice.scoring import store
 from rightvoice.scoring.diagnosis.options import STAGES
 from rightvoice.scoring.diagnosis.records import DIAGNOSIS_FORMAT_VERSION, METHOD_VERSION, StageResult
-from rightvoice.scoring.records import Scores
+from rightvoice.scoring.store import folders
+from rightvoice.scoring.store.records import Scores
+from rightvoice.util.files import digest, write_json
+from rightvoice.util.progress import notify
 
 
 class _Version(msgspec.Struct):
@@ -54,4 +54,4 @@ def was_diagnosed(root: Path, name: str) -> bool:
 
 
 def _path(root: Path, name: str, stage: str) -> Path:
-    return store.system_folder(root, name) / "diagnosis" / f"{stage}.json"
+    return folders.system_folder(root, name) / "diagnosis" / f"{stage}.json"

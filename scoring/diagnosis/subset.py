@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from rightvoice.build_folder import Build, Item
-from rightvoice.streams import stream
+from rightvoice.dataset.build_folder import Build, Item
+from rightvoice.util.streams import stream
 
 
 def reader_of(item: Item) -> str:

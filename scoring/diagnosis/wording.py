@@ -3,7 +3,7 @@
 import math
 
 from rightvoice.scoring.diagnosis.records import Measure
-from rightvoice.scoring.statistics import Estimate
+from rightvoice.scoring.stats.intervals import Estimate
 
 SHARE = "share"
 _DECIMALS = {"Hz": 0, "": 2, "MOS": 2}

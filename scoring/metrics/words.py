@@ -10,10 +10,10 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from rightvoice.manifest import Role
+from rightvoice.dataset.manifest import Role
 from rightvoice.recogniser.base import Word
 from rightvoice.scoring.metrics.alignment import TOLERANCE_S, match, word_errors
-from rightvoice.scoring.records import Mark, MarkedWord, Tallies
+from rightvoice.scoring.store.records import Mark, MarkedWord, Tallies
 
 Span = tuple[float, float]
 

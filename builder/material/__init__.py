@@ -1,0 +1,1 @@
+"""Surveys of the speech, noise, rooms and meetings that a build can draw from."""

@@ -1,0 +1,1 @@
+"""Every choice behind an item, as data. Nothing here touches audio."""

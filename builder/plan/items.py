@@ -1,0 +1,174 @@
+"""Turns a pick into a plan: who says what, when, where, and through which device. Data only."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+
+from rightvoice.audio import FRAME_S
+from rightvoice.builder.material.noise_bank import LayerKind, NoiseBank
+from rightvoice.builder.material.pauses import LEAD, TAIL
+from rightvoice.builder.material.speech_bank import Piece, ReaderSpeech, SpeechBank, seconds
+from rightvoice.builder.material.stretches import Slot
+from rightvoice.builder.plan.enrollment import plan_sample
+from rightvoice.builder.plan.phrasing import fill_turns
+from rightvoice.builder.plan.placement import RoomBank, place
+from rightvoice.builder.plan.selection import Pick
+from rightvoice.builder.recipe import BackgroundKind, Recipe, draw_uniform, draw_weighted
+from rightvoice.builder.render.device import plan_device
+from rightvoice.dataset.manifest import Capture, Plan, Role, Swap, SwapRole, Timeline, Turn, Voice, VoiceSample
+from rightvoice.util.streams import stream
+
+LAYERS: dict[BackgroundKind, tuple[LayerKind, ...]] = {
+    "none": (),
+    "noise": ("noise",),
+    "music": ("music",),
+    "noise_and_music": ("noise", "music"),
+}
+# A television talks on; a phone on speaker is one side of a conversation. Ranges are frames of talk, then of pause.
+BYSTANDER_PACE = {"tv": ((400, 1000), (60, 200)), "phone": ((150, 500), (200, 600))}
+MIRRORED: dict[Capture, Capture] = {"target_near": "target_far", "target_far": "target_near"}
+
+
+@dataclass(frozen=True)
+class Materials:
+    speech: SpeechBank
+    rooms: RoomBank
+    noise: NoiseBank
+    recipe: Recipe
+
+
+def plan_pick(seed: int, pick: Pick, materials: Materials) -> list[Plan]:
+    """One plan, or the three of a swap triple."""
+
+    def rng(*stage: str | int) -> np.random.Generator:
+        return stream(seed, pick.index, *stage)
+
+    recipe, chosen, cast = materials.recipe, pick.chosen, pick.cast
+    stretch, sides = chosen.stretch, (chosen.side, 1 - chosen.side)
+    item_frames = round(stretch.duration_s / FRAME_S)
+
+    bystander_rng, background_rng = rng("bystander"), rng("background")
+    loudspeaker = draw_weighted(bystander_rng, recipe.bystander)
+    subset = cast.talkers[0].reader.subset
+    spare = [each for each in materials.speech.subsets[subset] if each not in (*cast.talkers, cast.absent)]
+    bystander = spare[bystander_rng.integers(len(spare))] if spare and loudspeaker != "none" else None
+    kinds = LAYERS[draw_weighted(background_rng, recipe.background)]
+    placement = place(
+        rng("room"), chosen.capture, len(cast.talkers), bool(bystander), len(kinds), materials.rooms, recipe
+    )
+
+    background = tuple(
+        replace(
+            materials.noise.layer(background_rng, kind, stretch.duration_s),
+            level_db=draw_uniform(background_rng, (-6, 6)) if number else 0.0,
+            response=response,
+        )
+        for number, (kind, response) in enumerate(zip(kinds, placement.background, strict=True))
+    )
+    unheard = materials.noise.without({file for layer in background for file in layer.files})
+
+    sampled = [*cast.talkers, cast.absent] if pick.kind == "swap" else [cast.absent or cast.talkers[0]]
+    needs_s = dict(zip(cast.talkers, chosen.needs_s, strict=False))
+    samples: list[VoiceSample] = []
+    pieces: dict[ReaderSpeech, Sequence[Piece]] = {}
+    for number, speech in enumerate(each for each in sampled if each):
+        sample, pieces[speech] = plan_sample(rng("sample", number), speech, needs_s.get(speech, 0), unheard, recipe)
+        samples.append(sample)
+
+    voices, turns = [], []
+    for number, speech in enumerate(cast.talkers):
+        level_db = -chosen.level_db if number else 0.0
+        voices.append(Voice(speech.reader.id, speech.reader.sex, "partner", level_db, placement.talkers[number]))
+        slots = stretch.slots[sides[number]]
+        turns += _turns(rng("speech", number), voices[-1], slots, pieces.get(speech, speech.pieces), item_frames)
+    if bystander and placement.bystander and loudspeaker != "none":
+        mean_db = sum(voice.level_db for voice in voices) / len(voices)
+        level_db = round(mean_db + draw_uniform(bystander_rng, recipe.ranges.bystander_db), 2)
+        reader = bystander.reader
+        voices.append(Voice(reader.id, reader.sex, "bystander", level_db, placement.bystander, loudspeaker))
+        slots = _bystander_slots(bystander_rng, loudspeaker, item_frames, bystander.capacity_s)
+        turns += _turns(bystander_rng, voices[-1], slots, bystander.pieces, item_frames)
+
+    scene = Plan(
+        id="",
+        index=pick.index,
+        kind=pick.kind,
+        duration_s=float(stretch.duration_s),
+        target_absent=True,
+        quick=False,
+        target_reader="",
+        partner_readers=(),
+        bystander_readers=tuple(voice.reader for voice in voices if voice.role == "bystander"),
+        reader_subset=subset,
+        swap=None,
+        timeline=Timeline(
+            stretch.meeting.id,
+            float(stretch.start_s),
+            tuple(stretch.speakers[side] for side in sides[: len(cast.talkers)]),
+        ),
+        capture=chosen.capture,
+        voices=tuple(voices),
+        turns=tuple(sorted(turns, key=lambda turn: turn.start_s)),
+        sample=samples[0],
+        background=background,
+        snr_db=draw_uniform(background_rng, recipe.ranges.snr_db) if background else None,
+        device=plan_device(rng("device"), chosen.capture, stretch.duration_s, recipe),
+        input_level_db=draw_uniform(rng("level"), recipe.ranges.input_level_db),
+    )
+    if pick.kind != "swap":
+        return [_asking_for(scene, samples[0], pick.index, None)]
+    roles: tuple[SwapRole, ...] = ("a", "b", "absent")
+    # Shuffled, so that an id does not tell which of the three is the absent one.
+    return [
+        _asking_for(scene, samples[which], pick.index + offset, Swap(pick.index, roles[which]))
+        for offset, which in enumerate(rng("swap").permutation(3))
+    ]
+
+
+def _asking_for(scene: Plan, sample: VoiceSample, index: int, swap: Swap | None) -> Plan:
+    """The scene with the sample's reader as its target, whether or not they talk in it."""
+
+    def role(reader: str, otherwise: Role) -> Role:
+        return "target" if reader == sample.reader else otherwise
+
+    voices = tuple(replace(voice, role=role(voice.reader, voice.role)) for voice in scene.voices)
+    second_is_target = any(voice.role == "target" for voice in voices[1:])
+    return replace(
+        scene,
+        id=f"{scene.kind}-{index:04d}",
+        index=index,
+        swap=swap,
+        sample=sample,
+        target_reader=sample.reader,
+        target_absent=all(voice.role != "target" for voice in voices),
+        partner_readers=tuple(voice.reader for voice in voices if voice.role == "partner"),
+        capture=MIRRORED.get(scene.capture, scene.capture) if second_is_target else scene.capture,
+        voices=voices,
+        turns=tuple(replace(turn, role=role(turn.reader, turn.role)) for turn in scene.turns),
+    )
+
+
+def _turns(
+    rng: np.random.Generator, voice: Voice, slots: Sequence[Slot], pieces: Sequence[Piece], item_frames: int
+) -> list[Turn]:
+    return [
+        Turn(voice.reader, voice.role, seconds(slot.start), seconds(slot.end), slot.backchannel, phrases)
+        for slot, phrases in zip(slots, fill_turns(rng, slots, pieces, item_frames), strict=True)
+        if phrases
+    ]
+
+
+def _bystander_slots(rng: np.random.Generator, loudspeaker: str, item_frames: int, capacity_s: float) -> list[Slot]:
+    talk, pause = BYSTANDER_PACE[loudspeaker]
+    # A reader with too little speech for a long file pauses longer.
+    needed_pause = np.mean(talk) * (item_frames * FRAME_S / (0.7 * capacity_s) - 1)
+    stretch = max(1.0, float(needed_pause / np.mean(pause)))
+    slots = []
+    start = LEAD + int(rng.integers(pause[0]))
+    while start + talk[0] < item_frames - TAIL:
+        end = min(start + int(rng.integers(*talk)), item_frames - TAIL)
+        slots.append(Slot(start, end))
+        start = end + int(stretch * rng.integers(*pause))
+    return slots

@@ -1,0 +1,223 @@
+"""Fills each quota from a pool of candidates, keeping the set balanced and its readers evenly used."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+from typing import Any
+
+import msgspec
+
+from rightvoice.builder.material.speech_bank import SpeechBank
+from rightvoice.builder.material.stretches import LONG_LENGTHS_S, Stretch, clip_stretches, long_stretches
+from rightvoice.builder.plan.casting import Cast, Casting
+from rightvoice.builder.recipe import Range, Recipe, draw_uniform, draw_weighted
+from rightvoice.data_sources.records import Timelines
+from rightvoice.dataset.manifest import Capture, Kind
+from rightvoice.errors import RightVoiceError
+from rightvoice.util.streams import stream
+
+CANDIDATES_PER_ITEM = 6
+MOST_USES_OF_A_STRETCH = 10
+HEAVY_OVERLAP = 0.22
+LONG_SILENCE_S = 12.5
+QUIET_TARGET_DB = -8.5
+
+WANTS = {
+    "heavy_overlap": f"30 s two-speaker stretches with {HEAVY_OVERLAP:.0%} overlap",
+    "long_silence": f"30 s two-speaker stretches where one comes back after {LONG_SILENCE_S} s",
+    "long": "two-speaker stretches of 5 minutes or more that the readers have enough speech for",
+}
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """`side` is the stretch's speaker whom the target plays; `level_db` is that voice over the other."""
+
+    stretch: Stretch
+    side: int
+    capture: Capture
+    level_db: float
+
+    @property
+    def needs_s(self) -> tuple[float, float]:
+        return self.stretch.needs_s[self.side], self.stretch.needs_s[1 - self.side]
+
+    @property
+    def leads(self) -> tuple[int, int, int]:
+        """+1 or -1 for whether the target is louder, first, and more talkative."""
+        own, other = self.stretch.slots[self.side], self.stretch.slots[1 - self.side]
+        signs = (self.level_db > 0, own[0].start < other[0].start, self.side == 0)
+        louder, first, talkative = (1 if sign else -1 for sign in signs)
+        return louder, first, talkative
+
+
+@dataclass(frozen=True)
+class Pick:
+    """One mixture. A swap triple is one pick, and takes three indices from `index` on."""
+
+    index: int
+    kind: Kind
+    quota: str
+    pool: tuple[Candidate, ...]
+    chosen: Candidate
+    cast: Cast
+
+
+def quota_counts(clips: int, long: int, recipe: Recipe, *, sexes_known: bool) -> dict[str, int]:
+    """Items per quota. Rounding is over the whole set for absent items, so that 1,530 items have exactly 121."""
+    shares = msgspec.structs.asdict(recipe.quotas)
+    absent_share = shares.pop("absent")
+    absent = max(1, round(absent_share * (clips + long))) if absent_share else 0
+    long_absent = min(long, max(round(absent_share * long), absent - clips))
+    counts = {"absent": absent - long_absent}
+    for quota, share in shares.items():
+        wanted = round(share * clips) if sexes_known or quota != "same_sex" else 0
+        counts[quota] = min(wanted, clips - sum(counts.values()))
+    counts["general"] = clips - sum(counts.values())
+    return counts | {"long": long - long_absent, "long_absent": long_absent}
+
+
+def select(seed: int, counts: dict[str, int], timelines: Timelines, bank: SpeechBank, recipe: Recipe) -> list[Pick]:
+    """`counts` is `quota_counts` plus `swap`."""
+    casting = Casting(bank, seed)
+    eligible = _eligible(counts, timelines, bank, casting, recipe)
+    uses: Counter[tuple[str, int]] = Counter()
+    lean = [0, 0, 0]
+
+    def place(stretch: Stretch) -> tuple[str, int]:
+        return stretch.meeting.id, stretch.start_s if stretch.duration_s < LONG_LENGTHS_S[0] else -1
+
+    picks = []
+    for index, kind, quota in _slots(seed, counts):
+        pool = _draw_pool(seed, index, quota, eligible[quota], recipe)
+        two_voices = kind != "swap" and quota not in ("absent", "long_absent", "target_alone")
+        # A fresh stretch comes first; then whatever leans against the items so far.
+        costs = [
+            8 * uses[place(each.stretch)] + two_voices * sum(a * b for a, b in zip(lean, each.leads, strict=True))
+            for each in pool
+        ]
+        chosen = pool[costs.index(min(costs))]
+        uses[place(chosen.stretch)] += 1
+        lean = [a + two_voices * b for a, b in zip(lean, chosen.leads, strict=True)]
+        picks.append(Pick(index, kind, quota, pool, chosen, casting.cast(index, quota, chosen.needs_s)))
+    return picks
+
+
+def selection_record(picks: Sequence[Pick], ids: dict[int, list[str]], counts: dict[str, int]) -> dict[str, Any]:
+    """The part of `selection.json` that says what was on offer and what was taken."""
+    return {
+        "quotas": counts,
+        "items": {item: pick.quota for pick in picks for item in ids[pick.index]},
+        "pool": [
+            {
+                "for_item": ids[pick.index][0],
+                "chosen": each is pick.chosen,
+                "meeting": each.stretch.meeting.id,
+                "source_start_s": each.stretch.start_s,
+                "duration_s": each.stretch.duration_s,
+                "target_speaker": each.stretch.speakers[each.side],
+                "capture": each.capture,
+                "target_to_partner_db": each.level_db,
+                "overlap_share": round(each.stretch.taking.overlap_share, 3),
+                "longest_silence_s": round(each.stretch.silence_s(each.side), 2),
+            }
+            for pick in picks
+            for each in pick.pool
+        ],
+    }
+
+
+def _slots(seed: int, counts: dict[str, int]) -> list[tuple[int, Kind, str]]:
+    """Quotas are shuffled: an index must not give away the answer, and no quota alone pays for another's lean."""
+    slots: list[tuple[int, Kind, str]] = []
+    kinds: tuple[Kind, Kind] = ("clip", "long")
+    for kind in kinds:
+        own = [quota for quota in counts if quota != "swap" and (quota in ("long", "long_absent")) == (kind == "long")]
+        quotas = [quota for quota in own for _ in range(counts[quota])]
+        for position in stream(seed, "order", kind).permutation(len(quotas)):
+            slots.append((len(slots), kind, quotas[position]))
+    return slots + [(len(slots) + 3 * triple, "swap", "swap") for triple in range(counts["swap"])]
+
+
+def _eligible(
+    counts: dict[str, int], timelines: Timelines, bank: SpeechBank, casting: Casting, recipe: Recipe
+) -> dict[str, list[tuple[Stretch, int]]]:
+    """The stretches, each with a side, that can serve each quota. Raises for the first quota that has too few."""
+    meetings = sorted(timelines.meetings, key=lambda meeting: meeting.id)
+    clips = clip_stretches(meetings)
+    longs = long_stretches(meetings) if counts["long"] + counts["long_absent"] else []
+    longs = [each for each in longs if recipe.ranges.long_s[0] <= each.duration_s < recipe.ranges.long_s[1] + 30]
+    typical_s = median(speech.capacity_s for speech in bank.readers.values())
+    eligible = {}
+    for quota in sorted((quota for quota in counts if counts[quota]), key=lambda quota: quota != "general"):
+        is_long = quota in ("long", "long_absent")
+        if quota == "same_sex" and not casting.can_cast(quota, (0, 0)):
+            raise _unfilled(quota, "no subset has two readers of the same sex", "Add readers")
+        sides = [
+            (stretch, side)
+            for stretch in (longs if is_long else clips)
+            if casting.can_cast(quota, stretch.needs_s)
+            and (quota != "heavy_overlap" or stretch.taking.overlap_share >= HEAVY_OVERLAP)
+            for side in (0, 1)
+            if quota != "long_silence" or stretch.silence_s(side) >= LONG_SILENCE_S
+        ]
+        found = len({stretch for stretch, _ in sides})
+        if found * MOST_USES_OF_A_STRETCH < counts[quota]:
+            wants = WANTS.get("long" if is_long else quota, "30 s two-speaker stretches that the readers can fill")
+            cause = f"{counts[quota]} items need {wants}, and the sources have {found}"
+            raise _unfilled(quota, cause, "Add timelines or speech")
+        # Stretches that only the few longest-reading readers can fill would put those readers everywhere.
+        common = [each for each in sides if max(each[0].needs_s) <= typical_s]
+        eligible[quota] = common if len(common) >= min(2 * counts[quota], len(sides)) else sides
+    return eligible
+
+
+def _unfilled(quota: str, cause: str, remedy: str) -> RightVoiceError:
+    fewer = {
+        "long": "pass --long 0",
+        "long_absent": "pass --long 0",
+        "swap": "lower --swap",
+        "general": "lower --clips",
+    }
+    other_way = fewer.get(quota, f"set {quota} = 0 under [quotas] in a --recipe file")
+    return RightVoiceError(f"quota {quota}", f"it cannot be filled: {cause}", f"{remedy}, or {other_way}")
+
+
+def _draw_pool(
+    seed: int, index: int, quota: str, sides: Sequence[tuple[Stretch, int]], recipe: Recipe
+) -> tuple[Candidate, ...]:
+    rng = stream(seed, index, "timeline")
+    if quota in ("long", "long_absent"):
+        wanted_s = rng.uniform(*recipe.ranges.long_s)
+        length_s = min({stretch.duration_s for stretch, _ in sides}, key=lambda each: (abs(each - wanted_s), each))
+        # Up to a minute less will do: the longest length that the readers can fill may have very few stretches.
+        sides = [each for each in sides if length_s - 60 * (wanted_s > length_s + 15) <= each[0].duration_s <= length_s]
+    levels = _level_ranges(recipe, quiet=quota == "quiet_target")
+    weights = {capture: recipe.capture[capture] for capture in levels}
+    pool = []
+    for _ in range(CANDIDATES_PER_ITEM):
+        stretch, side = sides[int(rng.integers(len(sides)))]
+        capture = draw_weighted(rng, weights)
+        pool.append(Candidate(stretch, side, capture, draw_uniform(rng, levels[capture])))
+    return tuple(pool)
+
+
+def _level_ranges(recipe: Recipe, *, quiet: bool) -> dict[Capture, Range]:
+    least, most = recipe.ranges.near_over_far_db
+    every: dict[Capture, Range] = {
+        "target_near": (least, most),
+        "target_far": (-most, -least),
+        "table": recipe.ranges.table_db,
+        "call": recipe.ranges.call_db,
+    }
+    ceiling = QUIET_TARGET_DB if quiet else float("inf")
+    ranges = {
+        capture: (low, min(high, ceiling))
+        for capture, (low, high) in every.items()
+        if recipe.capture.get(capture) and low <= ceiling
+    }
+    if not ranges:
+        cause = f"no capture branch in the recipe puts the target at {QUIET_TARGET_DB} dB or below"
+        raise _unfilled("quiet_target", cause, "Widen the level ranges")
+    return ranges

@@ -1,0 +1,1 @@
+"""From a plan to audio. Nothing here makes a choice."""

@@ -1,0 +1,130 @@
+"""Real Opus, AMR-NB and G.711, with lost packets concealed and the codec's delay removed."""
+
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import av
+import numpy as np
+import scipy.fft
+import soundfile
+
+from rightvoice.audio import SAMPLE_RATE, Samples, from_pcm, resample, to_pcm
+from rightvoice.builder.render.device import convolve
+from rightvoice.dataset.manifest import PACKET_S, Codec
+from rightvoice.errors import RightVoiceError
+
+NARROW_RATE = 8000
+LIBRARIES = {"opus": "libopus", "amr_nb": "libopencore_amrnb"}
+DELAY_SAMPLES = {"opus": 104, "amr_nb": 78}
+PHASE_TAPS = 1024
+LEAST_COHERENCE = 0.05
+# What phones use; the default of 10 takes twice as long.
+OPUS_COMPLEXITY = "5"
+AMR_NO_DATA = b"\x7c"
+
+
+def require_codec(codec: Codec) -> None:
+    if codec not in LIBRARIES:
+        return
+    try:
+        av.Codec(LIBRARIES[codec], "w")
+        av.Codec(LIBRARIES[codec], "r")
+    except ValueError:
+        raise RightVoiceError(
+            f"av {av.__version__}",
+            f"it was built without {LIBRARIES[codec]}, and no other codec may stand in for {codec}",
+            "Install the wheel that rightvoice pins: pip install --only-binary av av==18.1.0",
+        ) from None
+
+
+def transmit(samples: Samples, codec: Codec, bitrate_bps: int | None = None, lost: Sequence[int] = ()) -> Samples:
+    """What the far end hears: as long as `samples`, and aligned with them."""
+    if codec == "none":
+        return samples
+    # Two spare packets flush what the codec holds back.
+    packet = round(PACKET_S * SAMPLE_RATE)
+    padded = np.pad(samples, (0, -len(samples) % packet + 2 * packet))
+    if codec not in LIBRARIES:
+        return resample(_g711(resample(padded, SAMPLE_RATE, NARROW_RATE), codec, lost), NARROW_RATE)[: len(samples)]
+    require_codec(codec)
+    received = _through_library(padded, codec, bitrate_bps or 0, set(lost))
+    return _in_phase(received[DELAY_SAMPLES[codec] :][: len(samples)], samples)
+
+
+def _in_phase(received: Samples, sent: Samples) -> Samples:
+    """Removes the part of the delay that depends on frequency, with an all-pass filter.
+
+    Both codecs begin with a high-pass filter that turns the phase of a voice's lowest harmonics. Nobody can hear that,
+    but it shifts the voice by several samples, and SI-SDR would charge every system for it.
+    """
+    window = np.hanning(PHASE_TAPS).astype(np.float32)
+    spectra = [
+        scipy.fft.rfft(each[: len(each) // PHASE_TAPS * PHASE_TAPS].reshape(-1, PHASE_TAPS) * window)
+        for each in (sent, received)
+    ]
+    cross = (spectra[0] * spectra[1].conj()).sum(axis=0, dtype=np.complex128)
+    # Where little of the waveform survives, this real term wins and the phase is left alone.
+    cross += LEAST_COHERENCE * (np.abs(spectra[0]) * np.abs(spectra[1])).sum(axis=0, dtype=np.float64)
+    kernel = np.roll(scipy.fft.irfft(np.exp(1j * np.angle(cross))), PHASE_TAPS // 2) * window
+    return convolve(received, kernel.astype(np.float32), PHASE_TAPS // 2)
+
+
+def _through_library(samples: Samples, codec: Codec, bitrate_bps: int, lost: set[int]) -> Samples:
+    rate = SAMPLE_RATE if codec == "opus" else NARROW_RATE
+    encoder, decoder = _context(codec, "w", rate), _context(codec, "r", rate)
+    encoder.bit_rate = bitrate_bps
+    if codec == "opus":
+        encoder.options = {"application": "voip", "frame_duration": "20", "compression_level": OPUS_COMPLEXITY}
+    frame = av.AudioFrame.from_ndarray(to_pcm(resample(samples, SAMPLE_RATE, rate))[None], format="s16", layout="mono")
+    frame.sample_rate, frame.pts = rate, 0
+    decoded = []
+    for number, packet in enumerate([*encoder.encode(frame), *encoder.encode(None)]):
+        payload = bytes(packet)
+        if number in lost:
+            # A frame with no data is what makes each decoder run its own concealment.
+            payload = bytes([payload[0] & 0xFC]) if codec == "opus" else AMR_NO_DATA
+        decoded += [bytes(each.planes[0])[: 2 * each.samples] for each in decoder.decode(av.Packet(payload))]
+    return resample(from_pcm(np.frombuffer(b"".join(decoded), dtype=np.int16)), decoder.sample_rate)
+
+
+def _context(codec: Codec, mode: Any, rate: int) -> Any:
+    context: Any = av.CodecContext.create(LIBRARIES[codec], mode)
+    context.sample_rate, context.layout, context.format, context.thread_count = rate, "mono", "s16", 1
+    return context
+
+
+def g711_round_trip(samples: Samples, codec: Codec) -> Samples:
+    options = {"samplerate": NARROW_RATE, "format": "RAW", "subtype": "ULAW" if codec == "g711_ulaw" else "ALAW"}
+    coded = io.BytesIO()
+    # libsndfile's A-law table has no entry for -32768.
+    soundfile.write(coded, np.maximum(to_pcm(samples), -32767), **options)
+    coded.seek(0)
+    return from_pcm(soundfile.read(coded, dtype="int16", channels=1, **options)[0])
+
+
+def _g711(samples: Samples, codec: Codec, lost: Sequence[int]) -> Samples:
+    decoded = g711_round_trip(samples, codec)
+    packet = round(PACKET_S * NARROW_RATE)
+    numbers = np.array(sorted(lost), dtype=int)
+    for burst in np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1) if len(numbers) else ():
+        _repeat_pitch(decoded, int(burst[0]) * packet, (int(burst[-1]) + 1) * packet)
+    return decoded
+
+
+def _repeat_pitch(samples: Samples, start: int, end: int) -> None:
+    """After G.711 Appendix I: repeat the last pitch period, fade it from 10 ms to nothing at 60 ms, blend back in."""
+    window, shortest, longest, blend = 160, 40, 120, 32
+    history = np.pad(samples[max(0, start - window - longest) : start], (max(0, window + longest - start), 0))
+    earlier = np.lib.stride_tricks.sliding_window_view(history[:-shortest].astype(np.float64), window)
+    likeness = earlier @ history[-window:] / np.sqrt(np.square(earlier).sum(axis=1) + 1e-12)
+    period = longest - int(np.argmax(likeness))
+    cycle = history[-period:].copy()
+    # Its end turns into what came before its start, so that the repeats join without a click.
+    join = period // 4
+    rise = np.linspace(0, 1, join, dtype=np.float32)
+    cycle[-join:] += rise * (history[-period - join : -period] - cycle[-join:])
+    length = min(end + blend, len(samples)) - start
+    filler = np.resize(cycle, length) * np.clip(1.2 - np.arange(length) / 400, 0, 1)
+    real = np.clip((np.arange(length) - (end - start)) / blend, 0, 1)
+    samples[start : start + length] = filler * (1 - real) + samples[start : start + length] * real

@@ -1,0 +1,81 @@
+"""What LibriSpeech and LibriTTS-R share: `<subset>/<reader>/<chapter>/` folders, and a table of the readers."""
+
+import posixpath
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from rightvoice.data_sources.folders import audio_files
+from rightvoice.data_sources.records import Reader, Speech, Utterance
+from rightvoice.errors import RightVoiceError
+from rightvoice.util.progress import notify
+from rightvoice.util.tables import read_text
+
+SUBSET = re.compile(r"(dev|test|train)[-_](clean|other)")
+READER_ROW = re.compile(r"^(\d+) *[|\t] *([FM]) *[|\t] *(dev|test|train)", re.MULTILINE)
+READER_TABLES = ("SPEAKERS.TXT", "SPEAKERS.txt", "speakers.tsv")
+SEXES: dict[str, Literal["female", "male"]] = {"F": "female", "M": "male"}
+
+
+def match_tree(utterance: re.Pattern[str], files: Sequence[str]) -> list[re.Match[str]]:
+    """The audio that fits the pattern, or none where most does not: a user's folder may hold a borrowed reader."""
+    audio = audio_files(files)
+    matches = [match for file in audio if (match := utterance.fullmatch(file))]
+    return matches if 2 * len(matches) > len(audio) else []
+
+
+def index_tree(
+    name: str,
+    folder: Path,
+    matches: Sequence[re.Match[str]],
+    read_transcripts: Callable[[Path, str, str], Mapping[str, str]],
+) -> Speech:
+    """`matches` are audio paths with groups `above`, `reader`, `chapter` and `id`.
+
+    The root is the deepest folder that holds every reader, so the tree and any folder above it give the same records.
+    """
+    common = posixpath.commonpath([match["above"] for match in matches])
+    root = folder / common
+    transcripts: dict[Path, Mapping[str, str]] = {}
+    utterances: dict[str, Utterance] = {}
+    subset_folders: dict[str, Path] = {}
+    for match in matches:
+        file = match.string.removeprefix(f"{common}/") if common else match.string
+        if twin := utterances.get(match["id"]):
+            raise RightVoiceError(
+                root, f"utterance {twin.id} is there twice, as {twin.file} and {file}", "Name a folder with one copy"
+            )
+        chapter = (root / file).parent
+        if chapter not in transcripts:
+            transcripts[chapter] = read_transcripts(chapter, match["reader"], match["chapter"])
+        transcript = transcripts[chapter].get(match["id"]) or None
+        utterances[match["id"]] = Utterance(match["id"], match["reader"], match["chapter"], file, transcript)
+        subset_folders.setdefault(match["reader"], folder / match["above"])
+    readers = _readers(subset_folders)
+    if not any(reader.sex for reader in readers):
+        notify(f"{root}: no SPEAKERS.TXT or speakers.tsv lies beside the subsets, so the readers' sexes are unknown.")
+    return Speech(name, root, readers, tuple(utterances[key] for key in sorted(utterances)), {})
+
+
+def _readers(subset_folders: Mapping[str, Path]) -> tuple[Reader, ...]:
+    tables = {folder: _reader_table(folder) for folder in set(subset_folders.values())}
+    readers = []
+    for reader_id, folder in sorted(subset_folders.items()):
+        reader = tables[folder].get(reader_id)
+        if reader is None:
+            reader = Reader(reader_id, None, "all")
+            if named := SUBSET.match(folder.resolve().name):
+                reader = replace(reader, subset=named[1])
+        readers.append(reader)
+    return tuple(readers)
+
+
+def _reader_table(subset_folder: Path) -> dict[str, Reader]:
+    # A pattern, not `tables`: the header is a comment, and one reader's name holds the delimiter.
+    for folder in (subset_folder, subset_folder.parent, subset_folder.resolve().parent):
+        for name in READER_TABLES:
+            if (folder / name).is_file() and (rows := READER_ROW.findall(read_text(folder / name))):
+                return {reader: Reader(reader, SEXES[sex], subset) for reader, sex, subset in rows}
+    return {}

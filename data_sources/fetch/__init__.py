@@ -1,0 +1,1 @@
+"""Downloading, verifying and unpacking official corpora into the cache."""

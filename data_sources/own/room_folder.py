@@ -1,0 +1,49 @@
+"""A user's folder of measured room responses."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from rightvoice.data_sources.folders import audio_files, duration_s
+from rightvoice.data_sources.own.tables import FILE_HEADERS, find_table, name_key, rows_by_file
+from rightvoice.data_sources.records import Room, Rooms
+from rightvoice.errors import name_some
+from rightvoice.util.progress import notify
+from rightvoice.util.tables import TableRow, read_table
+
+COLUMNS = {"file": (*FILE_HEADERS, "rir"), "room": ("room_id", "room_name")}
+LONGEST_RESPONSE_S = 30.0
+
+
+def load(root: Path, files: Sequence[str]) -> Rooms:
+    """A table groups files into rooms. With none, a sub-folder is a room, and a loose file is a room of its own."""
+    audio = audio_files(files)
+    if audio and (table := find_table(root, files, "rirs", COLUMNS)):
+        rows = rows_by_file(read_table(table, COLUMNS, {"collection": ()}), audio)
+        room_of = _listed_rooms({file: rows[file] for file in audio if file in rows})
+        if unlisted := [file for file in audio if file not in rows]:
+            notify(f"{table}: it has no row for {name_some(unlisted, 3)}, left out.")
+    else:
+        room_of = {file: file.rpartition("/")[0] or file for file in audio}
+    rooms: dict[str, list[str]] = defaultdict(list)
+    unfit = []
+    for file, room in room_of.items():
+        if 0 < duration_s(root / file) <= LONGEST_RESPONSE_S:
+            rooms[room].append(file)
+        else:
+            unfit.append(file)
+    if unfit:
+        notify(f"{root}: left out as unreadable, empty or over {LONGEST_RESPONSE_S:g} s: {name_some(unfit, 3)}.")
+    return Rooms("room folder", root, tuple(Room(room, tuple(rooms[room])) for room in sorted(rooms)))
+
+
+def _listed_rooms(rows: dict[str, TableRow]) -> dict[str, str]:
+    """Each file's room. A name typed in two ways is one room, called as its first file has it."""
+    spellings: dict[tuple[str, ...], str] = {}
+    room_of = {}
+    for file, row in rows.items():
+        if not row["room"]:
+            raise row.error(f"{row['file']} has no room", "Name the room in every row")
+        names = [" ".join(name.split()) for name in (row["collection"], row["room"]) if name]
+        room_of[file] = spellings.setdefault(tuple(map(name_key, names)), "/".join(names))
+    return room_of

@@ -1,0 +1,112 @@
+"""Finding a table in a user's folder, and the files and speakers that its rows mean."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Literal
+
+from rightvoice.data_sources.folders import without_suffix
+from rightvoice.errors import RightVoiceError, name_some
+from rightvoice.util.progress import notify
+from rightvoice.util.tables import Columns, TableRow, fold, has_columns
+
+FILE_HEADERS = ("filename", "path", "filepath", "fname", "audio", "wav", "clip")
+TABLE_SUFFIXES = (".csv", ".tsv")
+WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods", ".numbers")
+SEXES: dict[str, Literal["female", "male"]] = {
+    **dict.fromkeys(("f", "female", "woman", "w", "femalefeminine"), "female"),
+    **dict.fromkeys(("m", "male", "man", "malemasculine"), "male"),
+}
+
+
+def find_table(root: Path, files: Sequence[str], stem: str, columns: Columns) -> Path | None:
+    """The top-level table called `stem`, or else the one that has these columns."""
+    top = [file for file in files if "/" not in file]
+    tables = [file for file in top if file.lower().endswith(TABLE_SUFFIXES)]
+    found = [file for file in tables if without_suffix(file).lower() == stem]
+    found = found or [file for file in tables if has_columns(root / file, columns)]
+    if len(found) > 1:
+        raise RightVoiceError(root, f"{name_some(found)} could each be the table", f"Keep one, as {stem}.csv")
+    for file in top:
+        if not found and file.lower().endswith(WORKBOOK_SUFFIXES) and without_suffix(file).lower() == stem:
+            raise RightVoiceError(root / file, "workbooks are not read", f"Save it as {stem}.csv")
+    return root / found[0] if found else None
+
+
+def rows_by_file(rows: Iterable[TableRow], files: Sequence[str]) -> dict[str, TableRow]:
+    """Each file's row. A cell may give the whole relative path or an unambiguous end of it, with or without suffix."""
+    endings: dict[str, list[str]] = defaultdict(list)
+    whole: dict[str, list[str]] = defaultdict(list)
+    for file in files:
+        for key in (_path_key(file), _path_key(without_suffix(file))):
+            whole[key].append(file)
+            for ending in _endings(key):
+                endings[ending].append(file)
+
+    def candidates(cell: str) -> list[str]:
+        key = _path_key(cell)
+        if re.match(r"/|[a-z]:/", key):
+            return next((whole[ending] for ending in _endings(key) if ending in whole), [])
+        found = whole.get(key) or endings.get(key, [])
+        return [cell] if cell in found else found
+
+    return _assign(rows, "file", candidates)
+
+
+def rows_by_speaker(rows: Iterable[TableRow], speakers: Iterable[str]) -> dict[str, TableRow]:
+    """Each speaker's row, also after a spreadsheet has turned `007` into `7` or `7.0`."""
+    by_key: dict[str, list[str]] = defaultdict(list)
+    for speaker in speakers:
+        by_key[_speaker_key(speaker)].append(speaker)
+
+    def candidates(cell: str) -> list[str]:
+        found = by_key.get(_speaker_key(cell), [])
+        return [cell] if cell in found else found
+
+    return _assign(rows, "speaker", candidates)
+
+
+def read_sex(text: str) -> Literal["female", "male"] | None:
+    return SEXES.get(fold(text))
+
+
+def _assign(rows: Iterable[TableRow], column: str, candidates: Callable[[str], list[str]]) -> dict[str, TableRow]:
+    assigned: dict[str, TableRow] = {}
+    strays = []
+    for row in rows:
+        found = candidates(row[column])
+        if len(found) > 1:
+            raise row.error(f"{row[column]} could be {name_some(found, 3)}", "Write it in full")
+        if not found:
+            strays.append(row)
+        elif (first := assigned.setdefault(found[0], row)).cells | {column: ""} != row.cells | {column: ""}:
+            raise row.error(f"line {first.line} describes {found[0]} otherwise", "Keep one of the two rows")
+    if strays:
+        names = name_some((f"{row[column]!r} (line {row.line})" for row in strays), 3)
+        if not assigned:
+            raise RightVoiceError(
+                strays[0].path, f"no {column} it names is in the folder: {names}", "Correct the names"
+            )
+        notify(f"{strays[0].path}: no {column} in the folder matches {names}.")
+    return assigned
+
+
+def name_key(name: str) -> str:
+    """The same for all the ways a name gets typed: any case, spacing or Unicode form, with or without a full stop."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+
+
+def _path_key(path: str) -> str:
+    return name_key(path).replace("\\", "/").removeprefix("./")
+
+
+def _endings(key: str) -> list[str]:
+    steps = key.split("/")
+    return ["/".join(steps[start:]) for start in range(1, len(steps))]
+
+
+def _speaker_key(name: str) -> str:
+    number = re.fullmatch(r"'?0*(\d+)(?:[.,]0+)?", name)
+    return number[1] if number else name_key(name)

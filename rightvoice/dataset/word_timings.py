@@ -1,0 +1,186 @@
+"""Reference words: what the scorer's own recogniser hears in each clean utterance, and when.
+
+A file in `dry/` is a function of the source alone, so its words are cached by its samples and the recogniser's
+identity, and serve every build and seed. `word_timings.json` holds them by utterance, and travels with the build.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import msgspec
+from filelock import FileLock, Timeout
+from rapidfuzz.distance import Levenshtein
+
+from rightvoice.audio import pcm_hash, read_audio, to_pcm
+from rightvoice.dataset.build_folder import Build, Item, read_dry_index
+from rightvoice.dataset.manifest import DryUtterance
+from rightvoice.errors import RightVoiceError, name_some
+from rightvoice.recogniser.base import Recogniser, Word
+from rightvoice.recogniser.text import normalise
+from rightvoice.util.files import cache_dir, digest, write_json
+from rightvoice.util.jobs import Workers
+from rightvoice.util.progress import notify
+
+WORD_TIMINGS = "word_timings.json"
+FORMAT_VERSION = 1
+# One misheard name is two errors, and can be all of a short utterance.
+SUSPECT_WER = 0.5
+SUSPECT_ERRORS = 3
+
+
+@dataclass(frozen=True)
+class WordTimings:
+    """Times are from the utterance's start. The words of `suspect` utterances stay out of the word metrics."""
+
+    words: dict[str, tuple[Word, ...]]
+    suspect: frozenset[str]
+
+
+class _Version(msgspec.Struct):
+    format_version: int
+
+
+class _Stored(msgspec.Struct):
+    """`suspect` maps an utterance to its word error rate against its transcript."""
+
+    format_version: int
+    build_id: str
+    recogniser: str
+    suspect: dict[str, float]
+    words: dict[str, tuple[Word, ...]]
+
+
+def ensure_word_timings(
+    build: Build,
+    recogniser: Recogniser,
+    workers: Workers,
+    items: Sequence[Item] | None = None,
+    fallback_dir: Path | None = None,
+) -> WordTimings:
+    """The words of every utterance in the turns of `items`, or in the build; those not yet stored are made now.
+
+    They are stored in the build, or in `fallback_dir` if it cannot be written to. A set made elsewhere has none.
+    """
+    if build.info is None:
+        return WordTimings({}, frozenset())
+    paths = [folder / WORD_TIMINGS for folder in (build.root, fallback_dir) if folder]
+    stored = _Stored(FORMAT_VERSION, build.id, recogniser.identity, {}, {})
+    _add_stored(stored, paths)
+    needed = set(read_dry_index(build.root)) if items is None else _in_turns(items)
+    if missing := needed - stored.words.keys():
+        _add_heard(stored, build, recogniser, workers, missing)
+        # Another shard may have stored its part meanwhile. What a race still loses, the cache gives back.
+        _add_stored(stored, paths)
+        _write(stored, paths)
+    return WordTimings(stored.words, frozenset(stored.suspect))
+
+
+def suspect_wer(words: Sequence[Word], transcript: str | None, language: str) -> float | None:
+    """The word error rate, if it is so high that the audio, the transcript or the recogniser must be wrong."""
+    written = normalise(transcript or "", language)
+    if not written:
+        return None
+    errors = Levenshtein.distance(written, [word.text for word in words])
+    wer = errors / len(written)
+    return round(wer, 3) if wer > SUSPECT_WER and errors >= SUSPECT_ERRORS else None
+
+
+def _in_turns(items: Sequence[Item]) -> set[str]:
+    return {phrase.utterance for item in items if item.row for turn in item.row.turns for phrase in turn.phrases}
+
+
+def _add_stored(stored: _Stored, paths: Sequence[Path]) -> None:
+    """A file that is missing, damaged, or from another recogniser or build adds nothing, and is then made again."""
+    for path in paths:
+        with suppress(OSError, msgspec.DecodeError):
+            data = path.read_bytes()
+            if (version := msgspec.json.decode(data, type=_Version).format_version) > FORMAT_VERSION:
+                raise RightVoiceError(
+                    path, f"its format {version} is newer than this release reads", "Upgrade rightvoice"
+                )
+            found = msgspec.json.decode(data, type=_Stored)
+            if (found.build_id, found.recogniser) == (stored.build_id, stored.recogniser):
+                stored.words |= found.words
+                stored.suspect |= found.suspect
+
+
+def _add_heard(stored: _Stored, build: Build, recogniser: Recogniser, workers: Workers, missing: set[str]) -> None:
+    index = read_dry_index(build.root)
+    if unknown := missing - index.keys():
+        cause = f"it lacks utterances that the manifest uses ({name_some(sorted(unknown))})"
+        raise RightVoiceError(build.root / "dry", cause, "Run the same `rightvoice build` command again")
+    by_file: dict[Path, dict[str, DryUtterance]] = defaultdict(dict)
+    for name, utterance in index.items():
+        by_file[build.root / utterance.file][name] = utterance
+    files = sorted({build.root / index[name].file for name in missing})
+    for file, words in _hear_files(files, recogniser, workers):
+        for name, own in _by_utterance(words, by_file[file]).items():
+            stored.words[name] = own
+            if wer := suspect_wer(own, index[name].transcript, recogniser.language):
+                stored.suspect[name] = wer
+    if suspect := missing & stored.suspect.keys():
+        notify(
+            f"{len(suspect)} of {len(missing)} utterances disagree with their transcripts and stay out of the word "
+            f"metrics ({name_some(sorted(suspect), 3)}); {WORD_TIMINGS} lists them"
+        )
+
+
+def _hear_files(files: list[Path], recogniser: Recogniser, workers: Workers) -> Iterator[tuple[Path, list[Word]]]:
+    """Files that another shard or command is working on are left to the end, and then come from the cache."""
+    for wait in (False, True):
+        taken = []
+        for file, words in workers.map(partial(_file_words, recogniser, wait), files, "Timing words"):
+            if words is None:
+                taken.append(file)
+            else:
+                yield file, words
+        files = taken
+
+
+def _file_words(recogniser: Recogniser, wait: bool, file: Path) -> list[Word] | None:
+    samples = read_audio(file)
+    cached = cache_dir() / "word_timings" / digest(recogniser.identity) / f"{pcm_hash(to_pcm(samples))[:32]}.json"
+    # A cache that cannot be locked or written to costs only time.
+    with ExitStack() as held:
+        try:
+            cached.parent.mkdir(parents=True, exist_ok=True)
+            held.enter_context(FileLock(cached.with_name(f"{cached.name[:3]}.lock"), blocking=wait))
+        except Timeout:
+            return None
+        except (OSError, NotImplementedError):
+            pass
+        with suppress(OSError, msgspec.DecodeError):
+            return msgspec.json.decode(cached.read_bytes(), type=list[Word])
+        words = recogniser.transcribe(samples)
+        with suppress(OSError):
+            write_json(cached, words, indent=0)
+        return words
+
+
+def _by_utterance(words: Sequence[Word], utterances: Mapping[str, DryUtterance]) -> dict[str, tuple[Word, ...]]:
+    def within(time_s: float, utterance: DryUtterance) -> float:
+        return round(min(max(time_s - utterance.offset_s, 0.0), utterance.duration_s), 3)
+
+    return {
+        name: tuple(
+            Word(word.text, within(word.start_s, utterance), within(word.end_s, utterance))
+            for word in words
+            if 0 <= word.middle_s - utterance.offset_s < utterance.duration_s
+        )
+        for name, utterance in utterances.items()
+    }
+
+
+def _write(stored: _Stored, paths: Sequence[Path]) -> None:
+    stored.words, stored.suspect = dict(sorted(stored.words.items())), dict(sorted(stored.suspect.items()))
+    for path in paths:
+        try:
+            write_json(path, stored, indent=0)
+            return
+        except OSError as error:
+            reason = error.strerror
+    notify(f"{paths[-1]} cannot be written ({reason}); the word timings are kept only in {cache_dir()}")

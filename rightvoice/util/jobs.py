@@ -1,0 +1,173 @@
+"""One way to spread work: in this process, over local processes, over a Dask cluster, or as one shard of many.
+
+Every task runs on one thread, so its result does not depend on how many workers there are.
+"""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import closing
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+from uuid import uuid4
+
+import loky
+from threadpoolctl import ThreadpoolController
+
+from rightvoice.errors import RightVoiceError
+from rightvoice.util.progress import progress_bar
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PRA_NUM_THREADS"), "1")
+
+
+@dataclass(frozen=True)
+class Shard:
+    """Part `number` of `count`, counted from 1."""
+
+    number: int
+    count: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Shard":
+        number, _, count = text.partition("/")
+        if not (number.isdecimal() and count.isdecimal() and 1 <= int(number) <= int(count)):
+            raise RightVoiceError(f"--shard {text}", "it is not I/N with I from 1 to N", "Write it like --shard 1/4")
+        return cls(int(number), int(count))
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Who does the work. `jobs=None` means one process per core."""
+
+    jobs: int | None = None
+    scheduler: str | None = None
+    shard: Shard | None = None
+
+    def share(self, everything: Sequence[Task]) -> list[Task]:
+        """This shard's part. Pass the whole list, finished tasks too, or shards will disagree on who does what."""
+        return list(everything if self.shard is None else everything[self.shard.number - 1 :: self.shard.count])
+
+    def map(
+        self,
+        function: Callable[[Task], Result],
+        tasks: Sequence[Task],
+        label: str,
+        cost: Callable[[Task], float] = lambda _: 1.0,
+    ) -> Iterator[tuple[Task, Result]]:
+        """Yield `(task, function(task))` as each finishes, under a progress bar.
+
+        `function` is pickled with every task: make it a module-level function, or a `partial` of one with small
+        arguments. It may run twice for one task when a cluster loses a worker. `cost` weighs the time left.
+        """
+        if not tasks:
+            return
+        total_cost = sum(cost(task) for task in tasks)
+        with progress_bar(label, len(tasks)) as bar, closing(self._results(function, tasks)) as results:
+            done_cost = 0.0
+            for task, result in results:
+                done_cost += cost(task)
+                bar.update(round(len(tasks) * done_cost / total_cost) - bar.n if total_cost else 1)
+                yield task, result
+
+    def _results(
+        self, function: Callable[[Task], Result], tasks: Sequence[Task]
+    ) -> Generator[tuple[Task, Result], None, None]:
+        jobs = self.jobs or loky.cpu_count()
+        if self.scheduler:
+            yield from _on_cluster(self.scheduler, function, tasks)
+        elif jobs == 1 or len(tasks) == 1:
+            yield from ((task, _on_one_thread(function, task)) for task in tasks)
+        else:
+            yield from _on_processes(jobs, function, tasks)
+
+
+def _on_one_thread(function: Callable[[Task], Result], task: Task) -> Result:
+    with _thread_controller(len(sys.modules)).limit(limits=1):
+        return function(task)
+
+
+@lru_cache(maxsize=1)
+def _thread_controller(_modules_loaded: int) -> ThreadpoolController:
+    """Finding the thread pools takes milliseconds, so it is done again only after an import."""
+    return ThreadpoolController()
+
+
+def _exit_with(parent: int) -> None:
+    """A killed command must not leave workers writing into its folder."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _on_processes(
+    jobs: int, function: Callable[[Task], Result], tasks: Sequence[Task]
+) -> Iterator[tuple[Task, Result]]:
+    # The pool outlives the call, so that a later step finds its imports done and its models loaded.
+    pool = loky.get_reusable_executor(
+        max_workers=jobs, timeout=120, initializer=_exit_with, initargs=(os.getpid(),), env=_worker_environment()
+    )
+    waiting = iter(tasks)
+    running: dict[Future[Result], Task] = {}
+    try:
+        while True:
+            for task in islice(waiting, 3 * jobs - len(running)):
+                running[pool.submit(_in_folder, Path.cwd(), function, task)] = task
+            if not running:
+                return
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                yield running.pop(future), future.result()
+    except loky.BrokenProcessPool as error:
+        raise RightVoiceError(
+            "a worker process",
+            f"it died, perhaps for lack of memory ({str(error).splitlines()[0]})",
+            "Run the command again with a lower --jobs: finished items are kept",
+        ) from None
+    finally:
+        if running:
+            pool.shutdown(kill_workers=True)
+
+
+def _worker_environment() -> dict[str, str]:
+    """Naming our own variables here makes the pool start afresh when one of them changes."""
+    return ONE_THREAD | {name: value for name, value in os.environ.items() if name.startswith("RIGHTVOICE_")}
+
+
+def _in_folder(folder: Path, function: Callable[[Task], Result], task: Task) -> Result:
+    os.chdir(folder)
+    return _on_one_thread(function, task)
+
+
+def _on_cluster(
+    address: str, function: Callable[[Task], Result], tasks: Sequence[Task]
+) -> Iterator[tuple[Task, Result]]:
+    try:
+        import distributed
+    except ImportError:
+        raise RightVoiceError(
+            "--scheduler", "Dask is not installed", "Install the extra: uv sync --inexact --extra dask"
+        ) from None
+    try:
+        client = distributed.Client(address, timeout="10s", set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise RightVoiceError(
+            f"--scheduler {address}", f"no Dask scheduler answers there ({error})", "Start one, or check the address"
+        ) from None
+    with client:
+        # Wrapped, so that Dask takes a task as it is and does not look inside tuples and lists for work of its own.
+        futures = {client.submit(partial(_on_one_thread, function, task), key=uuid4().hex): task for task in tasks}
+        for future in distributed.as_completed(list(futures), loop=client.loop):
+            yield futures.pop(future), future.result()
+            future.release()

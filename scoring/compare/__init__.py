@@ -1,0 +1,1 @@
+"""The verdict on one system against another."""

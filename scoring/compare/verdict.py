@@ -1,0 +1,218 @@
+"""A paired verdict on one system against another.
+
+A metric is better or worse when its difference reaches its margin and survives Holm's correction. The deciding metrics
+on clips and on long files are one family of tests, and give the verdict. All buckets are another, and only inform.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from rightvoice.dataset.build_folder import Build
+from rightvoice.errors import RightVoiceError, name_some
+from rightvoice.scoring.compare.records import Comparison, Difference, Differences, Finding, SharedItems, Verdict
+from rightvoice.scoring.display.wording import counted, quantity
+from rightvoice.scoring.metrics.catalogue import METRICS
+from rightvoice.scoring.report.pooling import summarise_build
+from rightvoice.scoring.stats.coverage import Coverage, cite, coverage, differences, own_notes, scope_of
+from rightvoice.scoring.stats.intervals import ALPHA, TallyTable, difference, holm
+from rightvoice.scoring.stats.units import (
+    KEYS,
+    METRIC_UNITS,
+    SWAP_KEYS,
+    Mask,
+    bucket_cells,
+    is_long,
+    tally_table,
+    units_of,
+)
+from rightvoice.scoring.store.records import Scores
+
+__all__ = ["Comparison", "compare"]
+
+DEFAULT_MARGINS = {key: metric.margin for key, metric in METRICS.items() if metric.margin is not None}
+# Silence leaks nothing, so no gain counts while one of these is down by its margin, clearly or not.
+TARGET_KEYS = ("target_word_recall", "target_lost_rate")
+FEWEST_ITEMS = 5
+
+Margins = Mapping[str, float]
+
+
+def compare(
+    build: Build, a: Scores, b: Scores, *, quick: bool = False, margins: Mapping[str, float | None] | None = None
+) -> Comparison:
+    """B against A on the items both have. `margins` change the defaults by key; `None` stops a metric from deciding."""
+    deciding = _margins(margins or {})
+    _require_alike(build, a, b)
+    quick = quick or "quick" in (a.run.scope, b.run.scope)
+    run_a, run_b = coverage(build, a, quick=quick), coverage(build, b, quick=quick)
+    lacks_a, lacks_b = set(run_a.missing), set(run_b.missing)
+    items = [item for item in run_a.items if item.id not in lacks_b]
+    if not items:
+        raise RightVoiceError(f"{run_a.name} and {run_b.name}", "they share no scored item", "Score both on the same")
+    shared = SharedItems(
+        scope_of(build, quick=quick),
+        ids=tuple(item.id for item in items),
+        dropped_by_a=tuple(sorted(lacks_a - lacks_b)),
+        dropped_by_b=tuple(sorted(lacks_b - lacks_a)),
+    )
+
+    units = units_of(items, a.items)
+    table_a, table_b = tally_table(units), tally_table(units_of(items, b.items))
+    has_a, has_b = table_a.denominators > 0, table_b.denominators > 0
+    paired = table_a.only(has_b), table_b.only(has_a)
+    long = is_long(units)
+    overall, long_files = _judge([_differences(*paired, ~long, swap=True), _differences(*paired, long)], deciding)
+    cells = list(bucket_cells(units))
+    buckets: dict[str, dict[str, Differences]] = {}
+    judged = _judge([_differences(*paired, chosen) for _, _, chosen in cells], deciding)
+    for (bucket, label, _), found in zip(cells, judged, strict=True):
+        buckets.setdefault(bucket, {})[label] = found
+
+    tables = {"": overall, " on long files": long_files}
+    unmeasured = _unmeasured(run_b.name, has_a & ~has_b, deciding)
+    verdict, reasons = _verdict(run_b.name, tables, shared, [*unmeasured, *_target_doubts(tables, deciding)])
+    warnings = [*_warnings(run_a, run_b, shared), *_unmeasured(run_a.name, has_b & ~has_a, deciding), *unmeasured]
+    return Comparison(
+        a=run_a.name,
+        b=run_b.name,
+        verdict=verdict,
+        reasons=tuple(reasons),
+        warnings=tuple(warnings),
+        signature=cite(a.run.signature),
+        recogniser=a.run.signature.recogniser,
+        build=summarise_build(build, quick=quick),
+        items=len(items),
+        shared=shared,
+        margins=deciding,
+        overall=overall,
+        long=long_files if long.any() else None,
+        buckets=buckets,
+    )
+
+
+def _margins(changes: Mapping[str, float | None]) -> dict[str, float]:
+    for key, margin in changes.items():
+        if key not in DEFAULT_MARGINS:
+            cause = "that metric does not decide" if key in METRICS else "there is no such metric"
+            raise RightVoiceError(f"the margin of {key}", cause, f"Use one of {', '.join(DEFAULT_MARGINS)}")
+        if margin is not None and not 0 <= margin < math.inf:
+            raise RightVoiceError(f"the margin of {key}", f"it is {margin}", "Give zero or a positive number")
+        if margin is not None and margin >= 1 and METRICS[key].unit == "share":
+            raise RightVoiceError(
+                f"the margin of {key}", "rates are fractions", f"For {margin:g}%, give {margin / 100:g}"
+            )
+    return {key: margin for key, margin in {**DEFAULT_MARGINS, **changes}.items() if margin is not None}
+
+
+def _require_alike(build: Build, a: Scores, b: Scores) -> None:
+    both = f"{a.run.system} and {b.run.system}"
+    if changes := differences(a.run.signature, b.run.signature):
+        raise RightVoiceError(
+            both, f"their signatures differ: {'; '.join(changes)}", "Score both with the same build and options"
+        )
+    if a.run.signature.build_id != build.id:
+        cause = f"their scores are of build {a.run.signature.build_id}, and {build.root} is {build.id}"
+        raise RightVoiceError(both, cause, "Name their build with --build")
+
+
+def _differences(a: TallyTable, b: TallyTable, chosen: Mask, *, swap: bool = False) -> Differences:
+    a, b = a.rows(chosen), b.rows(chosen)
+    estimates, p_values = difference(a, b, METRIC_UNITS)
+    return {
+        key: Difference(
+            a=value_a,
+            b=value_b,
+            value=estimate.value,
+            low=estimate.low,
+            high=estimate.high,
+            n=estimate.n,
+            readers=estimate.readers,
+            thin=estimate.thin,
+            p_value=None if math.isnan(p_value) else p_value,
+        )
+        for key, value_a, value_b, estimate, p_value in zip(
+            KEYS, a.values, b.values, estimates, p_values.tolist(), strict=True
+        )
+        if swap or key not in SWAP_KEYS
+    }
+
+
+def _judge(family: Sequence[Differences], margins: Margins) -> list[Differences]:
+    """The same tables with a finding for each deciding metric that has items enough."""
+    tests = {
+        (place, key): cell.p_value
+        for place, table in enumerate(family)
+        for key, cell in table.items()
+        if key in margins and cell.n >= FEWEST_ITEMS and cell.p_value is not None
+    }
+    judged = [dict(table) for table in family]
+    for (place, key), p_adjusted in zip(tests, holm(list(tests.values())), strict=True):
+        gain = _gain(key, family[place][key])
+        clear = p_adjusted < ALPHA and gain != 0 and abs(gain) >= margins[key]
+        finding: Finding = "unclear" if not clear else "better" if gain > 0 else "worse"
+        judged[place][key] = replace(family[place][key], p_adjusted=p_adjusted, finding=finding)
+    return judged
+
+
+def _gain(key: str, cell: Difference) -> float:
+    return (cell.value or 0.0) * (1 if METRICS[key].better == "higher" else -1)
+
+
+def _verdict(
+    name: str, tables: Mapping[str, Differences], shared: SharedItems, doubts: Sequence[str]
+) -> tuple[Verdict, list[str]]:
+    found: dict[Finding | None, list[str]] = {"better": [], "worse": [], "unclear": [], None: []}
+    for where, table in tables.items():
+        for key, cell in table.items():
+            found[cell.finding].append(METRICS[key].title + where)
+    gains = [f"Better: {'; '.join(found['better'])}."] if found["better"] else []
+    losses = [f"Worse: {'; '.join(found['worse'])}."] if found["worse"] else []
+    if dropped := shared.dropped_by_b:
+        losses.append(
+            f"Worse: {name} alone has no score for {counted(len(dropped), 'item')} ({name_some(dropped, 4)})."
+        )
+    if losses:
+        return "mixed" if gains else "worse", gains + losses
+    if gains and doubts:
+        return "no clear difference", [*gains, *(f"That is no win. {doubt}" for doubt in doubts)]
+    if gains:
+        return "better", gains
+    if not found["unclear"]:
+        return "no clear difference", [f"Nothing was tested: a deciding metric needs {FEWEST_ITEMS} shared items."]
+    return "no clear difference", ["No deciding metric differs beyond both chance and its margin."]
+
+
+def _target_doubts(tables: Mapping[str, Differences], margins: Margins) -> Iterator[str]:
+    guards = [key for key in TARGET_KEYS if key in margins]
+    if guards and not any(table[key].n for table in tables.values() for key in guards):
+        yield "Nothing measures how much of the target is kept."
+    for where, table in tables.items():
+        for key in guards:
+            cell = table[key]
+            if _gain(key, cell) < 0 and -_gain(key, cell) >= margins[key]:
+                yield f"{METRICS[key].title}{where} went from {quantity(key, cell.a)} to {quantity(key, cell.b)}."
+
+
+def _unmeasured(name: str, lacking: Mask, margins: Margins) -> list[str]:
+    counts = dict(zip(KEYS, lacking.sum(axis=0).tolist(), strict=True))
+    return [
+        f"{name} alone has no measure of {METRICS[key].title} on {counted(counts[key], 'item')}."
+        for key in margins
+        if counts[key]
+    ]
+
+
+def _warnings(a: Coverage, b: Coverage, shared: SharedItems) -> Iterator[str]:
+    if dropped := shared.dropped_by_a:
+        yield f"{a.name} alone has no score for {counted(len(dropped), 'item')} ({name_some(dropped, 4)})."
+    if neither := sorted(set(a.missing) & set(b.missing)):
+        yield f"Neither has a score for {counted(len(neither), 'item')} ({name_some(neither, 4)})."
+    if a.scores.run.device != b.scores.run.device:
+        yield (
+            f"The recogniser ran on {a.scores.run.device} for {a.name} and on {b.scores.run.device} for {b.name}. "
+            "Transcripts can differ a little between devices."
+        )
+    for run in (a, b):
+        yield from (f"{run.name}: {warning}" for warning in own_notes(run)[1])

@@ -1,0 +1,1 @@
+"""What the stages measure on a voice, its phones and its words."""

@@ -1,0 +1,68 @@
+"""What the target said in an item, and how much of it a recogniser gets wrong."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+import numpy as np
+from msgspec import Struct
+from rapidfuzz.distance import Levenshtein
+
+from rightvoice.recogniser.base import Recogniser
+from rightvoice.recogniser.text import normalise
+from rightvoice.scoring.diagnosis.case import GAP_S, Case, joined
+from rightvoice.scoring.diagnosis.departures import Paired
+from rightvoice.scoring.words.transcription import Listener
+
+_MOST_MISHEARD = 0.6
+_LENGTHS = (0, 1, -1, 2, -2)  # of a passage against what was heard, likeliest first
+
+
+class Errors(Struct, frozen=True):
+    words: Paired
+    characters: Paired
+
+
+def count_errors(case: Case, recogniser: Recogniser, reference: Sequence[str]) -> Errors:
+    """Of the target's speech alone, cut from the clean target and from the output at the same times."""
+    listener = _listener(case, recogniser)
+    sides = [[word.text for word in listener.hear(joined(track, case.spans))] for track in (case.clean, case.output)]
+    text = " ".join(reference)
+    clean_words, output_words = (Levenshtein.distance(reference, heard) for heard in sides)
+    clean_letters, output_letters = (Levenshtein.distance(text, " ".join(heard)) for heard in sides)
+    return Errors(Paired(clean_words, output_words, len(reference)), Paired(clean_letters, output_letters, len(text)))
+
+
+def reference_words(case: Case, recogniser: Recogniser) -> list[str]:
+    """A phrase is part of an utterance: hearing it dry says which part, and the transcript gives the words."""
+    heard = _listener(case, recogniser).hear(joined(case.clean if case.dry is None else case.dry, case.spans))
+    if not case.phrases:
+        return [word.text for word in heard]
+    ends_s = np.array(list(accumulate(end_s - start_s + GAP_S for start_s, end_s in case.spans))) - GAP_S / 2
+    numbers = np.searchsorted(ends_s[:-1], [word.middle_s for word in heard])
+    words = []
+    for number, phrase in enumerate(case.phrases):
+        own = [word.text for word, its in zip(heard, numbers, strict=True) if its == number]
+        words += passage_of(normalise(phrase.transcript or "", recogniser.language), own)
+    return words
+
+
+def passage_of(transcript: Sequence[str], heard: Sequence[str]) -> list[str]:
+    """The stretch of the transcript that is spelt most like what was heard; that itself, if none is like it.
+
+    >>> passage_of("it was the best of times".split(), "thee best off".split())
+    ['the', 'best', 'of']
+    """
+    text = "".join(heard)
+    passages = (
+        transcript[start : start + length]
+        for length in (len(heard) + more for more in _LENGTHS)
+        if length > 0
+        for start in range(len(transcript) - length + 1)
+    )
+    best = min(passages, key=lambda passage: Levenshtein.distance(text, "".join(passage)), default=())
+    alike = Levenshtein.normalized_distance(text, "".join(best)) <= _MOST_MISHEARD
+    return list(best if alike else heard)
+
+
+def _listener(case: Case, recogniser: Recogniser) -> Listener:
+    return Listener(recogniser, case.cache.folder / "transcripts")

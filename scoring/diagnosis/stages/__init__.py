@@ -1,0 +1,1 @@
+"""One module for each stage of a diagnosis, each with a `run`."""

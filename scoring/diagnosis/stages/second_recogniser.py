@@ -1,0 +1,77 @@
+"""The gate's words again, by a recogniser of another kind, against the same reference."""
+
+from functools import partial
+
+from msgspec import Struct
+
+from rightvoice.errors import RightVoiceError
+from rightvoice.recogniser.base import Recogniser
+from rightvoice.recogniser.load import load_recogniser
+from rightvoice.scoring.diagnosis.case import Case
+from rightvoice.scoring.diagnosis.departures import Paired, paired, pooled
+from rightvoice.scoring.diagnosis.job import EXTRAS, CannotRun, Job, default_model, require
+from rightvoice.scoring.diagnosis.measures.word_errors import count_errors, reference_words
+from rightvoice.scoring.diagnosis.records import Measure, StageResult
+from rightvoice.scoring.diagnosis.wording import SHARE, interval, number
+
+DEFAULT = "wav2vec2"
+
+
+class Both(Struct, frozen=True):
+    first: Paired
+    second: Paired
+
+
+def run(job: Job) -> StageResult:
+    second, first = _load(job), job.whisper
+    if second.identity == first.identity:
+        raise RightVoiceError("--second-recogniser", "it is the same as --recogniser", f"Name another, as {DEFAULT}")
+    settings = {"recogniser": first.identity, "second_recogniser": second.identity}
+    key = (settings, first.device, second.device)
+    heard = job.each("second_recogniser", key, Both, partial(_hear, first, second))
+    heard = {item: both for item, both in heard.items() if both.first.count}
+    if not heard:
+        raise CannotRun("The recogniser hears no words in the target's own speech. Check --language.")
+
+    def gap(title: str, clean: int, output: int) -> Measure:
+        def errors(pair: Paired) -> float:
+            return clean * pair.clean + output * pair.output
+
+        gaps = {item: (errors(both.second) - errors(both.first), both.first.count) for item, both in heard.items()}
+        return Measure(title=title, unit=SHARE, difference=pooled(gaps))
+
+    measures = {
+        "first_wer": paired("WER, first recogniser", SHARE, {item: both.first for item, both in heard.items()}),
+        "second_wer": paired("WER, second recogniser", SHARE, {item: both.second for item, both in heard.items()}),
+        "clean_gap": gap("Second - first, clean target", 1, 0),
+        "output_gap": gap("Second - first, output", 0, 1),
+        "excess_gap": gap("Second - first, added errors", -1, 1),
+    }
+    added = [number(measures[key].difference.value, SHARE) for key in ("first_wer", "second_wer")]
+    between = interval(measures["excess_gap"].difference, SHARE)
+    note = f"The system adds {added[0]} points of WER by the first recogniser and {added[1]} by the second"
+    return StageResult(
+        status="measured",
+        settings=settings,
+        notes=(f"{note} (difference {between})." if between else f"{note}.",),
+        measures=measures,
+        per_item={
+            item.id: {"first": (both.first.output, both.first.count), "second": (both.second.output, both.first.count)}
+            for item, both in heard.items()
+        },
+    )
+
+
+def _load(job: Job) -> Recogniser:
+    named = job.options.second_recogniser
+    if not named and not job.language.lower().startswith("en"):
+        raise CannotRun("The default knows only English. Name a model with --second-recogniser wav2vec2:NAME.")
+    if (backend := (named or DEFAULT).partition(":")[0]) in EXTRAS:
+        require(backend)
+    load = partial(load_recogniser, named or DEFAULT, language=job.language, device=job.options.device)
+    return default_model(load, named)
+
+
+def _hear(first: Recogniser, second: Recogniser, case: Case) -> Both:
+    reference = reference_words(case, first)
+    return Both(count_errors(case, first, reference).words, count_errors(case, second, reference).words)

@@ -1,0 +1,1 @@
+"""What reports, comparisons, diagnoses and pages share to show numbers and text."""

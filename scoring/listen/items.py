@@ -1,0 +1,163 @@
+"""One item as the listening page shows it: who speaks when, its tracks, and each system's words."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rightvoice.audio import FRAME_S, Samples, active_frames, frame_power
+from rightvoice.dataset.buckets import NOT_APPLICABLE
+from rightvoice.dataset.build_folder import Item
+from rightvoice.scoring.display.wording import quantity
+from rightvoice.scoring.listen.audio import Media, Unplayable
+from rightvoice.scoring.listen.drawings import outline, spectrogram
+from rightvoice.scoring.metrics.catalogue import METRICS
+from rightvoice.scoring.stats.units import bucket_order, bucket_title, label_title
+from rightvoice.scoring.store.records import ItemScore, MarkedWord, Scores
+from rightvoice.system_info import CONTROL_NAMES
+
+JOINED_PAUSE_S = 0.3
+STEM_NOTES = {
+    "mixture": "what a system hears",
+    "target": "the right answer",
+    "partner": "who must be removed",
+    "others": "background and bystander",
+}
+CONTROL_OF_STEM = {"mixture": "mixture", "target": "oracle"}
+CAPTURES = {
+    "target_near": "Target near, partner far",
+    "target_far": "Target far, partner near",
+    "table": "Across a table",
+    "call": "On one call",
+}
+
+Span = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Track:
+    """`kind` is a stem's name or `system`. A track with no `address` cannot be played, and `note` says why."""
+
+    name: str
+    kind: str
+    note: str
+    address: str | None = None
+    outline: str = ""
+    spectrogram: str = ""
+    words: tuple[MarkedWord, ...] = ()
+    result: str = ""
+
+
+@dataclass(frozen=True)
+class Speaker:
+    role: str
+    reader: str | None
+    spans: list[Span]
+
+
+@dataclass(frozen=True)
+class ItemView:
+    item: Item
+    summary: str
+    conditions: list[tuple[str, str]]
+    speakers: list[Speaker]
+    tracks: list[Track]
+    sample: Track
+
+
+def view(item: Item, scores: Mapping[str, Scores], media: Media) -> ItemView:
+    stems = {name: item.audio(name) for name in STEM_NOTES if name == "mixture" or item.has(name)}
+    peak = _peak(stems["mixture"])
+    tracks = []
+    for name, samples in stems.items():
+        note = "empty: the target is absent" if name == "target" and item.target_absent else STEM_NOTES[name]
+        track = _drawn(Track(name, name, note, media.stem(item, name)), samples, peak)
+        control = scores.get(CONTROL_OF_STEM.get(name, ""))
+        tracks.append(_with_score(track, control.items.get(item.id) if control else None))
+    tracks += [_system_track(item, one, media, peak) for name, one in scores.items() if name not in CONTROL_NAMES]
+    labels = sorted(item.buckets.items(), key=lambda pair: bucket_order(pair[0]))
+    return ItemView(
+        item=item,
+        summary=_summary(item),
+        conditions=[(bucket_title(bucket), label_title(label)) for bucket, label in labels if label != NOT_APPLICABLE],
+        speakers=list(_planned_speakers(item) if item.row else _heard_speakers(stems)),
+        tracks=tracks,
+        sample=_sample_track(item, media),
+    )
+
+
+def _peak(samples: Samples) -> float:
+    return float(np.abs(samples).max(initial=0.0))
+
+
+def _drawn(track: Track, samples: Samples, peak: float) -> Track:
+    return replace(track, outline=outline(samples, peak), spectrogram=spectrogram(samples, peak))
+
+
+def _sample_track(item: Item, media: Media) -> Track:
+    if not item.has("sample"):
+        return Track("sample", "sample", "This set has no sample for the item.")
+    samples = item.audio("sample")
+    return _drawn(Track("sample", "sample", "the voice asked for", media.stem(item, "sample")), samples, _peak(samples))
+
+
+def _system_track(item: Item, scores: Scores, media: Media, peak: float) -> Track:
+    name = scores.run.system
+    try:
+        address, samples = media.output(item, scores)
+        track = _drawn(Track(name, "system", "", address), samples, peak)
+    except Unplayable as reason:
+        track = Track(name, "system", str(reason))
+    return _with_score(track, scores.items.get(item.id))
+
+
+def _with_score(track: Track, score: ItemScore | None) -> Track:
+    if score is None:
+        return track
+    return replace(
+        track, words=tuple(sorted(score.words, key=lambda word: word.start_s)), result=" · ".join(_results(score))
+    )
+
+
+def _results(score: ItemScore) -> Iterator[str]:
+    if score.swap_right is not None:
+        yield "follows the sample" if score.swap_right else "does not follow the sample"
+    values = {key: total / count for key, (total, count) in score.tallies.items() if count}
+    if "absent_silent_rate" in values:
+        yield "silent" if values["absent_silent_rate"] else "not silent"
+    if "si_sdr" in values:
+        yield f"{METRICS['si_sdr'].title} {quantity('si_sdr', values['si_sdr'])}"
+
+
+def _summary(item: Item) -> str:
+    if item.target_absent:
+        return "Target absent"
+    if item.buckets.get("voices") == "target alone":
+        return "Target alone"
+    return CAPTURES.get(item.buckets.get("capture", ""), "Conversation")
+
+
+def _planned_speakers(item: Item) -> Iterator[Speaker]:
+    spans: dict[tuple[str, str], list[Span]] = {("target", item.target_reader or ""): []}
+    for turn in item.row.turns if item.row else ():
+        # By reader, since the items of a swap triple share their turns.
+        role = "target" if turn.reader == item.target_reader else turn.role.replace("target", "partner")
+        spans.setdefault((role, turn.reader), []).extend((phrase.start_s, phrase.end_s) for phrase in turn.phrases)
+    for role, reader in sorted(spans, key=lambda who: ("target", "partner", "bystander").index(who[0])):
+        yield Speaker(role, reader, _joined(sorted(spans[role, reader])))
+
+
+def _heard_speakers(stems: Mapping[str, Samples]) -> Iterator[Speaker]:
+    for role in ("target", "partner"):
+        if role in stems:
+            edges = np.flatnonzero(np.diff(active_frames(frame_power(stems[role])), prepend=False, append=False))
+            yield Speaker(role, None, _joined((edges.reshape(-1, 2) * FRAME_S).tolist()))
+
+
+def _joined(spans: list[Span]) -> list[Span]:
+    joined: list[Span] = []
+    for start_s, end_s in spans:
+        if joined and start_s - joined[-1][1] < JOINED_PAUSE_S:
+            start_s = joined.pop()[0]
+        joined.append((start_s, end_s))
+    return joined

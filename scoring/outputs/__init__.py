@@ -1,0 +1,1 @@
+"""Finding, reading and checking a system's outputs."""

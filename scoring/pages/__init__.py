@@ -1,1 +1,0 @@
-"""Static pages and table exports."""

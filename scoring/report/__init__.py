@@ -1,0 +1,1 @@
+"""The report on every scored system, as text, tables and a page."""

@@ -1,0 +1,227 @@
+"""Pooling scored systems into a report."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rightvoice.dataset.buckets import BUCKETS, NOT_APPLICABLE
+from rightvoice.dataset.build_folder import Build, Item
+from rightvoice.scoring.display.wording import counted, quantity
+from rightvoice.scoring.metrics.catalogue import METRICS
+from rightvoice.scoring.report.records import (
+    BuildSummary,
+    Diagnosis,
+    Group,
+    Labelled,
+    LongFiles,
+    Report,
+    SystemReport,
+)
+from rightvoice.scoring.stats.coverage import (
+    Coverage,
+    cite,
+    coverage,
+    group_alike,
+    leading_run,
+    own_notes,
+    scope_of,
+    unlike,
+)
+from rightvoice.scoring.stats.intervals import Estimate
+from rightvoice.scoring.stats.units import (
+    Estimates,
+    Unit,
+    bucket_cells,
+    bucket_title,
+    estimates,
+    is_long,
+    label_title,
+    readers_of,
+    tally_table,
+    units_of,
+)
+from rightvoice.scoring.store.records import PART_LABELS, Scores
+
+__all__ = ["Report", "make_report", "summarise_build"]
+
+CONTROL_ORDER = ("oracle", "mixture", "silence")
+CLEARLY_NEAREST = {"capture": "target_near", "target_to_partner": BUCKETS["target_to_partner"].labels[-1]}
+# What a weak bucket is looked for in: of each row, the first metric that the system has.
+WEAKNESSES = (
+    ("wrong_voice_rate", "leak_events_per_min"),
+    ("target_word_recall", "target_lost_rate"),
+    ("si_sdr",),
+)
+# Among some 70 buckets, one is outside its 95% interval by chance. This stretches an interval to about 99.9%.
+SEARCH_ALLOWANCE = 1.65
+
+
+def make_report(
+    build: Build, scores: Sequence[Scores], *, quick: bool = False, diagnoses: Mapping[str, Diagnosis] | None = None
+) -> Report:
+    """Every system with intervals, overall and by bucket. It is of the quick subset if no system was scored on more.
+
+    `diagnoses`, by system name, are carried into the JSON and the pages as they are.
+    """
+    own = [one for one in scores if one.run.signature.build_id == build.id]
+    runs = [coverage(build, one, quick=quick) for one in own]
+    entrants = [run for run in runs if not run.control] or runs
+    if entrants and not quick and all(run.scores.run.scope == "quick" for run in entrants):
+        return make_report(build, scores, quick=True, diagnoses=diagnoses)
+
+    summary = summarise_build(build, quick=quick)
+    alike = group_alike([run for run in runs if not run.control])
+    on_track = any(_takes_no_sample(run) for run in runs)
+    systems = {
+        run.name: _system(run, leading_run(runs), summary, on_track, (diagnoses or {}).get(run.name)) for run in runs
+    }
+    groups = [_ranked(group, systems, first=group is alike[0]) for group in alike]
+    if controls := tuple(name for name in CONTROL_ORDER if name in systems):
+        groups.append(Group("Controls: ceiling and floors", controls, controls=True))
+    return Report(
+        build=summary,
+        groups=tuple(groups),
+        warnings=tuple(_report_warnings(scores, systems)),
+        systems={name: systems[name] for group in groups for name in group.systems},
+    )
+
+
+def summarise_build(build: Build, *, quick: bool) -> BuildSummary:
+    items = build.select(quick=quick)
+    kinds = [item.kind for item in items]
+    return BuildSummary(
+        id=build.id,
+        seed=build.info.seed if build.info else None,
+        scope=scope_of(build, quick=quick),
+        synthetic=bool(build.info and build.info.synthetic),
+        sources=build.info.sources if build.info else {},
+        clips=kinds.count("clip"),
+        long=kinds.count("long"),
+        absent=sum(item.target_absent and item.kind != "swap" for item in items),
+        swap_triples=kinds.count("swap") // 3,
+        readers=len({reader for item in items for reader in readers_of(item)}) or None,
+        intervals=_intervals_rest_on(items),
+    )
+
+
+def _intervals_rest_on(items: Sequence[Item]) -> str:
+    unknown = sum(not readers_of(item) for item in items)
+    caution = "They are too narrow if those readers recur."
+    if unknown == len(items):
+        return f"The readers are unknown, so 95% intervals take items as independent. {caution}"
+    if not any(item.partner_readers for item in items):
+        return f"95% intervals resample target readers only, as the partners are unknown. {caution}"
+    both = "95% intervals resample readers in both roles"
+    return (
+        f"{both}; with readers unknown, {counted(unknown, 'item')} count singly. {caution}" if unknown else f"{both}."
+    )
+
+
+def _report_warnings(scores: Sequence[Scores], systems: Mapping[str, SystemReport]) -> Iterator[str]:
+    for run in (one.run for one in scores if one.run.system not in systems):
+        yield f"{run.system} is left out: its scores are of another build ({run.signature.build_id}). Score it again."
+    tracks = [system.no_sample_track for system in systems.values() if system.no_sample_track is not None]
+    if tracks and not any(estimate.n for track in tracks for estimate in track.values()):
+        yield "The no-sample track is empty: no scored clip is known to have the target nearest and 8 dB louder."
+
+
+def _takes_no_sample(run: Coverage) -> bool:
+    return not run.control and run.scores.run.info is not None and not run.scores.run.info.uses_sample
+
+
+def _ranked(group: Sequence[Coverage], systems: Mapping[str, SystemReport], *, first: bool) -> Group:
+    def best_first(name: str) -> tuple[float, str]:
+        value = systems[name].overall["si_sdr"].value
+        return (np.inf if value is None else -value, name)
+
+    title = "Systems" if first else "Scored differently: not ranked with those above"
+    return Group(title, tuple(sorted((run.name for run in group), key=best_first)))
+
+
+def _system(
+    run: Coverage, leading: Coverage, build: BuildSummary, on_track: bool, diagnosis: Diagnosis | None
+) -> SystemReport:
+    units = units_of(run.items, run.scores.items)
+    table = tally_table(units)
+    overall = estimates(table.rows(~is_long(units)), swap=True)
+    buckets: Labelled = {}
+    for bucket, label, chosen in bucket_cells(units):
+        buckets.setdefault(bucket, {})[label] = estimates(table.rows(chosen))
+    reasons = dict(unlike(run, leading, build.scope))
+    caveats, warnings = own_notes(run)
+    stored = run.scores.run
+    return SystemReport(
+        name=run.name,
+        control=run.control,
+        signature=cite(stored.signature),
+        recogniser=stored.signature.recogniser,
+        device=stored.device,
+        scope=run.scope,
+        partial=bool(run.missing),
+        items=len(run.items),
+        missing=run.missing,
+        delay_samples=stored.delay_samples,
+        gain_db=stored.gain_db,
+        flags=stored.flags,
+        caveats=(*reasons, *caveats),
+        warnings=(*reasons.values(), *warnings),
+        info=stored.info,
+        overall=overall,
+        buckets=buckets,
+        long=_long_files([unit for unit in units if unit.kind == "long"], run.scores),
+        no_sample_track=_no_sample_track(run) if _takes_no_sample(run) or (on_track and run.control) else None,
+        weakest=() if run.control else tuple(_weakest(overall, buckets)),
+        diagnosis=diagnosis,
+    )
+
+
+def _long_files(units: Sequence[Unit], scores: Scores) -> LongFiles | None:
+    if not units:
+        return None
+    parts: Labelled = {}
+    for part, labels in PART_LABELS.items():
+        for label in labels:
+            pieces = [replace(unit, tallies=scores.items[unit.id].parts.get(part, {}).get(label, {})) for unit in units]
+            if any(piece.tallies for piece in pieces):
+                parts.setdefault(part, {})[label] = estimates(tally_table(pieces))
+    return LongFiles(estimates(tally_table(units)), parts)
+
+
+def _no_sample_track(run: Coverage) -> Estimates:
+    near = [
+        item
+        for item in run.items
+        if item.kind == "clip" and not item.target_absent and CLEARLY_NEAREST.items() <= item.buckets.items()
+    ]
+    return estimates(tally_table(units_of(near, run.scores.items)))
+
+
+def _weakest(overall: Estimates, buckets: Labelled) -> Iterator[str]:
+    """For each weakness, the bucket that lies furthest on the bad side of the overall value, beyond chance."""
+    for choices in WEAKNESSES:
+        key = next((key for key in choices if overall[key].value is not None), None)
+        if key is None:
+            continue
+        gaps = [
+            (_gap(key, cells[key], overall[key]), bucket, label)
+            for bucket, labels in buckets.items()
+            for label, cells in labels.items()
+            if label != NOT_APPLICABLE
+        ]
+        gap, bucket, label = max(gaps, key=lambda found: found[0], default=(0.0, "", ""))
+        if gap > 0:
+            cell = buckets[bucket][label][key]
+            yield (
+                f"{bucket_title(bucket)}, {label_title(label)}: {METRICS[key].title} {quantity(key, cell.value)}, "
+                f"against {quantity(key, overall[key].value)} overall ({counted(cell.n, 'item')})."
+            )
+
+
+def _gap(key: str, cell: Estimate, overall: Estimate) -> float:
+    higher = METRICS[key].better == "higher"
+    kindest = cell.high if higher else cell.low
+    if cell.thin or kindest is None or cell.value is None or overall.value is None:
+        return 0.0
+    gap = overall.value - (cell.value + SEARCH_ALLOWANCE * (kindest - cell.value))
+    return gap if higher else -gap

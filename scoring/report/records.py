@@ -1,0 +1,143 @@
+"""What a report holds. Field names are the keys of `report --json`."""
+
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from rightvoice.dataset.manifest import SourceInfo
+from rightvoice.scoring.stats.units import Estimates
+from rightvoice.system_info import SystemInfo
+
+REPORT_FORMAT_VERSION = 1
+
+Scope = Literal["quick", "full"]
+Labelled = dict[str, dict[str, Estimates]]
+
+
+class BuildSummary(Struct, frozen=True, kw_only=True):
+    """Counts are of the items in the report's scope. `seed` is `None` for a set made elsewhere."""
+
+    id: str
+    seed: int | None
+    scope: Scope
+    synthetic: bool
+    sources: dict[str, SourceInfo]
+    clips: int
+    long: int
+    absent: int
+    swap_triples: int
+    readers: int | None
+    intervals: str
+
+
+class DiagnosisTable(Struct, frozen=True):
+    title: str
+    header: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
+
+
+class Diagnosis(Struct, frozen=True):
+    """What `scoring.diagnosis` has to say of a system. Pages show all but `data`, which is JSON's alone."""
+
+    sentences: tuple[str, ...] = ()
+    tables: tuple[DiagnosisTable, ...] = ()
+    data: Any = None
+    notes: tuple[str, ...] = ()
+
+
+class LongFiles(Struct, frozen=True):
+    """`parts` is by `elapsed` and by `after_silence`, then by label."""
+
+    overall: Estimates
+    parts: Labelled
+
+
+class SystemReport(Struct, frozen=True, kw_only=True):
+    """`overall` and `buckets` are of clips, with the swap rates in `overall`. `caveats` are `warnings` in short."""
+
+    name: str
+    control: bool
+    signature: str
+    recogniser: str | None
+    device: str | None
+    scope: Scope
+    partial: bool
+    items: int
+    missing: tuple[str, ...]
+    delay_samples: int
+    gain_db: float
+    flags: tuple[str, ...]
+    caveats: tuple[str, ...]
+    warnings: tuple[str, ...]
+    info: SystemInfo | None
+    overall: Estimates
+    buckets: Labelled
+    long: LongFiles | None
+    no_sample_track: Estimates | None
+    weakest: tuple[str, ...]
+    diagnosis: Diagnosis | None
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({', '.join(self.caveats)})" if self.caveats else self.name
+
+
+class Group(Struct, frozen=True):
+    """Systems that may be ranked against each other, best SI-SDR first; or the controls."""
+
+    title: str
+    systems: tuple[str, ...]
+    controls: bool = False
+
+
+class Cell(Struct, frozen=True):
+    """One estimate with its place, for a flat table. `bucket` and `label` are empty where a table has none."""
+
+    system: str
+    table: Literal["overall", "bucket", "long", "no_sample_track"]
+    bucket: str
+    label: str
+    metric: str
+    value: float | None
+    low: float | None
+    high: float | None
+    n: int
+    readers: int | None
+    thin: bool
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    format_version: int = REPORT_FORMAT_VERSION
+    build: BuildSummary
+    groups: tuple[Group, ...]
+    warnings: tuple[str, ...]
+    systems: dict[str, SystemReport]
+
+    @property
+    def recognisers(self) -> list[str]:
+        return list(dict.fromkeys(system.recogniser for system in self.systems.values() if system.recogniser))
+
+    def as_json(self) -> dict[str, Any]:
+        # Through the encoder, so that tuples are lists and any NaN is null.
+        return msgspec.json.decode(msgspec.json.encode(self))
+
+    def rows(self) -> list[Cell]:
+        """Every defined estimate."""
+        return [cell for system in self.systems.values() for cell in _cells(system)]
+
+
+def _cells(system: SystemReport) -> list[Cell]:
+    tables: list[tuple[Any, Labelled]] = [("overall", {"": {"": system.overall}}), ("bucket", system.buckets)]
+    if system.long:
+        tables.append(("long", {"": {"": system.long.overall}, **system.long.parts}))
+    if system.no_sample_track:
+        tables.append(("no_sample_track", {"": {"": system.no_sample_track}}))
+    return [
+        Cell(system.name, table, bucket, label, key, *msgspec.structs.astuple(estimate))
+        for table, buckets in tables
+        for bucket, labels in buckets.items()
+        for label, estimates in labels.items()
+        for key, estimate in estimates.items()
+        if estimate.value is not None
+    ]

@@ -1,0 +1,108 @@
+"""A report's tables, apart from any format: the terminal, Markdown, LaTeX and the page all draw these."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from rightvoice.dataset.buckets import label_order
+from rightvoice.scoring.display.wording import HEADLINE, NO_SAMPLE_TRACK, PART_TITLES, defined_keys
+from rightvoice.scoring.metrics.catalogue import METRICS
+from rightvoice.scoring.report.records import Labelled, Report, SystemReport
+from rightvoice.scoring.stats.intervals import Estimate
+from rightvoice.scoring.stats.units import Estimates, bucket_order, bucket_title, label_title
+from rightvoice.scoring.store.records import PART_LABELS
+
+
+@dataclass(frozen=True)
+class Row:
+    system: SystemReport
+    cells: Estimates
+
+    @property
+    def widest(self) -> Estimate:
+        """The cell that rests on the most items."""
+        return max(self.cells.values(), key=lambda cell: cell.n)
+
+
+@dataclass(frozen=True)
+class Section:
+    """`ranked` rows are alike, and may be sorted against each other."""
+
+    title: str
+    rows: list[Row]
+    ranked: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    sections: list[Section]
+    note: str = ""
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for section in self.sections for row in section.rows]
+
+    @property
+    def keys(self) -> list[str]:
+        return defined_keys((row.cells for row in self.rows), HEADLINE)
+
+    @property
+    def every_key(self) -> list[str]:
+        return defined_keys((row.cells for row in self.rows), METRICS)
+
+    @property
+    def has_thin(self) -> bool:
+        return any(row.cells[key].thin and row.cells[key].n for key in self.keys for row in self.rows)
+
+
+def main_tables(report: Report) -> list[Table]:
+    """Clips, long files and the no-sample track, where each has numbers."""
+    tables = (
+        _by_group(report, "Clips", lambda system: system.overall),
+        _by_group(report, "Long files", lambda system: system.long.overall if system.long else None),
+        _by_group(report, "No-sample track", lambda system: system.no_sample_track, NO_SAMPLE_TRACK),
+    )
+    return [table for table in tables if table.keys]
+
+
+def part_tables(report: Report) -> list[Table]:
+    def parts(system: SystemReport) -> Labelled:
+        return system.long.parts if system.long else {}
+
+    tables = (
+        Table(f"Long files: {PART_TITLES[part].lower()}", list(_by_label(report, parts, part, labels)))
+        for part, labels in PART_LABELS.items()
+    )
+    return [table for table in tables if table.keys]
+
+
+def bucket_tables(report: Report) -> list[Table]:
+    labels: dict[str, set[str]] = {}
+    for system in report.systems.values():
+        for bucket, cells in system.buckets.items():
+            labels.setdefault(bucket, set()).update(cells)
+    tables = []
+    for bucket in sorted(labels, key=bucket_order):
+        ordered = sorted(labels[bucket], key=lambda label: label_order(bucket, label))
+        tables.append(Table(bucket_title(bucket), list(_by_label(report, lambda one: one.buckets, bucket, ordered))))
+    return [table for table in tables if table.keys]
+
+
+def _by_group(
+    report: Report, title: str, cells_of: Callable[[SystemReport], Estimates | None], note: str = ""
+) -> Table:
+    sections = []
+    for group in report.groups:
+        systems = (report.systems[name] for name in group.systems)
+        if rows := [Row(system, cells) for system in systems if (cells := cells_of(system))]:
+            sections.append(Section(group.title, rows, ranked=not group.controls))
+    return Table(title, sections, note)
+
+
+def _by_label(
+    report: Report, labelled: Callable[[SystemReport], Labelled], name: str, labels: Sequence[str]
+) -> Iterator[Section]:
+    for label in labels:
+        found = ((system, labelled(system).get(name, {}).get(label)) for system in report.systems.values())
+        if rows := [Row(system, cells) for system, cells in found if cells]:
+            yield Section(label_title(label), rows)

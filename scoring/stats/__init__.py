@@ -1,0 +1,1 @@
+"""Pooled values, their intervals and paired tests."""

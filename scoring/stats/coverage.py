@@ -1,0 +1,161 @@
+"""What a run covers, which runs may be ranked together, and what a reader must know of each."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from msgspec.structs import replace
+
+from rightvoice.dataset.build_folder import Build, Item
+from rightvoice.errors import name_some
+from rightvoice.scoring.report.records import Scope
+from rightvoice.scoring.stats.units import scored
+from rightvoice.scoring.store.records import Scores, Signature
+from rightvoice.system_info import CONTROL_NAMES
+
+FLAG_NOTES = {
+    "not_waveform_preserving": (
+        "not waveform-preserving",
+        "Its output does not preserve the waveform, so SI-SDR says little about it: read the word metrics.",
+    ),
+    "normalised_per_file": (
+        "normalised per file",
+        "Its files are normalised one by one, so no single gain fits them: metrics that rest on level are less sure.",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """A run within one report: its scored items, and the ids in its scope that have no score."""
+
+    scores: Scores
+    scope: Scope
+    items: list[Item]
+    missing: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return self.scores.run.system
+
+    @property
+    def control(self) -> bool:
+        return self.name in CONTROL_NAMES
+
+    @property
+    def signature(self) -> Signature:
+        return self.scores.run.signature
+
+    @property
+    def likeness(self) -> tuple[str, Scope, tuple[str, ...]]:
+        """Equal for runs that were scored the same way on the same items."""
+        return cite(self.signature), self.scope, self.missing
+
+
+def cite(signature: Signature) -> str:
+    """The signature as one string.
+
+    >>> cite(Signature("4f1c", 1, None, {}))
+    'rightvoice|build:4f1c|scorer:1|recogniser:none'
+    """
+    fields = (f"{key}:{quote(value, safe='/:,=+@;()')}" for key, value in _fields(signature).items())
+    return "|".join(("rightvoice", *fields))
+
+
+def differences(a: Signature, b: Signature) -> list[str]:
+    """Each field that differs, with both values."""
+    left, right = _fields(a), _fields(b)
+    return [
+        f"{key} is {left.get(key, 'unset')} against {right.get(key, 'unset')}"
+        for key in left | right
+        if left.get(key) != right.get(key)
+    ]
+
+
+def _fields(signature: Signature) -> dict[str, str]:
+    return {
+        "build": signature.build_id,
+        "scorer": str(signature.scorer_version),
+        "recogniser": signature.recogniser or "none",
+        **dict(sorted(signature.settings.items())),
+    }
+
+
+def scope_of(build: Build, *, quick: bool) -> Scope:
+    """`full` whenever the whole set is meant, as in a small build whose quick subset is all of it."""
+    if build.info and build.info.rendered == "quick" and len(build) < _planned_items(build):
+        return "quick"
+    return "quick" if quick and len(build.select(quick=True)) < len(build) else "full"
+
+
+def _planned_items(build: Build) -> int:
+    counts = build.info.counts if build.info else None
+    return counts.clips + counts.long + 3 * counts.swap_triples if counts else len(build)
+
+
+def coverage(build: Build, scores: Scores, *, quick: bool) -> Coverage:
+    quick = quick or scores.run.scope == "quick"
+    expected = build.select(quick=quick)
+    items = scored(scores, expected)
+    have = {item.id for item in items}
+    missing = tuple(item.id for item in expected if item.id not in have)
+    return Coverage(scores, scope_of(build, quick=quick), items, missing)
+
+
+def group_alike(runs: Sequence[Coverage]) -> list[list[Coverage]]:
+    """Runs that may be ranked together. Whole runs come first, then full ones, then those with words."""
+    groups: dict[object, list[Coverage]] = {}
+    for run in runs:
+        groups.setdefault(run.likeness, []).append(run)
+
+    def standing(group: list[Coverage]) -> tuple[bool, bool, bool, int, str]:
+        first = group[0]
+        return bool(first.missing), first.scope == "quick", not first.signature.recogniser, -len(group), first.name
+
+    return sorted(groups.values(), key=standing)
+
+
+def leading_run(runs: Sequence[Coverage]) -> Coverage:
+    """The run that the others' signatures are held against: a system rather than a control, but one with words."""
+    order = [
+        group[0] for control in (False, True) for group in group_alike([run for run in runs if run.control == control])
+    ]
+    return next((run for run in order if run.signature.recogniser), order[0])
+
+
+def unlike(run: Coverage, leading: Coverage, scope: Scope) -> Iterator[tuple[str, str]]:
+    """Why a run does not stand with the report's leading one: a short caveat and a warning for each reason."""
+    if run.missing:
+        total = len(run.items) + len(run.missing)
+        yield (
+            "partial",
+            f"No score for {len(run.missing)} of {total} items ({name_some(run.missing, 4)}). "
+            "Its numbers are of the rest, and may flatter it.",
+        )
+    if run.scope != scope:
+        yield "quick", "Scored on the quick subset only. `rightvoice report --quick` shows every system on those items."
+    signature = run.signature
+    if leading.signature.recogniser and not signature.recogniser:
+        yield "no words", f"Scored without words. {_words_remedy(run)}"
+        signature = replace(signature, recogniser=leading.signature.recogniser, settings=leading.signature.settings)
+    if changes := differences(signature, leading.signature):
+        yield "other signature", f"Not scored as {leading.name} was: {'; '.join(changes)}."
+
+
+def _words_remedy(run: Coverage) -> str:
+    command = f"rightvoice score --system {shlex.quote(run.name)}{'' if run.control else ' --outputs DIR'}"
+    return f"`{command}{' --quick' if run.scope == 'quick' else ''}`, with the others' --recogniser, adds them."
+
+
+def own_notes(run: Coverage) -> tuple[list[str], list[str]]:
+    """The caveats and warnings of a run by itself."""
+    stored = run.scores.run
+    caveats = [FLAG_NOTES[flag][0] for flag in stored.flags]
+    if stored.info and not stored.info.uses_sample:
+        caveats.append("no sample")
+    failed = [run.scores.items[item_id] for item_id in run.missing if item_id in run.scores.items]
+    warnings = [*(FLAG_NOTES[flag][1] for flag in stored.flags), *stored.warnings]
+    if failed:
+        warnings.append(f"Scoring failed on {name_some((item.id for item in failed), 4)}: {failed[0].error}")
+    return caveats, warnings

@@ -1,0 +1,114 @@
+"""From a build and its scores to the tables that statistics pools. A unit is a clip, a long file or a swap triple."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rightvoice.dataset.buckets import BUCKETS, label_order
+from rightvoice.dataset.build_folder import Item
+from rightvoice.scoring.metrics.catalogue import METRICS
+from rightvoice.scoring.stats.intervals import Estimate, TallyTable, pool, reader_matrix
+from rightvoice.scoring.store.records import ItemScore, Scores, Tallies
+
+KEYS = tuple(METRICS)
+METRIC_UNITS = tuple("windows_per_min" if key == "leak_events_per_min" else METRICS[key].unit for key in KEYS)
+SWAP_KEYS = ("swap_pass_rate", "swap_pair_rate")
+LABEL_TITLES = {
+    "target_near": "target near",
+    "target_far": "target far",
+    "opus": "Opus",
+    "amr_nb": "AMR-NB",
+    "g711": "G.711",
+    "tv": "TV",
+}
+
+Estimates = dict[str, Estimate]
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A triple goes by the id of its first item."""
+
+    id: str
+    kind: Literal["clip", "long", "swap"]
+    readers: tuple[str, ...]
+    buckets: Mapping[str, str]
+    tallies: Tallies
+
+
+def scored(scores: Scores, items: Sequence[Item]) -> list[Item]:
+    """Those of the items that have a score. One that failed has none."""
+    return [item for item in items if item.id in scores.items and scores.items[item.id].error is None]
+
+
+def readers_of(item: Item) -> tuple[str, ...]:
+    """The sample's reader and the partners: three on an absent item, and none where they are unknown."""
+    return (*([item.target_reader] if item.target_reader else []), *item.partner_readers)
+
+
+def units_of(items: Sequence[Item], scores: Mapping[str, ItemScore]) -> list[Unit]:
+    """The units of scored items. A triple that lacks one of its three items is left out."""
+    units = []
+    triples: dict[int, dict[str, Item]] = defaultdict(dict)
+    for item in items:
+        if item.swap:
+            triples[item.swap.triple][item.swap.role] = item
+        elif item.kind != "swap":
+            units.append(Unit(item.id, item.kind, readers_of(item), item.buckets, scores[item.id].tallies))
+    for triple in triples.values():
+        if len(triple) == 3:
+            right = {role: scores[item.id].swap_right for role, item in triple.items()}
+            passed = (all(right.values()), bool(right["a"] and right["b"]))
+            tallies = {key: (float(result), 1.0) for key, result in zip(SWAP_KEYS, passed, strict=True)}
+            readers = tuple(reader for item in triple.values() for reader in readers_of(item))
+            units.append(Unit(triple["a"].id, "swap", readers, {}, {} if None in right.values() else tallies))
+    return units
+
+
+def tally_table(units: Sequence[Unit]) -> TallyTable:
+    """A column per metric of the catalogue. A tally that is not finite, or is over nothing, is undefined."""
+    tallies = np.array([[unit.tallies.get(key, (0.0, 0.0)) for key in KEYS] for unit in units], dtype=np.float64)
+    tallies = tallies.reshape(len(units), len(KEYS), 2)
+    tallies[~(np.isfinite(tallies).all(axis=2) & (tallies[..., 1] > 0))] = 0
+    return TallyTable(tallies[..., 0], tallies[..., 1], reader_matrix([unit.readers for unit in units]))
+
+
+def estimates(table: TallyTable, *, swap: bool = False) -> Estimates:
+    pooled = zip(KEYS, pool(table, METRIC_UNITS), strict=True)
+    return {key: estimate for key, estimate in pooled if swap or key not in SWAP_KEYS}
+
+
+def is_long(units: Sequence[Unit]) -> Mask:
+    return np.array([unit.kind == "long" for unit in units], dtype=bool)
+
+
+def bucket_cells(units: Sequence[Unit]) -> Iterator[tuple[str, str, Mask]]:
+    """Each bucket and label with its clips, in the order of a report. Long files are only in `duration`."""
+    members: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for row, unit in enumerate(units):
+        if unit.kind != "swap":
+            labels = {"duration": unit.kind, **unit.buckets} if unit.kind == "clip" else {"duration": "long"}
+            for bucket, label in labels.items():
+                members[bucket][label].append(row)
+    for bucket in sorted(members, key=bucket_order):
+        for label in sorted(members[bucket], key=lambda label: label_order(bucket, label)):
+            chosen = np.zeros(len(units), dtype=bool)
+            chosen[members[bucket][label]] = True
+            yield bucket, label, chosen
+
+
+def bucket_order(bucket: str) -> tuple[int, str]:
+    return (list(BUCKETS).index(bucket) if bucket in BUCKETS else len(BUCKETS), bucket)
+
+
+def bucket_title(bucket: str) -> str:
+    return BUCKETS[bucket].title if bucket in BUCKETS else bucket
+
+
+def label_title(label: str) -> str:
+    return LABEL_TITLES.get(label, label)

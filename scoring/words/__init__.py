@@ -1,0 +1,1 @@
+"""Reference transcripts, the transcripts of outputs, and their file formats."""

@@ -1,0 +1,58 @@
+"""A scoring's words, for other tools. Times are the outputs' own, as `--transcripts` reads them."""
+
+from functools import partial
+from pathlib import Path
+
+from rightvoice.dataset.build_folder import Build, Item
+from rightvoice.errors import RightVoiceError
+from rightvoice.recogniser.base import Word
+from rightvoice.scoring.metrics.words import Script
+from rightvoice.scoring.options import ScoreOptions
+from rightvoice.scoring.stems import Stems
+from rightvoice.scoring.store.folders import scores_root
+from rightvoice.scoring.store.records import Scores
+from rightvoice.scoring.words.formats import write_transcripts
+from rightvoice.scoring.words.reference import script_from_stems
+from rightvoice.scoring.words.setup import moved, set_up_words
+from rightvoice.scoring.words.transcription import Listener
+from rightvoice.util.jobs import Workers
+
+
+def export_heard(build: Build, scores: Scores, path: Path) -> None:
+    """The words heard in the outputs."""
+    heard = {
+        item.id: [
+            Word(word.text, word.start_s, word.end_s) for word in scores.items[item.id].words if word.mark != "lost"
+        ]
+        for item in _with_words(build, scores, path)
+    }
+    write_transcripts(path, {item_id: moved(words, scores.run.delay_samples) for item_id, words in heard.items()})
+
+
+def export_reference(build: Build, scores: Scores, options: ScoreOptions, workers: Workers, path: Path) -> None:
+    """The target's words that those were matched against."""
+    items = _with_words(build, scores, path)
+    setup = set_up_words(build, options)
+    assert setup is not None, "the scores have words, so their options do"
+    scripts = setup.planned_scripts(build, items, workers, scores_root(build, options.scores_dir))
+    unplanned = [item for item in items if item.id not in scripts]
+    scripts |= {
+        item.id: made for item, made in workers.map(partial(_from_stems, setup.listener), unplanned, "Timing words")
+    }
+    target = {
+        item.id: [word for word in scripts[item.id].words if word.role == "target" and not word.suspect]
+        for item in items
+    }
+    write_transcripts(path, {item_id: moved(words, scores.run.delay_samples) for item_id, words in target.items()})
+
+
+def _with_words(build: Build, scores: Scores, path: Path) -> list[Item]:
+    if scores.run.signature.recogniser is None:
+        raise RightVoiceError(path, "a scoring without words has none to export", "Leave out --no-words")
+    return [
+        item for item in build if item.kind != "swap" and item.id in scores.items and not scores.items[item.id].error
+    ]
+
+
+def _from_stems(listener: Listener, item: Item) -> Script:
+    return script_from_stems(Stems(item), listener.hear)

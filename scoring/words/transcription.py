@@ -1,0 +1,64 @@
+"""The words in a calibrated output. Transcripts are the slow part of scoring, so each is made once and kept."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import xxhash
+
+from rightvoice.audio import FULL_SCALE, Samples
+from rightvoice.recogniser.base import Recogniser, Word
+from rightvoice.scoring.metrics.spectra import ALIKE, band_power, likeness
+from rightvoice.scoring.stems import Stems, speech_windows
+from rightvoice.scoring.store.records import SCORER_VERSION
+from rightvoice.util.files import digest, write_json
+
+_FAINTEST_VOICE = 1e-5  # 50 dB below the voice in the mixture
+_FEWEST_WINDOWS = 2
+
+
+@dataclass(frozen=True)
+class Listener:
+    """A recogniser with a cache keyed by the samples, the recogniser's identity and its device."""
+
+    recogniser: Recogniser
+    cache: Path | None
+
+    def hear(self, samples: Samples) -> list[Word]:
+        # Rounded to 16-bit steps, but not clipped. Whisper changes words when the last bit of a float changes, and a
+        # copy of an output at another level must get that output's words. Adding 0 turns -0 into 0.
+        samples = (np.rint(samples * FULL_SCALE) / FULL_SCALE + 0).astype(np.float32, copy=False)
+        if not samples.any():
+            return []
+        if self.cache is None:
+            return self.recogniser.transcribe(samples)
+        name = xxhash.xxh3_128_hexdigest(np.ascontiguousarray(samples).data)
+        folder = self.cache / digest(SCORER_VERSION, self.recogniser.identity, self.recogniser.device)
+        path = folder / name[:2] / f"{name}.json"
+        with suppress(OSError, msgspec.DecodeError):
+            return msgspec.json.decode(path.read_bytes(), type=list[Word])
+        words = self.recogniser.transcribe(samples)
+        with suppress(OSError):  # a full or read-only cache costs only time
+            write_json(path, words, indent=0)
+        return words
+
+
+def holds_speech(stems: Stems, output: Samples) -> bool:
+    """Whether to ask the recogniser, which makes words up on noise and music. It gets the whole output or none of it.
+
+    The VAD can miss reverberant telephone speech altogether, so an output that follows one of the voices passes too.
+    """
+    if not output.any():
+        return False
+    windows = np.flatnonzero(speech_windows(stems.target_active | stems.others_active))
+    heard = band_power(output, windows)
+    for voice in (stems.audio("target"), stems.other_voices()):
+        spoken = band_power(voice, windows)
+        audible = heard.sum(axis=(1, 2)) > _FAINTEST_VOICE * spoken.sum(axis=(1, 2))
+        if (audible & (likeness(np.sqrt(heard), np.sqrt(spoken)) >= ALIKE)).sum() >= _FEWEST_WINDOWS:
+            return True
+    from rightvoice.recogniser.vad import has_speech
+
+    return has_speech(output)

@@ -1,0 +1,142 @@
+"""Our baseline: pass the stretches whose speaker embedding is near the sample's, and silence the rest.
+
+It cannot separate overlapping voices, and it hears the whole file before it decides. `scripts/tune_gate.py` chooses
+its two settings.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.signal import butter, fftconvolve, sosfilt, welch
+
+from rightvoice.audio import SAMPLE_RATE, Samples, amplitude, fit_length, frame_power, to_samples
+from rightvoice.errors import RightVoiceError
+from rightvoice.speaker_encoders import WINDOW_S, Embeddings, SpeakerEncoder, load_encoder, unit, windows_of
+from rightvoice.systems.adapters.deepfilternet import DEEPFILTERNET3
+from rightvoice.systems.adapters.gating import apply_gate, moving_sum, widen
+from rightvoice.systems.protocol import Extractor, System
+from rightvoice.util.streams import stream
+
+FRAME = 512
+HOP_S = 0.384
+EDGE_FRAMES = 5
+# Two windows whose similarity is this far below 1 count 1/e in each other's average.
+NEIGHBOURHOOD = 0.1
+ROOM_RT60_S, ROOM_DIRECT_DB = 0.6, -3.0
+TELEPHONE_HZ = (300, 3400)
+
+
+@dataclass(frozen=True)
+class Heard:
+    """A mixture's frames that hold sound, and an embedding for each window over those frames."""
+
+    active: NDArray[np.bool_]
+    windows: Embeddings
+
+    def similarity(self, voices: Embeddings) -> NDArray[np.float64]:
+        """Of each frame to the nearest of `voices`; minus infinity in pauses."""
+        by_window = (self.windows @ voices.T).max(axis=1)
+        middles = to_samples(WINDOW_S / 2) + to_samples(HOP_S) * np.arange(len(by_window))
+        by_frame = np.full(len(self.active), -np.inf)
+        by_frame[self.active] = np.interp((np.arange(self.active.sum()) + 0.5) * FRAME, middles, by_window)
+        return by_frame
+
+
+def hear(encoder: SpeakerEncoder, mixture: Samples, *, telephone: bool) -> Heard:
+    active, sound = _without_pauses(_telephone_band(mixture) if telephone else mixture)
+    windows = encoder.embed(windows_of(sound, HOP_S))
+    # One window says little. Averaged with those that resemble it, it stands for all that its talker said.
+    return Heard(active, unit(np.exp((windows @ windows.T - 1) / NEIGHBOURHOOD) @ windows))
+
+
+def enrol(encoder: SpeakerEncoder, sample: Samples, *, telephone: bool) -> Embeddings:
+    """The voice as it is, in a room, and between the two: an encoder hears the room as well as the voice."""
+    _, dry = _without_pauses(_telephone_band(sample) if telephone else sample)
+    near, far = encoder.embed_voice(dry), encoder.embed_voice(_in_a_room(dry))
+    return np.stack([near, far, unit(near + far)])
+
+
+def decide(similarity: NDArray[np.float64], threshold: float, margin: float) -> NDArray[np.bool_]:
+    """Nothing, unless some stretch reaches `threshold`; then all within `margin` of the best."""
+    best = similarity.max()
+    return widen((similarity >= best - margin) & (best >= threshold), EDGE_FRAMES)
+
+
+def is_narrowband(audio: Samples) -> bool:
+    hz, power = welch(audio, SAMPLE_RATE, nperseg=min(FRAME, len(audio)))
+    return bool(power[hz > 4400].sum() < 1e-5 * power.sum())
+
+
+def speaker_gate(
+    encoder: SpeakerEncoder, threshold: float, margin: float, mixture: Samples, sample: Samples
+) -> Samples:
+    if not (mixture.any() and sample.any()):
+        return np.zeros_like(mixture)
+    # Voices are compared in the band that both recordings have.
+    telephone = is_narrowband(mixture) or is_narrowband(sample)
+    similarity = hear(encoder, mixture, telephone=telephone).similarity(enrol(encoder, sample, telephone=telephone))
+    return apply_gate(mixture, decide(similarity, threshold, margin), FRAME)
+
+
+def _without_pauses(audio: Samples) -> tuple[NDArray[np.bool_], Samples]:
+    """By level alone: Silero VAD misses much telephone-band speech in reverberant rooms."""
+    frames = fit_length(audio, -(-len(audio) // FRAME) * FRAME).reshape(-1, FRAME)
+    power = moving_sum(frame_power(frames.ravel(), FRAME), 1)
+    floor, loud = np.percentile(power, (10, 95))
+    active = power >= np.clip(2 * floor, loud * 1e-3, loud * 0.1)
+    return active, frames[active].ravel()
+
+
+def _telephone_band(audio: Samples) -> Samples:
+    return sosfilt(butter(6, TELEPHONE_HZ, "bandpass", fs=SAMPLE_RATE, output="sos"), audio).astype(np.float32)
+
+
+def _in_a_room(audio: Samples) -> Samples:
+    time_s = np.arange(to_samples(ROOM_RT60_S)) / SAMPLE_RATE
+    response = stream(0, "gate", "room").standard_normal(len(time_s)) * 10 ** (-3 * time_s / ROOM_RT60_S)
+    response *= amplitude(-ROOM_DIRECT_DB) / np.linalg.norm(response)
+    response[0] = 1
+    return fftconvolve(audio, response)[: len(audio)].astype(np.float32)
+
+
+def _load(name: str, threshold: str, margin: str, encoder: str, device: str) -> Extractor:
+    try:
+        limits = float(threshold), float(margin)
+    except ValueError:
+        raise RightVoiceError(
+            "--set", "threshold and margin must be numbers", "Write it like --set threshold=0.7"
+        ) from None
+    return partial(speaker_gate, load_encoder(name, encoder, device), *limits)
+
+
+def _gate(encoder: str, title: str, licence: str, threshold: float, margin: float) -> System:
+    return System(
+        name=f"gate-{encoder}",
+        description=f"Speaker-embedding gate with {title}",
+        licence=licence,
+        load=partial(_load, encoder),
+        settings={"threshold": str(threshold), "margin": str(margin), "encoder": "", "device": "cpu"},
+        version="1",
+    )
+
+
+def _denoised(gate: System) -> System:
+    return replace(
+        gate,
+        name=f"deepfilternet3-{gate.name}",
+        description=f"{gate.description}, after DeepFilterNet3",
+        first=DEEPFILTERNET3,
+    )
+
+
+RESEMBLYZER = _gate("resemblyzer", "Resemblyzer", "Apache-2.0", threshold=0.74, margin=0.12)
+DENOISED_RESEMBLYZER = _denoised(RESEMBLYZER)
+# Not tuned: these thresholds are the usual ones for verifying clean utterances with each encoder.
+ECAPA = _gate("ecapa", "SpeechBrain ECAPA (settings not tuned)", "Apache-2.0", threshold=0.25, margin=0.2)
+DENOISED_ECAPA = _denoised(ECAPA)
+WAVLM = _gate(
+    "wavlm", "WavLM-Base-Plus-SV (settings not tuned)", "Apache-2.0; weights under their own licence", 0.86, 0.1
+)
+DENOISED_WAVLM = _denoised(WAVLM)

@@ -1,0 +1,1 @@
+"""Running a system over a build, in a process of its own."""

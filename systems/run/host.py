@@ -1,0 +1,228 @@
+"""Runs a system in a process group of its own, so that a crash or a hang costs one item and nothing else.
+
+The process lives on from item to item with its model loaded. It is handed arrays, never the build's paths.
+"""
+
+import os
+import pickle
+import queue
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from rightvoice.audio import SAMPLE_RATE, Samples
+from rightvoice.errors import RightVoiceError
+from rightvoice.systems.choice import Choice, Traits
+from rightvoice.systems.run.command import describe_exit
+from rightvoice.util.jobs import ONE_THREAD
+
+# Loading may include a download.
+LOAD_LIMIT_S = 1800.0
+IDLE_S = 15.0
+LOG_BYTES = 20_000
+
+
+class SystemFailed(Exception):
+    """`reason` completes "the system ...", and `log` is the end of what it printed."""
+
+    def __init__(self, reason: str, log: str) -> None:
+        super().__init__(reason, log)
+        self.reason = reason
+        self.log = log
+
+
+@dataclass(frozen=True)
+class Extraction:
+    output: Samples
+    wall_s: float
+    cpu_s: float
+    peak_memory_mb: float | None
+
+
+def default_time_limit_s(mixture: Samples) -> float:
+    return 60 + 20 * len(mixture) / SAMPLE_RATE
+
+
+class Host:
+    """One system's process. Starting it imports the system; the first `extract` loads it."""
+
+    def __init__(self, choice: Choice) -> None:
+        self._choice = choice
+        self._loaded = False
+        self._peak_bytes = 0
+        self._scratch = Path(tempfile.mkdtemp(prefix="rightvoice-"))
+        self._log = self._scratch / "log"
+        environment = os.environ | dict.fromkeys(ONE_THREAD, str(choice.threads))
+        environment.pop("RIGHTVOICE_BUILD", None)
+        with self._log.open("ab") as log:
+            self._process = subprocess.Popen(
+                # -P keeps a user's file from standing in for one of our imports.
+                [sys.executable, "-P", "-u", "-m", "rightvoice.systems.run.hosted", str(self._scratch)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                cwd=choice.folder,
+                env=environment,
+                start_new_session=True,
+            )
+        self.closed = False
+        self.traits: Traits = self._prepare("describe", choice)
+
+    def extract(self, name: str, mixture: Samples, sample: Samples, time_limit_s: float | None) -> Extraction:
+        """Raises `SystemFailed` for this input, or `RightVoiceError` if the system cannot run at all."""
+        if not self._loaded:
+            self._prepare("load")
+            self._loaded = True
+        os.truncate(self._log, 0)
+        limit_s = time_limit_s or default_time_limit_s(mixture)
+        try:
+            output, wall_s, cpu_s = self._ask("extract", (name, mixture, sample), limit_s)
+        except RightVoiceError as error:
+            raise SystemFailed(f"failed: {error}".rstrip("."), self._log_tail()) from None
+        return Extraction(output, wall_s, cpu_s, self._peak_bytes / 1e6 or None)
+
+    def close(self) -> None:
+        if self.closed:
+            return
+        self.closed = True
+        # The tree holds those that left the group, and the group those that left the tree.
+        family = self._family()
+        if sys.platform != "win32":
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        for process in family:
+            with suppress(psutil.Error):
+                process.kill()
+        self._process.wait()
+        shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _prepare(self, request: str, *arguments: object) -> Any:
+        try:
+            return self._ask(request, arguments, LOAD_LIMIT_S)
+        except SystemFailed as failure:
+            self.close()
+            raise RightVoiceError(
+                self._choice.label, f"while loading, it {failure.reason}", "Mend that and run the command again"
+            ) from None
+        except BaseException:
+            self.close()
+            raise
+
+    def _ask(self, request: str, arguments: tuple[object, ...], limit_s: float) -> Any:
+        answers: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
+        threading.Thread(target=self._exchange, args=((request, arguments), answers), daemon=True).start()
+        try:
+            outcome, value = self._wait(answers, limit_s)
+        except BaseException:
+            self.close()
+            raise
+        if outcome == "done":
+            return value
+        if outcome == "refused":
+            raise value
+        log = self._log_tail()
+        if outcome != "command failed":
+            # After an exception too: a model left half way, or a GPU in error, would spoil the next item.
+            self.close()
+        if outcome == "died":
+            value = describe_exit(self._process.returncode)
+        last_line = log.strip().rpartition("\n")[2][-200:]
+        raise SystemFailed(
+            f"{value} (it last printed: {last_line})" if last_line and outcome != "raised" else value, log
+        )
+
+    def _exchange(self, request: object, answers: "queue.SimpleQueue[tuple[str, Any]]") -> None:
+        assert self._process.stdin and self._process.stdout
+        try:
+            pickle.dump(request, self._process.stdin)
+            self._process.stdin.flush()
+            answers.put(pickle.load(self._process.stdout))
+        except (OSError, EOFError, pickle.UnpicklingError):
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(5)
+            answers.put(("died", None))
+
+    def _wait(self, answers: "queue.SimpleQueue[tuple[str, Any]]", limit_s: float) -> tuple[str, Any]:
+        deadline, pause_s = time.monotonic() + limit_s, 0.01
+        while (left_s := deadline - time.monotonic()) > 0:
+            try:
+                return answers.get(timeout=min(pause_s, left_s))
+            except queue.Empty:
+                if self._process.poll() is not None:
+                    return "died", None
+                pause_s = min(1.5 * pause_s, 0.25)
+            finally:
+                # A command's host only carries files for it.
+                family = self._family()[1 if self._choice.command else 0 :]
+                self._peak_bytes = max(self._peak_bytes, sum(map(_peak_resident_bytes, family)))
+        return "late", f"was stopped at the time limit of {limit_s:g} s"
+
+    def _family(self) -> list[psutil.Process]:
+        if self._process.returncode is not None:
+            return []
+        try:
+            process = psutil.Process(self._process.pid)
+            return [process, *process.children(recursive=True)]
+        except psutil.Error:
+            return []
+
+    def _log_tail(self) -> str:
+        with self._log.open("rb") as log:
+            log.seek(max(0, self._log.stat().st_size - LOG_BYTES))
+            text = log.read().decode(errors="replace")
+        return re.sub(r"\x1b\[[\d;]*\w|[\x00-\x08\x0b-\x1f]", "", text.replace("\r", "\n"))
+
+
+def _peak_resident_bytes(process: psutil.Process) -> int:
+    """Linux keeps the peak; elsewhere it is sampled. `getrusage` would count the parent's memory at the fork."""
+    with suppress(OSError):
+        if peak := re.search(rb"VmHWM:\s*(\d+) kB", Path(f"/proc/{process.pid}/status").read_bytes()):
+            return int(peak[1]) * 1024
+    with suppress(psutil.Error):
+        return process.memory_info().rss
+    return 0
+
+
+_idle: dict[Host, tuple[str, threading.Timer]] = {}
+_idle_lock = threading.Lock()
+
+
+@contextmanager
+def borrowed_host(choice: Choice, run_key: str) -> Iterator[Host]:
+    """A host that this process already has for the run, or a new one.
+
+    A worker is not told when a run ends, so a host that nobody wants for a while frees its memory by itself.
+    """
+    with _idle_lock:
+        host = next((host for host, (key, _) in _idle.items() if key == run_key), None)
+        if host:
+            _idle.pop(host)[1].cancel()
+    host = host or Host(choice)
+    try:
+        yield host
+    finally:
+        if not host.closed:
+            timer = threading.Timer(IDLE_S, close_idle_hosts, (run_key,))
+            timer.daemon = True
+            with _idle_lock:
+                _idle[host] = run_key, timer
+            timer.start()
+
+
+def close_idle_hosts(run_key: str) -> None:
+    with _idle_lock:
+        for host in [host for host, (key, _) in _idle.items() if key == run_key]:
+            _idle.pop(host)[1].cancel()
+            host.close()

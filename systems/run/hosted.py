@@ -1,0 +1,96 @@
+"""The inside of a system's own process: answers pickled requests until its parent goes. See `host`."""
+
+import os
+import pickle
+import shutil
+import signal
+import sys
+import threading
+import time
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NoReturn
+
+from rightvoice.audio import Samples
+from rightvoice.errors import RightVoiceError
+from rightvoice.systems.choice import Choice, Traits, resolve
+from rightvoice.systems.run.command import CommandFailed, work_folder
+from rightvoice.systems.run.pipeline import load_pipeline
+
+
+class Session:
+    """The requests, in the order they come."""
+
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
+
+    def describe(self, choice: Choice) -> Traits:
+        self._system, traits = resolve(choice)
+        return traits
+
+    def load(self) -> None:
+        self._pipeline = load_pipeline(self._system)
+
+    def extract(self, name: str, mixture: Samples, sample: Samples) -> tuple[Samples, float, float]:
+        """The output, with the wall and CPU seconds it took."""
+        folder = self._scratch / "items" / name
+        folder.mkdir(parents=True, exist_ok=True)
+        work_folder.set(folder)
+        started, cpu_started = time.perf_counter(), _cpu_s()
+        output = self._pipeline(mixture, sample)
+        spent = time.perf_counter() - started, _cpu_s() - cpu_started
+        shutil.rmtree(folder, ignore_errors=True)
+        return output, *spent
+
+
+def _cpu_s() -> float:
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system
+
+
+def _answer(session: Session, request: str, arguments: tuple[Any, ...]) -> tuple[str, object]:
+    try:
+        return "done", getattr(session, request)(*arguments)
+    except RightVoiceError as error:
+        return "refused", error
+    except CommandFailed as error:
+        return "command failed", str(error)
+    except Exception as error:
+        traceback.print_exc()
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        message = " ".join(str(error).split())[:300]
+        return "raised", f"raised {type(error).__name__}: {message} ({Path(place.filename).name}, line {place.lineno})"
+
+
+def _leave(scratch: Path) -> NoReturn:
+    """Take everything the system started along."""
+    shutil.rmtree(scratch, ignore_errors=True)
+    if sys.platform != "win32" and os.getpgrp() == os.getpid():
+        os.killpg(os.getpid(), signal.SIGKILL)
+    os._exit(1)
+
+
+def _leave_with(parent: int, scratch: Path) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    _leave(scratch)
+
+
+def main() -> None:
+    scratch = Path(sys.argv.pop())
+    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    # What the system prints goes to the log, and a question it asks gets no answer.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    threading.Thread(target=_leave_with, args=(os.getppid(), scratch), daemon=True).start()
+    session = Session(scratch)
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            pickle.dump(_answer(session, *pickle.load(requests)), answers)
+            answers.flush()
+    _leave(scratch)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,203 @@
+"""The runner's output folder: `<id>.wav`, `system.json`, and under `.rightvoice/` whose outputs they are.
+
+Each item has a record of its own, and `system.json` is made again from all of them, so shards can share a folder.
+"""
+
+import struct
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from filelock import FileLock
+from msgspec import Struct
+
+from rightvoice.audio import AUDIO_SUFFIXES, SAMPLE_RATE, Samples
+from rightvoice.errors import RightVoiceError
+from rightvoice.system_info import SYSTEM_INFO, SystemInfo
+from rightvoice.systems.choice import Identity, Traits
+from rightvoice.util.files import read_json, remove, write_bytes, write_json, write_text
+
+FORMAT_VERSION = 1
+START_AGAIN = "Name another folder with --outputs, or pass --overwrite to delete them and start again"
+
+
+class Owner(Struct, frozen=True, kw_only=True):
+    """`.rightvoice/owner.json`. Items made from other audio, or by anything else, never join these."""
+
+    format_version: int = FORMAT_VERSION
+    build_id: str
+    identity: Identity
+    look_ahead_ms: float | None = None
+
+
+class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """`.rightvoice/items/<id>.json`. Items that share one output each carry its cost."""
+
+    audio_s: float = 0.0
+    wall_s: float = 0.0
+    cpu_s: float = 0.0
+    peak_memory_mb: float | None = None
+    output_bytes: int | None = None
+    failure: str | None = None
+
+
+class RunInfo(SystemInfo, frozen=True, kw_only=True):
+    """`system.json`. CPU time is the fairer figure on a busy machine, and misses what a GPU does."""
+
+    cpu_real_time_factor: float | None = None
+
+
+@dataclass(frozen=True)
+class OutputFolder:
+    root: Path
+
+    def output(self, item_id: str) -> Path:
+        return self.root / f"{item_id}.wav"
+
+    def log(self, item_id: str) -> Path:
+        return self._private / "logs" / f"{item_id}.log"
+
+    def owner(self) -> Owner | None:
+        path = self._private / "owner.json"
+        return read_json(path, Owner, START_AGAIN) if path.exists() else None
+
+    def claim(self, owner: Owner, *, overwrite: bool, allow_changed_files: bool) -> None:
+        """Make the folder this run's, or refuse if it holds another's outputs."""
+        if not (self._private / "owner.json").exists():
+            self._refuse_foreign_audio()
+        with self._lock():
+            previous = None if overwrite else self.owner()
+            if previous and (previous.build_id, previous.identity) == (owner.build_id, owner.identity):
+                return
+            if previous and any(record.failure is None for record in self.records().values()):
+                self._check(previous, owner, allow_changed_files)
+            else:
+                self._clear()
+            write_json(self._private / "owner.json", owner)
+
+    def check_still_owned(self, build_id: str, identity: Identity) -> None:
+        owner = self.owner()
+        if not owner or (owner.build_id, owner.identity) != (build_id, identity):
+            raise RightVoiceError(
+                self.root, "another run took it over, or the system's files changed", "Give each system its own folder"
+            )
+
+    def record(self, item_id: str) -> Record | None:
+        try:
+            return msgspec.json.decode(self._record_path(item_id).read_bytes(), type=Record)
+        except (FileNotFoundError, msgspec.DecodeError):
+            return None
+
+    def records(self) -> dict[str, Record]:
+        return {item_id: record for item_id in self._recorded_ids() if (record := self.record(item_id))}
+
+    def is_done(self, item_id: str) -> bool:
+        record, output = self.record(item_id), self.output(item_id)
+        return record is not None and output.is_file() and output.stat().st_size == record.output_bytes
+
+    def is_empty(self, item_id: str) -> bool:
+        record = self.record(item_id)
+        return record is not None and record.output_bytes == len(_float_wav(np.zeros(0, dtype=np.float32)))
+
+    def save(self, item_id: str, output: Samples, record: Record) -> None:
+        """The record goes first, so that no output lies here that `--overwrite` does not know of."""
+        data = _float_wav(output)
+        remove(self.output(item_id))
+        write_json(self._record_path(item_id), msgspec.structs.replace(record, output_bytes=len(data)), indent=0)
+        write_bytes(self.output(item_id), data)
+        remove(self.log(item_id))
+
+    def save_failure(self, item_id: str, reason: str, log: str) -> None:
+        remove(self.output(item_id))
+        write_text(self.log(item_id), f"{log}\nThe system {reason}.\n".lstrip())
+        write_json(self._record_path(item_id), Record(failure=reason), indent=0)
+
+    def save_look_ahead(self, look_ahead_ms: float | None) -> None:
+        with self._lock():
+            if owner := self.owner():
+                write_json(self._private / "owner.json", msgspec.structs.replace(owner, look_ahead_ms=look_ahead_ms))
+            info = read_json(self.root / SYSTEM_INFO, RunInfo, "Run the system again: its outputs are kept")
+            write_json(self.root / SYSTEM_INFO, msgspec.structs.replace(info, look_ahead_ms=look_ahead_ms))
+
+    def summarise(self, traits: Traits) -> RunInfo:
+        """Write `system.json` from what every run in this folder has recorded."""
+        with self._lock():
+            records, owner = self.records(), self.owner()
+            audio_s = sum(record.audio_s for record in records.values())
+
+            def factor(seconds: Iterable[float]) -> float | None:
+                return float(f"{sum(seconds) / audio_s:.3g}") if audio_s else None
+
+            peaks = [round(record.peak_memory_mb, 1) for record in records.values() if record.peak_memory_mb]
+            info = RunInfo(
+                name=traits.name,
+                description=traits.description,
+                licence=traits.licence,
+                uses_sample=traits.uses_sample,
+                sample_rate=traits.identity.sample_rate,
+                real_time_factor=factor(record.wall_s for record in records.values()),
+                cpu_real_time_factor=factor(record.cpu_s for record in records.values()),
+                peak_memory_mb=max(peaks, default=None),
+                look_ahead_ms=owner.look_ahead_ms if owner else None,
+                failures={item_id: record.failure for item_id, record in records.items() if record.failure},
+            )
+            write_json(self.root / SYSTEM_INFO, info)
+        return info
+
+    @property
+    def _private(self) -> Path:
+        return self.root / ".rightvoice"
+
+    def _record_path(self, item_id: str) -> Path:
+        return self._private / "items" / f"{item_id}.json"
+
+    def _recorded_ids(self) -> list[str]:
+        return sorted(path.stem for path in (self._private / "items").glob("*.json"))
+
+    def _lock(self) -> FileLock:
+        self._private.mkdir(parents=True, exist_ok=True)
+        return FileLock(self._private / "lock")
+
+    def _clear(self) -> None:
+        for item_id in self._recorded_ids():
+            remove(self.output(item_id))
+        for name in ("items", "logs"):
+            remove(self._private / name)
+
+    def _refuse_foreign_audio(self) -> None:
+        found = (path for pattern in ("*", "*/*") for path in self.root.glob(pattern))
+        audio = next((path for path in found if path.suffix.lower() in AUDIO_SUFFIXES), None)
+        # Looked for again, since another shard may have claimed the folder meanwhile.
+        if audio and not (self._private / "owner.json").exists():
+            raise RightVoiceError(
+                self.root,
+                f"it holds audio that `rightvoice run` did not write ({audio.relative_to(self.root)})",
+                "Name an empty or new folder with --outputs",
+            )
+
+    def _check(self, previous: Owner, owner: Owner, allow_changed_files: bool) -> None:
+        if previous.build_id != owner.build_id:
+            raise RightVoiceError(self.root, f"it holds outputs for another build ({previous.build_id})", START_AGAIN)
+        for name in Identity.__struct_fields__:
+            was, now = getattr(previous.identity, name), getattr(owner.identity, name)
+            if was == now or (name == "files" and allow_changed_files):
+                continue
+            if name == "files":
+                changed = ", ".join(sorted({file for file, _ in was.items() ^ now.items()}))
+                raise RightVoiceError(
+                    self.root,
+                    f"its outputs were made before {changed} changed",
+                    f"{START_AGAIN}; if the change cannot affect them, pass --keep",
+                )
+            difference = "another first stage" if name == "first" else f"{name} {was!r}, not {now!r}"
+            raise RightVoiceError(self.root, f"it holds outputs made with {difference}", START_AGAIN)
+
+
+def _float_wav(samples: Samples) -> bytes:
+    """Floats lose nothing of a very quiet or very loud output. libsndfile would stamp the time into the file."""
+    data = samples.astype("<f4").tobytes()
+    chunks = struct.pack("<4sIHHIIHHH", b"fmt ", 18, 3, 1, SAMPLE_RATE, 4 * SAMPLE_RATE, 4, 32, 0)
+    chunks += struct.pack("<4sII4sI", b"fact", 4, len(samples), b"data", len(data))
+    return struct.pack("<4sI4s", b"RIFF", 4 + len(chunks) + len(data), b"WAVE") + chunks + data

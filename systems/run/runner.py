@@ -1,0 +1,158 @@
+"""Runs a system over a build's items. A failure is recorded and named, and never becomes silence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from uuid import uuid4
+
+import msgspec
+import numpy as np
+
+from rightvoice.audio import SAMPLE_RATE, fit_length, read_audio
+from rightvoice.dataset.build_folder import Build, Item
+from rightvoice.errors import RightVoiceError
+from rightvoice.system_info import CONTROL_NAMES
+from rightvoice.systems.choice import Choice, Traits
+from rightvoice.systems.run.host import SystemFailed, borrowed_host, close_idle_hosts
+from rightvoice.systems.run.output_folder import OutputFolder, Owner, Record, RunInfo
+from rightvoice.util.jobs import Workers
+from rightvoice.util.progress import notify
+
+# A system that has failed this often, and never worked, is broken.
+FAILURES_BEFORE_GIVING_UP = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """`first_outputs` is a folder where the system's first stage has already run."""
+
+    name: str | None = None
+    quick: bool = False
+    time_limit_s: float | None = None
+    overwrite: bool = False
+    keep: bool = False
+    first_outputs: Path | None = None
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """All but `info` is of the items asked for; `info` is of the whole folder."""
+
+    info: RunInfo
+    made: int
+    kept: int
+    failures: dict[str, str]
+    empty: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Job:
+    choice: Choice
+    key: str
+    build_id: str
+    traits: Traits
+    folder: OutputFolder
+    first: OutputFolder | None
+    time_limit_s: float | None
+
+
+def run_system(build: Build, choice: Choice, outputs: Path, options: RunOptions, workers: Workers) -> RunResult:
+    """Make the outputs that `outputs` lacks. Items that failed before are tried again."""
+    if options.overwrite and workers.shard:
+        raise RightVoiceError("--overwrite", "one shard would delete the others' work", "Delete the folder first")
+    folder = OutputFolder(outputs.expanduser().absolute())
+    first = OutputFolder(options.first_outputs.absolute()) if options.first_outputs else None
+    choice, key = replace(choice, skip_first=first is not None), uuid4().hex
+    try:
+        with borrowed_host(choice, key) as host:
+            traits = msgspec.structs.replace(host.traits, name=options.name or host.traits.name)
+        if traits.name in CONTROL_NAMES:
+            raise RightVoiceError(traits.name, "this is the name of a control", "Choose another with --name")
+        if workers.jobs != 1:
+            close_idle_hosts(key)
+        if first:
+            _check_first_stage(first, build, traits)
+        owner = Owner(build_id=build.id, identity=traits.identity)
+        folder.claim(owner, overwrite=options.overwrite, allow_changed_files=options.keep)
+        folder.summarise(traits)
+        job = _Job(choice, key, build.id, traits, folder, first, options.time_limit_s)
+        return _run(job, workers.share(_groups(build.select(quick=options.quick), traits.uses_sample)), workers)
+    finally:
+        close_idle_hosts(key)
+
+
+def _check_first_stage(first: OutputFolder, build: Build, traits: Traits) -> None:
+    owner = first.owner()
+    if not owner or (owner.build_id, owner.identity) != (build.id, traits.identity.first):
+        raise RightVoiceError(
+            first.root,
+            f"it does not hold the outputs of {traits.name}'s first stage for this build",
+            "Run that stage there first, with the same settings",
+        )
+
+
+def _groups(items: Sequence[Item], uses_sample: bool) -> list[tuple[Item, ...]]:
+    """Items that get one output: without the sample, those of a swap triple are the same input."""
+    groups: dict[str, list[Item]] = {}
+    for item in items:
+        groups.setdefault(item.id if uses_sample or not item.row else item.row.hashes["mixture.wav"], []).append(item)
+    return [tuple(group) for group in groups.values()]
+
+
+def _run(job: _Job, groups: list[tuple[Item, ...]], workers: Workers) -> RunResult:
+    waiting = [group for group in groups if not all(job.folder.is_done(item.id) for item in group)]
+    kept = sum(map(len, groups)) - sum(map(len, waiting))
+    made, failed_groups = 0, 0
+    failures: dict[str, str] = {}
+    try:
+        for group, failure in workers.map(
+            partial(_run_group, job), waiting, job.traits.name, cost=lambda group: group[0].duration_s
+        ):
+            if failure is None:
+                made += len(group)
+                continue
+            failures |= {item.id: failure for item in group}
+            failed_groups += 1
+            notify(f"{', '.join(item.id for item in group)}: the system {failure}.")
+            if not made + kept and failed_groups >= FAILURES_BEFORE_GIVING_UP:
+                raise RightVoiceError(
+                    job.traits.name,
+                    f"it failed on each of the first {failed_groups} inputs; on the last it {failure}",
+                    f"See {job.folder.log(group[0].id)}, mend it and run the command again",
+                )
+    finally:
+        info = job.folder.summarise(job.traits)
+    empty = tuple(item.id for group in groups for item in group if job.folder.is_empty(item.id))
+    return RunResult(info, made, kept, dict(sorted(failures.items())), empty)
+
+
+def _run_group(job: _Job, group: tuple[Item, ...]) -> str | None:
+    """Why the group has no output, if it has none."""
+    item = group[0]
+    mixture = item.audio("mixture")
+    # A system declared to take no sample cannot use it after all.
+    sample = item.audio("sample") if job.traits.uses_sample else np.zeros(SAMPLE_RATE, dtype=np.float32)
+    before = Record()
+    try:
+        if job.first:
+            if not job.first.is_done(item.id):
+                raise SystemFailed("has no output from its first stage", "")
+            mixture = fit_length(read_audio(job.first.output(item.id)), len(mixture))
+            before = job.first.record(item.id) or before
+        with borrowed_host(job.choice, job.key) as host:
+            result = host.extract(item.id, mixture, sample, job.time_limit_s)
+    except SystemFailed as failure:
+        for member in group:
+            job.folder.save_failure(member.id, failure.reason, failure.log)
+        return failure.reason
+    job.folder.check_still_owned(job.build_id, host.traits.identity)
+    record = Record(
+        audio_s=len(mixture) / SAMPLE_RATE,
+        wall_s=before.wall_s + result.wall_s,
+        cpu_s=before.cpu_s + result.cpu_s,
+        peak_memory_mb=(before.peak_memory_mb or 0) + (result.peak_memory_mb or 0) or None,
+    )
+    for member in group:
+        job.folder.save(member.id, result.output, record)
+    return None
