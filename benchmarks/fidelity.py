@@ -15,7 +15,8 @@ import numpy as np
 
 from rightvoice.builder.turn_taking import TurnTaking, bridged, talk_intervals, total_s, turn_taking
 from rightvoice.dataset.buckets import BUCKETS, label_order
-from rightvoice.dataset.build_folder import Item, open_build
+from rightvoice.dataset.build_folder import open_build
+from rightvoice.dataset.items import Item
 from rightvoice.dataset.manifest import Row
 
 TOLERANCE_S = 0.05

@@ -19,7 +19,8 @@ from tempfile import TemporaryDirectory
 import soundfile
 
 from rightvoice.audio import SAMPLE_RATE
-from rightvoice.dataset.build_folder import Item, open_build
+from rightvoice.dataset.build_folder import open_build
+from rightvoice.dataset.items import Item
 from rightvoice.scoring.outputs.find import FolderOutputs
 from rightvoice.scoring.score import ScoreOptions, score_system
 from rightvoice.util.jobs import Workers

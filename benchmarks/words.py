@@ -24,7 +24,8 @@ import soundfile
 from rapidfuzz.distance import Levenshtein
 
 from rightvoice.audio import SAMPLE_RATE, amplitude, read_audio
-from rightvoice.dataset.build_folder import Build, Item, open_build, read_dry_index
+from rightvoice.dataset.build_folder import open_build, read_dry_index
+from rightvoice.dataset.items import Build, Item
 from rightvoice.dataset.word_timings import ensure_word_timings
 from rightvoice.recogniser.base import Recogniser, Word
 from rightvoice.recogniser.load import load_recogniser

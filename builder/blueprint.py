@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from rightvoice import __version__
 from rightvoice.builder.material.noise_bank import NoiseBank, make_noise_bank
+from rightvoice.builder.material.room_bank import make_room_bank
 from rightvoice.builder.material.speech_bank import make_speech_bank
 from rightvoice.builder.plan.items import LAYERS, Materials, plan_pick
 from rightvoice.builder.plan.labels import choose_quick
-from rightvoice.builder.plan.placement import make_room_bank
 from rightvoice.builder.plan.selection import quota_counts, select, selection_record
 from rightvoice.builder.recipe import Recipe
 from rightvoice.builder.render.codecs import require_codec

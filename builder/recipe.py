@@ -10,7 +10,8 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct, field
 
-from rightvoice.dataset.manifest import Capture
+from rightvoice.dataset.captures import CAPTURES
+from rightvoice.dataset.codecs import CODEC_FAMILIES
 from rightvoice.errors import RightVoiceError
 
 Name = TypeVar("Name", bound=str)
@@ -18,7 +19,6 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 Weight = Annotated[float, Meta(ge=0, le=1e9)]
 Range = tuple[float, float]
 BackgroundKind = Literal["none", "noise", "music", "noise_and_music"]
-CodecFamily = Literal["none", "opus", "amr_nb", "g711"]
 
 
 class Quotas(Struct, frozen=True, forbid_unknown_fields=True):
@@ -92,7 +92,7 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
     quotas: Quotas = Quotas()
     shares: Shares = Shares()
     ranges: Ranges = Ranges()
-    capture: dict[Capture, Weight] = field(
+    capture: dict[str, Weight] = field(
         default_factory=lambda: {"target_near": 0.3, "target_far": 0.2, "table": 0.3, "call": 0.2}
     )
     background: dict[BackgroundKind, Weight] = field(
@@ -101,14 +101,15 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
     bystander: dict[Literal["none", "tv", "phone"], Weight] = field(
         default_factory=lambda: {"none": 0.75, "tv": 0.15, "phone": 0.1}
     )
-    codec: dict[CodecFamily, Weight] = field(
-        default_factory=lambda: {"none": 0.55, "opus": 0.21, "amr_nb": 0.12, "g711": 0.12}
-    )
+    codec: dict[str, Weight] = field(default_factory=lambda: {"none": 0.55, "opus": 0.21, "amr_nb": 0.12, "g711": 0.12})
     sample: dict[Literal["clean", "noisy", "phone"], Weight] = field(
         default_factory=lambda: {"clean": 0.7, "noisy": 0.15, "phone": 0.15}
     )
 
     def __post_init__(self) -> None:
+        for name, known in (("capture", CAPTURES), ("codec", CODEC_FAMILIES)):
+            if unknown := sorted(getattr(self, name).keys() - known.keys()):
+                raise ValueError(f"[{name}] has no {unknown[0]!r}, only {', '.join(known)}")
         for name in ("capture", "background", "bystander", "codec", "sample"):
             if not any(getattr(self, name).values()):
                 raise ValueError(f"[{name}] needs a weight above 0")

@@ -3,7 +3,9 @@
 import numpy as np
 
 from rightvoice.audio import FULL_SCALE, SAMPLE_RATE, pcm_hash, read_channels, to_pcm
-from rightvoice.dataset.build_folder import MANIFEST, Build, Item, read_dry_index
+from rightvoice.dataset.build_folder import read_dry_index
+from rightvoice.dataset.items import Build, Item
+from rightvoice.dataset.manifest import MANIFEST
 from rightvoice.errors import RightVoiceError
 from rightvoice.util.jobs import Workers
 
@@ -29,16 +31,16 @@ def verify(build: Build, workers: Workers) -> list[str]:
 
 def _item_faults(item: Item) -> list[str]:
     faults = []
-    for name, expected in item.row.hashes.items() if item.row else ():
-        path = item.folder / name
+    for stem, expected in item.hashes.items():
+        path = item.path(stem)
         try:
             channels, rate = read_channels(path)
         except RightVoiceError:
-            faults.append(f"items/{item.id}/{name}: {'unreadable' if path.exists() else 'missing'}")
+            faults.append(f"items/{item.id}/{path.name}: {'unreadable' if path.exists() else 'missing'}")
             continue
         pcm = to_pcm(np.nan_to_num(channels[:, 0]))
         # A float file can differ by less than one step, which the 16-bit hash would not show.
         same_form = rate == SAMPLE_RATE and channels.shape[1] == 1 and np.array_equal(pcm, channels[:, 0] * FULL_SCALE)
         if not same_form or pcm_hash(pcm) != expected:
-            faults.append(f"items/{item.id}/{name}: its samples differ from the manifest's")
+            faults.append(f"items/{item.id}/{path.name}: its samples differ from the manifest's")
     return faults

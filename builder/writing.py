@@ -16,8 +16,8 @@ from rightvoice.builder.blueprint import Blueprint
 from rightvoice.builder.dry import reels_holding, write_reel
 from rightvoice.builder.plan.labels import label_buckets
 from rightvoice.builder.render.stems import SourceFiles, render
-from rightvoice.dataset.build_folder import BUILD_INFO, DRY_INDEX, MANIFEST, read_build_info
-from rightvoice.dataset.manifest import BuildInfo, Plan, Row
+from rightvoice.dataset.build_folder import read_build_info
+from rightvoice.dataset.manifest import BUILD_INFO, DRY_INDEX, MANIFEST, BuildInfo, Plan, Row
 from rightvoice.errors import RightVoiceError
 from rightvoice.util.files import PARTIAL_SUFFIX, atomic, remove, spreadsheet_text, write_bytes, write_json, write_text
 from rightvoice.util.jobs import Workers

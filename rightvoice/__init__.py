@@ -31,9 +31,9 @@ __all__ = [
 # The rest are in `api`. A system's own module, or a data loader, should not pay for importing the scorer.
 _HOMES = {
     "SAMPLE_RATE": "audio",
-    "Build": "build_folder",
-    "Item": "build_folder",
-    "open_build": "build_folder",
+    "Build": "dataset.items",
+    "Item": "dataset.items",
+    "open_build": "dataset.build_folder",
     "RightVoiceError": "errors",
     "System": "systems.protocol",
 }
@@ -41,7 +41,8 @@ _HOMES = {
 if TYPE_CHECKING:
     from rightvoice.api import compare, item_frame, load_scores, report, report_frame, score, score_item
     from rightvoice.audio import SAMPLE_RATE
-    from rightvoice.dataset.build_folder import Build, Item, open_build
+    from rightvoice.dataset.build_folder import open_build
+    from rightvoice.dataset.items import Build, Item
     from rightvoice.errors import RightVoiceError
     from rightvoice.scoring.compare.verdict import Comparison
     from rightvoice.scoring.report.records import Report

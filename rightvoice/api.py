@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from rightvoice.audio import Samples
-from rightvoice.dataset.build_folder import Build, Item
+from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.scoring.compare import verdict
 from rightvoice.scoring.compare.verdict import Comparison

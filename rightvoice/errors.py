@@ -1,6 +1,9 @@
 """The one kind of error a user is meant to read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 class RightVoiceError(Exception):
@@ -29,3 +32,9 @@ def name_some(names: Iterable[object], most: int = 8) -> str:
     every = [str(name) for name in names]
     shown = ", ".join(every[:most])
     return shown if len(every) <= most else f"{shown} and {len(every) - most} more"
+
+
+def named(records: Mapping[str, T], name: str, kind: str) -> T:
+    if name not in records:
+        raise RightVoiceError(name, f"no {kind} has this name", f"Choose from {', '.join(records)}")
+    return records[name]

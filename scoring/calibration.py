@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from rightvoice.audio import Samples, amplitude
-from rightvoice.dataset.build_folder import Item
+from rightvoice.dataset.items import Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.calibration_evidence import LONGEST_DELAY, Evidence, shifted
 from rightvoice.scoring.outputs.find import Outputs, source_of

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rightvoice.audio import FRAME, FRAME_S, Samples
-from rightvoice.dataset.build_folder import Item
+from rightvoice.dataset.items import Item
 from rightvoice.recogniser.base import Word
 from rightvoice.scoring.calibration import apply_calibration
 from rightvoice.scoring.metrics.leaks import Passage, passage
@@ -173,8 +173,8 @@ def _measure_windows(stems: Stems, output: Samples) -> _Windows:
 def _intact_packets(item: Item, windows: int) -> Mask:
     """A frame overlaps the packets on both sides of its own, and a decoder needs one to recover."""
     intact = np.ones(windows * HOPS_PER_WINDOW, dtype=bool)
-    if item.row and item.row.device.lost_packets:
-        touched = (np.array(item.row.device.lost_packets)[:, None] + (-1, 0, 1)).ravel()
+    if item.lost_packets:
+        touched = (np.array(item.lost_packets)[:, None] + (-1, 0, 1)).ravel()
         intact[touched[(touched >= 0) & (touched < len(intact))]] = False
     return intact.reshape(windows, HOPS_PER_WINDOW)
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from rightvoice.dataset.build_folder import Build
 from rightvoice.dataset.foreign_set import foreign_warnings
+from rightvoice.dataset.items import Build
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.scoring.outputs.check import Inventory, describe_files, describe_missing
 from rightvoice.scoring.store import folders

@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 from filelock import FileLock
 from msgspec.structs import replace
 
-from rightvoice.dataset.build_folder import Build, Item
+from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.scoring.calibration import Calibration, check_calibration, estimate_calibration, settled
 from rightvoice.scoring.calibration_evidence import Evidence

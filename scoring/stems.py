@@ -8,7 +8,7 @@ import soundfile
 from numpy.typing import NDArray
 
 from rightvoice.audio import FRAME, FRAME_S, FULL_SCALE, SAMPLE_RATE, Samples, active_frames, fit_length
-from rightvoice.dataset.build_folder import Item
+from rightvoice.dataset.items import Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.metrics.spectra import WINDOW
 from rightvoice.scoring.metrics.suppression import Mask, Powers
@@ -22,9 +22,6 @@ class Stems:
     """Powers and activity are per 10 ms frame. A stem that the item does not have is silent."""
 
     def __init__(self, item: Item) -> None:
-        # Freeing one large block makes glibc keep smaller ones for reuse. Otherwise every item's arrays come fresh
-        # from the kernel, which takes a third of the scoring time. The block is never touched, so it costs nothing.
-        np.empty(30_000_000, dtype=np.uint8)
         self.item = item
         self.mixture = read_stem(item, "mixture")
         self.frames = len(self.mixture) // FRAME
@@ -35,7 +32,7 @@ class Stems:
         if stem not in self._audio:
             silent = not self.item.has(stem) or (self.item.target_absent and stem.startswith("target"))
             samples = np.zeros_like(self.mixture) if silent else read_stem(self.item, stem)
-            if self.item.row and len(samples) != len(self.mixture):
+            if stem in self.item.hashes and len(samples) != len(self.mixture):
                 raise RightVoiceError(
                     self.item.path(stem), "it is not as long as the mixture", "Check the build with `rightvoice verify`"
                 )
@@ -71,7 +68,7 @@ class Stems:
         """A set made elsewhere does not part its background from coding error, so there it is all that is left."""
         if self.item.has("background"):
             return self.audio("background")
-        return None if self.item.row else self.mixture - self.audio("target") - self.other_voices()
+        return None if self.item.hashes else self.mixture - self.audio("target") - self.other_voices()
 
 
 def read_stem(item: Item, stem: str) -> Samples:

@@ -8,7 +8,7 @@ import xxhash
 from msgspec.structs import replace
 
 from rightvoice.audio import SAMPLE_RATE, Samples
-from rightvoice.dataset.build_folder import Item
+from rightvoice.dataset.items import Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
 from rightvoice.scoring.calibration import Calibration, apply_calibration

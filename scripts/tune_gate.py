@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from rightvoice.audio import active_frames, fit_length, frame_power, read_audio
-from rightvoice.dataset.build_folder import Build, Item, open_build
+from rightvoice.dataset.build_folder import open_build
+from rightvoice.dataset.items import Build, Item
 from rightvoice.speaker_encoders import ENCODERS, SpeakerEncoder, load_encoder
 from rightvoice.systems.adapters.speaker_gate import FRAME, decide, enrol, hear, is_narrowband
 

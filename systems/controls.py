@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from rightvoice.audio import Samples
-from rightvoice.dataset.build_folder import Item
+from rightvoice.dataset.items import Item
 
 
 def mixture(item: Item) -> Samples:

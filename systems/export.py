@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 import soundfile
 
-from rightvoice.dataset.build_folder import Build, Item
+from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.util.files import PARTIAL_SUFFIX, atomic, write_bytes
 from rightvoice.util.progress import progress_bar
@@ -109,7 +109,7 @@ def _recording(item: Item, stem: str) -> Json:
 
 def _supervisions(item: Item) -> list[Json]:
     """One for each phrase. There is no text: a transcript is of the whole utterance that the phrase was cut from."""
-    phrases = [(turn, phrase) for turn in (item.row.turns if item.row else ()) for phrase in turn.phrases]
+    phrases = [(turn, phrase) for turn in item.turns for phrase in turn.phrases]
     return [
         {
             "id": f"{item.id}_{number:04}",

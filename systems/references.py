@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rightvoice.dataset.build_folder import Build
+from rightvoice.dataset.items import Build
 from rightvoice.errors import RightVoiceError
 from rightvoice.system_info import CONTROL_NAMES
 from rightvoice.systems.choice import Choice

@@ -9,6 +9,7 @@ from rightvoice.audio import FRAME_S
 from rightvoice.builder.material.noise_bank import NoiseBank
 from rightvoice.builder.material.pauses import LEAD
 from rightvoice.builder.material.speech_bank import SAMPLE_GAP, Passage, Piece, ReaderSpeech, seconds
+from rightvoice.builder.plan.background import plan_layer
 from rightvoice.builder.recipe import Recipe, draw_uniform, draw_weighted
 from rightvoice.dataset.manifest import VoiceSample
 
@@ -51,7 +52,7 @@ def plan_sample(
         duration_s=duration_s,
         level_db=draw_uniform(rng, LEVEL_DB),
         phrases=tuple(piece.placed(start) for piece, start in zip(taken, starts, strict=True)),
-        noise=noise.layer(rng, "noise", duration_s) if kind == "noisy" else None,
+        noise=plan_layer(rng, noise, "noise", duration_s) if kind == "noisy" else None,
         snr_db=draw_uniform(rng, recipe.ranges.sample_snr_db) if kind == "noisy" else None,
     )
     return sample, left

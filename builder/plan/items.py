@@ -9,15 +9,18 @@ from msgspec.structs import replace
 from rightvoice.audio import FRAME_S
 from rightvoice.builder.material.noise_bank import LayerKind, NoiseBank
 from rightvoice.builder.material.pauses import LEAD, TAIL
+from rightvoice.builder.material.room_bank import RoomBank
 from rightvoice.builder.material.speech_bank import Piece, ReaderSpeech, SpeechBank, seconds
 from rightvoice.builder.material.stretches import Slot
+from rightvoice.builder.plan.background import plan_layer
+from rightvoice.builder.plan.device import plan_device
 from rightvoice.builder.plan.enrollment import plan_sample
 from rightvoice.builder.plan.phrasing import fill_turns
-from rightvoice.builder.plan.placement import RoomBank, place
+from rightvoice.builder.plan.placement import place
 from rightvoice.builder.plan.selection import Pick
 from rightvoice.builder.recipe import BackgroundKind, Recipe, draw_uniform, draw_weighted
-from rightvoice.builder.render.device import plan_device
-from rightvoice.dataset.manifest import Capture, Plan, Role, Swap, SwapRole, Timeline, Turn, Voice, VoiceSample
+from rightvoice.dataset.captures import capture_named
+from rightvoice.dataset.manifest import Plan, Role, Swap, SwapRole, Timeline, Turn, Voice, VoiceSample
 from rightvoice.util.streams import stream
 
 LAYERS: dict[BackgroundKind, tuple[LayerKind, ...]] = {
@@ -28,7 +31,6 @@ LAYERS: dict[BackgroundKind, tuple[LayerKind, ...]] = {
 }
 # A television talks on; a phone on speaker is one side of a conversation. Ranges are frames of talk, then of pause.
 BYSTANDER_PACE = {"tv": ((400, 1000), (60, 200)), "phone": ((150, 500), (200, 600))}
-MIRRORED: dict[Capture, Capture] = {"target_near": "target_far", "target_far": "target_near"}
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ def plan_pick(seed: int, pick: Pick, materials: Materials) -> list[Plan]:
 
     background = tuple(
         replace(
-            materials.noise.layer(background_rng, kind, stretch.duration_s),
+            plan_layer(background_rng, materials.noise, kind, stretch.duration_s),
             level_db=draw_uniform(background_rng, (-6, 6)) if number else 0.0,
             response=response,
         )
@@ -108,7 +110,7 @@ def plan_pick(seed: int, pick: Pick, materials: Materials) -> list[Plan]:
             float(stretch.start_s),
             tuple(stretch.speakers[side] for side in sides[: len(cast.talkers)]),
         ),
-        capture=chosen.capture,
+        capture=chosen.capture.name,
         voices=tuple(voices),
         turns=tuple(sorted(turns, key=lambda turn: turn.start_s)),
         sample=samples[0],
@@ -134,6 +136,7 @@ def _asking_for(scene: Plan, sample: VoiceSample, index: int, swap: Swap | None)
         return "target" if reader == sample.reader else otherwise
 
     voices = tuple(replace(voice, role=role(voice.reader, voice.role)) for voice in scene.voices)
+    mirror = capture_named(scene.capture).mirror
     second_is_target = any(voice.role == "target" for voice in voices[1:])
     return replace(
         scene,
@@ -144,7 +147,7 @@ def _asking_for(scene: Plan, sample: VoiceSample, index: int, swap: Swap | None)
         target_reader=sample.reader,
         target_absent=all(voice.role != "target" for voice in voices),
         partner_readers=tuple(voice.reader for voice in voices if voice.role == "partner"),
-        capture=MIRRORED.get(scene.capture, scene.capture) if second_is_target else scene.capture,
+        capture=mirror if second_is_target and mirror else scene.capture,
         voices=voices,
         turns=tuple(replace(turn, role=role(turn.reader, turn.role)) for turn in scene.turns),
     )

@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from statistics import mean
 
-from rightvoice.builder.plan.placement import RoomBank
+from rightvoice.builder.material.room_bank import RoomBank
 from rightvoice.builder.turn_taking import bridged, longest_silence_s, turn_taking
 from rightvoice.dataset.buckets import BUCKETS, NOT_APPLICABLE
+from rightvoice.dataset.codecs import codec_named
 from rightvoice.dataset.manifest import PACKET_S, Measured, Plan, SimulatedResponse
 from rightvoice.util.streams import stream
 
@@ -36,7 +37,7 @@ def label_buckets(plan: Plan, measured: Measured) -> dict[str, str]:
         "capture": plan.capture,
         "background": " and ".join(layer.kind for layer in plan.background) or "none",
         "bystander": next((voice.loudspeaker for voice in plan.voices if voice.loudspeaker), "none"),
-        "codec": "g711" if plan.device.codec.startswith("g711") else plan.device.codec,
+        "codec": codec_named(plan.device.codec).family,
         "gain_control": "on" if plan.device.gain_control else "off",
         "sex_pairing": pairing if two_voices else NOT_APPLICABLE,
         "target_sex": plan.sample.sex or "unknown",

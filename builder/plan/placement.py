@@ -2,31 +2,19 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from itertools import permutations
+from dataclasses import dataclass
 
 import numpy as np
 
-from rightvoice.builder.material.rirs import ResponseFacts, describe_response
-from rightvoice.builder.material.survey import survey
+from rightvoice.builder.material.room_bank import RoomBank
 from rightvoice.builder.recipe import Range, Recipe, draw_uniform
-from rightvoice.data_sources.records import Room, Rooms
-from rightvoice.dataset.manifest import Capture, MeasuredResponse, Point, Response, SimulatedResponse
-from rightvoice.util.files import digest
-from rightvoice.util.jobs import Workers
+from rightvoice.dataset.captures import Capture
+from rightvoice.dataset.manifest import MeasuredResponse, Point, Response, SimulatedResponse
 
 SIZE_M = ((3.5, 9.0), (3.0, 7.0), (2.4, 3.4))
-HANDSET_M, NEAR_M, TABLE_M, FAR_M, ELSEWHERE_M = (0.05, 0.15), (0.15, 0.6), (0.7, 1.6), (1.5, 3.5), (1.2, 4.0)
-DISTANCES_M: dict[Capture, tuple[Range, Range]] = {
-    "target_near": (NEAR_M, FAR_M),
-    "target_far": (FAR_M, NEAR_M),
-    "table": (TABLE_M, TABLE_M),
-    "call": (HANDSET_M, HANDSET_M),
-}
+ELSEWHERE_M = (1.2, 4.0)
 WALL_M = 0.3
 APART_M = 0.5
-# Measured responses rarely come with distances, so "nearer" is this much more direct sound against reverberation.
-NEARER_DB = 3.0
 
 
 @dataclass(frozen=True)
@@ -36,52 +24,6 @@ class Placement:
     talkers: Sequence[Response]
     bystander: Response | None
     background: Sequence[Response | None]
-
-
-@dataclass(frozen=True)
-class RoomBank:
-    rooms: tuple[Room, ...]
-    facts: dict[str, ResponseFacts]
-    left_out: dict[str, str]
-    digest: str
-    _options: dict[tuple[Capture, int, bool], list[tuple[Room, list[tuple[str, ...]]]]] = field(default_factory=dict)
-
-    def options(self, capture: Capture, talkers: int, bystander: bool) -> list[tuple[Room, list[tuple[str, ...]]]]:
-        """The rooms that can stage this, each with the ways to seat its talkers."""
-        key = (capture, talkers, bystander)
-        if key not in self._options:
-            roomy = [room for room in self.rooms if len(room.files) >= talkers + bystander]
-            seatings = [(room, self._seatings(room, capture, talkers)) for room in roomy]
-            self._options[key] = [(room, ways) for room, ways in seatings if ways]
-        return self._options[key]
-
-    def _seatings(self, room: Room, capture: Capture, talkers: int) -> list[tuple[str, ...]]:
-        direct_db = {file: self.facts[file].direct_to_reverberant_db for file in room.files}
-        if talkers == 1:
-            nearest_first = sorted(room.files, key=lambda file: -direct_db[file])
-            ways = {"target_far": nearest_first[-1:], "table": nearest_first}.get(capture, nearest_first[:1])
-            return [(file,) for file in ways]
-
-        def staged(lead_db: float) -> Capture:
-            return "table" if abs(lead_db) < NEARER_DB else "target_near" if lead_db > 0 else "target_far"
-
-        return [(a, b) for a, b in permutations(room.files, 2) if staged(direct_db[a] - direct_db[b]) == capture]
-
-
-def make_room_bank(rooms: Rooms | None, workers: Workers) -> RoomBank:
-    if rooms is None:
-        return RoomBank((), {}, {}, digest([]))
-    files = sorted(file for room in rooms.rooms for file in room.files)
-    findings = survey(rooms.root, files, describe_response, ResponseFacts, workers, "Checking rooms")
-    facts = {file: finding.facts for file, finding in findings.items() if finding.facts}
-    usable = [Room(room.id, tuple(sorted(file for file in room.files if file in facts))) for room in rooms.rooms]
-    kept = tuple(sorted((room for room in usable if room.files), key=lambda room: room.id))
-    return RoomBank(
-        rooms=kept,
-        facts=facts,
-        left_out={file: finding.problem for file, finding in findings.items() if finding.problem},
-        digest=digest(kept, [findings[file].sample_hash for file in facts]),
-    )
 
 
 def place(
@@ -94,25 +36,27 @@ def place(
     recipe: Recipe,
 ) -> Placement:
     """On a call each talker has a room of their own; the bystander and the background are in the first."""
-    here = 1 if capture == "call" else talkers
-    options = bank.options(capture, here, bystander) if rng.random() < recipe.shares.measured_room else []
+    here = 1 if capture.call else talkers
+    stagings = bank.stagings(capture, here, bystander) if rng.random() < recipe.shares.measured_room else []
     seats: list[Response]
     others: list[Response | None]
-    if options:
-        room, ways = options[rng.integers(len(options))]
+    if stagings:
+        room, ways = stagings[rng.integers(len(stagings))]
         files = ways[rng.integers(len(ways))]
         spare = [room.files[each] for each in rng.permutation(len(room.files)) if room.files[each] not in files]
         seats = [MeasuredResponse(room.id, file) for file in files]
         others = [*(MeasuredResponse(room.id, file) for file in spare), *[None] * layers]
-        far_ends = [each for each in bank.options("call", 1, False) if each[0] is not room]
+        far_ends = [each for each in bank.stagings(capture, 1, False) if each[0] is not room]
         if talkers > here and far_ends:
             far_room, far_ways = far_ends[rng.integers(len(far_ends))]
             seats.append(MeasuredResponse(far_room.id, far_ways[0][0]))
     else:
-        sources = _simulated(rng, [*DISTANCES_M[capture][:here], *[ELSEWHERE_M] * (bystander + layers)], recipe)
+        sources = _simulated(
+            rng, [*(capture.target_m, capture.partner_m)[:here], *[ELSEWHERE_M] * (bystander + layers)], recipe
+        )
         seats, others = [*sources[:here]], [*sources[here:]]
     if len(seats) < talkers:
-        seats += _simulated(rng, [HANDSET_M], recipe)
+        seats += _simulated(rng, [capture.partner_m], recipe)
     return Placement(seats, others[0] if bystander else None, others[bystander : bystander + layers])
 
 

@@ -13,7 +13,8 @@ from rightvoice.builder.material.stretches import LONG_LENGTHS_S, Stretch, clip_
 from rightvoice.builder.plan.casting import Cast, Casting
 from rightvoice.builder.recipe import Range, Recipe, draw_uniform, draw_weighted
 from rightvoice.data_sources.records import Timelines
-from rightvoice.dataset.manifest import Capture, Kind
+from rightvoice.dataset.captures import CAPTURES, Capture
+from rightvoice.dataset.manifest import Kind
 from rightvoice.errors import RightVoiceError
 from rightvoice.util.streams import stream
 
@@ -117,7 +118,7 @@ def selection_record(picks: Sequence[Pick], ids: dict[int, list[str]], counts: d
                 "source_start_s": each.stretch.start_s,
                 "duration_s": each.stretch.duration_s,
                 "target_speaker": each.stretch.speakers[each.side],
-                "capture": each.capture,
+                "capture": each.capture.name,
                 "target_to_partner_db": each.level_db,
                 "overlap_share": round(each.stretch.taking.overlap_share, 3),
                 "longest_silence_s": round(each.stretch.silence_s(each.side), 2),
@@ -199,18 +200,15 @@ def _draw_pool(
     for _ in range(CANDIDATES_PER_ITEM):
         stretch, side = sides[int(rng.integers(len(sides)))]
         capture = draw_weighted(rng, weights)
-        pool.append(Candidate(stretch, side, capture, draw_uniform(rng, levels[capture])))
+        pool.append(Candidate(stretch, side, CAPTURES[capture], draw_uniform(rng, levels[capture])))
     return tuple(pool)
 
 
-def _level_ranges(recipe: Recipe, *, quiet: bool) -> dict[Capture, Range]:
-    least, most = recipe.ranges.near_over_far_db
-    every: dict[Capture, Range] = {
-        "target_near": (least, most),
-        "target_far": (-most, -least),
-        "table": recipe.ranges.table_db,
-        "call": recipe.ranges.call_db,
-    }
+def _level_ranges(recipe: Recipe, *, quiet: bool) -> dict[str, Range]:
+    every = {}
+    for name, capture in CAPTURES.items():
+        low, high = getattr(recipe.ranges, capture.level_range)
+        every[name] = (-high, -low) if capture.nearer < 0 else (low, high)
     ceiling = QUIET_TARGET_DB if quiet else float("inf")
     ranges = {
         capture: (low, min(high, ceiling))

@@ -11,45 +11,42 @@ import soundfile
 
 from rightvoice.audio import SAMPLE_RATE, Samples, from_pcm, resample, to_pcm
 from rightvoice.builder.render.device import convolve
-from rightvoice.dataset.manifest import PACKET_S, Codec
+from rightvoice.dataset.codecs import NARROWBAND_RATE, FfmpegCodec, codec_named
+from rightvoice.dataset.manifest import PACKET_S
 from rightvoice.errors import RightVoiceError
 
-NARROW_RATE = 8000
-LIBRARIES = {"opus": "libopus", "amr_nb": "libopencore_amrnb"}
-DELAY_SAMPLES = {"opus": 104, "amr_nb": 78}
 PHASE_TAPS = 1024
 LEAST_COHERENCE = 0.05
-# What phones use; the default of 10 takes twice as long.
-OPUS_COMPLEXITY = "5"
-AMR_NO_DATA = b"\x7c"
 
 
-def require_codec(codec: Codec) -> None:
-    if codec not in LIBRARIES:
+def require_codec(name: str) -> None:
+    ffmpeg = codec_named(name).ffmpeg
+    if ffmpeg is None:
         return
     try:
-        av.Codec(LIBRARIES[codec], "w")
-        av.Codec(LIBRARIES[codec], "r")
+        av.Codec(ffmpeg.name, "w")
+        av.Codec(ffmpeg.name, "r")
     except ValueError:
         raise RightVoiceError(
             f"av {av.__version__}",
-            f"it was built without {LIBRARIES[codec]}, and no other codec may stand in for {codec}",
+            f"it was built without {ffmpeg.name}, and no other codec may stand in for {name}",
             "Install the wheel that rightvoice pins: pip install --only-binary av av==18.1.0",
         ) from None
 
 
-def transmit(samples: Samples, codec: Codec, bitrate_bps: int | None = None, lost: Sequence[int] = ()) -> Samples:
+def transmit(samples: Samples, name: str, bitrate_bps: int | None = None, lost: Sequence[int] = ()) -> Samples:
     """What the far end hears: as long as `samples`, and aligned with them."""
-    if codec == "none":
+    codec = codec_named(name)
+    if not (codec.ffmpeg or codec.companding):
         return samples
     # Two spare packets flush what the codec holds back.
     packet = round(PACKET_S * SAMPLE_RATE)
-    padded = np.pad(samples, (0, -len(samples) % packet + 2 * packet))
-    if codec not in LIBRARIES:
-        return resample(_g711(resample(padded, SAMPLE_RATE, NARROW_RATE), codec, lost), NARROW_RATE)[: len(samples)]
-    require_codec(codec)
-    received = _through_library(padded, codec, bitrate_bps or 0, set(lost))
-    return _in_phase(received[DELAY_SAMPLES[codec] :][: len(samples)], samples)
+    sent = resample(np.pad(samples, (0, -len(samples) % packet + 2 * packet)), SAMPLE_RATE, codec.sample_rate)
+    if not codec.ffmpeg:
+        return resample(_g711(sent, name, lost), codec.sample_rate)[: len(samples)]
+    require_codec(name)
+    received = _through_ffmpeg(sent, codec.sample_rate, codec.ffmpeg, bitrate_bps or 0, set(lost))
+    return _in_phase(received[codec.ffmpeg.delay_samples :][: len(samples)], samples)
 
 
 def _in_phase(received: Samples, sent: Samples) -> Samples:
@@ -70,32 +67,26 @@ def _in_phase(received: Samples, sent: Samples) -> Samples:
     return convolve(received, kernel.astype(np.float32), PHASE_TAPS // 2)
 
 
-def _through_library(samples: Samples, codec: Codec, bitrate_bps: int, lost: set[int]) -> Samples:
-    rate = SAMPLE_RATE if codec == "opus" else NARROW_RATE
+def _through_ffmpeg(samples: Samples, rate: int, codec: FfmpegCodec, bitrate_bps: int, lost: set[int]) -> Samples:
     encoder, decoder = _context(codec, "w", rate), _context(codec, "r", rate)
-    encoder.bit_rate = bitrate_bps
-    if codec == "opus":
-        encoder.options = {"application": "voip", "frame_duration": "20", "compression_level": OPUS_COMPLEXITY}
-    frame = av.AudioFrame.from_ndarray(to_pcm(resample(samples, SAMPLE_RATE, rate))[None], format="s16", layout="mono")
+    encoder.bit_rate, encoder.options = bitrate_bps, dict(codec.options)
+    frame = av.AudioFrame.from_ndarray(to_pcm(samples)[None], format="s16", layout="mono")
     frame.sample_rate, frame.pts = rate, 0
     decoded = []
     for number, packet in enumerate([*encoder.encode(frame), *encoder.encode(None)]):
-        payload = bytes(packet)
-        if number in lost:
-            # A frame with no data is what makes each decoder run its own concealment.
-            payload = bytes([payload[0] & 0xFC]) if codec == "opus" else AMR_NO_DATA
+        payload = codec.lost_frame(bytes(packet)) if number in lost else bytes(packet)
         decoded += [bytes(each.planes[0])[: 2 * each.samples] for each in decoder.decode(av.Packet(payload))]
     return resample(from_pcm(np.frombuffer(b"".join(decoded), dtype=np.int16)), decoder.sample_rate)
 
 
-def _context(codec: Codec, mode: Any, rate: int) -> Any:
-    context: Any = av.CodecContext.create(LIBRARIES[codec], mode)
+def _context(codec: FfmpegCodec, mode: Any, rate: int) -> Any:
+    context: Any = av.CodecContext.create(codec.name, mode)
     context.sample_rate, context.layout, context.format, context.thread_count = rate, "mono", "s16", 1
     return context
 
 
-def g711_round_trip(samples: Samples, codec: Codec) -> Samples:
-    options = {"samplerate": NARROW_RATE, "format": "RAW", "subtype": "ULAW" if codec == "g711_ulaw" else "ALAW"}
+def g711_round_trip(samples: Samples, name: str) -> Samples:
+    options = {"samplerate": NARROWBAND_RATE, "format": "RAW", "subtype": codec_named(name).companding}
     coded = io.BytesIO()
     # libsndfile's A-law table has no entry for -32768.
     soundfile.write(coded, np.maximum(to_pcm(samples), -32767), **options)
@@ -103,9 +94,9 @@ def g711_round_trip(samples: Samples, codec: Codec) -> Samples:
     return from_pcm(soundfile.read(coded, dtype="int16", channels=1, **options)[0])
 
 
-def _g711(samples: Samples, codec: Codec, lost: Sequence[int]) -> Samples:
-    decoded = g711_round_trip(samples, codec)
-    packet = round(PACKET_S * NARROW_RATE)
+def _g711(samples: Samples, name: str, lost: Sequence[int]) -> Samples:
+    decoded = g711_round_trip(samples, name)
+    packet = round(PACKET_S * NARROWBAND_RATE)
     numbers = np.array(sorted(lost), dtype=int)
     for burst in np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1) if len(numbers) else ():
         _repeat_pitch(decoded, int(burst[0]) * packet, (int(burst[-1]) + 1) * packet)

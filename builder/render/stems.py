@@ -22,11 +22,12 @@ from rightvoice.audio import (
 )
 from rightvoice.builder.material import rirs
 from rightvoice.builder.material.decoded import read_source
-from rightvoice.builder.material.noise_bank import play_layer
-from rightvoice.builder.render import device
+from rightvoice.builder.render import device, rooms
+from rightvoice.builder.render.background import play_layer
 from rightvoice.builder.render.codecs import transmit
 from rightvoice.builder.turn_taking import longest_silence_s, talk_intervals, turn_taking
-from rightvoice.dataset.manifest import PACKET_S, Measured, Phrase, Plan, Response, SimulatedResponse, VoiceSample
+from rightvoice.dataset.codecs import TELEPHONE_HZ, codec_named
+from rightvoice.dataset.manifest import PACKET_S, Measured, Phrase, Plan, VoiceSample
 
 FADE_S = 0.015
 # A cut at a dip is inside speech, and needs a longer fade than one in a pause.
@@ -54,14 +55,14 @@ class Rendered:
 
 def render(plan: Plan, files: SourceFiles) -> Rendered:
     length = to_samples(plan.duration_s)
-    band = device.band_filter(device.channel_band_hz(plan.device.codec))
+    band = device.band_filter(codec_named(plan.device.codec).band_hz)
     # Keyed by reader, then by "early" and the reader, then "background"; the keys are tuples so that none can collide.
     tracks: dict[tuple[str, str], Samples] = {}
     talk, rt60s_s = {}, []
     for voice in plan.voices:
         phrases = [phrase for turn in plan.turns if turn.reader == voice.reader for phrase in turn.phrases]
         dry = _speak(phrases, files, length)
-        response = _response(voice.response, files)
+        response = rooms.impulse_response(voice.response, files.rooms)
         heard = _capture(
             device.through_loudspeaker(dry, voice.loudspeaker) if voice.loudspeaker else dry, response, band
         )
@@ -72,7 +73,7 @@ def render(plan: Plan, files: SourceFiles) -> Rendered:
             rt60s_s.append(rirs.rt60_s(response))
         # In a triple, each talker's early stem must count towards the headroom of all three items.
         if voice.role == "target" or (plan.swap and voice.role == "partner"):
-            tracks["early", voice.reader] = _capture(dry, rirs.early(response), band) * gain
+            tracks["early", voice.reader] = _capture(dry, rooms.early(response), band) * gain
     if plan.snr_db is not None:
         speech_db = speech_level_db(_total(tracks, "talker"))
         tracks["background", ""] = _at_level(_background(plan, files, band, length), speech_db - plan.snr_db)
@@ -101,7 +102,7 @@ def render(plan: Plan, files: SourceFiles) -> Rendered:
 def render_sample(sample: VoiceSample, files: SourceFiles) -> Pcm:
     voice = _speak(sample.phrases, files, to_samples(sample.duration_s))
     if sample.kind == "phone":
-        voice = device.band_limit(voice, device.TELEPHONE_HZ)
+        voice = device.band_limit(voice, TELEPHONE_HZ)
     voice *= np.float32(amplitude(sample.level_db - speech_level_db(voice)))
     if sample.noise and sample.snr_db is not None:
         voice += _at_level(play_layer(sample.noise, files.noise, len(voice)), sample.level_db - sample.snr_db)
@@ -162,12 +163,6 @@ def _fade(duration_s: float) -> Samples:
     return np.sin(np.linspace(0, np.pi / 2, to_samples(duration_s), dtype=np.float32)) ** 2
 
 
-def _response(response: Response, files: SourceFiles) -> Samples:
-    if isinstance(response, SimulatedResponse):
-        return rirs.simulate(response)
-    return rirs.read_response(files.rooms / response.file)
-
-
 def _capture(dry: Samples, response: Samples, band: Samples) -> Samples:
     """Room and band limit in one pass."""
     kernel = device.convolve(np.pad(response, (0, len(band))), band, 0)
@@ -179,7 +174,7 @@ def _background(plan: Plan, files: SourceFiles, band: Samples, length: int) -> S
     for layer in plan.background:
         played = play_layer(layer, files.noise, length)
         if layer.response:
-            heard = _capture(played, _response(layer.response, files), band)
+            heard = _capture(played, rooms.impulse_response(layer.response, files.rooms), band)
         else:
             heard = device.convolve(played, band, len(band) // 2)
         total += _at_level(heard, layer.level_db)

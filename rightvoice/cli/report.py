@@ -10,7 +10,7 @@ import click
 from rightvoice.cli import options
 
 if TYPE_CHECKING:
-    from rightvoice.dataset.build_folder import Build
+    from rightvoice.dataset.items import Build
     from rightvoice.scoring.store.records import Scores
 
 

@@ -3,6 +3,9 @@
 from bisect import bisect_right
 from dataclasses import dataclass
 
+from rightvoice.dataset.captures import CAPTURES
+from rightvoice.dataset.codecs import CODEC_FAMILIES
+
 NOT_APPLICABLE = "n/a"
 
 
@@ -28,10 +31,10 @@ BUCKETS = {
     "snr": Bucket("SNR", ("under 5 dB", "5-15 dB", "15 dB or more", "no background"), (5, 15)),
     "rt60": Bucket("RT60", ("under 0.3 s", "0.3-0.6 s", "0.6 s or more"), (0.3, 0.6)),
     "room_kind": Bucket("Room kind", ("simulated", "measured")),
-    "capture": Bucket("Capture branch", ("target_near", "target_far", "table", "call")),
+    "capture": Bucket("Capture branch", tuple(CAPTURES)),
     "background": Bucket("Background", ("none", "noise", "music", "noise and music")),
     "bystander": Bucket("Bystander", ("none", "tv", "phone")),
-    "codec": Bucket("Codec", ("none", "opus", "amr_nb", "g711")),
+    "codec": Bucket("Codec", tuple(CODEC_FAMILIES)),
     "packet_loss": Bucket("Packet loss", ("none", "under 5%", "5% or more"), (1e-9, 0.05)),
     "clipping": Bucket("Clipping", ("none", "clipped"), (1e-9,)),
     "gain_control": Bucket("Gain control", ("off", "on")),
@@ -46,9 +49,22 @@ BUCKETS = {
     "duration": Bucket("Duration", ("clip", "long")),
     "voices": Bucket("Who talks", ("target and partner", "target alone", "target absent")),
 }
+LABEL_TITLES = {name: capture.title for name, capture in CAPTURES.items()} | CODEC_FAMILIES | {"tv": "TV"}
 
 
 def label_order(bucket: str, label: str) -> tuple[int, str]:
     """A sort key that also takes the buckets and labels of a set made elsewhere."""
     known = BUCKETS[bucket].labels if bucket in BUCKETS else ()
     return (known.index(label) if label in known else len(known) + (label == NOT_APPLICABLE), label)
+
+
+def bucket_order(bucket: str) -> tuple[int, str]:
+    return (list(BUCKETS).index(bucket) if bucket in BUCKETS else len(BUCKETS), bucket)
+
+
+def bucket_title(bucket: str) -> str:
+    return BUCKETS[bucket].title if bucket in BUCKETS else bucket
+
+
+def label_title(label: str) -> str:
+    return LABEL_TITLES.get(label, label)

@@ -1,82 +1,24 @@
-"""A build as scoring and systems see it: files on disk."""
+"""Opening a build's folder."""
 
 import os
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
 import msgspec
 
-from rightvoice.audio import Samples, read_audio
-from rightvoice.dataset.manifest import FORMAT_VERSION, BuildInfo, DryUtterance, Kind, Row, Swap
+from rightvoice.dataset.items import Build, Item
+from rightvoice.dataset.manifest import (
+    BUILD_INFO,
+    DRY_INDEX,
+    FORMAT_VERSION,
+    MANIFEST,
+    BuildInfo,
+    DryUtterance,
+    Row,
+)
 from rightvoice.errors import RightVoiceError
 from rightvoice.util.files import read_json
 
-MANIFEST = "manifest.jsonl"
-BUILD_INFO = "build_info.json"
-DRY_INDEX = "dry/index.json"
 REBUILD = "Run the same `rightvoice build` command again"
-
-
-@dataclass(frozen=True)
-class Item:
-    """One mixture with its sample and stems. `row` is `None` in a set made elsewhere, and readers may be unknown."""
-
-    id: str
-    index: int
-    kind: Kind
-    duration_s: float
-    target_absent: bool
-    quick: bool
-    target_reader: str | None
-    partner_readers: tuple[str, ...]
-    buckets: Mapping[str, str] = field(hash=False)
-    folder: Path
-    row: Row | None = field(default=None, repr=False, hash=False)
-
-    @property
-    def swap(self) -> Swap | None:
-        return self.row.swap if self.row else None
-
-    def path(self, stem: str) -> Path:
-        return self.folder / f"{stem}.wav"
-
-    def has(self, stem: str) -> bool:
-        """Whether the item is meant to have this stem: a file lost from our own build is an error, not an absence."""
-        return f"{stem}.wav" in self.row.hashes if self.row else self.path(stem).is_file()
-
-    def audio(self, stem: str) -> Samples:
-        """`mixture`, `sample`, `target`, `partner`, `others`, `target_early`, `bystander` or `background`."""
-        return read_audio(self.path(stem))
-
-
-@dataclass(frozen=True)
-class Build:
-    """An open build. `info` is `None` in a set made elsewhere."""
-
-    root: Path
-    id: str
-    items: tuple[Item, ...] = field(repr=False)
-    info: BuildInfo | None = field(repr=False, hash=False)
-
-    def __iter__(self) -> Iterator[Item]:
-        return iter(self.items)
-
-    def __len__(self) -> int:
-        return len(self.items)
-
-    def __getitem__(self, key: int | str) -> Item:
-        """By position or by id."""
-        return self._by_id[key] if isinstance(key, str) else self.items[key]
-
-    def select(self, *, quick: bool = False) -> list[Item]:
-        """Every item, or the quick subset with the swap triples."""
-        return [item for item in self.items if not quick or item.quick or item.kind == "swap"]
-
-    @cached_property
-    def _by_id(self) -> dict[str, Item]:
-        return {item.id: item for item in self.items}
 
 
 def open_build(path: str | os.PathLike[str]) -> Build:

@@ -16,7 +16,8 @@ import soundfile
 import xxhash
 from numpy.typing import NDArray
 
-from rightvoice.dataset.build_folder import MANIFEST, Build, Item
+from rightvoice.dataset.items import Build, Item
+from rightvoice.dataset.manifest import MANIFEST
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.util.files import digest
 from rightvoice.util.progress import progress_bar

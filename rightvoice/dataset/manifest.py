@@ -1,7 +1,7 @@
 """The stored form of a build: what `manifest.jsonl`, `build_info.json` and `dry/index.json` hold.
 
 Field names here are a file format. Times are seconds from the start of the item unless a name says `source_`, and
-paths are relative to the source folder they came from.
+paths are relative to the source folder they came from. `capture` and `codec` are keys of `CAPTURES` and `CODECS`.
 """
 
 from typing import Any, Literal
@@ -9,15 +9,15 @@ from typing import Any, Literal
 from msgspec import Struct
 
 FORMAT_VERSION = 1
+MANIFEST = "manifest.jsonl"
+BUILD_INFO = "build_info.json"
+DRY_INDEX = "dry/index.json"
 
 Role = Literal["target", "partner", "bystander"]
-Capture = Literal["target_near", "target_far", "table", "call"]
-Codec = Literal["none", "opus", "amr_nb", "g711_ulaw", "g711_alaw"]
 Kind = Literal["clip", "long", "swap"]
 SwapRole = Literal["a", "b", "absent"]
 Point = tuple[float, float, float]
 
-NARROWBAND_CODECS = ("amr_nb", "g711_ulaw", "g711_alaw")
 PACKET_S = 0.02
 
 
@@ -96,7 +96,7 @@ class Device(Struct, frozen=True):
 
     gain_control: bool
     clipped_share: float
-    codec: Codec
+    codec: str
     bitrate_bps: int | None
     lost_packets: tuple[int, ...]
 
@@ -135,7 +135,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     reader_subset: str
     swap: Swap | None
     timeline: Timeline
-    capture: Capture
+    capture: str
     voices: tuple[Voice, ...]
     turns: tuple[Turn, ...]
     sample: VoiceSample

@@ -16,7 +16,8 @@ from filelock import FileLock, Timeout
 from rapidfuzz.distance import Levenshtein
 
 from rightvoice.audio import pcm_hash, read_audio, to_pcm
-from rightvoice.dataset.build_folder import Build, Item, read_dry_index
+from rightvoice.dataset.build_folder import read_dry_index
+from rightvoice.dataset.items import Build, Item
 from rightvoice.dataset.manifest import DryUtterance
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.recogniser.base import Recogniser, Word
@@ -90,7 +91,7 @@ def suspect_wer(words: Sequence[Word], transcript: str | None, language: str) ->
 
 
 def _in_turns(items: Sequence[Item]) -> set[str]:
-    return {phrase.utterance for item in items if item.row for turn in item.row.turns for phrase in turn.phrases}
+    return {phrase.utterance for item in items for turn in item.turns for phrase in turn.phrases}
 
 
 def _add_stored(stored: _Stored, paths: Sequence[Path]) -> None:

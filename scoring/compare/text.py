@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from rightvoice.dataset.buckets import bucket_title, label_title
 from rightvoice.scoring.compare.records import Comparison, Difference, Differences
 from rightvoice.scoring.display.wording import THIN, counted, heading, interval, number, provenance, quantity
 from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.report.text import listed, printable, wrap
 from rightvoice.scoring.stats.intervals import Estimate
-from rightvoice.scoring.stats.units import bucket_title, label_title
 
 MOST_BUCKET_FINDINGS = 8
 _LINE = "{:<32} {:>5} {:>5} {:>6} {:>14} {:>5} {}"

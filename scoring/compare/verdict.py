@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from rightvoice.dataset.build_folder import Build
+from rightvoice.dataset.items import Build
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.scoring.compare.records import Comparison, Difference, Differences, Finding, SharedItems, Verdict
 from rightvoice.scoring.display.wording import counted, quantity

@@ -17,8 +17,9 @@ from rightvoice.audio import (
     speech_level_db,
     to_samples,
 )
-from rightvoice.dataset.build_folder import REBUILD, Item, read_dry_index
-from rightvoice.dataset.manifest import NARROWBAND_CODECS, DryUtterance, Phrase
+from rightvoice.dataset.build_folder import REBUILD, read_dry_index
+from rightvoice.dataset.items import Item
+from rightvoice.dataset.manifest import DryUtterance, Phrase
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.diagnosis.cache import Cache
 from rightvoice.scoring.metrics.words import Span
@@ -49,14 +50,14 @@ class Case:
 
     @cached_property
     def phrases(self) -> list[Phrase]:
-        turns = self.item.row.turns if self.item.row else ()
+        turns = self.item.turns
         every = sorted((p for turn in turns if turn.role == "target" for p in turn.phrases), key=lambda p: p.start_s)
         return every[: _how_many([(phrase.start_s, phrase.end_s) for phrase in every])]
 
     @cached_property
     def spans(self) -> list[Span]:
         """The target's speech: a span for each phrase, with a little of its reverberation."""
-        if not self.item.row:
+        if not self.item.turns:
             spans = active_spans(self.stems.target_active, _PAUSE_S)
             return spans[: _how_many(spans)]
         limits = [*(phrase.start_s for phrase in self.phrases[1:]), self.item.duration_s]
@@ -79,8 +80,8 @@ class Case:
 
     @cached_property
     def narrowband(self) -> bool:
-        if self.item.row:
-            return self.item.row.device.codec in NARROWBAND_CODECS
+        if self.item.narrowband is not None:
+            return self.item.narrowband
         power = np.abs(np.fft.rfft(joined(self.clean, self.spans))) ** 2
         return bool(power[len(power) * _TOP_OF_TELEPHONE_HZ // 8_000 :].sum() < 1e-5 * power.sum())
 

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rightvoice.dataset.build_folder import Item
+from rightvoice.dataset.items import Item
 from rightvoice.scoring.diagnosis.records import Measure, Verdict
 from rightvoice.scoring.diagnosis.subset import reader_of
 from rightvoice.scoring.diagnosis.wording import SHARE

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from rightvoice.audio import Samples
-from rightvoice.dataset.build_folder import Build, Item
+from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.scoring.diagnosis import standings, storage
 from rightvoice.scoring.diagnosis.job import CannotRun, Job

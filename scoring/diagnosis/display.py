@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from rightvoice.dataset.build_folder import Build
+from rightvoice.dataset.items import Build
 from rightvoice.errors import name_some
 from rightvoice.scoring.diagnosis.diagnose import load_diagnoses
 from rightvoice.scoring.diagnosis.measures.phone_classes import CLASSES

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from rightvoice.dataset.build_folder import Build, Item
+from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.recogniser.hub import RecogniserUnavailable
 from rightvoice.scoring.calibration import apply_calibration

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from rightvoice.dataset.build_folder import Build
+from rightvoice.dataset.items import Build
 from rightvoice.scoring.diagnosis.records import Place, Ranking, RecogniserOrder, StageResult
 from rightvoice.scoring.diagnosis.subset import reader_of
 from rightvoice.scoring.stats.intervals import Floats

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from rightvoice.dataset.build_folder import Build, Item
+from rightvoice.dataset.items import Build, Item
 from rightvoice.util.streams import stream
 
 

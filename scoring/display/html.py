@@ -7,7 +7,7 @@ from pathlib import Path
 import jinja2
 
 from rightvoice import __version__
-from rightvoice.dataset.build_folder import Build
+from rightvoice.dataset.items import Build
 from rightvoice.scoring.display import wording
 from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.store import folders

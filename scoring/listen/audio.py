@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from rightvoice.audio import Samples, read_audio, to_pcm, write_pcm
-from rightvoice.dataset.build_folder import Item
+from rightvoice.dataset.items import Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.calibration import calibrated_output
 from rightvoice.scoring.outputs.find import FolderOutputs, OutputFile, source_of

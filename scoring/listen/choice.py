@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from rightvoice.dataset.build_folder import Build, Item
+from rightvoice.dataset.items import Build, Item
 from rightvoice.scoring.stats.units import scored
 from rightvoice.scoring.store.records import ItemScore, Scores
 from rightvoice.system_info import CONTROL_NAMES

@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rightvoice.audio import FRAME_S, Samples, active_frames, frame_power
-from rightvoice.dataset.buckets import NOT_APPLICABLE
-from rightvoice.dataset.build_folder import Item
+from rightvoice.dataset.buckets import NOT_APPLICABLE, bucket_order, bucket_title, label_title
+from rightvoice.dataset.items import Item
 from rightvoice.scoring.display.wording import quantity
 from rightvoice.scoring.listen.audio import Media, Unplayable
 from rightvoice.scoring.listen.drawings import outline, spectrogram
 from rightvoice.scoring.metrics.catalogue import METRICS
-from rightvoice.scoring.stats.units import bucket_order, bucket_title, label_title
 from rightvoice.scoring.store.records import ItemScore, MarkedWord, Scores
 from rightvoice.system_info import CONTROL_NAMES
 
@@ -80,7 +79,7 @@ def view(item: Item, scores: Mapping[str, Scores], media: Media) -> ItemView:
         item=item,
         summary=_summary(item),
         conditions=[(bucket_title(bucket), label_title(label)) for bucket, label in labels if label != NOT_APPLICABLE],
-        speakers=list(_planned_speakers(item) if item.row else _heard_speakers(stems)),
+        speakers=list(_planned_speakers(item) if item.turns else _heard_speakers(stems)),
         tracks=tracks,
         sample=_sample_track(item, media),
     )
@@ -139,7 +138,7 @@ def _summary(item: Item) -> str:
 
 def _planned_speakers(item: Item) -> Iterator[Speaker]:
     spans: dict[tuple[str, str], list[Span]] = {("target", item.target_reader or ""): []}
-    for turn in item.row.turns if item.row else ():
+    for turn in item.turns:
         # By reader, since the items of a swap triple share their turns.
         role = "target" if turn.reader == item.target_reader else turn.role.replace("target", "partner")
         spans.setdefault((role, turn.reader), []).extend((phrase.start_s, phrase.end_s) for phrase in turn.phrases)

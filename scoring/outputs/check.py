@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from rightvoice.audio import SAMPLE_RATE
-from rightvoice.dataset.build_folder import Build, Item
+from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.scoring.outputs.digest_memo import DigestMemo, stamp_of
 from rightvoice.scoring.outputs.find import FolderOutputs, Found, OutputFile, Source, find_outputs

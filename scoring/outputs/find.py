@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from rightvoice.audio import AUDIO_SUFFIXES, Samples
-from rightvoice.dataset.build_folder import Item
+from rightvoice.dataset.items import Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.outputs.read import Decoded, checked_array, decode
 

@@ -11,7 +11,7 @@ import xxhash
 from numpy.typing import ArrayLike
 
 from rightvoice.audio import SAMPLE_RATE, Samples, resample
-from rightvoice.dataset.build_folder import Item
+from rightvoice.dataset.items import Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.outputs.wav_layout import read_layout
 

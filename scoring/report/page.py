@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from rightvoice.dataset.build_folder import Build
+from rightvoice.dataset.items import Build
 from rightvoice.scoring.display.html import LISTEN_PAGE, REPORT_PAGE, pages_folder, render
 from rightvoice.scoring.display.wording import provenance
 from rightvoice.scoring.report import figures

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from rightvoice.dataset.buckets import BUCKETS, NOT_APPLICABLE
-from rightvoice.dataset.build_folder import Build, Item
+from rightvoice.dataset.buckets import BUCKETS, NOT_APPLICABLE, bucket_title, label_title
+from rightvoice.dataset.items import Build, Item
 from rightvoice.scoring.display.wording import counted, quantity
 from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.report.records import (
@@ -33,10 +33,8 @@ from rightvoice.scoring.stats.units import (
     Estimates,
     Unit,
     bucket_cells,
-    bucket_title,
     estimates,
     is_long,
-    label_title,
     readers_of,
     tally_table,
     units_of,

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from rightvoice.dataset.buckets import label_order
+from rightvoice.dataset.buckets import bucket_order, bucket_title, label_order, label_title
 from rightvoice.scoring.display.wording import HEADLINE, NO_SAMPLE_TRACK, PART_TITLES, defined_keys
 from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.report.records import Labelled, Report, SystemReport
 from rightvoice.scoring.stats.intervals import Estimate
-from rightvoice.scoring.stats.units import Estimates, bucket_order, bucket_title, label_title
+from rightvoice.scoring.stats.units import Estimates
 from rightvoice.scoring.store.records import PART_LABELS
 
 

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from rightvoice.dataset.build_folder import Build, Item
+from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import name_some
 from rightvoice.scoring.report.records import Scope
 from rightvoice.scoring.stats.units import scored

@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from rightvoice.dataset.buckets import BUCKETS, label_order
-from rightvoice.dataset.build_folder import Item
+from rightvoice.dataset.buckets import bucket_order, label_order
+from rightvoice.dataset.items import Item
 from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.stats.intervals import Estimate, TallyTable, pool, reader_matrix
 from rightvoice.scoring.store.records import ItemScore, Scores, Tallies
@@ -17,14 +17,6 @@ from rightvoice.scoring.store.records import ItemScore, Scores, Tallies
 KEYS = tuple(METRICS)
 METRIC_UNITS = tuple("windows_per_min" if key == "leak_events_per_min" else METRICS[key].unit for key in KEYS)
 SWAP_KEYS = ("swap_pass_rate", "swap_pair_rate")
-LABEL_TITLES = {
-    "target_near": "target near",
-    "target_far": "target far",
-    "opus": "Opus",
-    "amr_nb": "AMR-NB",
-    "g711": "G.711",
-    "tv": "TV",
-}
 
 Estimates = dict[str, Estimate]
 Mask = NDArray[np.bool_]
@@ -100,15 +92,3 @@ def bucket_cells(units: Sequence[Unit]) -> Iterator[tuple[str, str, Mask]]:
             chosen = np.zeros(len(units), dtype=bool)
             chosen[members[bucket][label]] = True
             yield bucket, label, chosen
-
-
-def bucket_order(bucket: str) -> tuple[int, str]:
-    return (list(BUCKETS).index(bucket) if bucket in BUCKETS else len(BUCKETS), bucket)
-
-
-def bucket_title(bucket: str) -> str:
-    return BUCKETS[bucket].title if bucket in BUCKETS else bucket
-
-
-def label_title(label: str) -> str:
-    return LABEL_TITLES.get(label, label)

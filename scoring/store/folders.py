@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from rightvoice.dataset.build_folder import Build
+from rightvoice.dataset.items import Build
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.scoring.store.records import SCORES_FORMAT_VERSION, ItemScore, Run, Scores
 from rightvoice.util.files import digest, read_json, write_bytes, write_json

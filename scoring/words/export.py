@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from rightvoice.dataset.build_folder import Build, Item
+from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
 from rightvoice.scoring.metrics.words import Script

@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping, Sequence, Set
 from msgspec.structs import replace
 
 from rightvoice.audio import Samples
-from rightvoice.dataset.manifest import Role, Row
+from rightvoice.dataset.items import Item
+from rightvoice.dataset.manifest import Role
 from rightvoice.recogniser.base import Word
 from rightvoice.scoring.metrics.words import Script, Span, SpokenWord
 from rightvoice.scoring.stems import LONG_SILENCE_S, Stems, active_spans
@@ -13,12 +14,12 @@ from rightvoice.scoring.stems import LONG_SILENCE_S, Stems, active_spans
 _PAUSE_WITHIN_PHRASE_S = 0.3
 
 
-def script_from_plan(row: Row, timings: Mapping[str, Sequence[Word]], suspect: Set[str]) -> Script:
+def script_from_plan(item: Item, timings: Mapping[str, Sequence[Word]], suspect: Set[str]) -> Script:
     """The dry utterances' words whose midpoints fall inside the cuts, moved to where the cuts were placed."""
     words: list[SpokenWord] = []
     other_speech: list[Span] = []
     suspect_speech: list[Span] = []
-    for turn in row.turns:
+    for turn in item.turns:
         for phrase in turn.phrases:
             doubted = phrase.utterance in suspect
             if doubted or turn.role != "target":
@@ -37,7 +38,7 @@ def script_from_plan(row: Row, timings: Mapping[str, Sequence[Word]], suspect: S
                 for word in (timings.get(phrase.utterance, ()) if doubted else timings[phrase.utterance])
                 if phrase.source_start_s <= word.middle_s < phrase.source_end_s
             ]
-    return Script(_with_first_words(words), tuple(other_speech), tuple(suspect_speech), row.duration_s)
+    return Script(_with_first_words(words), tuple(other_speech), tuple(suspect_speech), item.duration_s)
 
 
 def script_from_stems(stems: Stems, transcribe: Callable[[Samples], Sequence[Word]]) -> Script:

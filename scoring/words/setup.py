@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rightvoice.audio import SAMPLE_RATE
-from rightvoice.dataset.build_folder import Build, Item
+from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
 from rightvoice.scoring.metrics.words import Script
@@ -25,13 +25,13 @@ class WordSetup:
 
     def planned_scripts(self, build: Build, items: Sequence[Item], workers: Workers, root: Path) -> dict[str, Script]:
         """An item of a set made elsewhere has no plan: its script is made from its stems."""
-        rows = [item.row for item in items if item.row]
-        if not rows:
+        planned = [item for item in items if item.turns]
+        if not planned:
             return {}
         from rightvoice.dataset.word_timings import ensure_word_timings
 
         timings = ensure_word_timings(build, self.listener.recogniser, workers, items, root)
-        return {row.id: script_from_plan(row, timings.words, timings.suspect) for row in rows}
+        return {item.id: script_from_plan(item, timings.words, timings.suspect) for item in planned}
 
     def given_words(self, item: Item, delay_samples: int) -> list[Word] | None:
         if self.transcripts is None or item.id not in self.transcripts:

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from rightvoice.audio import SAMPLE_RATE, fit_length, read_audio
-from rightvoice.dataset.build_folder import Build, Item
+from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.system_info import CONTROL_NAMES
 from rightvoice.systems.choice import Choice, Traits
@@ -96,7 +96,7 @@ def _groups(items: Sequence[Item], uses_sample: bool) -> list[tuple[Item, ...]]:
     """Items that get one output: without the sample, those of a swap triple are the same input."""
     groups: dict[str, list[Item]] = {}
     for item in items:
-        groups.setdefault(item.id if uses_sample or not item.row else item.row.hashes["mixture.wav"], []).append(item)
+        groups.setdefault(item.id if uses_sample else item.hashes.get("mixture", item.id), []).append(item)
     return [tuple(group) for group in groups.values()]
 
 

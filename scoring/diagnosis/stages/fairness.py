@@ -12,9 +12,8 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from rightvoice.audio import speech_level_db
 from rightvoice.dataset.buckets import BUCKETS
-from rightvoice.dataset.build_folder import Item
+from rightvoice.dataset.items import Item
 from rightvoice.scoring.diagnosis import storage
 from rightvoice.scoring.diagnosis.departures import FEWEST_READERS, pooled, verdict
 from rightvoice.scoring.diagnosis.job import CannotRun, Job, status_of
@@ -47,7 +46,7 @@ class Observation:
 
 def run(job: Job) -> StageResult:
     """It reads no output, so it takes every scored item, whatever `--items` says."""
-    levels_db = {item: _input_level_db(item) for item in job.scored}
+    levels_db = {item: item.input_level_db for item in job.scored}
     gate = storage.load_stage(job.root, job.scores, "gate")
     tallies: dict[Item, Tallies] = {
         item: job.scores.items[item.id].tallies | (gate.per_item.get(item.id, {}) if gate else {})
@@ -147,7 +146,3 @@ def _explained(harm: str, gaps: Mapping[str, Estimate]) -> Iterator[str]:
         plain, crossed, its = (verdict(gaps[key], LEAST_GAP) for key in (name, _CROSSED[name], _CROSSED[other]))
         if plain == "alarm" and crossed != "alarm" and its == "alarm":
             yield f"{HARMS[harm]} differs by {name}, but not clearly so once {other} is held equal."
-
-
-def _input_level_db(item: Item) -> float:
-    return item.row.measured.input_level_db if item.row else speech_level_db(item.audio("mixture"))

@@ -14,7 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rightvoice.audio import Samples, to_samples
-from rightvoice.dataset.build_folder import Item
+from rightvoice.dataset.items import Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.torch_runtime import one_torch_thread
 from rightvoice.scoring.diagnosis.cache import samples_hash
@@ -120,7 +120,7 @@ def _similarities_to_strangers(voices: Mapping[Item, Voices]) -> list[float]:
 
 def _known(item: Item, voices: Voices) -> bool:
     """In a set made elsewhere, the partner's only recording shares the target's room, and is no part of the floor."""
-    return bool(item.row and voices.partner_recording)
+    return bool(item.turns and voices.partner_recording)
 
 
 def _both(voices: Voices, other: Vector) -> Paired:
@@ -166,8 +166,10 @@ def _embed(name: str, source: str, case: Case) -> Voices:
     if not case.alone_spans:
         return Voices()
     item, partner = case.item, speech_of(case.stems.audio("partner"))
-    if item.row:
-        recordings = [_other_recording(case, reader) for reader in (item.row.target_reader, *item.partner_readers, "")]
+    if item.turns:
+        recordings = [
+            _other_recording(case, reader) for reader in (item.target_reader or "", *item.partner_readers, "")
+        ]
     else:
         recordings = [speech_of(item.audio("sample")), partner]
     partner_voice = embed(partner)
@@ -191,8 +193,7 @@ def _kept_speech(case: Case) -> Samples:
 
 def _other_recording(case: Case, reader: str) -> Samples:
     """Some 8 s of the reader's dry utterances that are not in the mixture."""
-    turns = case.item.row.turns if case.item.row else ()
-    heard = {phrase.utterance for turn in turns for phrase in turn.phrases}
+    heard = {phrase.utterance for turn in case.item.turns for phrase in turn.phrases}
     speech = np.zeros(0, dtype=np.float32)
     for name in sorted(name for name, entry in case.dry_index.items() if entry.reader == reader and name not in heard):
         speech = np.concatenate([speech, speech_of(case.utterance(name))])

@@ -15,7 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rightvoice.audio import SAMPLE_RATE
-from rightvoice.dataset.build_folder import Item
+from rightvoice.dataset.items import Item
 from rightvoice.scoring.diagnosis.cache import samples_hash
 from rightvoice.scoring.diagnosis.case import LOST_DB, Case, at_speaking_level
 from rightvoice.scoring.diagnosis.departures import Paired, against_readers, paired, paired_share, pooled, reader_spread
@@ -127,7 +127,7 @@ def _textgrids(job: Job) -> dict[str, Path] | None:
         if not job.language.lower().startswith("en"):
             raise CannotRun("The aligner knows only English. Give alignments in IPA with --textgrids.")
         return None
-    turns = (turn for item in job.items if item.row for turn in item.row.turns if turn.role == "target")
+    turns = (turn for item in job.items for turn in item.turns if turn.role == "target")
     return find_textgrids(job.options.textgrids, {phrase.utterance for turn in turns for phrase in turn.phrases})
 
 
@@ -183,11 +183,11 @@ def _how_bad(token: WorstToken) -> float:
 
 
 def _measure(grids: Mapping[str, Path] | None, case: Case) -> ItemPhones:
-    row, dry = case.item.row, case.dry
-    if row is None or dry is None:
+    dry = case.dry
+    if dry is None:
         return ItemPhones({}, {}, [], case.narrowband, 0, 0, 0)
     phones = {phrase.utterance: _phones(case, phrase.utterance, phrase.transcript, grids) for phrase in case.phrases}
-    turns = [turn for turn in row.turns if turn.role == "target"]
+    turns = [turn for turn in case.item.turns if turn.role == "target"]
     tokens = [t for turn in turns for t in placed_tokens(turn, phones) if t.phone.end_s <= case.phrases[-1].end_s]
     top_hz, others = TELEPHONE_TOP_HZ if case.narrowband else _TOP_HZ, case.stems.other_voices()
     measured, covered = [], 0

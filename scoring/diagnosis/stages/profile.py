@@ -10,7 +10,7 @@ from functools import partial
 from msgspec import Struct
 
 from rightvoice.audio import Samples
-from rightvoice.dataset.build_folder import Item
+from rightvoice.dataset.items import Item
 from rightvoice.scoring.diagnosis.cache import samples_hash
 from rightvoice.scoring.diagnosis.case import Case, at_speaking_level, joined
 from rightvoice.scoring.diagnosis.departures import Paired, against_readers, paired, reader_spread, without_voice

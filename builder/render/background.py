@@ -1,0 +1,32 @@
+"""Plays a layer of noise or music."""
+
+from itertools import cycle
+from pathlib import Path
+
+import numpy as np
+
+from rightvoice.audio import Samples, frame_power, to_samples
+from rightvoice.builder.material.decoded import read_source
+from rightvoice.builder.material.noise_bank import CROSSFADE_S, trimmed
+from rightvoice.dataset.manifest import BackgroundLayer
+
+
+def play_layer(layer: BackgroundLayer, root: Path, length: int) -> Samples:
+    """The clips at one level, crossfaded, and played round again if they run out."""
+    fade = to_samples(CROSSFADE_S)
+    rise = np.sin(np.linspace(0, np.pi / 2, fade, dtype=np.float32))
+    clips = []
+    for file in layer.files:
+        clip = trimmed(read_source(root / file))
+        clip[:fade] *= rise
+        clip[-fade:] *= rise[::-1]
+        clips.append(clip / np.float32(np.sqrt(frame_power(clip).mean())))
+    track = np.zeros(length, dtype=np.float32)
+    position = -to_samples(layer.source_start_s)
+    for clip in cycle(clips):
+        if position >= length:
+            break
+        part = clip[max(0, -position) : length - position]
+        track[max(0, position) : max(0, position) + len(part)] += part
+        position += len(clip) - fade
+    return track

@@ -1,0 +1,101 @@
+"""A set and its items, as scoring and systems see them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from rightvoice.audio import Samples, read_audio, speech_level_db
+from rightvoice.dataset.codecs import NARROWBAND_RATE, codec_named
+from rightvoice.dataset.manifest import BuildInfo, Kind, Row, Swap, Turn
+
+STEMS = ("mixture", "sample", "target", "partner", "others", "target_early", "bystander", "background")
+
+
+@dataclass(frozen=True)
+class Item:
+    """One mixture with its sample and stems. `row` is `None` in a set made elsewhere, and readers may be unknown."""
+
+    id: str
+    index: int
+    kind: Kind
+    duration_s: float
+    target_absent: bool
+    quick: bool
+    target_reader: str | None
+    partner_readers: tuple[str, ...]
+    buckets: Mapping[str, str] = field(hash=False)
+    folder: Path
+    row: Row | None = field(default=None, repr=False, hash=False)
+
+    @property
+    def swap(self) -> Swap | None:
+        return self.row.swap if self.row else None
+
+    @property
+    def turns(self) -> tuple[Turn, ...]:
+        """Who speaks when, with the phrases that they say. Empty where that is not known."""
+        return self.row.turns if self.row else ()
+
+    @property
+    def lost_packets(self) -> tuple[int, ...]:
+        """Indices of the 20 ms packets that are known to be lost."""
+        return self.row.device.lost_packets if self.row else ()
+
+    @property
+    def narrowband(self) -> bool | None:
+        """Whether it went through a telephone-band codec; `None` where that is not known."""
+        return codec_named(self.row.device.codec).sample_rate <= NARROWBAND_RATE if self.row else None
+
+    @property
+    def input_level_db(self) -> float:
+        """The mixture's level during speech."""
+        return self.row.measured.input_level_db if self.row else speech_level_db(self.audio("mixture"))
+
+    @property
+    def hashes(self) -> Mapping[str, str]:
+        """Each stem's name to the SHA-256 of its samples. Empty in a set made elsewhere."""
+        return {name.removesuffix(".wav"): value for name, value in self.row.hashes.items()} if self.row else {}
+
+    @property
+    def stems(self) -> tuple[str, ...]:
+        return tuple(filter(self.has, STEMS))
+
+    def path(self, stem: str) -> Path:
+        return self.folder / f"{stem}.wav"
+
+    def has(self, stem: str) -> bool:
+        """Whether the item is meant to have this stem: a file lost from our own build is an error, not an absence."""
+        return f"{stem}.wav" in self.row.hashes if self.row else self.path(stem).is_file()
+
+    def audio(self, stem: str) -> Samples:
+        """One of `stems`, as mono float32 at 16 kHz."""
+        return read_audio(self.path(stem))
+
+
+@dataclass(frozen=True)
+class Build:
+    """An open build. `info` is `None` in a set made elsewhere."""
+
+    root: Path
+    id: str
+    items: tuple[Item, ...] = field(repr=False)
+    info: BuildInfo | None = field(repr=False, hash=False)
+
+    def __iter__(self) -> Iterator[Item]:
+        return iter(self.items)
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, key: int | str) -> Item:
+        """By position or by id."""
+        return self._by_id[key] if isinstance(key, str) else self.items[key]
+
+    def select(self, *, quick: bool = False) -> list[Item]:
+        """Every item, or the quick subset with the swap triples."""
+        return [item for item in self.items if not quick or item.quick or item.kind == "swap"]
+
+    @cached_property
+    def _by_id(self) -> dict[str, Item]:
+        return {item.id: item for item in self.items}
