@@ -13,6 +13,7 @@ from msgspec import Meta, Struct, field
 from rightvoice.dataset.captures import CAPTURES
 from rightvoice.dataset.codecs import CODEC_FAMILIES
 from rightvoice.errors import RightVoiceError
+from rightvoice.util.text import read_text
 
 Name = TypeVar("Name", bound=str)
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -128,10 +129,8 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
 def read_recipe(path: Path) -> Recipe:
     remedy = "Correct it; docs/building.md lists every key"
     try:
-        data = path.read_bytes()
-        text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
-        return msgspec.convert(tomllib.loads(text), Recipe)
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        return msgspec.convert(tomllib.loads(read_text(path)), Recipe)
+    except tomllib.TOMLDecodeError as error:
         raise RightVoiceError(path, f"it is not TOML ({error})", remedy) from None
     except msgspec.ValidationError as error:
         raise RightVoiceError(path, f"it is not a valid recipe ({error})", remedy) from None

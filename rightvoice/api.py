@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import numpy as np
 
-from rightvoice.audio import Samples
+from rightvoice.audio import Samples, as_samples
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.scoring.compare import verdict
@@ -23,7 +23,6 @@ from rightvoice.scoring.score import ScoreOptions, score_system
 from rightvoice.scoring.store import folders
 from rightvoice.scoring.store.records import ItemScore, Scores
 from rightvoice.systems.controls import CONTROLS
-from rightvoice.systems.protocol import as_samples
 from rightvoice.util.jobs import Workers
 from rightvoice.util.progress import progress_bar
 
@@ -39,8 +38,7 @@ def score_item(item: Item, output: Any, *, delay_samples: int = 0, gain_db: floa
 
     A metric that the item does not define is left out. The system's delay and gain are as given, not estimated.
     """
-    samples = as_samples(output, f"the output for {item.id}")
-    return _values(score_array(item, samples, delay_samples=delay_samples, gain_db=gain_db))
+    return _values(score_array(item, output, delay_samples=delay_samples, gain_db=gain_db))
 
 
 def score(

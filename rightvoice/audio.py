@@ -6,10 +6,12 @@ Inside the package audio is mono float32 at 16 kHz, with full scale at 1. Levels
 import hashlib
 import io
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import soundfile
 import soxr
+import xxhash
 from numpy.typing import NDArray
 
 from rightvoice.errors import RightVoiceError
@@ -48,6 +50,33 @@ def fit_length(samples: Samples, length: int) -> Samples:
     return samples[:length] if len(samples) >= length else np.pad(samples, (0, length - len(samples)))
 
 
+def as_samples(audio: object, subject: str) -> Samples:
+    """Mono float32 from an array, a list or a torch tensor on any device. Signed integers are taken as PCM.
+
+    >>> as_samples(np.array([[16384, -32768]], dtype=np.int16), "the output")
+    array([ 0.5, -1. ], dtype=float32)
+    """
+    if hasattr(audio, "detach"):
+        tensor: Any = audio.detach().cpu()
+        audio = (tensor.float() if tensor.is_floating_point() else tensor).numpy()
+    remedy = "Return one channel of floats, with full scale at 1"
+    try:
+        array = np.asarray(audio)
+    except ValueError:
+        array = np.asarray(None)
+    if array.ndim == 0 or array.dtype.kind not in "fi":
+        raise RightVoiceError(subject, f"it is {type(audio).__name__}, not an array of samples", remedy)
+    if sum(size > 1 for size in array.shape) > 1:
+        raise RightVoiceError(subject, f"its shape is {array.shape}, not one channel", remedy)
+    if array.dtype in (np.int16, np.int32):
+        array = array / -float(np.iinfo(array.dtype).min)
+    with np.errstate(over="ignore"):
+        samples = np.ascontiguousarray(array, dtype=np.float32).reshape(-1)
+    if not np.isfinite(samples).all():
+        raise RightVoiceError(subject, "it holds NaN or infinity", "Look for a division by zero on silent input")
+    return samples
+
+
 def read_channels(path: Path) -> tuple[Samples, int]:
     """A file as it is: frames by channels, and its rate."""
     try:
@@ -82,6 +111,11 @@ def write_pcm(path: Path, pcm: Pcm, file_format: str = "WAV") -> None:
 def pcm_hash(pcm: Pcm) -> str:
     """SHA-256 of the little-endian 16-bit samples, whatever container holds them."""
     return hashlib.sha256(np.ascontiguousarray(pcm, dtype="<i2").data).hexdigest()
+
+
+def samples_hash(samples: Samples) -> str:
+    """Of the exact floats, and fast: for cache keys."""
+    return xxhash.xxh3_128_hexdigest(np.ascontiguousarray(samples).data)
 
 
 def frame_power(samples: Samples, frame: int = FRAME) -> NDArray[np.float64]:

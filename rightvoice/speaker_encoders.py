@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rightvoice.audio import SAMPLE_RATE, Samples, amplitude, to_samples
-from rightvoice.errors import RightVoiceError
+from rightvoice.errors import RightVoiceError, named
+from rightvoice.util.extras import require_extra
 from rightvoice.util.files import cache_dir
 
 Embeddings = NDArray[np.float32]
@@ -110,28 +111,17 @@ def _wavlm(source: str, device: str) -> _Network:
     return network
 
 
-# Best first: the package each needs besides torch, and its loader.
-ENCODERS: dict[str, tuple[str, Callable[[str, str], _Network]]] = {
-    "ecapa": ("speechbrain", _ecapa),
-    "wavlm": ("transformers", _wavlm),
-    "resemblyzer": ("resemblyzer", _resemblyzer),
-}
-
-
-def installed_encoders() -> list[str]:
-    """Best first. Their weights may still have to be downloaded."""
-    return [name for name, (package, _) in ENCODERS.items() if find_spec("torch") and find_spec(package)]
+# Best first.
+ENCODERS = {"ecapa": _ecapa, "wavlm": _wavlm, "resemblyzer": _resemblyzer}
 
 
 @cache
 def load_encoder(name: str, source: str = "", device: str = "cpu") -> SpeakerEncoder:
     """`source` is a hub name or a path to use in place of the published weights."""
-    if name not in ENCODERS:
-        raise RightVoiceError(name, "no speaker encoder has this name", f"Choose from {', '.join(ENCODERS)}")
-    if name not in installed_encoders():
-        raise RightVoiceError(name, "it is not installed", f"Install it with `uv sync --inexact --extra {name}`")
+    load = named(ENCODERS, name, "speaker encoder")
+    require_extra(name, name)
     try:
-        return SpeakerEncoder(name, ENCODERS[name][1](source, device), device)
+        return SpeakerEncoder(name, load(source, device), device)
     except Exception as error:  # Hub clients and torch raise errors of many unrelated types.
         detail = str(error).strip().partition("\n")[0]
         raise RightVoiceError(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from rightvoice.audio import FRAME, FRAME_S, Samples
 from rightvoice.dataset.items import Item
@@ -35,7 +35,7 @@ _ELAPSED_EDGES_S = (60, 180, 300)
 _SILENCE_EDGES_S = (5, 12, 30)
 
 
-def score_array(item: Item, samples: ArrayLike, *, delay_samples: int = 0, gain_db: float = 0.0) -> ItemScore:
+def score_array(item: Item, samples: object, *, delay_samples: int = 0, gain_db: float = 0.0) -> ItemScore:
     """Score one output, mono at 16 kHz, without words. The system's delay and gain are undone, not estimated."""
     stems = Stems(item)
     output = apply_calibration(checked_array(item, samples), len(stems.mixture), delay_samples, gain_db)

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import soundfile
-import xxhash
 from msgspec.structs import replace
 
-from rightvoice.audio import SAMPLE_RATE, Samples
+from rightvoice.audio import SAMPLE_RATE, Samples, samples_hash
 from rightvoice.dataset.items import Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
@@ -67,7 +66,7 @@ def write_output(outputs: FunctionOutputs, folder: Path, item: Item) -> tuple[Pa
     samples = outputs.read(item).samples
     path = folder / f"{item.id}.wav"
     soundfile.write(path, samples, SAMPLE_RATE, subtype="FLOAT")
-    return path, xxhash.xxh3_128_hexdigest(samples.tobytes())
+    return path, samples_hash(samples)
 
 
 def _heard(task: Task, stems: Stems, output: Samples, listener: Listener | None) -> list[Word] | None:

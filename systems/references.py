@@ -8,8 +8,9 @@ from rightvoice.dataset.items import Build
 from rightvoice.errors import RightVoiceError
 from rightvoice.system_info import CONTROL_NAMES
 from rightvoice.systems.choice import Choice
-from rightvoice.systems.registry import BUILT_INS, install_command
+from rightvoice.systems.registry import BUILT_INS
 from rightvoice.systems.run.runner import RunOptions, RunResult, run_system
+from rightvoice.util.extras import install_command, is_installed
 from rightvoice.util.jobs import Workers
 
 
@@ -64,8 +65,8 @@ def _settings_of(name: str, settings: Mapping[str, str]) -> dict[str, str]:
 def _why_unwished(name: str, settings: Mapping[str, str]) -> str | None:
     stage = BUILT_INS[name].first or name
     extra = BUILT_INS[stage].wished_by
-    if extra and not _settings_of(stage, settings) and (command := install_command((extra,))):
-        return f"not installed: run `{command}`, or name it with --only"
+    if extra and not _settings_of(stage, settings) and not is_installed(extra):
+        return f"not installed: run `{install_command(extra)}`, or name it with --only"
     return None
 
 

@@ -36,7 +36,7 @@ class RoomBank:
     def _seatings(self, room: Room, capture: Capture, talkers: int) -> list[tuple[str, ...]]:
         direct_db = {file: self.facts[file].direct_to_reverberant_db for file in room.files}
         if talkers == 1:
-            seats = [(file,) for file in sorted(room.files, key=lambda file: -direct_db[file])]
+            seats: list[tuple[str, ...]] = [(file,) for file in sorted(room.files, key=lambda file: -direct_db[file])]
             return seats[:1] if capture.call or capture.nearer > 0 else seats[-1:] if capture.nearer < 0 else seats
 
         def nearer(lead_db: float) -> int:

@@ -10,7 +10,8 @@ import numpy as np
 
 from rightvoice.audio import Samples, pcm_hash, read_audio, to_pcm
 from rightvoice.errors import RightVoiceError
-from rightvoice.util.files import cache_dir, digest, write_json
+from rightvoice.util.disk_cache import DiskCache
+from rightvoice.util.files import cache_dir, digest
 from rightvoice.util.jobs import Workers
 
 Facts = TypeVar("Facts")
@@ -42,19 +43,18 @@ def survey(
     label: str,
 ) -> dict[str, Finding[Facts]]:
     """`describe` returns the samples it read and its facts, or raises `Unusable`."""
-    decoder = msgspec.json.Decoder(list[Finding[kind]])  # type: ignore[valid-type]
+    cache = DiskCache(cache_dir() / "surveys")
     found: dict[str, Finding[Facts]] = {}
     unknown = {}
     for first in range(0, len(files), BATCH_FILES):
         batch = tuple(files[first : first + BATCH_FILES])
         key = digest(SURVEY_VERSION, kind.__name__, [file_stamp(root / file) for file in batch], length=32)
-        cached = cache_dir() / "surveys" / f"{key}.json"
-        try:
-            found.update(zip(batch, decoder.decode(cached.read_bytes()), strict=True))
-        except (OSError, msgspec.DecodeError):
-            unknown[batch] = cached
+        if known := cache.find(key, list[Finding[kind]]):  # type: ignore[valid-type]
+            found.update(zip(batch, known, strict=True))
+        else:
+            unknown[batch] = key
     for batch, findings in workers.map(partial(_survey_batch, describe, root.absolute()), list(unknown), label):
-        write_json(unknown[batch], findings, indent=0)
+        cache.keep(unknown[batch], findings)
         found.update(zip(batch, findings, strict=True))
     return {file: found[file] for file in files}
 

@@ -4,10 +4,10 @@ import bz2
 import gzip
 import io
 import lzma
+import os
 import re
 import shutil
 import stat
-import struct
 import tarfile
 import zipfile
 import zlib
@@ -16,7 +16,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from rightvoice.data_sources.fetch.split_zip import CHUNK_BYTES, SplitZip, count_pieces
+from stream_unzip import UnzipError, stream_unzip
+
 from rightvoice.data_sources.folders import is_junk
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.util.progress import notify, progress_bar
@@ -24,7 +25,9 @@ from rightvoice.util.progress import notify, progress_bar
 ARCHIVE_NAME = re.compile(r".*\.(zip|z\d\d+|tar|tgz|tar\.(gz|bz2|xz))", re.IGNORECASE)
 OUTSIDE = re.compile(r"^/|^[A-Za-z]:|(^|/)\.\. *(/|$)|\0")
 DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
-DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, struct.error, EOFError, UnicodeError)
+DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, UnzipError, EOFError, UnicodeError)
+CHUNK_BYTES = 1 << 20
+SPLIT_MARK = b"PK\7\x08"
 GET_AGAIN = "Download or copy it again"
 
 
@@ -68,7 +71,9 @@ def unpacking(archive: object, folder: Path, keep: Callable[[str], bool]) -> Ite
         # gzip and bz2 report damage as an OSError with no errno; a full disk has one.
         if isinstance(error, OSError) and error.errno is not None:
             raise
-        raise BadArchive(archive, f"it is damaged or cut short ({error})", GET_AGAIN) from None
+        raise BadArchive(
+            archive, f"it is damaged or cut short ({str(error) or type(error).__name__})", GET_AGAIN
+        ) from None
     if destination.links:
         notify(f"{archive}: links and special files are not unpacked: {name_some(destination.links, 3)}.")
 
@@ -78,10 +83,7 @@ def pieces_of(path: Path) -> list[Path]:
     if not path.suffix.lower().startswith(".z"):
         return [path]
     last = path if path.suffix.lower() == ".zip" else path.with_suffix(".zip")
-    try:
-        count = count_pieces(last) if last.is_file() else 1
-    except (zipfile.BadZipFile, struct.error) as error:
-        raise BadArchive(last, f"it is damaged or cut short ({error})", GET_AGAIN) from None
+    count = _count_pieces(last) if last.is_file() else 1
     pieces = [*(last.with_suffix(f".z{number:02}") for number in range(1, min(count, 10_000))), last]
     if missing := [piece.name for piece in pieces if not piece.is_file()]:
         raise RightVoiceError(path, f"it is a split zip that lacks {name_some(missing)}", "Put every piece beside it")
@@ -124,7 +126,10 @@ def unpack_tar(chunks: Iterator[bytes], destination: Destination) -> None:
 def _unpack_zip(path: Path, destination: Destination, bar: Any) -> None:
     with zipfile.ZipFile(path) as archive:
         for member in archive.infolist():
-            if target := _zip_place(member.filename, member.external_attr >> 16, destination):
+            target = destination.place(member.filename)
+            if target and stat.S_ISLNK(member.external_attr >> 16):
+                destination.links.append(member.filename)
+            elif target:
                 try:
                     file = archive.open(member)
                 except RuntimeError:
@@ -136,19 +141,30 @@ def _unpack_zip(path: Path, destination: Destination, bar: Any) -> None:
 
 
 def _unpack_split_zip(pieces: Sequence[Path], destination: Destination, bar: Any) -> None:
-    archive = SplitZip(pieces)
-    for entry in archive.entries():
-        if target := _zip_place(entry.name, entry.mode, destination):
-            destination.write(target, archive.read(entry))
-        bar.update(entry.packed_size)
+    """`zipfile` refuses these. Joined, and without the mark that opens the first, the pieces read as one stream."""
+
+    def joined() -> Iterator[bytes]:
+        for number, piece in enumerate(pieces):
+            with piece.open("rb") as file:
+                file.seek(0 if number else len(SPLIT_MARK))
+                yield from _chunks(file, bar)
+
+    for name, _, chunks in stream_unzip(joined(), chunk_size=CHUNK_BYTES):
+        if target := destination.place(os.fsdecode(name)):
+            destination.write(target, chunks)
+        for _ in chunks:  # an unwanted member must be read too, to reach the next
+            pass
 
 
-def _zip_place(name: str, mode: int, destination: Destination) -> Path | None:
-    path = destination.place(name)
-    if path and stat.S_ISLNK(mode):
-        destination.links.append(name)
-        return None
-    return path
+def _count_pieces(last: Path) -> int:
+    """From the zip's end record, which numbers its own piece (PKWARE's APPNOTE, 4.3.15 and 4.3.16)."""
+    with last.open("rb") as file:
+        file.seek(max(last.stat().st_size - 2**16 - 42, 0))
+        before, mark, record = file.read().rpartition(b"PK\5\6")
+    if not mark or len(record) < 18:
+        raise BadArchive(last, "it is damaged or cut short (the zip's end record is missing)", GET_AGAIN)
+    is_zip64 = before[-20:].startswith(b"PK\6\7")
+    return int.from_bytes(before[-4:], "little") if is_zip64 else int.from_bytes(record[:2], "little") + 1
 
 
 def _chunks(file: IO[bytes], bar: Any = None) -> Iterator[bytes]:

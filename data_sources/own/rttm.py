@@ -10,7 +10,7 @@ from rightvoice.data_sources.records import Meeting, Segment, Timelines
 from rightvoice.data_sources.segments import make_meeting
 from rightvoice.errors import RightVoiceError
 from rightvoice.util.progress import notify
-from rightvoice.util.tables import read_lines
+from rightvoice.util.text import read_lines
 
 OTHER_TYPES = re.compile("SEGMENT|NOSCORE|NO_RT_METADATA|LEXEME|NON-LEX|NON-SPEECH|FILLER|EDIT|IP|SU|CB|A/P|SPKR-INFO")
 EMPTY = "<NA>"

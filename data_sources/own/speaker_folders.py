@@ -8,7 +8,8 @@ from rightvoice.data_sources.own.tables import FILE_HEADERS, find_table, read_se
 from rightvoice.data_sources.records import Reader, Speech, Utterance
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.util.progress import notify
-from rightvoice.util.tables import fold, read_table, read_text
+from rightvoice.util.tables import fold, read_table
+from rightvoice.util.text import read_text
 
 SPEAKER_COLUMNS = {"speaker": ("speaker_id", "reader", "reader_id", "spk", "id", "name"), "sex": ("gender",)}
 TRANSCRIPT_COLUMNS = {"file": FILE_HEADERS, "transcript": ("text", "sentence", "transcription")}

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from rightvoice.cli import options
+from rightvoice.util.extras import MissingExtra
 
 if TYPE_CHECKING:
     from rightvoice.dataset.items import Build
@@ -44,7 +45,7 @@ def command(out: Path, clips: int, no_words: bool, recogniser: str, device: str,
     listener, why_no_words = None, ""
     try:
         listener = None if no_words else load_recogniser(recogniser, device=device)
-    except RecogniserUnavailable as error:
+    except (RecogniserUnavailable, MissingExtra) as error:
         why_no_words = f"There are no word metrics, because Whisper could not be downloaded ({error.cause})."
         notify(why_no_words)
 

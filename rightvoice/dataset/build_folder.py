@@ -41,12 +41,7 @@ def open_build(path: str | os.PathLike[str]) -> Build:
 
 
 def read_build_info(root: Path) -> BuildInfo:
-    version = read_json(root / BUILD_INFO, dict[str, object], REBUILD).get("format_version")
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise RightVoiceError(
-            root / BUILD_INFO, f"its format {version} is newer than this release reads", "Upgrade rightvoice"
-        )
-    return read_json(root / BUILD_INFO, BuildInfo, REBUILD)
+    return read_json(root / BUILD_INFO, BuildInfo, REBUILD, newest_format=FORMAT_VERSION)
 
 
 def read_rows(root: Path) -> list[Row]:

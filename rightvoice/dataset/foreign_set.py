@@ -21,6 +21,7 @@ from rightvoice.dataset.manifest import MANIFEST
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.util.files import digest
 from rightvoice.util.progress import progress_bar
+from rightvoice.util.text import read_lines
 
 QUICK_ITEMS = 192
 LONG_FROM_S = 120.0
@@ -100,10 +101,8 @@ def foreign_warnings(build: Build, *, words: bool) -> tuple[str, ...]:
 
 
 def _read_rows(path: Path) -> list[Fields]:
-    data = path.read_bytes()
-    text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
     rows = []
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(read_lines(path), 1):
         if line.strip():
             try:
                 row = json.loads(line)

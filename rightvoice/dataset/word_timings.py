@@ -6,13 +6,12 @@ identity, and serve every build and seed. `word_timings.json` holds them by utte
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import msgspec
-from filelock import FileLock, Timeout
 from rapidfuzz.distance import Levenshtein
 
 from rightvoice.audio import pcm_hash, read_audio, to_pcm
@@ -22,7 +21,8 @@ from rightvoice.dataset.manifest import DryUtterance
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.recogniser.base import Recogniser, Word
 from rightvoice.recogniser.text import normalise
-from rightvoice.util.files import cache_dir, digest, write_json
+from rightvoice.util.disk_cache import DiskCache
+from rightvoice.util.files import UnreadableFile, cache_dir, digest, read_json, write_json
 from rightvoice.util.jobs import Workers
 from rightvoice.util.progress import notify
 
@@ -39,10 +39,6 @@ class WordTimings:
 
     words: dict[str, tuple[Word, ...]]
     suspect: frozenset[str]
-
-
-class _Version(msgspec.Struct):
-    format_version: int
 
 
 class _Stored(msgspec.Struct):
@@ -97,13 +93,8 @@ def _in_turns(items: Sequence[Item]) -> set[str]:
 def _add_stored(stored: _Stored, paths: Sequence[Path]) -> None:
     """A file that is missing, damaged, or from another recogniser or build adds nothing, and is then made again."""
     for path in paths:
-        with suppress(OSError, msgspec.DecodeError):
-            data = path.read_bytes()
-            if (version := msgspec.json.decode(data, type=_Version).format_version) > FORMAT_VERSION:
-                raise RightVoiceError(
-                    path, f"its format {version} is newer than this release reads", "Upgrade rightvoice"
-                )
-            found = msgspec.json.decode(data, type=_Stored)
+        with suppress(OSError, UnreadableFile):
+            found = read_json(path, _Stored, "Delete it", newest_format=FORMAT_VERSION)
             if (found.build_id, found.recogniser) == (stored.build_id, stored.recogniser):
                 stored.words |= found.words
                 stored.suspect |= found.suspect
@@ -144,22 +135,9 @@ def _hear_files(files: list[Path], recogniser: Recogniser, workers: Workers) -> 
 
 def _file_words(recogniser: Recogniser, wait: bool, file: Path) -> list[Word] | None:
     samples = read_audio(file)
-    cached = cache_dir() / "word_timings" / digest(recogniser.identity) / f"{pcm_hash(to_pcm(samples))[:32]}.json"
-    # A cache that cannot be locked or written to costs only time.
-    with ExitStack() as held:
-        try:
-            cached.parent.mkdir(parents=True, exist_ok=True)
-            held.enter_context(FileLock(cached.with_name(f"{cached.name[:3]}.lock"), blocking=wait))
-        except Timeout:
-            return None
-        except (OSError, NotImplementedError):
-            pass
-        with suppress(OSError, msgspec.DecodeError):
-            return msgspec.json.decode(cached.read_bytes(), type=list[Word])
-        words = recogniser.transcribe(samples)
-        with suppress(OSError):
-            write_json(cached, words, indent=0)
-        return words
+    cache, name = DiskCache(cache_dir() / "word_timings" / digest(recogniser.identity)), pcm_hash(to_pcm(samples))[:32]
+    with cache.claim(name, wait=wait) as free:
+        return cache.value(name, list[Word], partial(recogniser.transcribe, samples)) if free else None
 
 
 def _by_utterance(words: Sequence[Word], utterances: Mapping[str, DryUtterance]) -> dict[str, tuple[Word, ...]]:

@@ -17,7 +17,7 @@ _REMEDY = "Check the name and the connection, give a model's folder with --recog
 
 
 class RecogniserUnavailable(RightVoiceError):
-    """The recogniser's weights, or the extra that runs them, cannot be had."""
+    """The recogniser's weights cannot be had."""
 
 
 @dataclass(frozen=True)

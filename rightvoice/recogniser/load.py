@@ -6,11 +6,12 @@ from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Recogniser
 from rightvoice.recogniser.hub import SAFETENSORS, RecogniserUnavailable, download, published_weights, resolve
 from rightvoice.recogniser.openai_whisper import OpenAIWhisper
-from rightvoice.recogniser.torch_runtime import require_extra, torch_device
+from rightvoice.recogniser.torch_runtime import torch_device
 from rightvoice.recogniser.wav2vec2 import SETTINGS, Wav2Vec2
 from rightvoice.recogniser.whisper import Whisper
-from rightvoice.recogniser.whisper_engine import LANGUAGES, choose_device
+from rightvoice.recogniser.whisper_engine import choose_device, is_language
 from rightvoice.recogniser.whisper_weights import find_weights, published_folder, whisper_source
+from rightvoice.util.extras import require_extra
 
 __all__ = ["RecogniserUnavailable", "load_recogniser", "load_wav2vec2", "load_whisper"]
 
@@ -29,7 +30,7 @@ def load_recogniser(model: str | None = None, *, language: str = "en", device: s
     if backend == "wav2vec2":
         return load_wav2vec2(name, language=language, device=device)
     if backend == "openai-whisper":
-        require_extra(backend, "torch", "whisper")
+        require_extra(backend, f"--recogniser {backend}")
         source = whisper_source(name or DEFAULT_WHISPER)
         language = _whisper_language(language, source)
         return OpenAIWhisper(published_weights(source, published_folder(source)), language, torch_device(device))
@@ -44,7 +45,7 @@ def load_whisper(model: str | None = None, *, language: str = "en", device: str 
 
 
 def load_wav2vec2(model: str | None = None, *, language: str = "en", device: str = "auto") -> Wav2Vec2:
-    require_extra("wav2vec2", "torch", "transformers")
+    require_extra("wav2vec2", "--recogniser wav2vec2")
     language = _code(language)
     if not model and language != "en":
         remedy = "Name a model for that language, as in --recogniser wav2vec2:NAME"
@@ -61,7 +62,7 @@ def _code(language: str) -> str:
 
 def _whisper_language(language: str, source: str) -> str:
     code = _code(language)
-    if code not in LANGUAGES:
+    if not is_language(code):
         raise RightVoiceError(f"--language {language}", "Whisper has no such language", "Give a code such as en or de")
     if code != "en" and source.endswith(".en"):
         raise RightVoiceError(f"--language {language}", f"{source} knows only English", "Use a multilingual model")

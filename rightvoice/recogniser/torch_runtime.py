@@ -2,18 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 
 from rightvoice.errors import RightVoiceError
-from rightvoice.recogniser.hub import RecogniserUnavailable
-
-
-def require_extra(extra: str, *modules: str) -> None:
-    if missing := [module for module in modules if find_spec(module) is None]:
-        cause = f"it needs {' and '.join(missing)}"
-        raise RecogniserUnavailable(
-            f"--recogniser {extra}", cause, f"Install the extra: uv sync --inexact --extra {extra}"
-        )
 
 
 def torch_device(asked: str) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.fft
 import tokenizers
 from faster_whisper.feature_extractor import FeatureExtractor
-from faster_whisper.tokenizer import _LANGUAGE_CODES, Tokenizer
+from faster_whisper.tokenizer import Tokenizer
 from numpy.typing import NDArray
 
 from rightvoice.audio import FRAME, SAMPLE_RATE, Samples, fit_length
@@ -22,7 +22,6 @@ from rightvoice.recogniser.text import UNSPACED_LANGUAGES
 
 States = NDArray[np.float32]
 
-LANGUAGES = frozenset(_LANGUAGE_CODES)
 STATE_S = 0.02
 _FFT = 400
 _MOST_TOKENS = 224
@@ -94,6 +93,15 @@ class Engine:
                 last = words[-1]
                 words[-1] = Word(last.text + text, last.start_s, end_s if any(map(str.isalnum, text)) else last.end_s)
         return words
+
+
+def is_language(code: str) -> bool:
+    """Known before any weights are fetched, since the tokenizer checks it without looking at its vocabulary."""
+    try:
+        Tokenizer(tokenizers.Tokenizer(tokenizers.models.BPE()), True, "transcribe", code)
+    except ValueError:
+        return False
+    return True
 
 
 def _batch(values: States) -> ctranslate2.StorageView:

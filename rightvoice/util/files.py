@@ -60,13 +60,25 @@ def write_json(path: Path, value: object, *, indent: int = 1) -> None:
     write_bytes(path, (msgspec.json.format(encoded, indent=indent) if indent else encoded) + b"\n")
 
 
-def read_json(path: Path, kind: type[T], remedy: str) -> T:
+class UnreadableFile(RightVoiceError):
+    """A file of ours is missing or damaged, so making it again mends it."""
+
+
+class _Versioned(msgspec.Struct):
+    format_version: int = 0
+
+
+def read_json(path: Path, kind: type[T], remedy: str, *, newest_format: int | None = None) -> T:
+    """With `newest_format`, a file from a later release is refused before its other fields are looked at."""
     try:
-        return msgspec.json.decode(path.read_bytes(), type=kind)
+        data = path.read_bytes()
+        if newest_format and (version := msgspec.json.decode(data, type=_Versioned).format_version) > newest_format:
+            raise RightVoiceError(path, f"its format {version} is newer than this release reads", "Upgrade rightvoice")
+        return msgspec.json.decode(data, type=kind)
     except FileNotFoundError:
-        raise RightVoiceError(path, "the file is missing", remedy) from None
-    except msgspec.DecodeError as error:
-        raise RightVoiceError(path, f"the file is damaged ({error})", remedy) from None
+        raise UnreadableFile(path, "the file is missing", remedy) from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise UnreadableFile(path, f"the file is damaged ({error})", remedy) from None
 
 
 def digest(*values: object, length: int = 16) -> str:

@@ -21,6 +21,7 @@ import loky
 from threadpoolctl import ThreadpoolController
 
 from rightvoice.errors import RightVoiceError
+from rightvoice.util.extras import require_extra
 from rightvoice.util.progress import progress_bar
 
 Task = TypeVar("Task")
@@ -153,12 +154,9 @@ def _in_folder(folder: Path, function: Callable[[Task], Result], task: Task) -> 
 def _on_cluster(
     address: str, function: Callable[[Task], Result], tasks: Sequence[Task]
 ) -> Iterator[tuple[Task, Result]]:
-    try:
-        import distributed
-    except ImportError:
-        raise RightVoiceError(
-            "--scheduler", "Dask is not installed", "Install the extra: uv sync --inexact --extra dask"
-        ) from None
+    require_extra("dask", "--scheduler")
+    import distributed
+
     try:
         client = distributed.Client(address, timeout="10s", set_as_default=False)
     except (OSError, ValueError) as error:

@@ -1,34 +1,26 @@
-"""Tables and text files as people and spreadsheets save them.
+"""Tables as people and spreadsheets save them.
 
-The encoding, the delimiter and the header's place are found, not assumed. Columns are matched by name, whatever their
+The delimiter and the header's place are found, not assumed. Columns are matched by name, whatever their
 case, spacing or order. What can be read in more than one way is an error that names the line.
 """
 
-import codecs
 import csv
 import re
 import unicodedata
-from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 from rightvoice.errors import RightVoiceError
+from rightvoice.util.text import read_lines
 
 Columns = Mapping[str, Sequence[str]]
 
 DELIMITERS = ("\t", ",", ";", "|")
 HEADER_WITHIN_LINES = 50
 LONGEST_CELL_LINES = 50
-MARKED_ENCODINGS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 WORKBOOK_MARKS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
-INVISIBLE = re.compile("[\ufeff\u200b\x1a\0]")
 QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
 
@@ -57,40 +49,35 @@ class _Header:
     cells: list[str]
 
 
-def read_lines(path: Path) -> Generator[str, None, None]:
-    """The lines of a UTF-8, UTF-16 or Windows-1252 file, without their ends."""
-    with path.open(encoding=_encoding(path), errors="replace") as file:
-        for line in file:
-            yield INVISIBLE.sub("", line.removesuffix("\n"))
-
-
-def read_text(path: Path) -> str:
-    return "\n".join(read_lines(path))
-
-
 def has_columns(path: Path, required: Columns) -> bool:
-    return _find_header(path, required) is not None
+    return not _is_workbook(path) and _find_header(read_lines(path), required) is not None
 
 
 def read_table(path: Path, required: Columns, optional: Columns | None = None) -> Iterator[TableRow]:
     """Each row's named columns. A column's name maps to the other headers it may have, the likeliest first."""
-    header = _find_header(path, required)
+    if _is_workbook(path):
+        raise RightVoiceError(path, "it is a workbook, not text", "Save it as CSV")
+    lines = read_lines(path)
+    header = _find_header(lines, required)
     if header is None:
-        raise _no_header(path, required)
+        raise RightVoiceError(
+            path,
+            f"no line near the top names the column{'s' * (len(required) > 1)} {', '.join(required)}",
+            "Start the table with a header row, its cells separated by commas, semicolons or tabs",
+        )
     places = _places(header.cells, {**required, **(optional or {})})
     keys = [fold(cell) for cell in header.cells]
     if twice := [header.cells[at] for at in places.values() if keys.count(keys[at]) > 1]:
         raise RightVoiceError(f"{path}, line {header.line}", f"two columns are called {twice[0]}", "Rename one")
-    with closing(read_lines(path)) as lines:
-        for line, cells in _records(path, islice(enumerate(lines, 1), header.line, None), header):
-            row = TableRow(path, line, {name: cells[at] if at < len(cells) else "" for name, at in places.items()})
-            if any(cells[len(header.cells) :]):
-                raise row.error(
-                    f"the row has {len(cells)} cells and the header {len(header.cells)}",
-                    f"Put double quotes around any cell that holds {header.delimiter!r}",
-                )
-            if fold("".join(row.cells.values())) and cells != header.cells:
-                yield row
+    for line, cells in _records(path, islice(enumerate(lines, 1), header.line, None), header):
+        row = TableRow(path, line, {name: cells[at] if at < len(cells) else "" for name, at in places.items()})
+        if any(cells[len(header.cells) :]):
+            raise row.error(
+                f"the row has {len(cells)} cells and the header {len(header.cells)}",
+                f"Put double quotes around any cell that holds {header.delimiter!r}",
+            )
+        if fold("".join(row.cells.values())) and cells != header.cells:
+            yield row
 
 
 def fold(text: str) -> str:
@@ -102,48 +89,22 @@ def fold(text: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
 
 
-def _encoding(path: Path) -> str:
+def _is_workbook(path: Path) -> bool:
     with path.open("rb") as file:
-        chunk = file.read(1 << 20)
-        for mark, name in MARKED_ENCODINGS:
-            if chunk.startswith(mark):
-                return name
-        if chunk.count(0) > len(chunk) / 4:
-            return "utf-16-le" if chunk[1::2].count(0) > chunk[::2].count(0) else "utf-16-be"
-        decoder = codecs.getincrementaldecoder("utf-8")()
-        try:
-            while chunk:
-                decoder.decode(chunk)
-                chunk = file.read(1 << 20)
-            decoder.decode(b"", final=True)
-        except UnicodeDecodeError:
-            return "cp1252"
-    return "utf-8"
+        return file.read(4) in WORKBOOK_MARKS
 
 
-def _find_header(path: Path, required: Columns) -> _Header | None:
+def _find_header(lines: Sequence[str], required: Columns) -> _Header | None:
     """The line near the top that names the required columns. A title of one cell yields to a wider line."""
     narrow = None
-    with closing(read_lines(path)) as lines:
-        for number, line in islice(enumerate(lines, 1), HEADER_WITHIN_LINES):
-            headers = [_Header(number, delimiter, _cells(line[:10_000], delimiter)) for delimiter in DELIMITERS]
-            if fitting := [header for header in headers if len(_places(header.cells, required)) == len(required)]:
-                widest = max(fitting, key=lambda header: len(header.cells))
-                if sum(map(bool, widest.cells)) > 1:
-                    return widest
-                narrow = narrow or widest
+    for number, line in islice(enumerate(lines, 1), HEADER_WITHIN_LINES):
+        headers = [_Header(number, delimiter, _cells(line[:10_000], delimiter)) for delimiter in DELIMITERS]
+        if fitting := [header for header in headers if len(_places(header.cells, required)) == len(required)]:
+            widest = max(fitting, key=lambda header: len(header.cells))
+            if sum(map(bool, widest.cells)) > 1:
+                return widest
+            narrow = narrow or widest
     return narrow
-
-
-def _no_header(path: Path, required: Columns) -> RightVoiceError:
-    with path.open("rb") as file:
-        if file.read(4) in WORKBOOK_MARKS:
-            return RightVoiceError(path, "it is a workbook, not text", "Save it as CSV")
-    return RightVoiceError(
-        path,
-        f"no line near the top names the column{'s' * (len(required) > 1)} {', '.join(required)}",
-        "Start the table with a header row, its cells separated by commas, semicolons or tabs",
-    )
 
 
 def _places(header: Sequence[str], columns: Columns) -> dict[str, int]:

@@ -21,9 +21,11 @@ from rightvoice.dataset.build_folder import REBUILD, read_dry_index
 from rightvoice.dataset.items import Item
 from rightvoice.dataset.manifest import DryUtterance, Phrase
 from rightvoice.errors import RightVoiceError
-from rightvoice.scoring.diagnosis.cache import Cache
+from rightvoice.scoring.diagnosis.records import METHOD_VERSION
 from rightvoice.scoring.metrics.words import Span
 from rightvoice.scoring.stems import Stems, active_spans
+from rightvoice.util.disk_cache import DiskCache
+from rightvoice.util.files import digest
 
 MOST_SPEECH_S = 30.0  # all of a clip, and the start of a long file
 SHORTEST_VOICE_S = 1.0
@@ -42,7 +44,7 @@ _TOP_OF_TELEPHONE_HZ = 4_200
 class Case:
     """`output` is calibrated. A set made elsewhere has no phrases and no dry speech."""
 
-    def __init__(self, item: Item, stems: Stems, output: Samples, build_id: str, cache: Cache) -> None:
+    def __init__(self, item: Item, stems: Stems, output: Samples, build_id: str, cache: DiskCache) -> None:
         self.item, self.stems, self.cache, self._build_id = item, stems, cache, build_id
         self.clean = stems.audio("target")
         self.output = self.clean if _is_copy(output, self.clean) else output
@@ -157,3 +159,8 @@ def _is_copy(output: Samples, clean: Samples) -> bool:
 @lru_cache(maxsize=1)
 def _dry_index(root: Path, _build_id: str, _written_ns: int) -> dict[str, DryUtterance]:
     return read_dry_index(root)
+
+
+def cache_entry(measurement: str, key: object) -> str:
+    """Measurements are kept by what they were made from, so systems share those of the clean target and the readers."""
+    return f"{measurement}/{digest(METHOD_VERSION, key, length=32)}"

@@ -19,6 +19,7 @@ from rightvoice.scoring.stats.coverage import scope_of
 from rightvoice.scoring.stats.units import scored
 from rightvoice.scoring.store import folders
 from rightvoice.scoring.store.records import Scores
+from rightvoice.util.extras import MissingExtra
 from rightvoice.util.jobs import Workers
 
 _NOT_ASKED = StageResult(status="not_run", not_run=("It has not been run on these outputs. Name it in --stages.",))
@@ -58,7 +59,7 @@ def diagnose_system(
         try:
             # By name, so that a stage's models are imported only when it runs.
             result = importlib.import_module(f"rightvoice.scoring.diagnosis.stages.{stage}").run(job)
-        except CannotRun as reason:
+        except (CannotRun, MissingExtra) as reason:
             stopped[stage] = StageResult(status="not_run", not_run=(str(reason),))
             continue
         used = subset(job.scored, None) if stage == "fairness" else subset(items, options.items)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -11,8 +10,7 @@ from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.recogniser.hub import RecogniserUnavailable
 from rightvoice.scoring.calibration import apply_calibration
-from rightvoice.scoring.diagnosis.cache import CACHE_FOLDER, Cache
-from rightvoice.scoring.diagnosis.case import Case
+from rightvoice.scoring.diagnosis.case import Case, cache_entry
 from rightvoice.scoring.diagnosis.options import DiagnoseOptions
 from rightvoice.scoring.diagnosis.records import Measure, Status
 from rightvoice.scoring.outputs.find import FunctionOutputs, OutputFile, Source, find_outputs
@@ -20,6 +18,7 @@ from rightvoice.scoring.outputs.read import file_digest
 from rightvoice.scoring.stems import Stems
 from rightvoice.scoring.store import folders
 from rightvoice.scoring.store.records import Run, Scores
+from rightvoice.util.disk_cache import DiskCache
 from rightvoice.util.jobs import Workers
 
 if TYPE_CHECKING:
@@ -27,34 +26,12 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-# Each extra, and the modules by which it is known to be installed.
-EXTRAS = {
-    "phones": ("pocketsphinx", "praatio"),
-    "praat": ("parselmouth",),
-    "dnsmos": ("speechmos",),
-    "wav2vec2": ("torch", "transformers"),
-    "openai-whisper": ("torch", "whisper"),
-}
+# No system's folder begins with an underscore.
+CACHE_FOLDER = "_diagnosis"
 
 
 class CannotRun(Exception):
     """A stage cannot be run here. The message says why, and what would let it."""
-
-
-def install_command(extra: str) -> str:
-    return f"Install it with `uv sync --inexact --extra {extra}`."
-
-
-def lacking(extra: str) -> str | None:
-    """What to tell a user who does not have this extra."""
-    if all(find_spec(module) for module in EXTRAS[extra]):
-        return None
-    return f"The {extra} extra is not installed. {install_command(extra)}"
-
-
-def require(extra: str) -> None:
-    if reason := lacking(extra):
-        raise CannotRun(reason)
 
 
 def default_model(load: Callable[[], T], named: str | None) -> T:
@@ -87,8 +64,8 @@ class Job:
     control: FunctionOutputs | None
 
     @property
-    def cache(self) -> Cache:
-        return Cache(self.root / CACHE_FOLDER)
+    def cache(self) -> DiskCache:
+        return DiskCache(self.root / CACHE_FOLDER)
 
     @property
     def language(self) -> str:
@@ -106,14 +83,14 @@ class Job:
         run, name = self.scores.run, f"items/{stage}"
         shared = (self.build.id, settings, run.delay_samples, run.gain_db, run.channel, self.control and run.system)
         keys = {item: (shared, item.id, self.scores.items[item.id].output_digest) for item in self.items}
-        found = {item: self.cache.find(name, key, kind) for item, key in keys.items()}
+        found = {item: self.cache.find(cache_entry(name, key), kind) for item, key in keys.items()}
         new = [item for item in self.workers.share(self.items) if found[item] is None]
         sources = self._sources(new)
         tasks = [(item, sources[item.id], keys[item]) for item in new]
         work = partial(_measure, self.cache, name, kind, measure, run)
         for task, result in self.workers.map(work, tasks, f"Diagnosing {run.system}: {stage.replace('_', ' ')}"):
             found[task[0]] = result
-        results = {item: found[item] or self.cache.find(name, key, kind) for item, key in keys.items()}
+        results = {item: found[item] or self.cache.find(cache_entry(name, key), kind) for item, key in keys.items()}
         if waiting := sum(result is None for result in results.values()):
             raise CannotRun(f"{waiting} items are other shards' to do. When all are done, run it without --shard.")
         return {item: result for item, result in results.items() if result is not None}
@@ -143,9 +120,16 @@ class Job:
 
 
 def _measure(
-    cache: Cache, name: str, kind: type[T], measure: Callable[[Case], T], run: Run, task: tuple[Item, Source, object]
+    cache: DiskCache,
+    name: str,
+    kind: type[T],
+    measure: Callable[[Case], T],
+    run: Run,
+    task: tuple[Item, Source, object],
 ) -> T:
     item, source, key = task
     stems = Stems(item)
     output = apply_calibration(source.read(item).at_16k(), len(stems.mixture), run.delay_samples, run.gain_db)
-    return cache.value(name, key, kind, lambda: measure(Case(item, stems, output, run.signature.build_id, cache)))
+    return cache.value(
+        cache_entry(name, key), kind, lambda: measure(Case(item, stems, output, run.signature.build_id, cache))
+    )

@@ -3,19 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import msgspec
-
-from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.diagnosis.options import STAGES
 from rightvoice.scoring.diagnosis.records import DIAGNOSIS_FORMAT_VERSION, METHOD_VERSION, StageResult
 from rightvoice.scoring.store import folders
 from rightvoice.scoring.store.records import Scores
-from rightvoice.util.files import digest, write_json
+from rightvoice.util.files import UnreadableFile, digest, read_json, write_json
 from rightvoice.util.progress import notify
-
-
-class _Version(msgspec.Struct):
-    format_version: int
 
 
 def outputs_digest(scores: Scores, ids: Sequence[str]) -> str:
@@ -31,15 +24,13 @@ def save_stage(root: Path, name: str, stage: str, result: StageResult) -> None:
 def load_stage(root: Path, scores: Scores, stage: str) -> StageResult | None:
     """`None` unless there is a result, and it is of the outputs that are scored now."""
     path = _path(root, scores.run.system, stage)
-    try:
-        data = path.read_bytes()
-        if (version := msgspec.json.decode(data, type=_Version).format_version) > DIAGNOSIS_FORMAT_VERSION:
-            raise RightVoiceError(path, f"its format {version} is newer than this release reads", "Upgrade rightvoice")
-        result = msgspec.json.decode(data, type=StageResult)
-    except FileNotFoundError:
+    if not path.is_file():
         return None
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        notify(f"{path} is damaged, and is left out. Run `rightvoice diagnose` for this system again.")
+    try:
+        remedy = "It is left out: run `rightvoice diagnose` for this system again"
+        result = read_json(path, StageResult, remedy, newest_format=DIAGNOSIS_FORMAT_VERSION)
+    except UnreadableFile as error:
+        notify(str(error))
         return None
     current = result.subset and result.outputs_digest == outputs_digest(scores, result.subset.ids)
     return result if current and result.method_version == METHOD_VERSION else None

@@ -32,7 +32,7 @@ def across_buckets(build: Build, scores: Sequence[Scores], count: int) -> list[I
     return sorted(chosen, key=lambda item: item.index)
 
 
-def worst(build: Build, scores: Scores, count: int) -> list[Item]:
+def worst_items(build: Build, scores: Scores, count: int) -> list[Item]:
     """Worst first: by words leaked, invented or lost a minute, then by how little was gained over the mixture."""
 
     def badness(item: Item) -> tuple[float, float]:

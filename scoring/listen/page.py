@@ -33,10 +33,10 @@ def write_listen(
     if ids:
         items, choice = _named(build, ids), "The items you named."
     elif worst and system:
-        items, choice = choice.worst(build, scores[system], count), f"The worst items of {system}, worst first."
+        items, choice = worst_items(build, scores[system], count), f"The worst items of {system}, worst first."
         choice += "" if scores[system].run.signature.recogniser else " Score it with words to see them marked."
     else:
-        items, choice = choice.across_buckets(build, list(scores.values()), count), "Chosen across the buckets."
+        items, choice = across_buckets(build, list(scores.values()), count), "Chosen across the buckets."
     if not items:
         raise RightVoiceError(system or build.root, "there is no item to play", "Build and score some clips first")
     folder = pages_folder(build, scores_root)

@@ -8,9 +8,8 @@ from pathlib import Path
 import numpy as np
 import soundfile
 import xxhash
-from numpy.typing import ArrayLike
 
-from rightvoice.audio import SAMPLE_RATE, Samples, resample
+from rightvoice.audio import SAMPLE_RATE, Samples, as_samples, resample
 from rightvoice.dataset.items import Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.outputs.wav_layout import read_layout
@@ -72,20 +71,10 @@ def decode(path: Path, item: Item | None, channel: int | None) -> Decoded:
         return Decoded(samples, file.samplerate)
 
 
-def checked_array(item: Item, values: ArrayLike) -> Samples:
+def checked_array(item: Item, values: object) -> Samples:
     """An output given as an array at 16 kHz, held to the same rules as a file."""
     subject = f"the output for {item.id}"
-    try:
-        array = np.asarray(values)
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise RightVoiceError(subject, f"it is not an array ({error})", "Give a numpy array") from None
-    if array.dtype.kind != "f" or array.ndim == 0 or sum(size > 1 for size in array.shape) > 1:
-        raise RightVoiceError(
-            subject, f"it is {array.dtype} of shape {array.shape}", "Give one channel of floats, with full scale at 1"
-        )
-    with np.errstate(over="ignore"):
-        samples = array.astype(np.float32, copy=False).ravel()
-    _check_finite(subject, samples)
+    samples = as_samples(values, subject)
     _check_length(subject, len(samples) / SAMPLE_RATE, item)
     return samples
 

@@ -9,7 +9,7 @@ import msgspec
 from rightvoice.dataset.items import Build
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.scoring.store.records import SCORES_FORMAT_VERSION, ItemScore, Run, Scores
-from rightvoice.util.files import digest, read_json, write_bytes, write_json
+from rightvoice.util.files import UnreadableFile, digest, read_json, write_bytes, write_json
 
 RUN = "run.json"
 ITEMS = "items.jsonl"
@@ -61,9 +61,7 @@ def published_run(root: Path, name: str) -> Run | None:
     """As `load_run`, for a scoring that is about to replace it: a damaged file is as good as none."""
     try:
         return load_run(root, name)
-    except RightVoiceError as error:
-        if error.remedy != RESCORE:
-            raise
+    except UnreadableFile:
         return None
 
 
@@ -99,7 +97,4 @@ def outputs_folder(root: Path, run: Run) -> Path | None:
 
 
 def _read_run(path: Path) -> Run:
-    version = read_json(path, dict[str, object], RESCORE).get("format_version")
-    if isinstance(version, int) and version > SCORES_FORMAT_VERSION:
-        raise RightVoiceError(path, f"its format {version} is newer than this release reads", "Upgrade rightvoice")
-    return read_json(path, Run, RESCORE)
+    return read_json(path, Run, RESCORE, newest_format=SCORES_FORMAT_VERSION)

@@ -12,6 +12,7 @@ from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.recogniser.base import Word
 from rightvoice.recogniser.text import normalise_timed
 from rightvoice.util.files import write_json, write_text
+from rightvoice.util.text import read_text
 
 LARGEST_FILE_BYTES = 2**28
 _PAST_THE_END_S = 30.0  # recognisers that pad their input can time words inside the padding
@@ -31,7 +32,7 @@ class _Segment:
 
 def read_transcripts(path: Path, durations_s: Mapping[str, float], language: str) -> dict[str, list[Word]]:
     """Normalised words by item id. A segment of several words shares its time among them, by their lengths."""
-    text = _read_text(path)
+    text = _read_whole(path)
     is_json = path.suffix.lower() == ".json" or text.lstrip().startswith(("[", "{"))
     words: dict[str, list[Word]] = {}
     channels: dict[str, str] = {}
@@ -89,19 +90,12 @@ def transcript_format(path: Path) -> str:
     return formats[path.suffix.lower()]
 
 
-def _read_text(path: Path) -> str:
+def _read_whole(path: Path) -> str:
     if not path.is_file():
         raise RightVoiceError(path, "there is no such file", "Name a CTM or SegLST file with --transcripts")
     if path.stat().st_size > LARGEST_FILE_BYTES:
         raise RightVoiceError(path, f"it is over {LARGEST_FILE_BYTES // 2**20} MiB", "Keep only this build's words")
-    data = path.read_bytes()
-    try:
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise RightVoiceError(path, f"it is not UTF-8 text (at byte {error.start})", "Save it as UTF-8") from None
-    if "\0" in text:
-        raise RightVoiceError(path, "it is not UTF-8 text", "Save it as UTF-8")
-    return text.replace("\ufeff", "").rstrip("\x1a")
+    return read_text(path)
 
 
 def _ctm(path: Path, text: str) -> Iterator[_Segment]:

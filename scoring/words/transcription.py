@@ -1,19 +1,18 @@
 """The words in a calibrated output. Transcripts are the slow part of scoring, so each is made once and kept."""
 
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-import msgspec
 import numpy as np
-import xxhash
 
-from rightvoice.audio import FULL_SCALE, Samples
+from rightvoice.audio import FULL_SCALE, Samples, samples_hash
 from rightvoice.recogniser.base import Recogniser, Word
 from rightvoice.scoring.metrics.spectra import ALIKE, band_power, likeness
 from rightvoice.scoring.stems import Stems, speech_windows
 from rightvoice.scoring.store.records import SCORER_VERSION
-from rightvoice.util.files import digest, write_json
+from rightvoice.util.disk_cache import DiskCache
+from rightvoice.util.files import digest
 
 _FAINTEST_VOICE = 1e-5  # 50 dB below the voice in the mixture
 _FEWEST_WINDOWS = 2
@@ -34,15 +33,9 @@ class Listener:
             return []
         if self.cache is None:
             return self.recogniser.transcribe(samples)
-        name = xxhash.xxh3_128_hexdigest(np.ascontiguousarray(samples).data)
-        folder = self.cache / digest(SCORER_VERSION, self.recogniser.identity, self.recogniser.device)
-        path = folder / name[:2] / f"{name}.json"
-        with suppress(OSError, msgspec.DecodeError):
-            return msgspec.json.decode(path.read_bytes(), type=list[Word])
-        words = self.recogniser.transcribe(samples)
-        with suppress(OSError):  # a full or read-only cache costs only time
-            write_json(path, words, indent=0)
-        return words
+        name = samples_hash(samples)
+        cache = DiskCache(self.cache / digest(SCORER_VERSION, self.recogniser.identity, self.recogniser.device))
+        return cache.value(f"{name[:2]}/{name}", list[Word], partial(self.recogniser.transcribe, samples))
 
 
 def holds_speech(stems: Stems, output: Samples) -> bool:

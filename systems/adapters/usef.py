@@ -6,8 +6,8 @@ Its licence is non-commercial, so neither its code nor its weights are part of r
 import importlib
 import sys
 from pathlib import Path
+from types import ModuleType
 from typing import Any
-from unittest.mock import MagicMock
 
 import numpy as np
 
@@ -18,6 +18,15 @@ from rightvoice.systems.protocol import Extractor, System
 CONFIG = "chkpt/USEF-TFGridNet/config.yaml"
 # The checkout imports these for training features that the model never calls.
 UNUSED_IMPORTS = ("torchaudio", "librosa", "python_speech_features")
+
+
+class _Absent(ModuleType):
+    """Stands in for a package that is imported and never used. Each name in it is another such stand-in."""
+
+    def __getattr__(self, name: str) -> "_Absent":
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return _Absent(name)
 
 
 def load(checkout: str, checkpoint: str, device: str) -> Extractor:
@@ -70,7 +79,7 @@ def _build(root: Path) -> Any:
         try:
             importlib.import_module(name)
         except (ImportError, OSError):
-            sys.modules[name] = MagicMock()
+            sys.modules[name] = _Absent(name)
     sys.path.insert(0, str(root))
     return load_hyperpyyaml((root / CONFIG).read_text(encoding="utf-8"))["modules"]["masknet"]
 

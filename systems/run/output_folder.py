@@ -61,7 +61,7 @@ class OutputFolder:
 
     def owner(self) -> Owner | None:
         path = self._private / "owner.json"
-        return read_json(path, Owner, START_AGAIN) if path.exists() else None
+        return read_json(path, Owner, START_AGAIN, newest_format=FORMAT_VERSION) if path.exists() else None
 
     def claim(self, owner: Owner, *, overwrite: bool, allow_changed_files: bool) -> None:
         """Make the folder this run's, or refuse if it holds another's outputs."""

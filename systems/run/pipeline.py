@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from rightvoice.audio import SAMPLE_RATE, Samples, fit_length, resample, to_samples
+from rightvoice.audio import SAMPLE_RATE, Samples, as_samples, fit_length, resample, to_samples
 from rightvoice.errors import RightVoiceError
-from rightvoice.systems.protocol import Extractor, System, as_samples
+from rightvoice.systems.protocol import Extractor, System
 
 CHUNK_OVERLAP = 0.2
 LENGTH_TOLERANCE_S = 1.0

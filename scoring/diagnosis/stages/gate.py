@@ -9,11 +9,10 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rightvoice.audio import Samples
+from rightvoice.audio import Samples, samples_hash
 from rightvoice.errors import name_some
 from rightvoice.recogniser.whisper import Whisper
-from rightvoice.scoring.diagnosis.cache import samples_hash
-from rightvoice.scoring.diagnosis.case import Case, joined
+from rightvoice.scoring.diagnosis.case import Case, cache_entry, joined
 from rightvoice.scoring.diagnosis.departures import Paired, paired, paired_share
 from rightvoice.scoring.diagnosis.job import CannotRun, Job, status_of
 from rightvoice.scoring.diagnosis.measures.word_errors import Errors, count_errors, reference_words
@@ -79,5 +78,7 @@ def _language(whisper: Whisper, case: Case, track: Samples) -> str:
     if whisper.weights.source.endswith(".en") or not speech.any():
         return ""
     key = (whisper.identity, whisper.device, samples_hash(speech))
-    code, probability = case.cache.value("language", key, tuple[str, float], partial(whisper.detect_language, speech))
+    code, probability = case.cache.value(
+        cache_entry("language", key), tuple[str, float], partial(whisper.detect_language, speech)
+    )
     return code if probability >= _SURE else ""

@@ -13,19 +13,19 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rightvoice.audio import Samples, to_samples
+from rightvoice.audio import Samples, samples_hash, to_samples
 from rightvoice.dataset.items import Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.torch_runtime import one_torch_thread
-from rightvoice.scoring.diagnosis.cache import samples_hash
-from rightvoice.scoring.diagnosis.case import LOST_DB, SHORTEST_VOICE_S, Case, joined, speech_of
+from rightvoice.scoring.diagnosis.case import LOST_DB, SHORTEST_VOICE_S, Case, cache_entry, joined, speech_of
 from rightvoice.scoring.diagnosis.departures import Paired, paired, paired_share, verdict, without_voice
-from rightvoice.scoring.diagnosis.job import CannotRun, Job, install_command, status_of
+from rightvoice.scoring.diagnosis.job import CannotRun, Job, status_of
 from rightvoice.scoring.diagnosis.records import Measure, StageResult
 from rightvoice.scoring.diagnosis.subset import reader_of
 from rightvoice.scoring.diagnosis.wording import SHARE, number, quantity
 from rightvoice.scoring.display.wording import counted
-from rightvoice.speaker_encoders import ENCODERS, installed_encoders, load_encoder
+from rightvoice.speaker_encoders import ENCODERS, load_encoder
+from rightvoice.util.extras import is_installed, missing_extra
 from rightvoice.util.progress import notify
 
 # A quarter of the way to a stranger, or a quarter of the items.
@@ -136,11 +136,9 @@ def _mean(values: list[float]) -> float:
 
 
 def _encoder(named: str | None) -> tuple[str, str]:
-    installed = installed_encoders()
+    installed = list(filter(is_installed, ENCODERS))
     if named:
         name, _, source = named.partition(":")
-        if name in ENCODERS and name not in installed:
-            raise CannotRun(f"The {name} extra is not installed. {install_command(name)}")
         load_encoder(name, source)
         return name, source
     for name in installed:
@@ -151,7 +149,7 @@ def _encoder(named: str | None) -> tuple[str, str]:
         else:
             return name, ""
     extra = next((name for name in ENCODERS if name not in installed), "resemblyzer")
-    raise CannotRun(f"It needs a speaker encoder, such as {extra}. {install_command(extra)}")
+    raise missing_extra(extra, "A speaker encoder")
 
 
 def _embed(name: str, source: str, case: Case) -> Voices:
@@ -161,7 +159,11 @@ def _embed(name: str, source: str, case: Case) -> Voices:
                 return load_encoder(name, source).embed_voice(speech)
 
         enough = len(speech) >= to_samples(SHORTEST_VOICE_S / 2) and speech.any()
-        return case.cache.array("voices", (name, source, samples_hash(speech)), make).tolist() if enough else []
+        return (
+            case.cache.array(cache_entry("voices", (name, source, samples_hash(speech))), make).tolist()
+            if enough
+            else []
+        )
 
     if not case.alone_spans:
         return Voices()

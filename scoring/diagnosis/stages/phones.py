@@ -14,12 +14,11 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rightvoice.audio import SAMPLE_RATE
+from rightvoice.audio import SAMPLE_RATE, samples_hash
 from rightvoice.dataset.items import Item
-from rightvoice.scoring.diagnosis.cache import samples_hash
-from rightvoice.scoring.diagnosis.case import LOST_DB, Case, at_speaking_level
+from rightvoice.scoring.diagnosis.case import LOST_DB, Case, at_speaking_level, cache_entry
 from rightvoice.scoring.diagnosis.departures import Paired, against_readers, paired, paired_share, pooled, reader_spread
-from rightvoice.scoring.diagnosis.job import CannotRun, Job, require, status_of
+from rightvoice.scoring.diagnosis.job import CannotRun, Job, status_of
 from rightvoice.scoring.diagnosis.measures.aligner import Phone, align, find_textgrids, read_textgrid
 from rightvoice.scoring.diagnosis.measures.phone_classes import CLASSES, VOWELS
 from rightvoice.scoring.diagnosis.measures.phone_tokens import (
@@ -34,6 +33,7 @@ from rightvoice.scoring.diagnosis.wording import SHARE, quantity
 from rightvoice.scoring.display.wording import counted
 from rightvoice.scoring.outputs.read import file_digest
 from rightvoice.scoring.store.records import Tallies
+from rightvoice.util.extras import require_extra
 from rightvoice.util.files import digest
 
 # Microphones alone spread the level of /s/ by 8 dB between readers, so a wider limit lets a 4 kHz low-pass through.
@@ -122,7 +122,7 @@ def run(job: Job) -> StageResult:
 def _textgrids(job: Job) -> dict[str, Path] | None:
     if job.build.info is None:
         raise CannotRun("A set made elsewhere has no dry phrases to align.")
-    require("phones")
+    require_extra("phones", "Aligning phones")
     if job.options.textgrids is None:
         if not job.language.lower().startswith("en"):
             raise CannotRun("The aligner knows only English. Give alignments in IPA with --textgrids.")
@@ -217,7 +217,9 @@ def _phones(case: Case, utterance: str, transcript: str | None, grids: Mapping[s
         return read_textgrid(grids[utterance], case.dry_index[utterance].duration_s) if utterance in grids else []
     samples = case.utterance(utterance)
     key = (samples_hash(samples), transcript)
-    return case.cache.value("alignments", key, list[Phone], lambda: align(at_speaking_level(samples), transcript or ""))
+    return case.cache.value(
+        cache_entry("alignments", key), list[Phone], lambda: align(at_speaking_level(samples), transcript or "")
+    )
 
 
 def _vowel_level(sounds: Sequence[tuple[Token, Sound]]) -> float | None:

@@ -9,17 +9,17 @@ from functools import partial
 
 from msgspec import Struct
 
-from rightvoice.audio import Samples
+from rightvoice.audio import Samples, samples_hash
 from rightvoice.dataset.items import Item
-from rightvoice.scoring.diagnosis.cache import samples_hash
-from rightvoice.scoring.diagnosis.case import Case, at_speaking_level, joined
+from rightvoice.scoring.diagnosis.case import Case, at_speaking_level, cache_entry, joined
 from rightvoice.scoring.diagnosis.departures import Paired, against_readers, paired, reader_spread, without_voice
-from rightvoice.scoring.diagnosis.job import CannotRun, Job, lacking, status_of
+from rightvoice.scoring.diagnosis.job import CannotRun, Job, status_of
 from rightvoice.scoring.diagnosis.measures import voice_measures
 from rightvoice.scoring.diagnosis.measures.voice_measures import Values
 from rightvoice.scoring.diagnosis.records import Measure, StageResult
 from rightvoice.scoring.diagnosis.wording import SHARE, against_clean
 from rightvoice.scoring.display.wording import counted
+from rightvoice.util.extras import is_installed, missing_extra
 
 LIMIT_BANDS = 0.5
 
@@ -64,7 +64,7 @@ class Profiles(Struct, frozen=True):
 
 
 def run(job: Job) -> StageResult:
-    missing = {part: reason for part in _OPTIONAL if (reason := lacking(part))}
+    missing = {part: missing_extra(part, title) for part, title in _OPTIONAL.items() if not is_installed(part)}
     parts = [part for part in _PARTS if part not in missing]
     profiles = job.each("profile", parts, Profiles, partial(_measure, parts))
     profiles = {item: own for item, own in profiles.items() if own.clean}
@@ -79,7 +79,7 @@ def run(job: Job) -> StageResult:
         status="unclear" if status == "no_alarm" and (missing or len(measures) == 1) else status,
         alarms={key: against_clean(measures[key]) for key in reversed(alarms)},
         notes=(f"Bandwidth skips {counted(narrow, 'narrowband item')}.",) if narrow else (),
-        not_run=tuple(f"{_OPTIONAL[part]}. {reason}" for part, reason in missing.items()),
+        not_run=tuple(map(str, missing.values())),
         measures=measures,
     )
 
@@ -106,7 +106,9 @@ def _measure(parts: Sequence[str], case: Case) -> Profiles:
         speech = at_speaking_level(joined(track, case.alone_spans))
         values: Values = {}
         for part in parts:
-            values |= case.cache.value(part, samples_hash(speech), dict[str, float], partial(_PARTS[part], speech))
+            values |= case.cache.value(
+                cache_entry(part, samples_hash(speech)), dict[str, float], partial(_PARTS[part], speech)
+            )
         return values
 
     if not case.alone_spans:

@@ -10,15 +10,15 @@ from functools import partial
 import numpy as np
 from msgspec import Struct
 
-from rightvoice.audio import Samples, active_frames, frame_power, to_samples
+from rightvoice.audio import Samples, active_frames, frame_power, samples_hash, to_samples
 from rightvoice.recogniser.load import load_wav2vec2
-from rightvoice.scoring.diagnosis.cache import samples_hash
-from rightvoice.scoring.diagnosis.case import SHORTEST_VOICE_S, Case, at_speaking_level, joined
+from rightvoice.scoring.diagnosis.case import SHORTEST_VOICE_S, Case, at_speaking_level, cache_entry, joined
 from rightvoice.scoring.diagnosis.departures import pooled
-from rightvoice.scoring.diagnosis.job import CannotRun, Job, default_model, require
+from rightvoice.scoring.diagnosis.job import CannotRun, Job, default_model
 from rightvoice.scoring.diagnosis.records import Measure, StageResult
 from rightvoice.scoring.store.records import Tallies
 from rightvoice.speaker_encoders import unit
+from rightvoice.util.extras import require_extra
 
 ENCODER_TITLES = {"whisper": "Whisper", "wav2vec2": "wav2vec2"}
 MOST_SPEECH_S = 15.0
@@ -37,7 +37,7 @@ class Distances(Struct, frozen=True):
 
 
 def run(job: Job) -> StageResult:
-    require("wav2vec2")
+    require_extra("wav2vec2", "Ranking")
     whisper, wav2vec2 = job.whisper, default_model(partial(load_wav2vec2, device=job.options.device), None)
     settings = {"whisper": whisper.identity, "wav2vec2": wav2vec2.identity}
     encoders: Encoders = {
@@ -74,7 +74,9 @@ def _measure(encoders: Encoders, case: Case) -> Distances:
     tallies = {}
     for name, (key, encode) in encoders.items():
         # Only the clean target's states are kept: they are large, and no other system shares an output's.
-        wanted = case.cache.array("states", (key, samples_hash(clean)), partial(_steps, encode, clean, len(speaks)))
+        wanted = case.cache.array(
+            cache_entry("states", (key, samples_hash(clean))), partial(_steps, encode, clean, len(speaks))
+        )
         wanted, found = wanted[speaks], _steps(encode, output, len(speaks))[speaks]
         centre = wanted.mean(axis=0)
         tallies[name] = (float(np.sum(1 - np.vecdot(unit(wanted - centre), unit(found - centre)))), float(len(wanted)))

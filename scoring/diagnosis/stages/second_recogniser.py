@@ -9,7 +9,7 @@ from rightvoice.recogniser.base import Recogniser
 from rightvoice.recogniser.load import load_recogniser
 from rightvoice.scoring.diagnosis.case import Case
 from rightvoice.scoring.diagnosis.departures import Paired, paired, pooled
-from rightvoice.scoring.diagnosis.job import EXTRAS, CannotRun, Job, default_model, require
+from rightvoice.scoring.diagnosis.job import CannotRun, Job, default_model
 from rightvoice.scoring.diagnosis.measures.word_errors import count_errors, reference_words
 from rightvoice.scoring.diagnosis.records import Measure, StageResult
 from rightvoice.scoring.diagnosis.wording import SHARE, interval, number
@@ -66,8 +66,6 @@ def _load(job: Job) -> Recogniser:
     named = job.options.second_recogniser
     if not named and not job.language.lower().startswith("en"):
         raise CannotRun("The default knows only English. Name a model with --second-recogniser wav2vec2:NAME.")
-    if (backend := (named or DEFAULT).partition(":")[0]) in EXTRAS:
-        require(backend)
     load = partial(load_recogniser, named or DEFAULT, language=job.language, device=job.options.device)
     return default_model(load, named)
 
