@@ -21,8 +21,9 @@ import soundfile
 from rightvoice.audio import SAMPLE_RATE
 from rightvoice.dataset.build_folder import open_build
 from rightvoice.dataset.items import Item
+from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FolderOutputs
-from rightvoice.scoring.score import ScoreOptions, score_system
+from rightvoice.scoring.score import score_system
 from rightvoice.util.jobs import Workers
 
 SCORED_STEMS = ("mixture", "target", "partner", "target_early", "bystander", "background")

@@ -33,8 +33,9 @@ from rightvoice.recogniser.openai_whisper import hear, load_model
 from rightvoice.recogniser.text import normalise, normalise_timed
 from rightvoice.recogniser.whisper_weights import published_folder, whisper_source
 from rightvoice.scoring.metrics.words import attribute
+from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FolderOutputs
-from rightvoice.scoring.score import ScoreOptions, score_system
+from rightvoice.scoring.score import score_system
 from rightvoice.scoring.words.reference import script_from_plan
 from rightvoice.util.jobs import Workers
 

@@ -44,7 +44,7 @@ if TYPE_CHECKING:
     from rightvoice.dataset.build_folder import open_build
     from rightvoice.dataset.items import Build, Item
     from rightvoice.errors import RightVoiceError
-    from rightvoice.scoring.compare.verdict import Comparison
+    from rightvoice.scoring.compare.records import Comparison
     from rightvoice.scoring.report.records import Report
     from rightvoice.scoring.store.records import Scores
     from rightvoice.systems.protocol import System

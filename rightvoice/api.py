@@ -14,12 +14,13 @@ from rightvoice.audio import Samples, as_samples
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.scoring.compare import verdict
-from rightvoice.scoring.compare.verdict import Comparison
+from rightvoice.scoring.compare.records import Comparison
 from rightvoice.scoring.item_score import score_array
+from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FolderOutputs, FunctionOutputs
 from rightvoice.scoring.report.pooling import make_report
 from rightvoice.scoring.report.records import Cell, Report
-from rightvoice.scoring.score import ScoreOptions, score_system
+from rightvoice.scoring.score import score_system
 from rightvoice.scoring.store import folders
 from rightvoice.scoring.store.records import ItemScore, Scores
 from rightvoice.systems.controls import CONTROLS

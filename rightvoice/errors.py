@@ -38,3 +38,7 @@ def named(records: Mapping[str, T], name: str, kind: str) -> T:
     if name not in records:
         raise RightVoiceError(name, f"no {kind} has this name", f"Choose from {', '.join(records)}")
     return records[name]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

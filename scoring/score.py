@@ -35,8 +35,6 @@ from rightvoice.util.files import digest, read_json, write_json
 from rightvoice.util.jobs import Workers
 from rightvoice.util.progress import notify
 
-__all__ = ["ScoreOptions", "score_system"]
-
 TOO_LITTLE_KEPT = "The outputs keep under 5 s of speech to calibrate on, so they are taken at 0 dB and with no delay."
 
 

@@ -30,11 +30,12 @@ def command(out: Path, clips: int, no_words: bool, recogniser: str, device: str,
     from rightvoice.recogniser.hub import RecogniserUnavailable
     from rightvoice.recogniser.load import load_recogniser
     from rightvoice.scoring.listen.page import write_listen
+    from rightvoice.scoring.options import ScoreOptions
     from rightvoice.scoring.outputs.find import FolderOutputs, FunctionOutputs, Outputs
     from rightvoice.scoring.report.page import write_report
     from rightvoice.scoring.report.pooling import make_report
     from rightvoice.scoring.report.text import headline
-    from rightvoice.scoring.score import ScoreOptions, score_system
+    from rightvoice.scoring.score import score_system
     from rightvoice.scoring.store.folders import scores_root
     from rightvoice.systems.choice import Choice
     from rightvoice.systems.controls import CONTROLS

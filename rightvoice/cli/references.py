@@ -51,10 +51,11 @@ def command(
     installed could not run, or failed on an item.
     """
     from rightvoice.dataset.build_folder import open_build
+    from rightvoice.scoring.options import ScoreOptions
     from rightvoice.scoring.outputs.find import FolderOutputs, FunctionOutputs, Outputs
     from rightvoice.scoring.report.pooling import make_report
     from rightvoice.scoring.report.text import headline
-    from rightvoice.scoring.score import ScoreOptions, score_system
+    from rightvoice.scoring.score import score_system
     from rightvoice.scoring.store.folders import scores_root
     from rightvoice.systems.controls import CONTROLS
     from rightvoice.systems.references import plan_references, run_reference

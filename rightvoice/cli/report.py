@@ -56,8 +56,9 @@ def command(
 def _score_missing_controls(
     build: "Build", scores: list["Scores"], root: Path, *, quick: bool, jobs: int | None
 ) -> list["Scores"]:
+    from rightvoice.scoring.options import ScoreOptions
     from rightvoice.scoring.outputs.find import FunctionOutputs
-    from rightvoice.scoring.score import ScoreOptions, score_system
+    from rightvoice.scoring.score import score_system
     from rightvoice.systems.controls import CONTROLS
     from rightvoice.util.jobs import Workers
     from rightvoice.util.progress import notify

@@ -70,10 +70,11 @@ def command(
     --command it is only a name. A run resumes where it stopped. The exit status is 1 if any item failed.
     """
     from rightvoice.dataset.build_folder import open_build
+    from rightvoice.scoring.options import ScoreOptions
     from rightvoice.scoring.outputs.find import FolderOutputs
     from rightvoice.scoring.report.pooling import make_report
     from rightvoice.scoring.report.text import headline
-    from rightvoice.scoring.score import ScoreOptions, score_system
+    from rightvoice.scoring.score import score_system
     from rightvoice.systems.run.runner import RunOptions, run_system
 
     if score and workers.shard:

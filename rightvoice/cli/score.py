@@ -46,9 +46,10 @@ def command(
 ) -> None:
     """Score a system's outputs, or a control: mixture, silence or oracle."""
     from rightvoice.dataset.build_folder import open_build
+    from rightvoice.scoring.options import ScoreOptions
     from rightvoice.scoring.report.pooling import make_report
     from rightvoice.scoring.report.text import headline
-    from rightvoice.scoring.score import ScoreOptions, score_system
+    from rightvoice.scoring.score import score_system
 
     asked = ScoreOptions(words=not no_words, **settings)
     _check_exports([path for path in (export_transcripts, export_reference) if path], no_words, asked.transcripts)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Recogniser
-from rightvoice.recogniser.hub import SAFETENSORS, RecogniserUnavailable, download, published_weights, resolve
+from rightvoice.recogniser.hub import SAFETENSORS, download, published_weights, resolve
 from rightvoice.recogniser.openai_whisper import OpenAIWhisper
 from rightvoice.recogniser.torch_runtime import torch_device
 from rightvoice.recogniser.wav2vec2 import SETTINGS, Wav2Vec2
@@ -12,8 +12,6 @@ from rightvoice.recogniser.whisper import Whisper
 from rightvoice.recogniser.whisper_engine import choose_device, is_language
 from rightvoice.recogniser.whisper_weights import find_weights, published_folder, whisper_source
 from rightvoice.util.extras import require_extra
-
-__all__ = ["RecogniserUnavailable", "load_recogniser", "load_wav2vec2", "load_whisper"]
 
 DEFAULT_WHISPER = "small"
 DEFAULT_WAV2VEC2 = "facebook/wav2vec2-base-960h"

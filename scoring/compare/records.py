@@ -5,7 +5,8 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from rightvoice.scoring.report.records import BuildSummary, Scope
+from rightvoice.scoring.stats.coverage import Scope
+from rightvoice.scoring.stats.summary import BuildSummary
 
 COMPARISON_FORMAT_VERSION = 1
 

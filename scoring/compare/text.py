@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 
 from rightvoice.dataset.buckets import bucket_title, label_title
+from rightvoice.errors import counted
 from rightvoice.scoring.compare.records import Comparison, Difference, Differences
-from rightvoice.scoring.display.wording import THIN, counted, heading, interval, number, provenance, quantity
+from rightvoice.scoring.display.numbers import interval, number, quantity
+from rightvoice.scoring.display.terminal import listed, printable, table_lines, wrap
+from rightvoice.scoring.display.wording import THIN, heading, provenance
 from rightvoice.scoring.metrics.catalogue import METRICS
-from rightvoice.scoring.report.text import listed, printable, wrap
 from rightvoice.scoring.stats.intervals import Estimate
 
 MOST_BUCKET_FINDINGS = 8
-_LINE = "{:<32} {:>5} {:>5} {:>6} {:>14} {:>5} {}"
 _VERDICTS = {
     "better": "better. {b} is better than {a}.",
     "worse": "worse. {b} is worse than {a}.",
@@ -42,8 +43,8 @@ def describe(comparison: Comparison) -> str:
 
 
 def _table(title: str, table: Differences, comparison: Comparison) -> str:
-    lines = [
-        _LINE.format(
+    rows = [
+        (
             heading(key),
             number(key, cell.a),
             number(key, cell.b),
@@ -55,8 +56,8 @@ def _table(title: str, table: Differences, comparison: Comparison) -> str:
         for key, cell in table.items()
         if key in comparison.margins and cell.n
     ]
-    header = _LINE.format(title, "A", "B", "B - A", "95% interval", "n ", "B is")
-    return "\n".join([header, *lines]) if lines else ""
+    header = (title, "A", "B", "B - A", "95% interval", "n ", "B is")
+    return "\n".join(table_lines([header, *rows])) if rows else ""
 
 
 def _interval(key: str, cell: Difference, joint: str) -> str:

@@ -10,13 +10,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from rightvoice.dataset.items import Build
-from rightvoice.errors import RightVoiceError, name_some
+from rightvoice.errors import RightVoiceError, counted, name_some
 from rightvoice.scoring.compare.records import Comparison, Difference, Differences, Finding, SharedItems, Verdict
-from rightvoice.scoring.display.wording import counted, quantity
+from rightvoice.scoring.display.numbers import quantity
 from rightvoice.scoring.metrics.catalogue import METRICS
-from rightvoice.scoring.report.pooling import summarise_build
 from rightvoice.scoring.stats.coverage import Coverage, cite, coverage, differences, own_notes, scope_of
 from rightvoice.scoring.stats.intervals import ALPHA, TallyTable, difference, holm
+from rightvoice.scoring.stats.summary import summarise_build
 from rightvoice.scoring.stats.units import (
     KEYS,
     METRIC_UNITS,
@@ -29,11 +29,7 @@ from rightvoice.scoring.stats.units import (
 )
 from rightvoice.scoring.store.records import Scores
 
-__all__ = ["Comparison", "compare"]
-
 DEFAULT_MARGINS = {key: metric.margin for key, metric in METRICS.items() if metric.margin is not None}
-# Silence leaks nothing, so no gain counts while one of these is down by its margin, clearly or not.
-TARGET_KEYS = ("target_word_recall", "target_lost_rate")
 FEWEST_ITEMS = 5
 
 Margins = Mapping[str, float]
@@ -185,7 +181,7 @@ def _verdict(
 
 
 def _target_doubts(tables: Mapping[str, Differences], margins: Margins) -> Iterator[str]:
-    guards = [key for key in TARGET_KEYS if key in margins]
+    guards = [key for key in margins if METRICS[key].guards_target]
     if guards and not any(table[key].n for table in tables.values() for key in guards):
         yield "Nothing measures how much of the target is kept."
     for where, table in tables.items():

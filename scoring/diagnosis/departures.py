@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from rightvoice.dataset.items import Item
 from rightvoice.scoring.diagnosis.records import Measure, Verdict
 from rightvoice.scoring.diagnosis.subset import reader_of
-from rightvoice.scoring.diagnosis.wording import SHARE
+from rightvoice.scoring.display.numbers import SHARE, quantity
 from rightvoice.scoring.stats.intervals import Estimate, TallyTable, pool, reader_matrix
 from rightvoice.scoring.stats.units import readers_of
 from rightvoice.scoring.store.records import Tally
@@ -114,3 +114,9 @@ def against_readers(
     unit = max(unit, least / limit)
     found = verdict(difference, limit * unit, direction)
     return replace(measure, band=spread.band, scaled=round(difference.value / unit, 3) + 0.0, verdict=found)
+
+
+def against_clean(measure: Measure) -> str:
+    output, clean = quantity(measure.unit, measure.output), quantity(measure.unit, measure.clean)
+    bands = f" ({abs(measure.scaled):.1f} bands)" if measure.scaled else ""
+    return f"{measure.title}: {output}, against {clean} in the clean target{bands}."

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rightvoice.dataset.items import Build
-from rightvoice.errors import name_some
+from rightvoice.errors import counted, name_some
 from rightvoice.scoring.diagnosis.diagnose import load_diagnoses
 from rightvoice.scoring.diagnosis.measures.phone_classes import CLASSES
 from rightvoice.scoring.diagnosis.records import (
@@ -16,10 +16,10 @@ from rightvoice.scoring.diagnosis.records import (
     Subset,
     SystemDiagnosis,
 )
-from rightvoice.scoring.diagnosis.wording import SHARE, interval, number, symbol
-from rightvoice.scoring.display.wording import SYNTHETIC, THIN, counted
+from rightvoice.scoring.display.numbers import SHARE, interval, number, symbol
+from rightvoice.scoring.display.terminal import table_lines, wrap
+from rightvoice.scoring.display.wording import SYNTHETIC, THIN
 from rightvoice.scoring.report.records import Diagnosis, DiagnosisTable
-from rightvoice.scoring.report.text import printable, wrap
 from rightvoice.scoring.store.records import Scores
 
 MOST_ALARMS = 6
@@ -130,10 +130,10 @@ def _measure_table(title: str, measures: Sequence[Measure], scaled: str) -> Diag
     rows = [
         (
             f"{one.title} ({symbol(one.unit)})" if one.unit not in ("", "MOS") else one.title,
-            "" if one.clean is None else number(one.clean, one.unit),
-            "" if one.output is None else number(one.output, one.unit),
-            number(one.difference.value, one.unit, signed=sided),
-            interval(one.difference, one.unit),
+            "" if one.clean is None else number(one.unit, one.clean),
+            "" if one.output is None else number(one.unit, one.output),
+            number(one.unit, one.difference.value, signed=sided),
+            interval(one.unit, one.difference, ".."),
             "" if one.scaled is None else f"{one.scaled:+z.1f}",
             f"{one.tokens or one.difference.n}{'*' * one.difference.thin}",
             _MARKS.get(one.verdict or "", ""),
@@ -191,12 +191,9 @@ def _order_sentences(order: RecogniserOrder) -> list[str]:
 
 
 def _order_table(order: RecogniserOrder) -> list[DiagnosisTable]:
-    rows = tuple((system, *(number(rate, SHARE) for rate in rates)) for system, rates in order.wer.items())
+    rows = tuple((system, *(number(SHARE, rate) for rate in rates)) for system, rates in order.wer.items())
     return [DiagnosisTable("WER by recogniser", ("System", "First (%)", "Second (%)"), rows)] if len(rows) > 1 else []
 
 
 def _text_table(table: DiagnosisTable) -> str:
-    rows = [[printable(cell) for cell in row] for row in ((table.title, *table.header[1:]), *table.rows)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = (" ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], (w + 1 for w in widths[1:]))]) for row in rows)
-    return "\n".join(line.rstrip() for line in lines)
+    return "\n".join(table_lines([(table.title, *table.header[1:]), *table.rows], gap=2))

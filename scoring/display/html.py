@@ -8,7 +8,7 @@ import jinja2
 
 from rightvoice import __version__
 from rightvoice.dataset.items import Build
-from rightvoice.scoring.display import wording
+from rightvoice.scoring.display import numbers, wording
 from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.store import folders
 
@@ -35,7 +35,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals.update(words=wording, metrics=METRICS, version=__version__)
+    environment.globals.update(words=wording, numbers=numbers, metrics=METRICS, version=__version__)
     environment.filters.update(
         percent=lambda share: f"{100 * share:.2f}%",
         clock=_clock,

@@ -8,7 +8,7 @@ import numpy as np
 from rightvoice.audio import FRAME_S, Samples, active_frames, frame_power
 from rightvoice.dataset.buckets import NOT_APPLICABLE, bucket_order, bucket_title, label_title
 from rightvoice.dataset.items import Item
-from rightvoice.scoring.display.wording import quantity
+from rightvoice.scoring.display.numbers import quantity
 from rightvoice.scoring.listen.audio import Media, Unplayable
 from rightvoice.scoring.listen.drawings import outline, spectrogram
 from rightvoice.scoring.metrics.catalogue import METRICS

@@ -7,9 +7,10 @@ from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.scoring.display.html import LISTEN_PAGE, REPORT_PAGE, pages_folder, render
 from rightvoice.scoring.listen.audio import Media
+from rightvoice.scoring.listen.choice import across_buckets, worst_items
 from rightvoice.scoring.listen.drawings import WAVE_BOX
 from rightvoice.scoring.listen.items import CONTROL_OF_STEM, view
-from rightvoice.scoring.report.pooling import summarise_build
+from rightvoice.scoring.stats.summary import summarise_build
 from rightvoice.scoring.store import folders
 from rightvoice.scoring.store.records import Scores
 from rightvoice.system_info import CONTROL_NAMES

@@ -7,11 +7,12 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from rightvoice.scoring.display.wording import THIN, all_warnings, heading, interval, number, provenance
+from rightvoice.scoring.display.numbers import interval, number
+from rightvoice.scoring.display.terminal import printable
+from rightvoice.scoring.display.wording import THIN, heading, provenance
 from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.report.records import Cell, Report
-from rightvoice.scoring.report.tables import Table, bucket_tables, main_tables, part_tables
-from rightvoice.scoring.report.text import printable
+from rightvoice.scoring.report.tables import Table, all_warnings, bucket_tables, main_tables, part_tables
 from rightvoice.scoring.stats.intervals import Estimate
 from rightvoice.util.files import spreadsheet_text
 

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from rightvoice.scoring.display import wording as words
+from rightvoice.scoring.display import numbers, wording
 from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.report.records import Report
 from rightvoice.scoring.report.tables import Table
@@ -36,7 +36,7 @@ class Axis:
     def around(cls, key: str, cells: Iterable[Estimate]) -> "Axis":
         """Holds every value, and the intervals of all but thin cells, which would squeeze the rest."""
         numbers = [
-            number * words.scale(key)
+            number * numbers.scale(key)
             for cell in cells
             for number in ((cell.value,) if cell.thin else (cell.value, cell.low, cell.high))
             if number is not None
@@ -53,7 +53,7 @@ class Axis:
 
     def span(self, cell: Estimate) -> "Span":
         def place(number: float | None) -> float:
-            shown = (number if number is not None else cell.value or 0.0) * words.scale(self.key)
+            shown = (number if number is not None else cell.value or 0.0) * numbers.scale(self.key)
             return min(max((shown - self.low) / (self.high - self.low), 0.0), 1.0)
 
         return Span(place(cell.value), place(cell.low), place(cell.high))
@@ -131,11 +131,11 @@ def bucket_panels(tables: Sequence[Table], key: str, style_of: Mapping[str, str]
         labels, marks, y = [], [], 0.0
         for label, rows in rows_by_label.items():
             widest = max((row.cells[key] for row in rows), key=lambda cell: cell.n)
-            labels.append((y, label, words.support(widest) + ", thin" * widest.thin))
+            labels.append((y, label, wording.support(widest) + ", thin" * widest.thin))
             y += LABEL_HEIGHT + MARK_HEIGHT / 2
             for row in rows:
                 cell = row.cells[key]
-                tip = f"{row.system.label}: {_reading(key, cell)}; {words.support(cell)}"
+                tip = f"{row.system.label}: {_reading(key, cell)}; {wording.support(cell)}"
                 marks.append(Mark(style_of[row.system.name], axis.span(cell), y, cell.thin, tip))
                 y += MARK_HEIGHT
             y += MARK_HEIGHT / 2
@@ -167,7 +167,7 @@ def trade_off(report: Report, style_of: Mapping[str, str]) -> TradeOff | None:
         tip = f"{system.label}: {METRICS[y_key].title} {_reading(y_key, leaked)}; {x_title} {_reading(x_key, lost)}"
         points.append(Point(style_of[system.name], name, x, y, _free_label_y(name, x, y, points), x.at > 0.55, tip))
     title = f"{METRICS[y_key].title} against {x_title.lower()}"
-    return TradeOff(title, x_axis, y_axis, f"{x_title} (%)", words.heading(y_key), points)
+    return TradeOff(title, x_axis, y_axis, f"{x_title} (%)", wording.heading(y_key), points)
 
 
 def _complement(share: Estimate) -> Estimate:
@@ -176,8 +176,8 @@ def _complement(share: Estimate) -> Estimate:
 
 
 def _reading(key: str, cell: Estimate) -> str:
-    bounds = words.interval(key, cell)
-    return words.quantity(key, cell.value) + (f" ({bounds})" if bounds else "")
+    bounds = numbers.interval(key, cell)
+    return numbers.quantity(key, cell.value) + (f" ({bounds})" if bounds else "")
 
 
 def _free_label_y(name: str, x: Span, y: Span, placed: Sequence[Point]) -> float:

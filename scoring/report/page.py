@@ -5,23 +5,17 @@ from pathlib import Path
 from rightvoice.dataset.items import Build
 from rightvoice.scoring.display.html import LISTEN_PAGE, REPORT_PAGE, pages_folder, render
 from rightvoice.scoring.display.wording import provenance
+from rightvoice.scoring.metrics.catalogue import HEADLINE, METRICS
 from rightvoice.scoring.report import figures
 from rightvoice.scoring.report.exports import to_csv, to_latex, to_markdown
 from rightvoice.scoring.report.records import Report
-from rightvoice.scoring.report.tables import bucket_tables, main_tables, part_tables
+from rightvoice.scoring.report.tables import all_warnings, bucket_tables, main_tables, part_tables
 from rightvoice.util.files import remove, write_text
 
 # No system's folder begins with an underscore.
 FIGURES_FOLDER = "_figures"
 TRADE_OFF = "trade_off"
-PLOTTED = (
-    "wrong_voice_rate",
-    "target_word_recall",
-    "si_sdr",
-    "leak_events_per_min",
-    "target_lost_rate",
-    "absent_silent_rate",
-)
+PLOTTED = sorted((key for key in HEADLINE if not METRICS[key].of_triples), key=lambda key: not METRICS[key].needs_words)
 
 
 def write_report(build: Build, report: Report, scores_root: Path) -> Path:
@@ -49,6 +43,7 @@ def write_report(build: Build, report: Report, scores_root: Path) -> Path:
         write_text(page.with_suffix(suffix), export(report))
     html = render(
         REPORT_PAGE,
+        warnings=all_warnings(report),
         tables=main_tables(report),
         trade_off=trade_off,
         panels=panels,

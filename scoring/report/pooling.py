@@ -6,18 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from rightvoice.dataset.buckets import BUCKETS, NOT_APPLICABLE, bucket_title, label_title
-from rightvoice.dataset.items import Build, Item
-from rightvoice.scoring.display.wording import counted, quantity
+from rightvoice.dataset.items import Build
+from rightvoice.errors import counted
+from rightvoice.scoring.display.numbers import quantity
 from rightvoice.scoring.metrics.catalogue import METRICS
-from rightvoice.scoring.report.records import (
-    BuildSummary,
-    Diagnosis,
-    Group,
-    Labelled,
-    LongFiles,
-    Report,
-    SystemReport,
-)
+from rightvoice.scoring.report.records import Diagnosis, Group, Labelled, LongFiles, Report, SystemReport
 from rightvoice.scoring.stats.coverage import (
     Coverage,
     cite,
@@ -25,23 +18,20 @@ from rightvoice.scoring.stats.coverage import (
     group_alike,
     leading_run,
     own_notes,
-    scope_of,
     unlike,
 )
 from rightvoice.scoring.stats.intervals import Estimate
+from rightvoice.scoring.stats.summary import BuildSummary, summarise_build
 from rightvoice.scoring.stats.units import (
     Estimates,
     Unit,
     bucket_cells,
     estimates,
     is_long,
-    readers_of,
     tally_table,
     units_of,
 )
 from rightvoice.scoring.store.records import PART_LABELS, Scores
-
-__all__ = ["Report", "make_report", "summarise_build"]
 
 CONTROL_ORDER = ("oracle", "mixture", "silence")
 CLEARLY_NEAREST = {"capture": "target_near", "target_to_partner": BUCKETS["target_to_partner"].labels[-1]}
@@ -82,37 +72,6 @@ def make_report(
         groups=tuple(groups),
         warnings=tuple(_report_warnings(scores, systems)),
         systems={name: systems[name] for group in groups for name in group.systems},
-    )
-
-
-def summarise_build(build: Build, *, quick: bool) -> BuildSummary:
-    items = build.select(quick=quick)
-    kinds = [item.kind for item in items]
-    return BuildSummary(
-        id=build.id,
-        seed=build.info.seed if build.info else None,
-        scope=scope_of(build, quick=quick),
-        synthetic=bool(build.info and build.info.synthetic),
-        sources=build.info.sources if build.info else {},
-        clips=kinds.count("clip"),
-        long=kinds.count("long"),
-        absent=sum(item.target_absent and item.kind != "swap" for item in items),
-        swap_triples=kinds.count("swap") // 3,
-        readers=len({reader for item in items for reader in readers_of(item)}) or None,
-        intervals=_intervals_rest_on(items),
-    )
-
-
-def _intervals_rest_on(items: Sequence[Item]) -> str:
-    unknown = sum(not readers_of(item) for item in items)
-    caution = "They are too narrow if those readers recur."
-    if unknown == len(items):
-        return f"The readers are unknown, so 95% intervals take items as independent. {caution}"
-    if not any(item.partner_readers for item in items):
-        return f"95% intervals resample target readers only, as the partners are unknown. {caution}"
-    both = "95% intervals resample readers in both roles"
-    return (
-        f"{both}; with readers unknown, {counted(unknown, 'item')} count singly. {caution}" if unknown else f"{both}."
     )
 
 

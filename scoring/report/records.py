@@ -5,30 +5,14 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from rightvoice.dataset.manifest import SourceInfo
+from rightvoice.scoring.stats.coverage import Scope
+from rightvoice.scoring.stats.summary import BuildSummary
 from rightvoice.scoring.stats.units import Estimates
 from rightvoice.system_info import SystemInfo
 
 REPORT_FORMAT_VERSION = 1
 
-Scope = Literal["quick", "full"]
 Labelled = dict[str, dict[str, Estimates]]
-
-
-class BuildSummary(Struct, frozen=True, kw_only=True):
-    """Counts are of the items in the report's scope. `seed` is `None` for a set made elsewhere."""
-
-    id: str
-    seed: int | None
-    scope: Scope
-    synthetic: bool
-    sources: dict[str, SourceInfo]
-    clips: int
-    long: int
-    absent: int
-    swap_triples: int
-    readers: int | None
-    intervals: str
 
 
 class DiagnosisTable(Struct, frozen=True):

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from rightvoice.dataset.buckets import bucket_order, bucket_title, label_order, label_title
-from rightvoice.scoring.display.wording import HEADLINE, NO_SAMPLE_TRACK, PART_TITLES, defined_keys
-from rightvoice.scoring.metrics.catalogue import METRICS
+from rightvoice.scoring.display.wording import NO_SAMPLE_TRACK, PART_TITLES, defined_keys
+from rightvoice.scoring.metrics.catalogue import HEADLINE, METRICS
 from rightvoice.scoring.report.records import Labelled, Report, SystemReport
 from rightvoice.scoring.stats.intervals import Estimate
 from rightvoice.scoring.stats.units import Estimates
@@ -106,3 +106,12 @@ def _by_label(
         found = ((system, labelled(system).get(name, {}).get(label)) for system in report.systems.values())
         if rows := [Row(system, cells) for system, cells in found if cells]:
             yield Section(label_title(label), rows)
+
+
+def all_warnings(report: Report) -> list[str]:
+    """The report's own warnings, then the systems'. One that several share is given once."""
+    names: dict[str, list[str]] = {}
+    for system in report.systems.values():
+        for warning in system.warnings:
+            names.setdefault(warning, []).append(system.name)
+    return [*report.warnings, *(f"{', '.join(who)}: {warning}" for warning, who in names.items())]

@@ -1,13 +1,14 @@
 """A report for a terminal of 80 columns, in plain ASCII."""
 
-import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from rightvoice.scoring.display.wording import HEADLINE, THIN, all_warnings, interval, number, provenance, support
+from rightvoice.scoring.display.numbers import interval, number
+from rightvoice.scoring.display.terminal import WIDTH, listed, printable, table_lines, wrap
+from rightvoice.scoring.display.wording import THIN, provenance, support
+from rightvoice.scoring.metrics.catalogue import HEADLINE
 from rightvoice.scoring.report.records import Report
-from rightvoice.scoring.report.tables import Row, Table, bucket_tables, main_tables, part_tables
+from rightvoice.scoring.report.tables import Row, Table, all_warnings, bucket_tables, main_tables, part_tables
 
-WIDTH = 80
 LEAST_NAME_WIDTH = 11
 
 
@@ -30,20 +31,6 @@ def full_text(report: Report, *, buckets: bool = False) -> str:
     return _join(report, tables, listed("Weakest buckets", weakest), listed("Diagnosis", diagnosis), "\n".join(cited))
 
 
-def printable(text: str) -> str:
-    """Users' text must not move the cursor or recolour the terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)
-
-
-def wrap(text: str, first: str = "", later: str = "") -> str:
-    return textwrap.fill(printable(text), WIDTH, initial_indent=first, subsequent_indent=later, break_on_hyphens=False)
-
-
-def listed(title: str, sentences: Iterable[str]) -> str:
-    lines = [wrap(sentence, "- ", "  ") for sentence in sentences]
-    return "\n".join([title, *lines]) if lines else ""
-
-
 def _join(report: Report, tables: Sequence[Table], *more: str) -> str:
     thin = f" *{THIN}" if any(table.has_thin for table in tables) else ""
     blocks = [
@@ -57,31 +44,23 @@ def _join(report: Report, tables: Sequence[Table], *more: str) -> str:
 
 
 def _table(table: Table) -> str:
-    keys = table.keys
+    """Intervals lose their decimals if they must, and a name that does not fit gets a line of its own."""
     for brief in (False, True):
-        cells = {id(row): _cells(row, keys, brief=brief) for row in table.rows}
-        heading = [[f"{HEADLINE[key][line]} " for key in keys] for line in (0, 1)]
-        every_line = heading + [line for pair in cells.values() for line in pair]
-        widths = [max(len(text) for text in column) for column in zip(*every_line, strict=True)]
-        if WIDTH - sum(widths) - len(keys) >= LEAST_NAME_WIDTH:
-            widths = [width + 1 for width in widths]
+        cells = [[f"{HEADLINE[key].lines[line]} " for key in table.keys] for line in (0, 1)]
+        cells += [line for row in table.rows for line in _cells(row, table.keys, brief=brief)]
+        room = WIDTH - 1 - max(map(len, table_lines([["", *line] for line in cells], gap=1 - brief)))
+        if room >= LEAST_NAME_WIDTH:
             break
-    room = max(WIDTH - sum(widths), 0)
-    name_width = min(room, max(LEAST_NAME_WIDTH, *(len(row.system.label) + 1 for row in table.rows)))
-
-    def line(name: str, texts: Sequence[str]) -> str:
-        name = printable(name)
-        above, name = (wrap(name) + "\n", "") if len(name) >= name_width and name else ("", name)
-        return above + (name.ljust(name_width) + "".join(map(str.rjust, texts, widths))).rstrip()
-
-    lines = [wrap(table.title), *([wrap(table.note)] if table.note else []), *(line("", texts) for texts in heading)]
+    labels = [row.system.label for row in table.rows]
+    names = ["", "", *(name for label in labels for name in (label if len(label) <= room else "", ""))]
+    drawn = table_lines([[name, *line] for name, line in zip(names, cells, strict=True)], gap=1 - brief)
+    waiting = iter(drawn[2:])
+    lines = [wrap(table.title), *([wrap(table.note)] if table.note else []), *drawn[:2]]
     for section in table.sections:
         rests_on = support(max((row.widest for row in section.rows), key=lambda cell: cell.n))
-        lines.append(wrap(f"-- {section.title} ({rests_on})") + " ")
-        lines[-1] = lines[-1].ljust(name_width + sum(widths) - 1, "-").rstrip()
+        lines.append(f"{wrap(f'-- {section.title} ({rests_on})')} ".ljust(max(map(len, drawn)), "-").rstrip())
         for row in section.rows:
-            values, intervals = cells[id(row)]
-            lines += [line(row.system.label, values), line("", intervals)]
+            lines += [*([wrap(row.system.label)] if len(row.system.label) > room else []), next(waiting), next(waiting)]
     return "\n".join(lines)
 
 

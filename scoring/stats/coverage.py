@@ -3,17 +3,18 @@
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal
 from urllib.parse import quote
 
 from msgspec.structs import replace
 
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import name_some
-from rightvoice.scoring.report.records import Scope
 from rightvoice.scoring.stats.units import scored
 from rightvoice.scoring.store.records import Scores, Signature
 from rightvoice.system_info import CONTROL_NAMES
 
+Scope = Literal["quick", "full"]
 FLAG_NOTES = {
     "not_waveform_preserving": (
         "not waveform-preserving",

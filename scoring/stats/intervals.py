@@ -70,7 +70,7 @@ def reader_matrix(readers_by_item: Sequence[Iterable[str]]) -> sparse.csr_array:
 
 
 def pool(table: TallyTable, units: Sequence[str]) -> list[Estimate]:
-    """An estimate per column. `units` choose the interval's shape: the catalogue's, or `windows_per_min`."""
+    """An estimate per column. `units` are the catalogue's, and choose the interval's shape."""
     unit, ceiling = _as_shares(units)
     table = replace(table, denominators=table.denominators * ceiling)
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -15,8 +15,8 @@ from rightvoice.scoring.stats.intervals import Estimate, TallyTable, pool, reade
 from rightvoice.scoring.store.records import ItemScore, Scores, Tallies
 
 KEYS = tuple(METRICS)
-METRIC_UNITS = tuple("windows_per_min" if key == "leak_events_per_min" else METRICS[key].unit for key in KEYS)
-SWAP_KEYS = ("swap_pass_rate", "swap_pair_rate")
+METRIC_UNITS = tuple(metric.unit for metric in METRICS.values())
+SWAP_KEYS = tuple(key for key in KEYS if METRICS[key].of_triples)
 
 Estimates = dict[str, Estimate]
 Mask = NDArray[np.bool_]
@@ -55,8 +55,8 @@ def units_of(items: Sequence[Item], scores: Mapping[str, ItemScore]) -> list[Uni
     for triple in triples.values():
         if len(triple) == 3:
             right = {role: scores[item.id].swap_right for role, item in triple.items()}
-            passed = (all(right.values()), bool(right["a"] and right["b"]))
-            tallies = {key: (float(result), 1.0) for key, result in zip(SWAP_KEYS, passed, strict=True)}
+            passed = {"swap_pass_rate": all(right.values()), "swap_pair_rate": bool(right["a"] and right["b"])}
+            tallies = {key: (float(result), 1.0) for key, result in passed.items()}
             readers = tuple(reader for item in triple.values() for reader in readers_of(item))
             units.append(Unit(triple["a"].id, "swap", readers, {}, {} if None in right.values() else tallies))
     return units

@@ -8,15 +8,22 @@ import time
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 import msgspec
 
-from rightvoice.scoring.calibration_evidence import Evidence
-from rightvoice.scoring.store.records import ItemScore
 from rightvoice.util.files import write_bytes
 
-Entry = TypeVar("Entry", ItemScore, Evidence)
+
+class OfOutput(Protocol):
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def output_digest(self) -> str: ...
+
+
+Entry = TypeVar("Entry", bound=OfOutput)
 
 _STALE_PER_ITEM = 2
 

@@ -19,7 +19,7 @@ from rightvoice.scoring.diagnosis.departures import FEWEST_READERS, pooled, verd
 from rightvoice.scoring.diagnosis.job import CannotRun, Job, status_of
 from rightvoice.scoring.diagnosis.records import Measure, StageResult
 from rightvoice.scoring.diagnosis.subset import reader_of
-from rightvoice.scoring.diagnosis.wording import SHARE, interval, number
+from rightvoice.scoring.display.numbers import SHARE, interval, number
 from rightvoice.scoring.stats.intervals import Estimate
 from rightvoice.scoring.store.records import Tallies
 
@@ -138,7 +138,7 @@ def _sentence(harm: str, name: str, gap: Estimate) -> str:
         cause, worse = "Sex", f"for {SEXES[value < 0]} targets at equal level"
     else:
         cause, worse = "Level", f"on {('quiet', 'loud')[value < 0]} input within a sex"
-    return f"{cause}: {HARMS[harm]} is {number(abs(value), SHARE)} points higher {worse} (gap {interval(gap, SHARE)})."
+    return f"{cause}: {HARMS[harm]} is {number(SHARE, abs(value))} points higher {worse} (gap {interval(SHARE, gap, '..')})."
 
 
 def _explained(harm: str, gaps: Mapping[str, Estimate]) -> Iterator[str]:

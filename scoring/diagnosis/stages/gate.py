@@ -13,11 +13,11 @@ from rightvoice.audio import Samples, samples_hash
 from rightvoice.errors import name_some
 from rightvoice.recogniser.whisper import Whisper
 from rightvoice.scoring.diagnosis.case import Case, cache_entry, joined
-from rightvoice.scoring.diagnosis.departures import Paired, paired, paired_share
+from rightvoice.scoring.diagnosis.departures import Paired, against_clean, paired, paired_share
 from rightvoice.scoring.diagnosis.job import CannotRun, Job, status_of
 from rightvoice.scoring.diagnosis.measures.word_errors import Errors, count_errors, reference_words
 from rightvoice.scoring.diagnosis.records import Measure, StageResult
-from rightvoice.scoring.diagnosis.wording import SHARE, against_clean
+from rightvoice.scoring.display.numbers import SHARE
 
 # The most by which the output may exceed the clean target.
 LIMITS = {"wer": 0.25, "cer": 0.20, "other_language": 0.25}

@@ -15,15 +15,14 @@ from msgspec.structs import replace
 
 from rightvoice.audio import Samples, samples_hash, to_samples
 from rightvoice.dataset.items import Item
-from rightvoice.errors import RightVoiceError
+from rightvoice.errors import RightVoiceError, counted
 from rightvoice.recogniser.torch_runtime import one_torch_thread
 from rightvoice.scoring.diagnosis.case import LOST_DB, SHORTEST_VOICE_S, Case, cache_entry, joined, speech_of
 from rightvoice.scoring.diagnosis.departures import Paired, paired, paired_share, verdict, without_voice
 from rightvoice.scoring.diagnosis.job import CannotRun, Job, status_of
 from rightvoice.scoring.diagnosis.records import Measure, StageResult
 from rightvoice.scoring.diagnosis.subset import reader_of
-from rightvoice.scoring.diagnosis.wording import SHARE, number, quantity
-from rightvoice.scoring.display.wording import counted
+from rightvoice.scoring.display.numbers import SHARE, number, quantity
 from rightvoice.speaker_encoders import ENCODERS, load_encoder
 from rightvoice.util.extras import is_installed, missing_extra
 from rightvoice.util.progress import notify
@@ -103,10 +102,10 @@ def _measures(voices: Mapping[Item, Voices], floor: float, anchor: float) -> dic
 def _sentence(key: str, measure: Measure) -> str:
     if key == "target":
         return (
-            f"The voice is not the target's: {number(measure.output, '')}, where a stranger's is 0 and the target's 1."
+            f"The voice is not the target's: {number('', measure.output)}, where a stranger's is 0 and the target's 1."
         )
     what = "holds no voice" if key == "no_voice" else "is nearer the partner's voice than the target's"
-    return f"The output {what} in {quantity(measure.output, SHARE)} of the items."
+    return f"The output {what} in {quantity(SHARE, measure.output)} of the items."
 
 
 def _similarities_to_strangers(voices: Mapping[Item, Voices]) -> list[float]:

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from rightvoice.audio import SAMPLE_RATE, samples_hash
 from rightvoice.dataset.items import Item
+from rightvoice.errors import counted
 from rightvoice.scoring.diagnosis.case import LOST_DB, Case, at_speaking_level, cache_entry
 from rightvoice.scoring.diagnosis.departures import Paired, against_readers, paired, paired_share, pooled, reader_spread
 from rightvoice.scoring.diagnosis.job import CannotRun, Job, status_of
@@ -29,8 +30,7 @@ from rightvoice.scoring.diagnosis.measures.phone_tokens import (
     placed_tokens,
 )
 from rightvoice.scoring.diagnosis.records import Measure, StageResult, Verdict, WorstToken
-from rightvoice.scoring.diagnosis.wording import SHARE, quantity
-from rightvoice.scoring.display.wording import counted
+from rightvoice.scoring.display.numbers import SHARE, quantity
 from rightvoice.scoring.outputs.read import file_digest
 from rightvoice.scoring.store.records import Tallies
 from rightvoice.util.extras import require_extra
@@ -163,9 +163,9 @@ def _sentence(key: str, measure: Measure) -> str:
     title, value, tokens = CLASSES[name].title, measure.difference.value or 0.0, measure.tokens or 0
     if quality == "lost":
         return f"{title}: {round(value * tokens)} of {counted(tokens, 'token')} lost."
-    how = f"{quantity(abs(value), measure.unit)} {QUALITIES[quality].too[value > 0]}"
+    how = f"{quantity(measure.unit, abs(value))} {QUALITIES[quality].too[value > 0]}"
     if quality == "surviving":
-        how = f"keep {quantity(measure.output, SHARE)} of their duration, against {quantity(measure.clean, SHARE)}"
+        how = f"keep {quantity(SHARE, measure.output)} of their duration, against {quantity(SHARE, measure.clean)}"
     return f"{title} {how} ({abs(measure.scaled or 0):.1f} SD, {counted(tokens, 'token')})."
 
 

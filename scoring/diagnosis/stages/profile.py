@@ -11,14 +11,21 @@ from msgspec import Struct
 
 from rightvoice.audio import Samples, samples_hash
 from rightvoice.dataset.items import Item
+from rightvoice.errors import counted
 from rightvoice.scoring.diagnosis.case import Case, at_speaking_level, cache_entry, joined
-from rightvoice.scoring.diagnosis.departures import Paired, against_readers, paired, reader_spread, without_voice
+from rightvoice.scoring.diagnosis.departures import (
+    Paired,
+    against_clean,
+    against_readers,
+    paired,
+    reader_spread,
+    without_voice,
+)
 from rightvoice.scoring.diagnosis.job import CannotRun, Job, status_of
 from rightvoice.scoring.diagnosis.measures import voice_measures
 from rightvoice.scoring.diagnosis.measures.voice_measures import Values
 from rightvoice.scoring.diagnosis.records import Measure, StageResult
-from rightvoice.scoring.diagnosis.wording import SHARE, against_clean
-from rightvoice.scoring.display.wording import counted
+from rightvoice.scoring.display.numbers import SHARE
 from rightvoice.util.extras import is_installed, missing_extra
 
 LIMIT_BANDS = 0.5

@@ -12,7 +12,7 @@ from rightvoice.scoring.diagnosis.departures import Paired, paired, pooled
 from rightvoice.scoring.diagnosis.job import CannotRun, Job, default_model
 from rightvoice.scoring.diagnosis.measures.word_errors import count_errors, reference_words
 from rightvoice.scoring.diagnosis.records import Measure, StageResult
-from rightvoice.scoring.diagnosis.wording import SHARE, interval, number
+from rightvoice.scoring.display.numbers import SHARE, interval, number
 
 DEFAULT = "wav2vec2"
 
@@ -47,8 +47,8 @@ def run(job: Job) -> StageResult:
         "output_gap": gap("Second - first, output", 0, 1),
         "excess_gap": gap("Second - first, added errors", -1, 1),
     }
-    added = [number(measures[key].difference.value, SHARE) for key in ("first_wer", "second_wer")]
-    between = interval(measures["excess_gap"].difference, SHARE)
+    added = [number(SHARE, measures[key].difference.value) for key in ("first_wer", "second_wer")]
+    between = interval(SHARE, measures["excess_gap"].difference, "..")
     note = f"The system adds {added[0]} points of WER by the first recogniser and {added[1]} by the second"
     return StageResult(
         status="measured",
