@@ -1,18 +1,20 @@
 """From the source flags to records: each folder's layout is detected, and a missing flag means the official corpus."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-from rightvoice.data_sources.corpora import ami, common_voice, fsd50k, librispeech, libritts_r, reverbdb
+from rightvoice.data_sources.catalogue import LAYOUTS
+from rightvoice.data_sources.corpora import ami, common_voice, fsd50k, libritts_r, reverbdb
+from rightvoice.data_sources.corpus import Corpus
 from rightvoice.data_sources.fetch import cache
-from rightvoice.data_sources.fetch.corpus import Corpus
 from rightvoice.data_sources.fetch.fetching import fetch
 from rightvoice.data_sources.folders import list_files
 from rightvoice.data_sources.own import noise_folder, room_folder, rttm, speaker_folders
 from rightvoice.data_sources.own.archives import open_source
 from rightvoice.data_sources.records import Noise, Rooms, Sources, Speech, Timelines
-from rightvoice.errors import RightVoiceError
+from rightvoice.errors import RightVoiceError, counted
 
 
 def load_sources(
@@ -47,26 +49,25 @@ def load_sources(
 
 
 def official_folder(corpus: Corpus) -> Path:
-    """The source flag that a fetched corpus amounts to. FSD50K's dev clips, if fetched too, are no part of it."""
-    folder = cache.corpus_dir(corpus)
-    return folder / "FSD50K.eval_audio" if corpus == fsd50k.CORPUS else folder
+    """The source flag that a fetched corpus amounts to."""
+    return cache.corpus_dir(corpus) / corpus.subfolder
 
 
 def summary(corpus: Corpus) -> str:
     """What a fetched corpus holds, in a few words."""
     folder = official_folder(corpus)
-    if corpus == libritts_r.CORPUS:
+    if corpus.flag == "--speech":
         speech = load_speech(folder)
         counts = {"reader": len(speech.readers), "utterance": len(speech.utterances)}
-    elif corpus == ami.CORPUS:
+    elif corpus.flag == "--timelines":
         counts = {"meeting": len(load_timelines(folder).meetings)}
-    elif corpus == reverbdb.CORPUS:
+    elif corpus.flag == "--rooms":
         rooms = load_rooms(folder).rooms
         counts = {"microphone": len(rooms), "response": sum(len(room.files) for room in rooms)}
     else:
         kinds = Counter(clip.kind for clip in load_noise(folder).clips)
         counts = {"noise clip": kinds["noise"], "music clip": kinds["music"]}
-    return ", ".join(f"{count:,} {thing}{'s' * (count != 1)}" for thing, count in counts.items())
+    return ", ".join(counted(count, thing) for thing, count in counts.items())
 
 
 def load_speech(path: Path) -> Speech:
@@ -74,9 +75,7 @@ def load_speech(path: Path) -> Speech:
     speech = common_voice.load(folder)
     if speech is None:
         files = list_files(folder)
-        speech = (
-            librispeech.load(folder, files) or libritts_r.load(folder, files) or speaker_folders.load(folder, files)
-        )
+        speech = _published("speech", folder, files) or speaker_folders.load(folder, files)
     if not speech.utterances:
         raise RightVoiceError(path, _nothing_usable("utterance", speech.left_out), "Check it, or name another --speech")
     return speech
@@ -88,7 +87,7 @@ def load_timelines(path: Path) -> Timelines:
     else:
         folder = open_source(path, ami.CORPUS)
         files = list_files(folder)
-    timelines = ami.load(folder, files) or rttm.load(folder, files)
+    timelines = _published("timelines", folder, files) or rttm.load(folder, files)
     if timelines is None:
         raise RightVoiceError(path, "it holds no *.rttm and no *.words.xml", "Name RTTM files or the AMI annotations")
     if not timelines.meetings:
@@ -99,7 +98,7 @@ def load_timelines(path: Path) -> Timelines:
 def load_rooms(path: Path) -> Rooms:
     folder = open_source(path, reverbdb.CORPUS)
     files = list_files(folder)
-    rooms = reverbdb.load(folder, files) or room_folder.load(folder, files)
+    rooms = _published("rooms", folder, files) or room_folder.load(folder, files)
     if not rooms.rooms:
         raise RightVoiceError(
             path,
@@ -112,10 +111,16 @@ def load_rooms(path: Path) -> Rooms:
 def load_noise(path: Path) -> Noise:
     folder = open_source(path, fsd50k.WITH_DEV)
     files = list_files(folder)
-    noise = fsd50k.load(folder, files) or noise_folder.load(folder, files)
+    noise = _published("noise", folder, files) or noise_folder.load(folder, files)
     if not noise.clips:
         raise RightVoiceError(path, _nothing_usable("clip", noise.left_out), "Check it, or name another --noise")
     return noise
+
+
+def _published(kind: str, folder: Path, files: Sequence[str]) -> Any:
+    """The records of the first corpus whose layout the folder has, or `None`."""
+    found = (layout.imported().load(folder, files) for layout in LAYOUTS if layout.gives == kind)
+    return next(filter(None, found), None)
 
 
 def _nothing_usable(thing: str, left_out: Mapping[str, str]) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
-from rightvoice.data_sources.fetch.corpus import Archive, Corpus, Part
+from rightvoice.data_sources.corpus import Archive, Corpus, Part
 from rightvoice.data_sources.folders import base_name
 from rightvoice.data_sources.records import Segment, Timelines
 from rightvoice.data_sources.segments import make_meeting

@@ -8,7 +8,7 @@ from typing import Literal
 
 import msgspec
 
-from rightvoice.data_sources.fetch.corpus import Archive, Corpus, Part
+from rightvoice.data_sources.corpus import Archive, Corpus, Part
 from rightvoice.data_sources.folders import duration_s
 from rightvoice.data_sources.records import Noise, NoiseClip
 from rightvoice.data_sources.sound_words import names_a_voice, words
@@ -83,6 +83,8 @@ CORPUS = Corpus(
         Part((_archive("metadata.zip", 6_700_838, "b9ea0c829a411c1d42adb9da539ed237"),), 6.0, tables=True),
         Part(EVAL_AUDIO, 1.43),
     ),
+    # The dev clips, if fetched too, are no part of the benchmark.
+    subfolder="FSD50K.eval_audio",
 )
 WITH_DEV = replace(CORPUS, title="FSD50K eval and dev", parts=(*CORPUS.parts, Part(DEV_AUDIO, 1.4)))
 

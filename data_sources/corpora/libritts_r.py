@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rightvoice.data_sources.corpora.libri_tree import index_tree, match_tree
-from rightvoice.data_sources.fetch.corpus import Archive, Corpus, Part
+from rightvoice.data_sources.corpus import Archive, Corpus, Part
 from rightvoice.data_sources.records import Speech
 from rightvoice.util.progress import notify
 from rightvoice.util.text import read_lines, read_text

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from rightvoice.data_sources.fetch.corpus import Archive, Corpus, Part
+from rightvoice.data_sources.corpus import Archive, Corpus, Part
 from rightvoice.data_sources.records import Room, Rooms
 from rightvoice.util.text import read_text
 

@@ -15,7 +15,7 @@ from pathlib import Path
 import msgspec
 from filelock import FileLock, Timeout
 
-from rightvoice.data_sources.fetch.corpus import Archive, Corpus, Part
+from rightvoice.data_sources.corpus import Archive, Corpus, Part
 from rightvoice.data_sources.folders import list_files
 from rightvoice.errors import RightVoiceError
 from rightvoice.util.files import cache_dir, digest, read_json, remove, write_json

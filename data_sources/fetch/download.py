@@ -12,7 +12,7 @@ from time import sleep
 import httpx
 
 from rightvoice import __version__
-from rightvoice.data_sources.fetch.corpus import Archive
+from rightvoice.data_sources.corpus import Archive
 from rightvoice.errors import RightVoiceError
 from rightvoice.util.progress import notify, progress_bar
 

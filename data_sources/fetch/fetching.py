@@ -10,9 +10,10 @@ from pathlib import Path
 import click
 from tqdm import tqdm
 
-from rightvoice.data_sources.corpora import ami, fsd50k, libritts_r, reverbdb
+from rightvoice.data_sources.catalogue import fetchable
+from rightvoice.data_sources.corpora import fsd50k
+from rightvoice.data_sources.corpus import Archive, Corpus, Part
 from rightvoice.data_sources.fetch import cache
-from rightvoice.data_sources.fetch.corpus import Archive, Corpus, Part
 from rightvoice.data_sources.fetch.download import WrongContent, download, public_url, verify
 from rightvoice.data_sources.fetch.mirror import find_mirror, is_address
 from rightvoice.data_sources.fetch.unpack import BadArchive, unpack, unpack_tar, unpacking
@@ -21,9 +22,8 @@ from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.util.files import remove
 from rightvoice.util.progress import notify
 
-OFFICIAL = (ami.CORPUS, libritts_r.CORPUS, fsd50k.CORPUS, reverbdb.CORPUS)
 ARCHIVE_NAMES = {
-    archive.name for corpus in (*OFFICIAL, fsd50k.WITH_DEV) for part in corpus.parts for archive in part.archives
+    archive.name for corpus in (*fetchable(), fsd50k.WITH_DEV) for part in corpus.parts for archive in part.archives
 }
 OWN_ARCHIVE_DEPTH = 3
 

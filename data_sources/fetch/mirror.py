@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from rightvoice.data_sources.fetch.corpus import Archive, Corpus
+from rightvoice.data_sources.corpus import Archive, Corpus
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.util.text import read_text
 

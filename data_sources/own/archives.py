@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from rightvoice.data_sources.corpus import Corpus
 from rightvoice.data_sources.fetch import cache
-from rightvoice.data_sources.fetch.corpus import Corpus
 from rightvoice.data_sources.fetch.unpack import ARCHIVE_NAME, pieces_of, unpack, unpacking
 from rightvoice.data_sources.folders import list_files
 from rightvoice.errors import RightVoiceError

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
-CORPORA = ("ami", "libritts-r", "fsd50k", "reverbdb")
+from rightvoice.data_sources.catalogue import FETCH_KEYS, fetchable
 
 
 @click.command(short_help="Download, verify and index the official corpora.")
-@click.argument("corpora", nargs=-1, type=click.Choice(CORPORA, case_sensitive=False))
+@click.argument("corpora", nargs=-1, type=click.Choice(FETCH_KEYS, case_sensitive=False))
 @click.option("--yes", "-y", "assume_yes", is_flag=True, help="Download without asking.")
 @click.option(
     "--from",
@@ -32,10 +32,10 @@ def command(
     RIGHTVOICE_CACHE names and which can be moved.
     """
     from rightvoice.data_sources.corpora import fsd50k
-    from rightvoice.data_sources.fetch.fetching import OFFICIAL, fetch
+    from rightvoice.data_sources.fetch.fetching import fetch
     from rightvoice.data_sources.load import official_folder, summary
 
-    chosen = [corpus for corpus in OFFICIAL if corpus.key in (corpora or CORPORA)]
+    chosen = [corpus for corpus in fetchable() if corpus.key in (corpora or FETCH_KEYS)]
     if fsd50k_dev:
         chosen = [*(corpus for corpus in chosen if corpus != fsd50k.CORPUS), fsd50k.WITH_DEV]
     fetch(chosen, assume_yes=assume_yes, own_folders=own_folders, mirror=mirror)

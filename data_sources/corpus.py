@@ -46,7 +46,7 @@ def keep_all(_member: str) -> bool:
 class Corpus:
     """`key` names it on the command line and in the cache; `flag` is the option of `build` that replaces it.
 
-    `content` matches the paths of its audio or annotations once unpacked.
+    `content` matches the paths of its audio or annotations once unpacked. A build reads its `subfolder`.
     """
 
     key: str
@@ -55,3 +55,4 @@ class Corpus:
     content: re.Pattern[str]
     parts: tuple[Part, ...]
     keep: Callable[[str], bool] = keep_all
+    subfolder: str = ""

@@ -1,0 +1,37 @@
+"""The published corpora whose layouts are recognised. Naming them imports nothing, so `--help` can list them."""
+
+import importlib
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Literal
+
+from rightvoice.data_sources.corpus import Corpus
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`corpora/<module>.py` has `load(folder, files)`, which returns `None` for a folder in another layout.
+
+    With a `fetch_key`, it also has the `CORPUS` that `rightvoice fetch` downloads under that name.
+    """
+
+    module: str
+    gives: Literal["speech", "timelines", "rooms", "noise"]
+    fetch_key: str | None = None
+
+    def imported(self) -> ModuleType:
+        return importlib.import_module(f"rightvoice.data_sources.corpora.{self.module}")
+
+
+LAYOUTS = (
+    Layout("ami", "timelines", "ami"),
+    Layout("librispeech", "speech"),
+    Layout("libritts_r", "speech", "libritts-r"),
+    Layout("fsd50k", "noise", "fsd50k"),
+    Layout("reverbdb", "rooms", "reverbdb"),
+)
+FETCH_KEYS = tuple(layout.fetch_key for layout in LAYOUTS if layout.fetch_key)
+
+
+def fetchable() -> list[Corpus]:
+    return [layout.imported().CORPUS for layout in LAYOUTS if layout.fetch_key]
