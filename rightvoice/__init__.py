@@ -18,12 +18,14 @@ __all__ = [
     "RightVoiceError",
     "Scores",
     "System",
+    "build",
     "compare",
     "item_frame",
     "load_scores",
     "open_build",
     "report",
     "report_frame",
+    "run",
     "score",
     "score_item",
 ]
@@ -39,7 +41,7 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
-    from rightvoice.api import compare, item_frame, load_scores, report, report_frame, score, score_item
+    from rightvoice.api import build, compare, item_frame, load_scores, report, report_frame, run, score, score_item
     from rightvoice.audio import SAMPLE_RATE
     from rightvoice.dataset.build_folder import open_build
     from rightvoice.dataset.items import Build, Item

@@ -1,37 +1,113 @@
 """The functions of the Python API. Import these names from `rightvoice`; docs/api.md has examples."""
 
 import os
-import tempfile
 from collections.abc import Callable, Mapping
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
-import numpy as np
 
-from rightvoice.audio import Samples, as_samples
 from rightvoice.dataset.items import Build, Item
-from rightvoice.errors import RightVoiceError, name_some
+from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.compare import verdict
 from rightvoice.scoring.compare.records import Comparison
 from rightvoice.scoring.item_score import score_array
 from rightvoice.scoring.options import ScoreOptions
-from rightvoice.scoring.outputs.find import FolderOutputs, FunctionOutputs
+from rightvoice.scoring.outputs.find import FolderOutputs
 from rightvoice.scoring.report.pooling import make_report
 from rightvoice.scoring.report.records import Cell, Report
 from rightvoice.scoring.score import score_system
 from rightvoice.scoring.store import folders
 from rightvoice.scoring.store.records import ItemScore, Scores
-from rightvoice.systems.controls import CONTROLS
+from rightvoice.systems.protocol import System
+from rightvoice.systems.run.runner import RunOptions, RunResult, run_system
 from rightvoice.util.jobs import Workers
-from rightvoice.util.progress import progress_bar
+from rightvoice.workflows.running import chosen_system
+from rightvoice.workflows.scoring import Arrays, score_arrays, score_control
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Folder = str | os.PathLike[str]
-Arrays = Mapping[str, Any] | Callable[[Samples, Samples], Any]
+
+
+def build(
+    *,
+    seed: int,
+    out: Folder = "rightvoice-set",
+    speech: Folder | None = None,
+    timelines: Folder | None = None,
+    rooms: Folder | None = None,
+    noise: Folder | None = None,
+    clips: int = 1500,
+    long: int | None = None,
+    swap: int = 0,
+    recipe: Folder | None = None,
+    quick: bool = False,
+    words: bool = True,
+    recogniser: str | None = None,
+    language: str = "en",
+    device: str = "auto",
+    yes: bool = False,
+    jobs: int | None = None,
+) -> Build:
+    """Build a set from a seed, or resume one, as `rightvoice build` does."""
+    from rightvoice.workflows.building import make_build
+
+    made = make_build(
+        Path(out).expanduser(),
+        Workers(jobs),
+        seed=seed,
+        speech=_path(speech),
+        timelines=_path(timelines),
+        rooms=_path(rooms),
+        noise=_path(noise),
+        clips=clips,
+        long=long,
+        swap=swap,
+        recipe=_path(recipe),
+        quick=quick,
+        words=words,
+        recogniser=recogniser,
+        language=language,
+        device=device,
+        yes=yes,
+    )
+    assert made is not None, "only a shard leaves a build unfinished"
+    return made
+
+
+def run(
+    build: Build,
+    system: str | System | Callable[..., Any] | None = None,
+    *,
+    outputs: Folder,
+    name: str | None = None,
+    command: str | None = None,
+    settings: Mapping[str, object] | None = None,
+    rate: int | None = None,
+    chunk: float | None = None,
+    no_sample: bool = False,
+    threads: int = 1,
+    quick: bool = False,
+    timeout: float | None = None,
+    overwrite: bool = False,
+    keep: bool = False,
+    jobs: int | None = None,
+) -> RunResult:
+    """Write a system's outputs to a folder, as `rightvoice run` does. Items that it fails on are in `failures`.
+
+    `system` is what the command takes, or a function or `System` itself, which is pickled for processes of its own.
+    """
+    for keyword, value in {"rate": rate, "chunk": chunk, "threads": threads, "timeout": timeout}.items():
+        if value is not None and not value > 0:
+            raise RightVoiceError(keyword, f"it is {value}", "Give a number above 0")
+    pairs = tuple((key, str(value)) for key, value in (settings or {}).items())
+    options = RunOptions(name=name, quick=quick, time_limit_s=timeout, overwrite=overwrite, keep=keep)
+    with chosen_system(
+        system, command, settings=pairs, sample_rate=rate, chunk_s=chunk, no_sample=no_sample, threads=threads
+    ) as choice:
+        return run_system(build, choice, Path(outputs), options, Workers(jobs))
 
 
 def score_item(item: Item, output: Any, *, delay_samples: int = 0, gain_db: float = 0.0) -> dict[str, float]:
@@ -72,19 +148,11 @@ def score(
         allow_missing=allow_missing,
         scores_dir=_path(scores_dir),
     )
-    run = partial(score_system, build, name, options=options, workers=Workers(jobs))
     if outputs is None:
-        if name not in CONTROLS:
-            raise RightVoiceError(
-                name, "it is not a control, and has no outputs", "Pass a folder, arrays or a function"
-            )
-        return run(FunctionOutputs(CONTROLS[name], control=True))
+        return score_control(build, name, options, Workers(jobs))
     if isinstance(outputs, str | os.PathLike):
-        return run(FolderOutputs(Path(outputs).expanduser()))
-    # On disk, a model need not be pickled or run twice, and a whole set need not fit in memory.
-    with tempfile.TemporaryDirectory(prefix="rightvoice-") as scratch:
-        _save_arrays(build.select(quick=quick), name, outputs, Path(scratch))
-        return run(FunctionOutputs(partial(_saved_array, Path(scratch))))
+        return score_system(build, name, FolderOutputs(Path(outputs).expanduser()), options, Workers(jobs))
+    return score_arrays(build, name, outputs, options, Workers(jobs))
 
 
 def load_scores(build: Build, name: str, *, scores_dir: Folder | None = None) -> Scores:
@@ -141,23 +209,4 @@ def _values(item: ItemScore) -> dict[str, float]:
 
 
 def _path(folder: Folder | None) -> Path | None:
-    return None if folder is None else Path(folder)
-
-
-def _save_arrays(items: list[Item], name: str, outputs: Arrays, folder: Path) -> None:
-    if isinstance(outputs, Mapping) and (missing := [item.id for item in items if item.id not in outputs]):
-        raise RightVoiceError(
-            name, f"there is no array for {name_some(missing)}", "Give one for every item; missing is never silence"
-        )
-    with progress_bar(name, len(items)) as bar:
-        for item in items:
-            if isinstance(outputs, Mapping):
-                output = outputs[item.id]
-            else:
-                output = outputs(item.audio("mixture"), item.audio("sample"))
-            np.save(folder / f"{item.id}.npy", as_samples(output, f"the output for {item.id}"))
-            bar.update()
-
-
-def _saved_array(folder: Path, item: Item) -> Samples:
-    return np.load(folder / f"{item.id}.npy")
+    return None if folder is None else Path(folder).expanduser()

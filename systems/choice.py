@@ -10,7 +10,7 @@ from msgspec import Struct
 from rightvoice.audio import SAMPLE_RATE
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.systems.protocol import System
-from rightvoice.systems.registry import find_system, function_system
+from rightvoice.systems.registry import find_system, function_system, unpickle_system
 from rightvoice.systems.run.command import OutputReader, command_system, parse_command
 
 SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".jl", ".m", ".jar")
@@ -22,11 +22,13 @@ MODEL_SUFFIXES = (".pt", ".pth", ".ckpt", ".onnx", ".safetensors", ".bin", ".tar
 class Choice:
     """A system with the user's changes to its defaults. It is small and picklable.
 
-    Beside `command`, `spec` is only a name. With `skip_first`, the caller supplies the first stage's outputs.
+    Beside `command`, or a `pickled` file that holds the system, `spec` is only a name.
+    With `skip_first`, the caller supplies the first stage's outputs.
     """
 
     spec: str | None = None
     command: str | None = None
+    pickled: Path | None = None
     read_output: OutputReader | None = None
     settings: tuple[tuple[str, str], ...] = ()
     sample_rate: int | None = None
@@ -82,9 +84,9 @@ def resolve(choice: Choice) -> tuple[System, Traits]:
         script = next((part for part in arguments if part.endswith(SCRIPT_SUFFIXES)), arguments[0])
         name = choice.spec or Path(script).stem
     else:
-        found, source = find_system(choice.label)
+        found, source = unpickle_system(choice.pickled) if choice.pickled else find_system(choice.label)
         system = found if isinstance(found, System) else function_system(found, settings, choice.label)
-        sources = [str(source)] if source else []
+        sources = [str(path) for path in (source, choice.pickled) if path]
         name = "-".join(part.removesuffix(".py") for part in re.split(r"[/\\]", choice.label)[-1].split(":"))
     if unknown := sorted(settings.keys() - _setting_names(system)):
         known = name_some(sorted(_setting_names(system))) or "none"

@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import pickle
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,12 +12,15 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
+
 from rightvoice.errors import RightVoiceError
 from rightvoice.system_info import CONTROL_NAMES
 from rightvoice.systems.protocol import System
 from rightvoice.util.extras import install_command, is_installed, require_extra
 
 ENTRY_POINT_GROUP = "rightvoice.systems"
+PICKLE, IMPORT_PATH = "system.pickle", "path.pickle"
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,26 @@ def find_system(spec: str) -> tuple[System | Callable[..., Any], Path | None]:
         "no system has this name" + (f" (did you mean {close[0]}?)" if close else ""),
         "See `rightvoice run --list`, or give module:callable or --command",
     )
+
+
+def pickle_system(system: System | Callable[..., Any], folder: Path) -> Path:
+    """For a system that is an object in the caller's process. The import path goes along, so its modules are found."""
+    try:
+        (folder / PICKLE).write_bytes(cloudpickle.dumps(system))
+    except (pickle.PicklingError, TypeError, RuntimeError) as error:
+        remedy = "Give a rightvoice.System whose `load` makes the model, or name it as module:callable"
+        raise RightVoiceError("the system", f"it cannot be sent to another process ({error})", remedy) from None
+    (folder / IMPORT_PATH).write_bytes(pickle.dumps(sys.path))
+    return folder / PICKLE
+
+
+def unpickle_system(path: Path) -> tuple[System | Callable[..., Any], Path | None]:
+    """As `find_system`."""
+    sys.path[:0] = pickle.loads(path.with_name(IMPORT_PATH).read_bytes())
+    found = pickle.loads(path.read_bytes())
+    module = inspect.getmodule(found.load if isinstance(found, System) else found)
+    source = getattr(module, "__file__", None)
+    return found, Path(source) if source and module is not sys.modules["__main__"] else None
 
 
 def function_system(function: Callable[..., Any], settings: dict[str, str], spec: str) -> System:

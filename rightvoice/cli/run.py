@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -58,11 +58,8 @@ def command(
     keep: bool,
     score: bool,
     no_words: bool,
-    recogniser: str | None,
-    language: str | None,
-    device: str,
-    scores_dir: Path | None,
     workers: "Workers",
+    **scoring: Any,
 ) -> None:
     """Run a system on every item, and optionally score it.
 
@@ -71,11 +68,10 @@ def command(
     """
     from rightvoice.dataset.build_folder import open_build
     from rightvoice.scoring.options import ScoreOptions
-    from rightvoice.scoring.outputs.find import FolderOutputs
     from rightvoice.scoring.report.pooling import make_report
     from rightvoice.scoring.report.text import headline
-    from rightvoice.scoring.score import score_system
     from rightvoice.systems.run.runner import RunOptions, run_system
+    from rightvoice.workflows.running import score_run
 
     if score and workers.shard:
         raise RightVoiceError(
@@ -84,18 +80,9 @@ def command(
     build = open_build(build_dir)
     run_options = RunOptions(name=name, quick=quick, time_limit_s=time_limit_s, overwrite=overwrite, keep=keep)
     result = run_system(build, choice, outputs, run_options, workers)
-    click.echo(system_options.describe_run(result, outputs))
-    if score and result.made + result.kept:
-        score_options = ScoreOptions(
-            quick=quick,
-            words=not no_words,
-            recogniser=recogniser,
-            language=language,
-            device=device,
-            allow_missing=bool(result.failures),
-            scores_dir=scores_dir,
-        )
-        scores = score_system(build, result.info.name, FolderOutputs(outputs), score_options, workers)
+    system_options.show_run(result)
+    score_options = ScoreOptions(quick=quick, words=not no_words, **scoring)
+    if score and (scores := score_run(build, result, score_options, workers)):
         click.echo(f"\n{headline(make_report(build, [scores], quick=quick))}")
     if result.failures:
         sys.exit(1)

@@ -6,11 +6,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rightvoice.cli import check, options
-from rightvoice.errors import RightVoiceError, name_some
-from rightvoice.system_info import CONTROL_NAMES
+from rightvoice.errors import RightVoiceError
 
 if TYPE_CHECKING:
-    from rightvoice.scoring.outputs.find import Outputs
     from rightvoice.util.jobs import Workers
 
 
@@ -47,15 +45,19 @@ def command(
     """Score a system's outputs, or a control: mixture, silence or oracle."""
     from rightvoice.dataset.build_folder import open_build
     from rightvoice.scoring.options import ScoreOptions
+    from rightvoice.scoring.outputs.find import FolderOutputs
     from rightvoice.scoring.report.pooling import make_report
     from rightvoice.scoring.report.text import headline
     from rightvoice.scoring.score import score_system
+    from rightvoice.workflows.scoring import score_control
 
     asked = ScoreOptions(words=not no_words, **settings)
     _check_exports([path for path in (export_transcripts, export_reference) if path], no_words, asked.transcripts)
-    outputs = _outputs(name, outputs_dir, channel)
     build = open_build(build_dir)
-    scores = score_system(build, name, outputs, asked, workers)
+    if outputs_dir is None:
+        scores = score_control(build, name, asked, workers)
+    else:
+        scores = score_system(build, name, FolderOutputs(outputs_dir.absolute(), channel), asked, workers)
     if export_transcripts or export_reference:
         from rightvoice.scoring.words import export
 
@@ -68,18 +70,6 @@ def command(
         return
     click.echo(headline(make_report(build, [scores], quick=asked.quick)))
     click.echo(f"Delay {scores.run.delay_samples} samples, gain {scores.run.gain_db:z.2f} dB.")
-
-
-def _outputs(name: str, folder: Path | None, channel: int | None) -> "Outputs":
-    from rightvoice.scoring.outputs.find import FolderOutputs, FunctionOutputs
-    from rightvoice.systems.controls import CONTROLS
-
-    if folder is not None:
-        return FolderOutputs(folder.absolute(), channel)
-    if name not in CONTROLS:
-        cause = f"it is not a control ({name_some(CONTROL_NAMES)})"
-        raise RightVoiceError(f"--system {name}", cause, "Name the folder of its outputs with --outputs")
-    return FunctionOutputs(CONTROLS[name], control=True)
 
 
 def _check_exports(paths: list[Path], no_words: bool, transcripts: Path | None) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import wraps
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -62,34 +61,20 @@ def system(command: Callable[..., Any]) -> Callable[..., Any]:
         pairs: tuple[str, ...],
         rate: int | None,
         chunk: float | None,
-        no_sample: bool,
-        threads: int,
         **arguments: Any,
     ) -> Any:
-        from rightvoice.scoring.outputs.read import read_output
-        from rightvoice.systems.choice import Choice
+        from rightvoice.workflows.running import chosen_system
 
-        if spec is None and template is None:
-            raise RightVoiceError(
-                "SYSTEM", "none is given", "Give a name from `rightvoice run --list`, module:callable or --command"
-            )
-        choice = Choice(
-            spec=spec,
-            command=template,
-            read_output=None if template is None else read_output,
-            settings=tuple(parse_settings(pairs).items()),
-            sample_rate=rate,
-            chunk_s=chunk,
-            no_sample=no_sample,
-            threads=threads,
-        )
-        return command(choice=choice, **arguments)
+        changes = {name: arguments.pop(name) for name in ("no_sample", "threads")}
+        settings = tuple(parse_settings(pairs).items())
+        with chosen_system(spec, template, settings=settings, sample_rate=rate, chunk_s=chunk, **changes) as choice:
+            return command(choice=choice, **arguments)
 
     return with_choice
 
 
-def describe_run(result: "RunResult", outputs: Path) -> str:
-    info = result.info
+def show_run(result: "RunResult") -> None:
+    info, outputs = result.info, result.outputs
     counts = [f"{result.made} outputs made"]
     counts += [f"{result.kept} kept from before"] if result.kept else []
     counts += [f"{len(result.failures)} failed"] if result.failures else []
@@ -107,4 +92,4 @@ def describe_run(result: "RunResult", outputs: Path) -> str:
     lines += [f"No output for {name_some(ids)}: the system {reason}." for reason, ids in list(by_reason.items())[:20]]
     if result.failures:
         lines.append(f"Every failure is in {outputs / 'system.json'}. Run the command again to retry them.")
-    return "\n".join(lines)
+    click.echo("\n".join(lines))

@@ -37,8 +37,9 @@ class RunOptions:
 
 @dataclass(frozen=True)
 class RunResult:
-    """All but `info` is of the items asked for; `info` is of the whole folder."""
+    """`info` is of the whole folder, `outputs`; the rest is of the items asked for."""
 
+    outputs: Path
     info: RunInfo
     made: int
     kept: int
@@ -124,7 +125,7 @@ def _run(job: _Job, groups: list[tuple[Item, ...]], workers: Workers) -> RunResu
     finally:
         info = job.folder.summarise(job.traits)
     empty = tuple(item.id for group in groups for item in group if job.folder.is_empty(item.id))
-    return RunResult(info, made, kept, dict(sorted(failures.items())), empty)
+    return RunResult(job.folder.root, info, made, kept, dict(sorted(failures.items())), empty)
 
 
 def _run_group(job: _Job, group: tuple[Item, ...]) -> str | None:

@@ -1,0 +1,65 @@
+"""From a seed and sources to a finished build."""
+
+from pathlib import Path
+
+from rightvoice.builder.blueprint import Request, make_blueprint
+from rightvoice.builder.recipe import Recipe, read_recipe
+from rightvoice.builder.writing import refuse_other_content, write_build
+from rightvoice.data_sources.load import load_sources
+from rightvoice.dataset.build_folder import open_build
+from rightvoice.dataset.items import Build
+from rightvoice.dataset.word_timings import ensure_word_timings
+from rightvoice.errors import RightVoiceError
+from rightvoice.recogniser.load import load_recogniser
+from rightvoice.scoring.listen.page import write_listen
+from rightvoice.scoring.store.folders import scores_root
+from rightvoice.util.jobs import Workers
+from rightvoice.util.progress import notify
+
+CLIPS_PER_LONG_FILE = 50
+
+
+def make_build(
+    out: Path,
+    workers: Workers,
+    *,
+    seed: int,
+    speech: Path | None,
+    timelines: Path | None,
+    rooms: Path | None,
+    noise: Path | None,
+    clips: int,
+    long: int | None,
+    swap: int,
+    recipe: Path | None,
+    quick: bool,
+    words: bool,
+    recogniser: str | None,
+    language: str,
+    device: str,
+    yes: bool,
+) -> Build | None:
+    """Makes it or resumes it, by the flags of `rightvoice build`. `None` while other shards have work left."""
+    long = round(clips / CLIPS_PER_LONG_FILE) if long is None else long
+    if min(clips, long, swap) < 0:
+        raise RightVoiceError("clips, long and swap", "one of them is negative", "Give counts of items")
+    if not clips + swap + (0 if quick else long):
+        raise RightVoiceError("--clips 0", "the build would have no items", "Ask for some clips")
+    refuse_other_content(out)
+    asked = read_recipe(recipe) if recipe else Recipe()
+    # Before hours of downloading and rendering, not after.
+    loaded = load_recogniser(recogniser, language=language, device=device) if words else None
+    sources = load_sources(
+        speech, timelines, rooms, noise, need_rooms=asked.needs_rooms, need_noise=asked.needs_noise, assume_yes=yes
+    )
+    blueprint = make_blueprint(Request(seed, clips, long, swap, asked, language), sources, workers)
+    for source, left_out in blueprint.selection["left_out"].items():
+        if left_out:
+            notify(f"Left out of the {source}: {len(left_out)}. selection.json gives each with its reason.")
+    if not write_build(out, blueprint, workers, quick=quick):
+        return None
+    build = open_build(out)
+    write_listen(build, scores_root(build))
+    if loaded:
+        ensure_word_timings(build, loaded, workers)
+    return build

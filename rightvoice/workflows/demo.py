@@ -1,0 +1,52 @@
+"""The demo: a small set of synthetic voices, built, scored and reported."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from rightvoice.builder.blueprint import Request, make_blueprint
+from rightvoice.builder.recipe import Recipe, Shares
+from rightvoice.builder.writing import refuse_other_content, write_build
+from rightvoice.data_sources.demo.sources import demo_sources
+from rightvoice.dataset.build_folder import open_build
+from rightvoice.dataset.items import Build
+from rightvoice.recogniser.base import Recogniser
+from rightvoice.scoring.listen.page import write_listen
+from rightvoice.scoring.options import ScoreOptions
+from rightvoice.scoring.outputs.find import FolderOutputs
+from rightvoice.scoring.report.page import write_report
+from rightvoice.scoring.report.pooling import make_report
+from rightvoice.scoring.report.records import Report
+from rightvoice.scoring.score import score_system
+from rightvoice.scoring.store.folders import scores_root
+from rightvoice.systems.choice import Choice
+from rightvoice.systems.controls import CONTROLS
+from rightvoice.systems.run.runner import RunOptions, run_system
+from rightvoice.util.jobs import Workers
+from rightvoice.workflows.scoring import score_control
+
+SEED = 1
+SWAP_TRIPLES = 2
+BASELINE = "pitch-gate"
+
+
+def run_demo(out: Path, clips: int, recogniser: Recogniser | None, workers: Workers) -> tuple[Report, Path, Path]:
+    """The report, its page, and the listening page."""
+    build = _build(out, clips, workers)
+    baseline = run_system(build, Choice(spec=BASELINE), build.root / "outputs" / BASELINE, RunOptions(), workers)
+    options = ScoreOptions(words=recogniser is not None, recogniser=recogniser)
+    scores = [score_control(build, name, options, workers) for name in CONTROLS]
+    scores.append(score_system(build, BASELINE, FolderOutputs(baseline.outputs), options, workers))
+    report, root = make_report(build, scores), scores_root(build)
+    # Each page links to the other only if it is there.
+    write_report(build, report, root)
+    listening_page = write_listen(build, root)
+    return report, write_report(build, report, root), listening_page
+
+
+def _build(out: Path, clips: int, workers: Workers) -> Build:
+
+    refuse_other_content(out)
+    request = Request(SEED, clips, long=0, swap=SWAP_TRIPLES, recipe=Recipe(shares=Shares(measured_room=0)))
+    with TemporaryDirectory(prefix="rightvoice-demo-") as scratch:
+        write_build(out, make_blueprint(request, demo_sources(Path(scratch)), workers), workers, quick=False)
+    return open_build(out)

@@ -1,0 +1,29 @@
+"""A report on everything that has been scored, with its floor and ceiling."""
+
+from pathlib import Path
+
+from rightvoice.dataset.items import Build
+from rightvoice.scoring.diagnosis.display import for_report
+from rightvoice.scoring.options import ScoreOptions
+from rightvoice.scoring.report.pooling import make_report
+from rightvoice.scoring.report.records import Report
+from rightvoice.scoring.store.folders import list_systems, load_scores
+from rightvoice.systems.controls import CONTROLS
+from rightvoice.util.jobs import Workers
+from rightvoice.util.progress import notify
+from rightvoice.workflows.scoring import score_control
+
+
+def report_on_all(build: Build, root: Path, workers: Workers, *, quick: bool) -> Report:
+    """A control that has no scores yet is scored first, without words."""
+    scores = [load_scores(root, name) for name in list_systems(root)]
+    runs = [one.run for one in scores]
+    if missing := [name for name in CONTROLS if name not in {run.system for run in runs}]:
+        scopes = {run.scope for run in runs if run.system not in CONTROLS} or {run.scope for run in runs}
+        options = ScoreOptions(quick=quick or scopes == {"quick"}, words=False, scores_dir=root)
+        notify(
+            f"Scoring controls without words: {', '.join(missing)}. "
+            f"`rightvoice score --system {missing[0]}{' --quick' if options.quick else ''}` adds a control's words."
+        )
+        scores += [score_control(build, name, options, workers) for name in missing]
+    return make_report(build, scores, quick=quick, diagnoses=for_report(build, root, scores))

@@ -1,0 +1,66 @@
+"""Choosing a system to run, scoring what it made, and probing its look-ahead."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from rightvoice.dataset.items import Build, Item
+from rightvoice.errors import RightVoiceError
+from rightvoice.scoring.options import ScoreOptions
+from rightvoice.scoring.outputs.find import FolderOutputs
+from rightvoice.scoring.outputs.read import read_output
+from rightvoice.scoring.score import score_system
+from rightvoice.scoring.store.records import Scores
+from rightvoice.systems.choice import Choice
+from rightvoice.systems.probe import Probe, busiest_excerpt, probe
+from rightvoice.systems.protocol import System
+from rightvoice.systems.registry import pickle_system
+from rightvoice.systems.run.host import Host, SystemFailed
+from rightvoice.systems.run.output_folder import OutputFolder
+from rightvoice.systems.run.runner import RunResult
+from rightvoice.util.jobs import Workers
+
+
+@contextmanager
+def chosen_system(system: object, command: str | None, **changes: Any) -> Iterator[Choice]:
+    """`system` is a name, or an object of the caller's. `changes` are the other fields of a `Choice`."""
+    if isinstance(system, str) or (system is None and command is not None):
+        yield Choice(spec=system, command=command, read_output=None if command is None else read_output, **changes)
+    elif command is None and (isinstance(system, System) or callable(system)):
+        with TemporaryDirectory(prefix="rightvoice-") as folder:
+            name = getattr(system, "__name__", type(system).__name__)
+            yield Choice(spec=name, pickled=pickle_system(system, Path(folder)), **changes)
+    else:
+        cause = "none is given" if system is None else "it must be one name, function, System or command"
+        raise RightVoiceError("SYSTEM", cause, "Give a name from `rightvoice run --list`, module:callable or --command")
+
+
+def score_run(build: Build, result: RunResult, options: ScoreOptions, workers: Workers) -> Scores | None:
+    """A run that failed on some items is scored as partial. `None` if it has no output at all."""
+    if not result.made + result.kept:
+        return None
+    options = replace(options, allow_missing=bool(result.failures))
+    return score_system(build, result.info.name, FolderOutputs(result.outputs), options, workers)
+
+
+def probe_system(build: Build, choice: Choice, outputs: Path | None, limit_s: float | None) -> tuple[str, Item, Probe]:
+    """The system's name, the item that was used, and the finding, which is also recorded in `outputs`."""
+    present = [item for item in build if not item.target_absent] or list(build)
+    item = next((item for item in present if item.buckets.get("capture") == "target_near"), present[0])
+    mixture, sample = busiest_excerpt(item.audio("mixture"), item.audio("target")), item.audio("sample")
+    with closing(Host(choice)) as host:
+        traits, folder = host.traits, OutputFolder(outputs) if outputs else None
+        if folder and not ((owner := folder.owner()) and owner.identity == traits.identity):
+            raise RightVoiceError(
+                outputs, f"it does not hold outputs of {traits.name} with these settings", "Run the system there first"
+            )
+        try:
+            result = probe(lambda audio: host.extract(item.id, audio, sample, limit_s).output, mixture)
+        except SystemFailed as failure:
+            raise RightVoiceError(traits.name, f"it {failure.reason}", "Mend that and probe it again") from None
+    if folder:
+        folder.save_look_ahead(result.look_ahead_ms)
+    return traits.name, item, result
