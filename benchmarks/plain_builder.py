@@ -15,7 +15,7 @@ import soxr
 from scipy import ndimage, signal
 
 from rightvoice.builder.render.device import LOUDSPEAKERS, TELEPHONE_HZ, channel_band_hz
-from rightvoice.dataset.manifest import BackgroundLayer, Phrase, Response, Row, SimulatedResponse, VoiceSample
+from rightvoice.dataset.manifest import BackgroundLayer, Enrollment, Phrase, Rir, Row, SimulatedRir
 
 RATE = 16_000
 FFMPEG = {
@@ -53,8 +53,8 @@ def speak(phrases: list[Phrase], length: int, folders: Folders) -> np.ndarray:
     return track
 
 
-def impulse_response(response: Response, folders: Folders) -> np.ndarray:
-    if not isinstance(response, SimulatedResponse):
+def impulse_response(response: Rir, folders: Folders) -> np.ndarray:
+    if not isinstance(response, SimulatedRir):
         return read(folders.rooms / response.file)
     absorption, order = pra.inverse_sabine(response.asked_rt60_s, response.size_m)
     room = pra.ShoeBox(response.size_m, fs=RATE, materials=pra.Material(absorption), max_order=order)
@@ -74,7 +74,7 @@ def play(layer: BackgroundLayer, length: int, folders: Folders) -> np.ndarray:
     return signal.fftconvolve(sound, impulse_response(layer.response, folders))[:length] if layer.response else sound
 
 
-def voice_sample(plan: VoiceSample, folders: Folders) -> np.ndarray:
+def enrollment(plan: Enrollment, folders: Folders) -> np.ndarray:
     sample = at_level(speak(list(plan.phrases), round(plan.duration_s * RATE), folders), plan.level_db)
     if plan.noise:
         sample += at_level(play(plan.noise, len(sample), folders), plan.level_db - (plan.snr_db or 0))
@@ -122,7 +122,7 @@ def render(folders: Folders, threads: int, row: Row) -> None:
         mixture.reshape(-1, 320)[list(row.device.lost_packets)] = 0
     stems["mixture"] = mixture
     stems["others"] = stems["mixture"] - stems["target"] - stems["partner"]
-    stems["sample"] = voice_sample(row.sample, folders)
+    stems["sample"] = enrollment(row.sample, folders)
     (folders.out / row.id).mkdir(parents=True, exist_ok=True)
     for name, stem in stems.items():
         soundfile.write(folders.out / row.id / f"{name}.wav", np.clip(stem, -1, 1), RATE, "PCM_16")

@@ -36,7 +36,7 @@ from rightvoice.scoring.metrics.words import attribute
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FolderOutputs
 from rightvoice.scoring.score import score_system
-from rightvoice.scoring.words.reference import script_from_plan
+from rightvoice.scoring.words.reference import reference_from_plan
 from rightvoice.util.jobs import Workers
 
 WARM_UP_S = 3
@@ -129,7 +129,7 @@ def accuracy(build: Build, reference: dict[str, tuple[Word, ...]], heard: Heard)
         (word.role, is_heard)
         for item in build
         if item.row
-        for word, is_heard in attribute(script_from_plan(item.row, reference, frozenset()), heard[item.id]).found
+        for word, is_heard in attribute(reference_from_plan(item.row, reference, frozenset()), heard[item.id]).found
         if word.role != "bystander"
     ]
     groups = {"all": [is_heard for _, is_heard in found]}

@@ -109,18 +109,18 @@ def _with_what_there_is(recipe: Recipe, noise: NoiseBank, sources: Sources) -> R
     background = {
         kind: weight for kind, weight in recipe.background.items() if weight and all(map(noise.has, LAYERS[kind]))
     }
-    sample = {
+    enrollment = {
         kind: weight for kind, weight in recipe.sample.items() if weight and (kind != "noisy" or noise.has("noise"))
     }
     dropped = [f"{kind} backgrounds" for kind, weight in recipe.background.items() if weight and kind not in background]
-    dropped += ["noisy samples"] if recipe.sample.get("noisy") and "noisy" not in sample else []
+    dropped += ["noisy samples"] if recipe.sample.get("noisy") and "noisy" not in enrollment else []
     if not dropped:
         return recipe
-    if not (noise.clips and background and sample):
+    if not (noise.clips and background and enrollment):
         raise RightVoiceError(
             sources.noise.root if sources.noise else "--noise",
             f"it has no usable clip for {', '.join(dropped)}",
             "Add such clips, or change [background] and [sample] in a --recipe file",
         )
     notify(f"The noise source has no clips for {', '.join(dropped)}: the build has none.")
-    return replace(recipe, background=background, sample=sample)
+    return replace(recipe, background=background, sample=enrollment)

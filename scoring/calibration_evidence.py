@@ -106,13 +106,20 @@ def _kept_windows(stems: Stems, output: Samples) -> tuple[NDArray[np.float64], N
         return np.zeros(0), np.zeros(0)
     ours = band_spectra(output, windows)
     theirs = np.stack([band_spectra(stems.audio(stem), windows) for stem in ("mixture", "target", "partner")])
-    our_size, their_size = np.abs(ours), np.abs(theirs)
-    alike = likeness(our_size, their_size)
+    our_magnitude, their_magnitude = np.abs(ours), np.abs(theirs)
+    alike = likeness(our_magnitude, their_magnitude)
     kept = np.flatnonzero(alike.max(axis=0) >= ALIKE)
     nearest = alike.argmax(axis=0)[kept]
-    ours, our_size, theirs, their_size = ours[kept], our_size[kept], theirs[nearest, kept], their_size[nearest, kept]
-    energies = [np.square(size, dtype=np.float64).sum(axis=(1, 2)) for size in (our_size, their_size)]
-    # Weighted by the root of the sizes: by the sizes, a shift that suits the loudest harmonic would hide the rest.
-    weights = np.sqrt(our_size * their_size)
+    ours, our_magnitude, theirs, their_magnitude = (
+        ours[kept],
+        our_magnitude[kept],
+        theirs[nearest, kept],
+        their_magnitude[nearest, kept],
+    )
+    energies = [
+        np.square(magnitude, dtype=np.float64).sum(axis=(1, 2)) for magnitude in (our_magnitude, their_magnitude)
+    ]
+    # Weighted by the root of the magnitudes: unrooted, a shift that suits the loudest harmonic would hide the rest.
+    weights = np.sqrt(our_magnitude * their_magnitude)
     agreeing = ((ours * theirs.conj()).real / np.maximum(weights, 1e-20)).sum(axis=(1, 2), dtype=np.float64)
     return 10 * np.log10(energies[0] / energies[1]), np.abs(agreeing) / np.maximum(weights.sum(axis=(1, 2)), 1e-20)

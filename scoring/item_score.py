@@ -11,7 +11,7 @@ from rightvoice.audio import FRAME, FRAME_S, Samples
 from rightvoice.dataset.items import Item
 from rightvoice.recogniser.base import Word
 from rightvoice.scoring.calibration import apply_calibration
-from rightvoice.scoring.metrics.leaks import Passage, passage
+from rightvoice.scoring.metrics.leaks import Retention, retention
 from rightvoice.scoring.metrics.si_sdr import si_sdr, si_sdr_of_pairs
 from rightvoice.scoring.metrics.spectra import HOPS_PER_WINDOW, band_power
 from rightvoice.scoring.metrics.suppression import (
@@ -22,7 +22,7 @@ from rightvoice.scoring.metrics.suppression import (
     power_without_offset,
     suppression_db,
 )
-from rightvoice.scoring.metrics.words import Attribution, Script, attribute, rate_tallies, word_tallies
+from rightvoice.scoring.metrics.words import Attribution, ReferenceTranscript, attribute, rate_tallies, word_tallies
 from rightvoice.scoring.outputs.read import checked_array
 from rightvoice.scoring.stems import FRAMES_PER_WINDOW, LONG_SILENCE_S, Stems, active_spans, speech_windows
 from rightvoice.scoring.store.records import PART_LABELS, ItemScore, Tallies
@@ -43,7 +43,7 @@ def score_array(item: Item, samples: object, *, delay_samples: int = 0, gain_db:
 
 
 def score_item(
-    stems: Stems, output: Samples, delay_samples: int, words: tuple[Script, Sequence[Word]] | None = None
+    stems: Stems, output: Samples, delay_samples: int, words: tuple[ReferenceTranscript, Sequence[Word]] | None = None
 ) -> ItemScore:
     """`words` is what was said and what was heard. The caller fills in what it knows of the output's file."""
     item = stems.item
@@ -135,9 +135,9 @@ class _Windows:
 
     middles: NDArray[np.intp]
     target_speaks: Mask
-    target: Passage
+    target: Retention
     others_speak: Mask
-    others: Passage
+    others: Retention
 
     def tallies(self, frames: Mask | None = None) -> Tallies:
         within = True if frames is None else frames[self.middles]
@@ -164,9 +164,9 @@ def _measure_windows(stems: Stems, output: Samples) -> _Windows:
     return _Windows(
         middles=chosen * FRAMES_PER_WINDOW + FRAMES_PER_WINDOW // 2,
         target_speaks=target_speaks[chosen],
-        target=passage(heard, mixture, target, others + noise, intact),
+        target=retention(heard, mixture, target, others + noise, intact),
         others_speak=others_speak[chosen],
-        others=passage(heard, mixture, others, target + noise, intact),
+        others=retention(heard, mixture, others, target + noise, intact),
     )
 
 

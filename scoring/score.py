@@ -188,7 +188,7 @@ def _with_given(found: Calibration, options: ScoreOptions, *, estimated: bool) -
 
 def _describe_run(scoring: _Scoring, inventory: Inventory, calibration: Calibration, words: WordSetup | None) -> Run:
     build, options, outputs = scoring.build, scoring.options, scoring.outputs
-    recogniser = words.listener.recogniser if words else None
+    recogniser = words.transcriber.recogniser if words else None
     settings = {"transcripts": "given"} if options.transcripts else {}
     signature = Signature(build.id, SCORER_VERSION, recogniser.identity if recogniser else None, settings)
     device = recogniser.device if recogniser else None
@@ -229,16 +229,16 @@ def _score_changed(
     workers = scoring.workers
     if words:
         spoken = [task.item for task in tasks if task.item.kind != "swap"]
-        scripts = words.planned_scripts(scoring.build, spoken, workers, scoring.root)
+        references = words.planned_references(scoring.build, spoken, workers, scoring.root)
         given = partial(words.given_words, delay_samples=calibration.delay_samples)
         tasks = [
-            Task(task.item, task.source, task.digest, scripts.get(task.item.id), given(task.item)) for task in tasks
+            Task(task.item, task.source, task.digest, references.get(task.item.id), given(task.item)) for task in tasks
         ]
     else:
         workers = worth_starting(workers, sum(task.item.duration_s for task in tasks))
     # Long files first, so that the other workers do not wait for one at the end.
     tasks.sort(key=lambda task: -task.item.duration_s)
-    score = partial(score_task, calibration, words.listener if words else None, bool(scoring.options.transcripts))
+    score = partial(score_task, calibration, words.transcriber if words else None, bool(scoring.options.transcripts))
     failed = {}
     for _, result in workers.map(score, tasks, f"Scoring {scoring.name}", lambda task: task.item.duration_s):
         if result.error:

@@ -13,13 +13,13 @@ from rightvoice.recogniser.base import Word
 from rightvoice.scoring.calibration import Calibration, apply_calibration
 from rightvoice.scoring.calibration_evidence import Evidence, gather_evidence
 from rightvoice.scoring.item_score import score_item
-from rightvoice.scoring.metrics.words import Script
+from rightvoice.scoring.metrics.words import ReferenceTranscript
 from rightvoice.scoring.outputs.check import with_file_facts
 from rightvoice.scoring.outputs.find import FunctionOutputs, Source
 from rightvoice.scoring.stems import Stems
 from rightvoice.scoring.store.records import ItemScore
-from rightvoice.scoring.words.reference import script_from_stems
-from rightvoice.scoring.words.transcription import Listener, holds_speech
+from rightvoice.scoring.words.reference import reference_from_stems
+from rightvoice.scoring.words.transcription import Transcriber, holds_speech
 
 NOT_TRANSCRIBED = (
     "its output holds speech, and the transcripts do not name it (to say that nothing was heard, give it a segment "
@@ -34,7 +34,7 @@ class Task:
     item: Item
     source: Source
     digest: str
-    script: Script | None = None
+    reference: ReferenceTranscript | None = None
     given: list[Word] | None = None
 
 
@@ -42,17 +42,19 @@ def find_evidence(task: Task) -> Evidence:
     return gather_evidence(Stems(task.item), task.source.read(task.item).at_16k(), task.digest)
 
 
-def score_task(calibration: Calibration, listener: Listener | None, own_transcripts: bool, task: Task) -> ItemScore:
+def score_task(
+    calibration: Calibration, transcriber: Transcriber | None, own_transcripts: bool, task: Task
+) -> ItemScore:
     item = task.item
     stems, decoded = Stems(item), task.source.read(item)
     output = apply_calibration(decoded.at_16k(), len(stems.mixture), calibration.delay_samples, calibration.gain_db)
     words = None
-    if listener and item.kind != "swap":
+    if transcriber and item.kind != "swap":
         try:
-            heard = _heard(task, stems, output, None if own_transcripts else listener)
+            heard = _heard(task, stems, output, None if own_transcripts else transcriber)
             if heard is None:
                 return ItemScore(id=item.id, output_digest=task.digest, error=NOT_TRANSCRIBED)
-            words = (task.script or script_from_stems(stems, listener.hear), heard)
+            words = (task.reference or reference_from_stems(stems, transcriber.transcribe), heard)
         except RightVoiceError:
             raise
         except Exception as error:  # whatever a recogniser raises fails this item alone; no words would score well
@@ -69,10 +71,10 @@ def write_output(outputs: FunctionOutputs, folder: Path, item: Item) -> tuple[Pa
     return path, samples_hash(samples)
 
 
-def _heard(task: Task, stems: Stems, output: Samples, listener: Listener | None) -> list[Word] | None:
+def _heard(task: Task, stems: Stems, output: Samples, transcriber: Transcriber | None) -> list[Word] | None:
     """`None` if there is speech that the user's transcripts should have covered."""
     if task.given is not None:
         return task.given
     if not holds_speech(stems, output):
         return []
-    return listener.hear(output) if listener else None
+    return transcriber.transcribe(output) if transcriber else None

@@ -20,7 +20,7 @@ from rightvoice.audio import active_frames, fit_length, frame_power, read_audio
 from rightvoice.dataset.build_folder import open_build
 from rightvoice.dataset.items import Build, Item
 from rightvoice.speaker_encoders import ENCODERS, SpeakerEncoder, load_encoder
-from rightvoice.systems.adapters.speaker_gate import FRAME, decide, enrol, hear, is_narrowband
+from rightvoice.systems.adapters.speaker_gate import FRAME, decide, embed_mixture, enroll, is_narrowband
 
 LEAST_TARGET_KEPT = 0.85
 
@@ -49,19 +49,19 @@ def speaking(item: Item, stem: str, frames: int) -> NDArray[np.bool_]:
 
 def run_trials(build: Build, encoder: SpeakerEncoder, after: Path | None) -> tuple[list[Trial], list[float]]:
     """The present trials, and the best similarity in each absent one."""
-    narrow_sample = {item.id: is_narrowband(item.audio("sample")) for item in build}
+    narrow_enrollment = {item.id: is_narrowband(item.audio("sample")) for item in build}
     voices = {
-        (item.id, telephone): enrol(encoder, item.audio("sample"), telephone=telephone)
+        (item.id, telephone): enroll(encoder, item.audio("sample"), telephone=telephone)
         for item in tqdm(build, "samples")
-        for telephone in {True, narrow_sample[item.id]}
+        for telephone in {True, narrow_enrollment[item.id]}
     }
     present, absent = [], []
     for item in tqdm(build, "mixtures"):
         assert item.row, "needs a build made by rightvoice"
         mixture = read_audio(after / f"{item.id}.wav") if after else item.audio("mixture")
         narrow = is_narrowband(mixture)
-        telephone = narrow or narrow_sample[item.id]
-        heard = hear(encoder, mixture, telephone=telephone)
+        telephone = narrow or narrow_enrollment[item.id]
+        heard = embed_mixture(encoder, mixture, telephone=telephone)
         if not item.target_absent:
             target, partner = (speaking(item, stem, len(heard.active)) for stem in ("target", "partner"))
             present.append(Trial(heard.similarity(voices[item.id, telephone]), target, partner & ~target))
@@ -70,7 +70,7 @@ def run_trials(build: Build, encoder: SpeakerEncoder, after: Path | None) -> tup
             heard.similarity(voices[other.id, telephone]).max()
             for other in build
             # Only samples that would be compared in the same band, so that a mixture is embedded once.
-            if other.target_reader not in readers and (narrow or narrow_sample[other.id]) == telephone
+            if other.target_reader not in readers and (narrow or narrow_enrollment[other.id]) == telephone
         ]
     return present, absent
 

@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from rightvoice.audio import SAMPLE_RATE
 from rightvoice.errors import RightVoiceError, name_some
+from rightvoice.systems.command import OutputReader, command_system, parse_command
 from rightvoice.systems.protocol import System
 from rightvoice.systems.registry import find_system, function_system, unpickle_system
-from rightvoice.systems.run.command import OutputReader, command_system, parse_command
 
 SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".jl", ".m", ".jar")
 # Other files named in a command may be its logs, which change with every item.

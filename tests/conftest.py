@@ -10,9 +10,9 @@ import pytest
 from click.testing import CliRunner
 from filelock import FileLock
 
-from rightvoice.build_folder import open_build
 from rightvoice.cli.main import main
-from rightvoice.files import atomic, cache_dir
+from rightvoice.dataset.build_folder import open_build
+from rightvoice.util.files import atomic, cache_dir
 
 # Test processes run side by side, and torch, which is imported later, would take every core in each.
 os.environ.setdefault("OMP_NUM_THREADS", "1")

@@ -8,9 +8,9 @@ import soundfile
 import soxr
 
 from rightvoice.audio import SAMPLE_RATE, read_audio
-from rightvoice.data_sources.demo import demo_speech
-from rightvoice.data_sources.demo_noise import demo_noise
-from rightvoice.data_sources.demo_timelines import demo_timelines
+from rightvoice.data_sources.demo.noise import demo_noise
+from rightvoice.data_sources.demo.sources import demo_speech
+from rightvoice.data_sources.demo.timelines import demo_timelines
 
 # Intervals over readers need more than six. Readers meet only within a subset, so no voice meets its own copy.
 SPEEDS = {"test": 1.0, "dev": 0.9}

@@ -32,7 +32,7 @@ class NoiseBank:
     digest: str
 
     def without(self, files: Set[str]) -> "NoiseBank":
-        """A noisy sample must not share its noise with the mixture either."""
+        """A noisy enrollment must not share its noise with the mixture either."""
         return replace(self, clips={file: clip for file, clip in self.clips.items() if file not in files})
 
     def has(self, kind: LayerKind) -> bool:

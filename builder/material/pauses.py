@@ -25,7 +25,7 @@ CLIPPED_SHARE = 0.001
 DIP_DB = 6.0
 
 
-class Span(Struct, frozen=True, array_like=True):
+class SpeechSpan(Struct, frozen=True, array_like=True):
     """Speech between two pauses. `dips` are the lengths at which its opening could be cut off."""
 
     start: int
@@ -36,7 +36,7 @@ class Span(Struct, frozen=True, array_like=True):
 class UtteranceFacts(Struct, frozen=True):
     samples: int
     level_db: float
-    spans: tuple[Span, ...]
+    spans: tuple[SpeechSpan, ...]
 
 
 def describe_utterance(path: Path) -> tuple[Samples, UtteranceFacts]:
@@ -51,7 +51,7 @@ def describe_utterance(path: Path) -> tuple[Samples, UtteranceFacts]:
     return samples, UtteranceFacts(len(samples), round(speech_level_db(centred), 2), spans)
 
 
-def find_spans(samples: Samples) -> tuple[Span, ...]:
+def find_spans(samples: Samples) -> tuple[SpeechSpan, ...]:
     power = frame_power(samples)
     if len(power) < SHORTEST_PHRASE:
         return ()
@@ -61,7 +61,7 @@ def find_spans(samples: Samples) -> tuple[Span, ...]:
     breaks = np.flatnonzero(np.diff(speech) > SHORTEST_PAUSE)
     starts, ends = speech[np.r_[0, breaks + 1]], speech[np.r_[breaks, -1]] + 1
     return tuple(
-        Span(int(start), int(end), _dips(power[start : min(end, start + 2 * SHORT_TURN)]))
+        SpeechSpan(int(start), int(end), _dips(power[start : min(end, start + 2 * SHORT_TURN)]))
         for start, end in zip(starts, ends, strict=True)
         # Shorter or fainter than this it is a click or a breath, and would leave its turn empty.
         if end - start >= SHORTEST_PHRASE and power[start:end].max() > np.percentile(power, 95) * 0.05

@@ -1,6 +1,6 @@
 """Reading a measured room impulse response (RIR), and the measures of any RIR.
 
-Every response has its direct sound at sample `DIRECT`, so a voice is heard when its plan says, however far away.
+Every RIR has its direct sound at sample `DIRECT`, so a voice is heard when its plan says, however far away.
 """
 
 from pathlib import Path
@@ -15,33 +15,33 @@ DIRECT = 40
 LONGEST_S = 2.5
 
 
-class ResponseFacts(Struct, frozen=True):
+class RirFacts(Struct, frozen=True):
     rt60_s: float
     direct_to_reverberant_db: float
 
 
-def read_response(path: Path) -> Samples:
+def read_rir(path: Path) -> Samples:
     channels, rate = read_channels(path)
     peak = np.abs(channels[:, 0]).max(initial=0.0)
     if not peak > 0:
         raise Unusable("silent")
     samples = require_sound(resample(channels[:, 0] / peak, rate))
     # From afar a reflection can be louder than the direct sound, so take the first peak near the largest.
-    size = np.abs(samples)
-    onset = int(np.argmax(size >= 0.3 * size.max()))
-    return aligned(samples, onset + int(np.argmax(size[onset : onset + 16])))
+    magnitude = np.abs(samples)
+    onset = int(np.argmax(magnitude >= 0.3 * magnitude.max()))
+    return aligned(samples, onset + int(np.argmax(magnitude[onset : onset + 16])))
 
 
-def describe_response(path: Path) -> tuple[Samples, ResponseFacts]:
-    response = read_response(path)
-    energy = np.square(response, dtype=np.float64)
+def describe_rir(path: Path) -> tuple[Samples, RirFacts]:
+    rir = read_rir(path)
+    energy = np.square(rir, dtype=np.float64)
     ratio_db = db(energy[: 2 * DIRECT].sum()) - db(energy[2 * DIRECT :].sum())
-    return response, ResponseFacts(round(rt60_s(response), 3), round(ratio_db, 1))
+    return rir, RirFacts(round(rt60_s(rir), 3), round(ratio_db, 1))
 
 
-def rt60_s(response: Samples) -> float:
+def rt60_s(rir: Samples) -> float:
     """Schroeder's T20, without the direct sound: close to the mouth it would hide the room."""
-    decay = np.cumsum(np.square(response[: 2 * DIRECT - 1 : -1], dtype=np.float64))[::-1]
+    decay = np.cumsum(np.square(rir[: 2 * DIRECT - 1 : -1], dtype=np.float64))[::-1]
     if not decay.any():
         return 0.0
     level_db = 10 * np.log10(decay / decay[0] + 1e-20)

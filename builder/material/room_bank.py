@@ -3,14 +3,14 @@
 from dataclasses import dataclass, field
 from itertools import permutations
 
-from rightvoice.builder.material.rirs import ResponseFacts, describe_response
+from rightvoice.builder.material.rirs import RirFacts, describe_rir
 from rightvoice.builder.material.survey import survey
 from rightvoice.data_sources.records import Room, Rooms
 from rightvoice.dataset.captures import Capture
 from rightvoice.util.files import digest
 from rightvoice.util.jobs import Workers
 
-# Measured responses rarely come with distances, so "nearer" is this much more direct sound against reverberation.
+# Measured RIRs rarely come with distances, so "nearer" is this much more direct sound against reverberation.
 NEARER_DB = 3.0
 
 # A room, with the ways to seat the talkers in it.
@@ -20,7 +20,7 @@ Staging = tuple[Room, list[tuple[str, ...]]]
 @dataclass(frozen=True)
 class RoomBank:
     rooms: tuple[Room, ...]
-    facts: dict[str, ResponseFacts]
+    facts: dict[str, RirFacts]
     left_out: dict[str, str]
     digest: str
     _stagings: dict[tuple[Capture, int, bool], list[Staging]] = field(default_factory=dict)
@@ -49,7 +49,7 @@ def make_room_bank(rooms: Rooms | None, workers: Workers) -> RoomBank:
     if rooms is None:
         return RoomBank((), {}, {}, digest([]))
     files = sorted(file for room in rooms.rooms for file in room.files)
-    findings = survey(rooms.root, files, describe_response, ResponseFacts, workers, "Checking rooms")
+    findings = survey(rooms.root, files, describe_rir, RirFacts, workers, "Checking rooms")
     facts = {file: finding.facts for file, finding in findings.items() if finding.facts}
     usable = [Room(room.id, tuple(sorted(file for file in room.files if file in facts))) for room in rooms.rooms]
     kept = tuple(sorted((room for room in usable if room.files), key=lambda room: room.id))

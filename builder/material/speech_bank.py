@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from rightvoice.audio import FRAME, FRAME_S
-from rightvoice.builder.material.pauses import LEAD, TAIL, Span, UtteranceFacts, describe_utterance
+from rightvoice.builder.material.pauses import LEAD, TAIL, SpeechSpan, UtteranceFacts, describe_utterance
 from rightvoice.builder.material.survey import survey
 from rightvoice.data_sources.records import Reader, Speech, Utterance
 from rightvoice.dataset.manifest import Phrase
@@ -14,15 +14,15 @@ from rightvoice.util.files import digest
 from rightvoice.util.jobs import Workers
 
 DRY_LEVEL_DB = -26.0
-# Kept back from the mixture: the longest sample, and the rest of the utterance it ends in.
-SAMPLE_RESERVE_S = 12.0
+# Kept back from the mixture: the longest enrollment, and the rest of the utterance it ends in.
+ENROLLMENT_RESERVE_S = 12.0
 LEAST_SPEECH_S = 25.0
-# Two talkers, and a third reader for the sample of an absent item.
+# Two talkers, and a third reader for the enrollment of an absent item.
 LEAST_READERS = 3
 LONGEST_UTTERANCE = 3600
 PART = 1200
-SAMPLE_GAP = 25
-SAMPLE_FRAMES = (300, 1000)
+ENROLLMENT_GAP = 25
+ENROLLMENT_FRAMES = (300, 1000)
 
 
 @dataclass(frozen=True)
@@ -36,12 +36,12 @@ class Piece:
     """A phrase that has no place yet. `frames` counts its speech, without the margins of its cuts."""
 
     recording: Recording
-    span: Span
+    span: SpeechSpan
     frames: int
 
     @cached_property
     def unit(self) -> tuple[str, int]:
-        """What a sample and a mixture never share: an utterance, or a part of a recording too long to be one."""
+        """What an enrollment and a mixture never share: an utterance, or a part of a recording too long to be one."""
         is_long = self.recording.facts.samples > LONGEST_UTTERANCE * FRAME
         return self.recording.utterance.id, self.span.start // PART if is_long else 0
 
@@ -62,7 +62,7 @@ class Piece:
 
 @dataclass(frozen=True)
 class Passage:
-    """Consecutive pieces, from the start of a unit, that could be a voice sample.
+    """Consecutive pieces, from the start of a unit, that could be an enrollment.
 
     `spent_frames` counts all the speech of the units they touch: the mixture may use none of it.
     """
@@ -93,7 +93,7 @@ class ReaderSpeech:
     def capacity_s(self) -> float:
         """The most speech one item may ask of this reader."""
         cheapest_s = min((passage.spent_frames for passage in self.passages), default=0) * FRAME_S
-        return self.chapter_frames.total() * FRAME_S - max(SAMPLE_RESERVE_S, cheapest_s)
+        return self.chapter_frames.total() * FRAME_S - max(ENROLLMENT_RESERVE_S, cheapest_s)
 
     @cached_property
     def passages(self) -> tuple[Passage, ...]:
@@ -104,14 +104,14 @@ class ReaderSpeech:
             firsts.setdefault(piece.unit, number)
         passages = []
         for first in firsts.values():
-            chapter, frames, spent = self.pieces[first].recording.utterance.chapter, LEAD + TAIL - SAMPLE_GAP, 0
+            chapter, frames, spent = self.pieces[first].recording.utterance.chapter, LEAD + TAIL - ENROLLMENT_GAP, 0
             for last in range(first, len(self.pieces)):
                 piece = self.pieces[last]
-                frames += piece.frames + SAMPLE_GAP
+                frames += piece.frames + ENROLLMENT_GAP
                 spent += unit_frames[piece.unit] if firsts[piece.unit] == last else 0
-                if frames > SAMPLE_FRAMES[1] or piece.recording.utterance.chapter != chapter:
+                if frames > ENROLLMENT_FRAMES[1] or piece.recording.utterance.chapter != chapter:
                     break
-                if frames >= SAMPLE_FRAMES[0]:
+                if frames >= ENROLLMENT_FRAMES[0]:
                     passages.append(Passage(first, last - first + 1, frames, spent, chapter))
         return tuple(passages)
 
@@ -158,7 +158,7 @@ def make_speech_bank(speech: Speech, workers: Workers) -> SpeechBank:
         own = tuple(recordings[reader.id])
         pieces = tuple(Piece(each, span, span.end - span.start) for each in own for span in each.facts.spans)
         candidate = ReaderSpeech(reader, own, pieces)
-        if candidate.capacity_s < LEAST_SPEECH_S - SAMPLE_RESERVE_S:
+        if candidate.capacity_s < LEAST_SPEECH_S - ENROLLMENT_RESERVE_S:
             left_out[f"reader {reader.id}"] = f"under {LEAST_SPEECH_S:.0f} s of usable speech"
         elif not candidate.passages:
             left_out[f"reader {reader.id}"] = "no passage of 3 to 10 s between pauses, for a voice sample"

@@ -10,7 +10,7 @@ from rightvoice.util.streams import stream
 
 @dataclass(frozen=True)
 class Cast:
-    """`talkers` is the target, or who stands in the target's place, then the partner. `absent` is only in a sample."""
+    """`talkers` is the target, or who stands in for them, then the partner. `absent` is only enrolled."""
 
     talkers: tuple[ReaderSpeech, ...]
     absent: ReaderSpeech | None

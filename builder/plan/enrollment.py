@@ -1,4 +1,4 @@
-"""Chooses a reader's voice sample, and what that leaves for the mixture."""
+"""Chooses a reader's enrollment, and what that leaves for the mixture."""
 
 from collections.abc import Sequence
 from itertools import accumulate
@@ -8,10 +8,10 @@ import numpy as np
 from rightvoice.audio import FRAME_S
 from rightvoice.builder.material.noise_bank import NoiseBank
 from rightvoice.builder.material.pauses import LEAD
-from rightvoice.builder.material.speech_bank import SAMPLE_GAP, Passage, Piece, ReaderSpeech, seconds
+from rightvoice.builder.material.speech_bank import ENROLLMENT_GAP, Passage, Piece, ReaderSpeech, seconds
 from rightvoice.builder.plan.background import plan_layer
 from rightvoice.builder.recipe import Recipe, draw_uniform, draw_weighted
-from rightvoice.dataset.manifest import VoiceSample
+from rightvoice.dataset.manifest import Enrollment
 
 CLOSE_S = 0.75
 LEVEL_DB = (-30.0, -22.0)
@@ -19,10 +19,10 @@ LEVEL_DB = (-30.0, -22.0)
 SPARE_S = 30.0
 
 
-def plan_sample(
+def plan_enrollment(
     rng: np.random.Generator, speech: ReaderSpeech, need_s: float, noise: NoiseBank, recipe: Recipe
-) -> tuple[VoiceSample, list[Piece]]:
-    """The sample, and the pieces that the mixture may use: none from the sample's utterances."""
+) -> tuple[Enrollment, list[Piece]]:
+    """The enrollment, and the pieces that the mixture may use: none from its utterances."""
     wanted_s = rng.uniform(*recipe.ranges.sample_s)
     total = speech.chapter_frames.total()
     apart = [
@@ -39,12 +39,12 @@ def plan_sample(
         for piece in speech.pieces
         if piece.unit not in spent and not (apart and piece.recording.utterance.chapter == passage.chapter)
     ]
-    starts = accumulate((piece.frames + SAMPLE_GAP for piece in taken[:-1]), initial=LEAD)
+    starts = accumulate((piece.frames + ENROLLMENT_GAP for piece in taken[:-1]), initial=LEAD)
     duration_s = seconds(passage.frames)
     kind = draw_weighted(rng, recipe.sample)
     if kind == "noisy" and not noise.has("noise"):
         kind = "clean"
-    sample = VoiceSample(
+    enrollment = Enrollment(
         reader=speech.reader.id,
         sex=speech.reader.sex,
         kind=kind,
@@ -55,7 +55,7 @@ def plan_sample(
         noise=plan_layer(rng, noise, "noise", duration_s) if kind == "noisy" else None,
         snr_db=draw_uniform(rng, recipe.ranges.sample_snr_db) if kind == "noisy" else None,
     )
-    return sample, left
+    return enrollment, left
 
 
 def _near(rng: np.random.Generator, passages: Sequence[Passage], wanted_s: float, recipe: Recipe) -> Passage:

@@ -14,13 +14,13 @@ from rightvoice.builder.material.speech_bank import Piece, ReaderSpeech, SpeechB
 from rightvoice.builder.material.stretches import Slot
 from rightvoice.builder.plan.background import plan_layer
 from rightvoice.builder.plan.device import plan_device
-from rightvoice.builder.plan.enrollment import plan_sample
+from rightvoice.builder.plan.enrollment import plan_enrollment
 from rightvoice.builder.plan.phrasing import fill_turns
 from rightvoice.builder.plan.placement import place
 from rightvoice.builder.plan.selection import Pick
 from rightvoice.builder.recipe import BackgroundKind, Recipe, draw_uniform, draw_weighted
 from rightvoice.dataset.captures import capture_named
-from rightvoice.dataset.manifest import Plan, Role, Swap, SwapRole, Timeline, Turn, Voice, VoiceSample
+from rightvoice.dataset.manifest import Enrollment, Plan, Role, Swap, SwapRole, Timeline, Turn, Voice
 from rightvoice.util.streams import stream
 
 LAYERS: dict[BackgroundKind, tuple[LayerKind, ...]] = {
@@ -65,19 +65,21 @@ def plan_pick(seed: int, pick: Pick, materials: Materials) -> list[Plan]:
         replace(
             plan_layer(background_rng, materials.noise, kind, stretch.duration_s),
             level_db=draw_uniform(background_rng, (-6, 6)) if number else 0.0,
-            response=response,
+            response=rir,
         )
-        for number, (kind, response) in enumerate(zip(kinds, placement.background, strict=True))
+        for number, (kind, rir) in enumerate(zip(kinds, placement.background, strict=True))
     )
     unheard = materials.noise.without({file for layer in background for file in layer.files})
 
-    sampled = [*cast.talkers, cast.absent] if pick.kind == "swap" else [cast.absent or cast.talkers[0]]
+    enrolled = [*cast.talkers, cast.absent] if pick.kind == "swap" else [cast.absent or cast.talkers[0]]
     needs_s = dict(zip(cast.talkers, chosen.needs_s, strict=False))
-    samples: list[VoiceSample] = []
+    enrollments: list[Enrollment] = []
     pieces: dict[ReaderSpeech, Sequence[Piece]] = {}
-    for number, speech in enumerate(each for each in sampled if each):
-        sample, pieces[speech] = plan_sample(rng("sample", number), speech, needs_s.get(speech, 0), unheard, recipe)
-        samples.append(sample)
+    for number, speech in enumerate(each for each in enrolled if each):
+        enrollment, pieces[speech] = plan_enrollment(
+            rng("sample", number), speech, needs_s.get(speech, 0), unheard, recipe
+        )
+        enrollments.append(enrollment)
 
     voices, turns = [], []
     for number, speech in enumerate(cast.talkers):
@@ -113,27 +115,27 @@ def plan_pick(seed: int, pick: Pick, materials: Materials) -> list[Plan]:
         capture=chosen.capture.name,
         voices=tuple(voices),
         turns=tuple(sorted(turns, key=lambda turn: turn.start_s)),
-        sample=samples[0],
+        sample=enrollments[0],
         background=background,
         snr_db=draw_uniform(background_rng, recipe.ranges.snr_db) if background else None,
         device=plan_device(rng("device"), chosen.capture, stretch.duration_s, recipe),
         input_level_db=draw_uniform(rng("level"), recipe.ranges.input_level_db),
     )
     if pick.kind != "swap":
-        return [_asking_for(scene, samples[0], pick.index, None)]
+        return [_asking_for(scene, enrollments[0], pick.index, None)]
     roles: tuple[SwapRole, ...] = ("a", "b", "absent")
     # Shuffled, so that an id does not tell which of the three is the absent one.
     return [
-        _asking_for(scene, samples[which], pick.index + offset, Swap(pick.index, roles[which]))
+        _asking_for(scene, enrollments[which], pick.index + offset, Swap(pick.index, roles[which]))
         for offset, which in enumerate(rng("swap").permutation(3))
     ]
 
 
-def _asking_for(scene: Plan, sample: VoiceSample, index: int, swap: Swap | None) -> Plan:
-    """The scene with the sample's reader as its target, whether or not they talk in it."""
+def _asking_for(scene: Plan, enrollment: Enrollment, index: int, swap: Swap | None) -> Plan:
+    """The scene with the enrolled reader as its target, whether or not they talk in it."""
 
     def role(reader: str, otherwise: Role) -> Role:
-        return "target" if reader == sample.reader else otherwise
+        return "target" if reader == enrollment.reader else otherwise
 
     voices = tuple(replace(voice, role=role(voice.reader, voice.role)) for voice in scene.voices)
     mirror = capture_named(scene.capture).mirror
@@ -143,8 +145,8 @@ def _asking_for(scene: Plan, sample: VoiceSample, index: int, swap: Swap | None)
         id=f"{scene.kind}-{index:04d}",
         index=index,
         swap=swap,
-        sample=sample,
-        target_reader=sample.reader,
+        sample=enrollment,
+        target_reader=enrollment.reader,
         target_absent=all(voice.role != "target" for voice in voices),
         partner_readers=tuple(voice.reader for voice in voices if voice.role == "partner"),
         capture=mirror if second_is_target and mirror else scene.capture,

@@ -8,7 +8,7 @@ from rightvoice.builder.material.room_bank import RoomBank
 from rightvoice.builder.turn_taking import bridged, longest_silence_s, turn_taking
 from rightvoice.dataset.buckets import BUCKETS, NOT_APPLICABLE
 from rightvoice.dataset.codecs import codec_named
-from rightvoice.dataset.manifest import PACKET_S, Measured, Plan, SimulatedResponse
+from rightvoice.dataset.manifest import PACKET_S, Measured, Plan, SimulatedRir
 from rightvoice.util.streams import stream
 
 QUICK_CLIPS = 192
@@ -33,7 +33,7 @@ def label_buckets(plan: Plan, measured: Measured) -> dict[str, str]:
     }
     labels = {bucket: BUCKETS[bucket].label(value) for bucket, value in values.items()} | {
         "snr": BUCKETS["snr"].label(measured.snr_db, "no background"),
-        "room_kind": "simulated" if isinstance(talkers[0].response, SimulatedResponse) else "measured",
+        "room_kind": "simulated" if isinstance(talkers[0].response, SimulatedRir) else "measured",
         "capture": plan.capture,
         "background": " and ".join(layer.kind for layer in plan.background) or "none",
         "bystander": next((voice.loudspeaker for voice in plan.voices if voice.loudspeaker), "none"),
@@ -63,7 +63,7 @@ def expected_measures(plan: Plan, rooms: RoomBank) -> Measured:
         target_to_partner_db=levels_db["target"] - levels_db["partner"] if len(levels_db) == 2 else None,
         snr_db=plan.snr_db,
         rt60_s=mean(
-            each.asked_rt60_s if isinstance(each, SimulatedResponse) else rooms.facts[each.file].rt60_s
+            each.asked_rt60_s if isinstance(each, SimulatedRir) else rooms.facts[each.file].rt60_s
             for each in (voice.response for voice in talkers)
         ),
         input_level_db=plan.input_level_db,

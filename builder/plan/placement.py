@@ -1,4 +1,4 @@
-"""Where each source stands: a position in a simulated room, or one of a measured room's responses."""
+"""Where each source stands: a position in a simulated room, or one of a measured room's RIRs."""
 
 import math
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import numpy as np
 from rightvoice.builder.material.room_bank import RoomBank
 from rightvoice.builder.recipe import Range, Recipe, draw_uniform
 from rightvoice.dataset.captures import Capture
-from rightvoice.dataset.manifest import MeasuredResponse, Point, Response, SimulatedResponse
+from rightvoice.dataset.manifest import MeasuredRir, Point, Rir, SimulatedRir
 
 SIZE_M = ((3.5, 9.0), (3.0, 7.0), (2.4, 3.4))
 ELSEWHERE_M = (1.2, 4.0)
@@ -21,9 +21,9 @@ APART_M = 0.5
 class Placement:
     """`background` has `None` for a layer that a measured room has no position left for: it is added as recorded."""
 
-    talkers: Sequence[Response]
-    bystander: Response | None
-    background: Sequence[Response | None]
+    talkers: Sequence[Rir]
+    bystander: Rir | None
+    background: Sequence[Rir | None]
 
 
 def place(
@@ -38,18 +38,18 @@ def place(
     """On a call each talker has a room of their own; the bystander and the background are in the first."""
     here = 1 if capture.call else talkers
     stagings = bank.stagings(capture, here, bystander) if rng.random() < recipe.shares.measured_room else []
-    seats: list[Response]
-    others: list[Response | None]
+    seats: list[Rir]
+    others: list[Rir | None]
     if stagings:
         room, ways = stagings[rng.integers(len(stagings))]
         files = ways[rng.integers(len(ways))]
         spare = [room.files[each] for each in rng.permutation(len(room.files)) if room.files[each] not in files]
-        seats = [MeasuredResponse(room.id, file) for file in files]
-        others = [*(MeasuredResponse(room.id, file) for file in spare), *[None] * layers]
+        seats = [MeasuredRir(room.id, file) for file in files]
+        others = [*(MeasuredRir(room.id, file) for file in spare), *[None] * layers]
         far_ends = [each for each in bank.stagings(capture, 1, False) if each[0] is not room]
         if talkers > here and far_ends:
             far_room, far_ways = far_ends[rng.integers(len(far_ends))]
-            seats.append(MeasuredResponse(far_room.id, far_ways[0][0]))
+            seats.append(MeasuredRir(far_room.id, far_ways[0][0]))
     else:
         sources = _simulated(
             rng, [*(capture.target_m, capture.partner_m)[:here], *[ELSEWHERE_M] * (bystander + layers)], recipe
@@ -60,7 +60,7 @@ def place(
     return Placement(seats, others[0] if bystander else None, others[bystander : bystander + layers])
 
 
-def _simulated(rng: np.random.Generator, distances_m: Sequence[Range], recipe: Recipe) -> list[SimulatedResponse]:
+def _simulated(rng: np.random.Generator, distances_m: Sequence[Range], recipe: Recipe) -> list[SimulatedRir]:
     length, width, height = (draw_uniform(rng, limits) for limits in SIZE_M)
     size = (length, width, height)
     rt60_s = draw_uniform(rng, recipe.ranges.rt60_s)
@@ -72,7 +72,7 @@ def _simulated(rng: np.random.Generator, distances_m: Sequence[Range], recipe: R
     positions: list[Point] = []
     for limits in distances_m:
         positions.append(_position(rng, size, microphone, limits, positions))
-    return [SimulatedResponse(size, rt60_s, microphone, each, int(rng.integers(2**31))) for each in positions]
+    return [SimulatedRir(size, rt60_s, microphone, each, int(rng.integers(2**31))) for each in positions]
 
 
 def _position(rng: np.random.Generator, size: Point, microphone: Point, limits: Range, taken: Sequence[Point]) -> Point:

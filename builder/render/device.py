@@ -11,10 +11,10 @@ from rightvoice.dataset.codecs import Band
 LOUDSPEAKERS = {"tv": ((150.0, 6500.0), 0.6), "phone": ((500.0, 3600.0), 1.8)}
 FILTER_TAPS = 1025
 
-GAIN_RANGE_DB = 9.0
-GAIN_RISE_DB_PER_S = 3.0
-GAIN_FALL_DB_PER_S = 12.0
-GAIN_HOLD_BELOW_DB = 22.0
+AGC_RANGE_DB = 9.0
+AGC_RISE_DB_PER_S = 3.0
+AGC_FALL_DB_PER_S = 12.0
+AGC_HOLD_BELOW_DB = 22.0
 
 
 def convolve(samples: Samples, kernel: Samples, delay: int) -> Samples:
@@ -43,15 +43,15 @@ def through_loudspeaker(samples: Samples, loudspeaker: str) -> Samples:
     return np.tanh(limited * np.float32(drive / (4 * amplitude(speech_level_db(limited)))))
 
 
-def gain_curve(mixture: Samples) -> Samples:
-    """A slow leveller: it steers speech to its mean level, falls faster than it rises, and holds through pauses."""
+def agc_curve(mixture: Samples) -> Samples:
+    """A slow AGC: it steers speech to its mean level, falls faster than it rises, and holds through pauses."""
     level_db = 10 * np.log10(np.convolve(frame_power(mixture), np.ones(30) / 30)[: len(mixture) // FRAME] + 1e-20)
     aim_db = speech_level_db(mixture)
     gains_db, gain_db = [], 0.0
     for error_db in (aim_db - level_db).tolist():
-        if error_db < GAIN_HOLD_BELOW_DB:
-            step_db = min(max(error_db, -GAIN_RANGE_DB), GAIN_RANGE_DB) - gain_db
-            gain_db += min(max(step_db, -GAIN_FALL_DB_PER_S * FRAME_S), GAIN_RISE_DB_PER_S * FRAME_S)
+        if error_db < AGC_HOLD_BELOW_DB:
+            step_db = min(max(error_db, -AGC_RANGE_DB), AGC_RANGE_DB) - gain_db
+            gain_db += min(max(step_db, -AGC_FALL_DB_PER_S * FRAME_S), AGC_RISE_DB_PER_S * FRAME_S)
         gains_db.append(gain_db)
     gains = (10 ** (np.array([0.0, *gains_db]) / 20)).astype(np.float32)
     ramp = np.arange(FRAME, dtype=np.float32) / FRAME

@@ -6,19 +6,19 @@ from pathlib import Path
 import numpy as np
 
 from rightvoice.audio import SAMPLE_RATE, Samples, to_samples
-from rightvoice.builder.material.rirs import DIRECT, aligned, read_response
-from rightvoice.dataset.manifest import Response, SimulatedResponse
+from rightvoice.builder.material.rirs import DIRECT, aligned, read_rir
+from rightvoice.dataset.manifest import Rir, SimulatedRir
 
 EARLY_S = 0.05
 SCATTERING = 0.1
 SOUND_M_PER_S = 343.0
 
 
-def impulse_response(rir: Response, rooms: Path) -> Samples:
-    return simulate(rir) if isinstance(rir, SimulatedResponse) else read_response(rooms / rir.file)
+def impulse_response(rir: Rir, rooms: Path) -> Samples:
+    return simulate(rir) if isinstance(rir, SimulatedRir) else read_rir(rooms / rir.file)
 
 
-def simulate(room: SimulatedResponse) -> Samples:
+def simulate(room: SimulatedRir) -> Samples:
     """Image sources to third order, then ray tracing: as near the asked RT60 as image sources alone, and far faster."""
     import pyroomacoustics as pra
 
@@ -38,5 +38,5 @@ def simulate(room: SimulatedResponse) -> Samples:
     return aligned(box.rir[0][0].astype(np.float32), flight + pra.constants.get("frac_delay_length") // 2)
 
 
-def early(response: Samples) -> Samples:
-    return response[: DIRECT + to_samples(EARLY_S)]
+def early(rir: Samples) -> Samples:
+    return rir[: DIRECT + to_samples(EARLY_S)]

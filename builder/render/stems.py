@@ -27,7 +27,7 @@ from rightvoice.builder.render.background import play_layer
 from rightvoice.builder.render.codecs import transmit
 from rightvoice.builder.turn_taking import longest_silence_s, talk_intervals, turn_taking
 from rightvoice.dataset.codecs import TELEPHONE_HZ, codec_named
-from rightvoice.dataset.manifest import PACKET_S, Measured, Phrase, Plan, VoiceSample
+from rightvoice.dataset.manifest import PACKET_S, Enrollment, Measured, Phrase, Plan
 
 FADE_S = 0.015
 # A cut at a dip is inside speech, and needs a longer fade than one in a pause.
@@ -62,28 +62,26 @@ def render(plan: Plan, files: SourceFiles) -> Rendered:
     for voice in plan.voices:
         phrases = [phrase for turn in plan.turns if turn.reader == voice.reader for phrase in turn.phrases]
         dry = _speak(phrases, files, length)
-        response = rooms.impulse_response(voice.response, files.rooms)
-        heard = _capture(
-            device.through_loudspeaker(dry, voice.loudspeaker) if voice.loudspeaker else dry, response, band
-        )
+        rir = rooms.impulse_response(voice.response, files.rooms)
+        heard = _capture(device.through_loudspeaker(dry, voice.loudspeaker) if voice.loudspeaker else dry, rir, band)
         gain = np.float32(amplitude(voice.level_db - speech_level_db(heard)))
         tracks["bystander" if voice.role == "bystander" else "talker", voice.reader] = heard * gain
         if voice.role != "bystander":
             talk[voice.reader] = talk_intervals(dry)
-            rt60s_s.append(rirs.rt60_s(response))
+            rt60s_s.append(rirs.rt60_s(rir))
         # In a triple, each talker's early stem must count towards the headroom of all three items.
         if voice.role == "target" or (plan.swap and voice.role == "partner"):
-            tracks["early", voice.reader] = _capture(dry, rooms.early(response), band) * gain
+            tracks["early", voice.reader] = _capture(dry, rooms.early(rir), band) * gain
     if plan.snr_db is not None:
         speech_db = speech_level_db(_total(tracks, "talker"))
         tracks["background", ""] = _at_level(_background(plan, files, band, length), speech_db - plan.snr_db)
     if plan.device.gain_control:
-        curve = device.gain_curve(_total(tracks, "talker", "bystander", "background"))
+        curve = device.agc_curve(_total(tracks, "talker", "bystander", "background"))
         for track in tracks.values():
             track *= curve
 
     stems, clipped_share = _stems(plan, tracks)
-    stems["sample"] = render_sample(plan.sample, files)
+    stems["sample"] = render_enrollment(plan.sample, files)
     levels_db = {name: speech_level_db(from_pcm(stems[name])) for name in ("target", "partner", "mixture")}
     two_voices = not plan.target_absent and bool(plan.partner_readers)
     measured = Measured(
@@ -99,15 +97,17 @@ def render(plan: Plan, files: SourceFiles) -> Rendered:
     return Rendered(stems, measured)
 
 
-def render_sample(sample: VoiceSample, files: SourceFiles) -> Pcm:
-    voice = _speak(sample.phrases, files, to_samples(sample.duration_s))
-    if sample.kind == "phone":
+def render_enrollment(enrollment: Enrollment, files: SourceFiles) -> Pcm:
+    voice = _speak(enrollment.phrases, files, to_samples(enrollment.duration_s))
+    if enrollment.kind == "phone":
         voice = device.band_limit(voice, TELEPHONE_HZ)
-    voice *= np.float32(amplitude(sample.level_db - speech_level_db(voice)))
-    if sample.noise and sample.snr_db is not None:
-        voice += _at_level(play_layer(sample.noise, files.noise, len(voice)), sample.level_db - sample.snr_db)
+    voice *= np.float32(amplitude(enrollment.level_db - speech_level_db(voice)))
+    if enrollment.noise and enrollment.snr_db is not None:
+        voice += _at_level(
+            play_layer(enrollment.noise, files.noise, len(voice)), enrollment.level_db - enrollment.snr_db
+        )
     voice *= min(1.0, PEAK / float(np.abs(voice).max()))
-    return to_pcm(transmit(voice, "g711_ulaw") if sample.kind == "phone" else voice)
+    return to_pcm(transmit(voice, "g711_ulaw") if enrollment.kind == "phone" else voice)
 
 
 def _stems(plan: Plan, tracks: Mapping[tuple[str, str], Samples]) -> tuple[dict[str, Pcm], float]:
@@ -163,9 +163,9 @@ def _fade(duration_s: float) -> Samples:
     return np.sin(np.linspace(0, np.pi / 2, to_samples(duration_s), dtype=np.float32)) ** 2
 
 
-def _capture(dry: Samples, response: Samples, band: Samples) -> Samples:
+def _capture(dry: Samples, rir: Samples, band: Samples) -> Samples:
     """Room and band limit in one pass."""
-    kernel = device.convolve(np.pad(response, (0, len(band))), band, 0)
+    kernel = device.convolve(np.pad(rir, (0, len(band))), band, 0)
     return device.convolve(dry, kernel, rirs.DIRECT + len(band) // 2)
 
 

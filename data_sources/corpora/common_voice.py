@@ -7,8 +7,8 @@ from itertools import zip_longest
 from pathlib import Path
 
 from rightvoice.data_sources.folders import base_name, is_junk, without_suffix
-from rightvoice.data_sources.own.tables import read_sex
 from rightvoice.data_sources.records import Reader, Speech, Utterance
+from rightvoice.data_sources.sexes import read_sex
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.util.progress import notify, progress_bar
 from rightvoice.util.tables import TableRow, read_table

@@ -13,7 +13,7 @@ from rightvoice.data_sources.corpus import Archive, Corpus, Part
 from rightvoice.data_sources.records import Room, Rooms
 from rightvoice.util.text import read_text
 
-RESPONSE = re.compile(
+RIR_FILE = re.compile(
     r"(?P<above>(?:.*/)??)(?P<room>(?:[^/]+/)?)(?P<placing>MicID\d+)/(?P<position>SpkID\d+)[^/]*/(?P<microphone>\d+)"
     r"/RIR/[^/]+\.wav"
 )
@@ -31,12 +31,12 @@ def _is_needed(member: str) -> bool:
     return not RECORDING.fullmatch(member)
 
 
-CORPUS = Corpus("reverbdb", "BUT ReverbDB", "--rooms", RESPONSE, (Part((ARCHIVE,), 0.015, streamed=True),), _is_needed)
+CORPUS = Corpus("reverbdb", "BUT ReverbDB", "--rooms", RIR_FILE, (Part((ARCHIVE,), 0.015, streamed=True),), _is_needed)
 
 
 def load(folder: Path, files: Sequence[str]) -> Rooms | None:
     """`None` if no file is placed as in ReverbDB. Of a position's takes and dates, the first is used."""
-    matches = [match for file in files if (match := RESPONSE.fullmatch(file))]
+    matches = [match for file in files if (match := RIR_FILE.fullmatch(file))]
     if not matches:
         return None
     common = posixpath.commonpath([match["above"] for match in matches])

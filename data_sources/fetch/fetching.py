@@ -29,7 +29,7 @@ OWN_ARCHIVE_DEPTH = 3
 
 
 @dataclass(frozen=True)
-class Job:
+class PartFetch:
     """A part to fetch. `own` holds the archives of it that the user already has, by name."""
 
     corpus: Corpus
@@ -72,7 +72,7 @@ def fetch(
         _say_if_unofficial(corpus)
 
 
-def peak_bytes(jobs: Sequence[Job]) -> int:
+def peak_bytes(jobs: Sequence[PartFetch]) -> int:
     """The most room the jobs need at once. A part's archives are deleted before the next part starts."""
     peak = used = 0
     for job in jobs:
@@ -90,7 +90,7 @@ def show_size(size_bytes: int) -> str:
     return f"{text[:-1]} {text[-1]}B" if text[-1].isalpha() else f"{text} B"
 
 
-def _plan(corpora: Sequence[Corpus], own_folders: Sequence[Path], named_mirror: str | None) -> list[Job]:
+def _plan(corpora: Sequence[Corpus], own_folders: Sequence[Path], named_mirror: str | None) -> list[PartFetch]:
     if all(cache.has_part(corpus, part) for corpus in corpora for part in corpus.parts):
         return []
     mirror = find_mirror(named_mirror, ARCHIVE_NAMES)
@@ -100,7 +100,7 @@ def _plan(corpora: Sequence[Corpus], own_folders: Sequence[Path], named_mirror: 
         for part in corpus.parts:
             if not cache.has_part(corpus, part):
                 copies = {archive.name: path for archive in part.archives if (path := _own_copy(archive, own))}
-                jobs.append(Job(corpus, part, copies))
+                jobs.append(PartFetch(corpus, part, copies))
     return jobs
 
 
@@ -129,8 +129,8 @@ def _own_copy(archive: Archive, own: Mapping[str, Path]) -> Path | None:
     return Path(archive.url)
 
 
-def _show(jobs: Sequence[Job]) -> None:
-    def line(title: str, some: Sequence[Job], origin: str) -> str:
+def _show(jobs: Sequence[PartFetch]) -> None:
+    def line(title: str, some: Sequence[PartFetch], origin: str) -> str:
         download_bytes, kept_bytes = sum(job.download_bytes for job in some), sum(job.kept_bytes for job in some)
         return f"{title:<26}{show_size(download_bytes):>10}{show_size(kept_bytes):>10}  {origin}".rstrip()
 
@@ -149,7 +149,7 @@ def _free_bytes() -> int:
     return shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists())).free
 
 
-def _check_space(jobs: Sequence[Job]) -> None:
+def _check_space(jobs: Sequence[PartFetch]) -> None:
     # Taking the cache clears what a killed run left half unpacked, which may be what fills the disk.
     if _free_bytes() < peak_bytes(jobs):
         with cache.writing():
@@ -162,7 +162,7 @@ def _check_space(jobs: Sequence[Job]) -> None:
         )
 
 
-def _ask(jobs: Sequence[Job]) -> None:
+def _ask(jobs: Sequence[PartFetch]) -> None:
     corpora = dict.fromkeys(job.corpus for job in jobs if job.wanted)
     size = show_size(sum(job.download_bytes for job in jobs))
     titles = name_some(corpus.title for corpus in corpora)
@@ -178,7 +178,7 @@ def _has_terminal() -> bool:
     return sys.stdin is not None and sys.stdin.isatty()
 
 
-def _run(job: Job, scratch: Path, spare_bytes: int) -> None:
+def _run(job: PartFetch, scratch: Path, spare_bytes: int) -> None:
     for archive in job.part.archives:
         if archive.name in job.own:
             verify(archive, job.own[archive.name])
@@ -204,7 +204,7 @@ def _save(archive: Archive) -> None:
         raise
 
 
-def _stream(job: Job, scratch: Path, *, save: bool) -> None:
+def _stream(job: PartFetch, scratch: Path, *, save: bool) -> None:
     """gzip cannot be entered midway, so only saved bytes let a killed run resume. They are saved if there is room."""
     (archive,) = job.wanted
     partial = cache.partial_path(archive)

@@ -12,7 +12,7 @@ from rightvoice.util.progress import notify
 from rightvoice.util.tables import TableRow, read_table
 
 COLUMNS = {"file": (*FILE_HEADERS, "rir"), "room": ("room_id", "room_name")}
-LONGEST_RESPONSE_S = 30.0
+LONGEST_RIR_S = 30.0
 
 
 def load(root: Path, files: Sequence[str]) -> Rooms:
@@ -28,12 +28,12 @@ def load(root: Path, files: Sequence[str]) -> Rooms:
     rooms: dict[str, list[str]] = defaultdict(list)
     unfit = []
     for file, room in room_of.items():
-        if 0 < duration_s(root / file) <= LONGEST_RESPONSE_S:
+        if 0 < duration_s(root / file) <= LONGEST_RIR_S:
             rooms[room].append(file)
         else:
             unfit.append(file)
     if unfit:
-        notify(f"{root}: left out as unreadable, empty or over {LONGEST_RESPONSE_S:g} s: {name_some(unfit, 3)}.")
+        notify(f"{root}: left out as unreadable, empty or over {LONGEST_RIR_S:g} s: {name_some(unfit, 3)}.")
     return Rooms("room folder", root, tuple(Room(room, tuple(rooms[room])) for room in sorted(rooms)))
 
 

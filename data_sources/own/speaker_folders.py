@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rightvoice.data_sources.folders import audio_files, without_suffix
-from rightvoice.data_sources.own.tables import FILE_HEADERS, find_table, read_sex, rows_by_file, rows_by_speaker
+from rightvoice.data_sources.own.tables import FILE_HEADERS, find_table, rows_by_file, rows_by_speaker
 from rightvoice.data_sources.records import Reader, Speech, Utterance
+from rightvoice.data_sources.sexes import read_sex
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.util.progress import notify
 from rightvoice.util.tables import fold, read_table

@@ -5,20 +5,15 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Literal
 
 from rightvoice.data_sources.folders import without_suffix
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.util.progress import notify
-from rightvoice.util.tables import Columns, TableRow, fold, has_columns
+from rightvoice.util.tables import Columns, TableRow, has_columns
 
 FILE_HEADERS = ("filename", "path", "filepath", "fname", "audio", "wav", "clip")
 TABLE_SUFFIXES = (".csv", ".tsv")
 WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods", ".numbers")
-SEXES: dict[str, Literal["female", "male"]] = {
-    **dict.fromkeys(("f", "female", "woman", "w", "femalefeminine"), "female"),
-    **dict.fromkeys(("m", "male", "man", "malemasculine"), "male"),
-}
 
 
 def find_table(root: Path, files: Sequence[str], stem: str, columns: Columns) -> Path | None:
@@ -66,10 +61,6 @@ def rows_by_speaker(rows: Iterable[TableRow], speakers: Iterable[str]) -> dict[s
         return [cell] if cell in found else found
 
     return _assign(rows, "speaker", candidates)
-
-
-def read_sex(text: str) -> Literal["female", "male"] | None:
-    return SEXES.get(fold(text))
 
 
 def _assign(rows: Iterable[TableRow], column: str, candidates: Callable[[str], list[str]]) -> dict[str, TableRow]:

@@ -62,7 +62,7 @@ def command(
         from rightvoice.scoring.words import export
 
         if export_transcripts:
-            export.export_heard(build, scores, export_transcripts)
+            export.export_hypotheses(build, scores, export_transcripts)
         if export_reference:
             export.export_reference(build, scores, asked, workers, export_reference)
     if workers.shard and scores.run.missing:

@@ -6,15 +6,7 @@ from pathlib import Path
 import msgspec
 
 from rightvoice.dataset.items import Build, Item
-from rightvoice.dataset.manifest import (
-    BUILD_INFO,
-    DRY_INDEX,
-    FORMAT_VERSION,
-    MANIFEST,
-    BuildInfo,
-    DryUtterance,
-    Row,
-)
+from rightvoice.dataset.manifest import BUILD_INFO, DRY_INDEX, FORMAT_VERSION, MANIFEST, BuildInfo, DryUtterance, Row
 from rightvoice.errors import RightVoiceError
 from rightvoice.util.files import read_json
 

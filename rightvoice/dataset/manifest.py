@@ -54,7 +54,7 @@ class Timeline(Struct, frozen=True):
     speakers: tuple[str, ...]
 
 
-class SimulatedResponse(Struct, frozen=True, tag="simulated", tag_field="kind"):
+class SimulatedRir(Struct, frozen=True, tag="simulated", tag_field="kind"):
     size_m: Point
     asked_rt60_s: float
     microphone_m: Point
@@ -62,12 +62,12 @@ class SimulatedResponse(Struct, frozen=True, tag="simulated", tag_field="kind"):
     seed: int
 
 
-class MeasuredResponse(Struct, frozen=True, tag="measured", tag_field="kind"):
+class MeasuredRir(Struct, frozen=True, tag="measured", tag_field="kind"):
     room: str
     file: str
 
 
-Response = SimulatedResponse | MeasuredResponse
+Rir = SimulatedRir | MeasuredRir
 
 
 class Voice(Struct, frozen=True):
@@ -77,18 +77,18 @@ class Voice(Struct, frozen=True):
     sex: str | None
     role: Role
     level_db: float
-    response: Response
+    response: Rir
     loudspeaker: Literal["tv", "phone"] | None = None
 
 
 class BackgroundLayer(Struct, frozen=True):
-    """Clips played end to end, the first from `source_start_s`. No response means as recorded."""
+    """Clips played end to end, the first from `source_start_s`. No RIR means as recorded."""
 
     kind: Literal["noise", "music"]
     files: tuple[str, ...]
     source_start_s: float
     level_db: float
-    response: Response | None
+    response: Rir | None
 
 
 class Device(Struct, frozen=True):
@@ -101,7 +101,7 @@ class Device(Struct, frozen=True):
     lost_packets: tuple[int, ...]
 
 
-class VoiceSample(Struct, frozen=True):
+class Enrollment(Struct, frozen=True):
     reader: str
     sex: str | None
     kind: Literal["clean", "noisy", "phone"]
@@ -138,7 +138,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     capture: str
     voices: tuple[Voice, ...]
     turns: tuple[Turn, ...]
-    sample: VoiceSample
+    sample: Enrollment
     background: tuple[BackgroundLayer, ...]
     snr_db: float | None
     device: Device

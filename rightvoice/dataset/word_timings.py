@@ -69,7 +69,7 @@ def ensure_word_timings(
     _add_stored(stored, paths)
     needed = set(read_dry_index(build.root)) if items is None else _in_turns(items)
     if missing := needed - stored.words.keys():
-        _add_heard(stored, build, recogniser, workers, missing)
+        _add_transcribed(stored, build, recogniser, workers, missing)
         # Another shard may have stored its part meanwhile. What a race still loses, the cache gives back.
         _add_stored(stored, paths)
         _write(stored, paths)
@@ -100,7 +100,9 @@ def _add_stored(stored: _Stored, paths: Sequence[Path]) -> None:
                 stored.suspect |= found.suspect
 
 
-def _add_heard(stored: _Stored, build: Build, recogniser: Recogniser, workers: Workers, missing: set[str]) -> None:
+def _add_transcribed(
+    stored: _Stored, build: Build, recogniser: Recogniser, workers: Workers, missing: set[str]
+) -> None:
     index = read_dry_index(build.root)
     if unknown := missing - index.keys():
         cause = f"it lacks utterances that the manifest uses ({name_some(sorted(unknown))})"
@@ -109,7 +111,7 @@ def _add_heard(stored: _Stored, build: Build, recogniser: Recogniser, workers: W
     for name, utterance in index.items():
         by_file[build.root / utterance.file][name] = utterance
     files = sorted({build.root / index[name].file for name in missing})
-    for file, words in _hear_files(files, recogniser, workers):
+    for file, words in _transcribe_files(files, recogniser, workers):
         for name, own in _by_utterance(words, by_file[file]).items():
             stored.words[name] = own
             if wer := suspect_wer(own, index[name].transcript, recogniser.language):
@@ -121,7 +123,7 @@ def _add_heard(stored: _Stored, build: Build, recogniser: Recogniser, workers: W
         )
 
 
-def _hear_files(files: list[Path], recogniser: Recogniser, workers: Workers) -> Iterator[tuple[Path, list[Word]]]:
+def _transcribe_files(files: list[Path], recogniser: Recogniser, workers: Workers) -> Iterator[tuple[Path, list[Word]]]:
     """Files that another shard or command is working on are left to the end, and then come from the cache."""
     for wait in (False, True):
         taken = []

@@ -48,16 +48,16 @@ class OpenAIWhisper:
         return f"openai-whisper:{self.weights.name}@{self.weights.digest}/{self.language}/v{DECODING_VERSION}"
 
     def transcribe(self, samples: Samples) -> list[Word]:
-        return by_window(self._hear, samples)
+        return by_window(self._transcribe, samples)
 
-    def _hear(self, samples: Samples) -> list[Word]:
+    def _transcribe(self, samples: Samples) -> list[Word]:
         with one_torch_thread():
             return normalise_timed(
-                hear(load_model(self.weights.folder, self.device), samples, self.language), self.language
+                transcribe_window(load_model(self.weights.folder, self.device), samples, self.language), self.language
             )
 
 
-def hear(model: Any, samples: Samples, language: str) -> list[Word]:
+def transcribe_window(model: Any, samples: Samples, language: str) -> list[Word]:
     """The package's own `transcribe`, greedy and without fallback."""
     result = model.transcribe(
         samples, language=language, temperature=0.0, condition_on_previous_text=False, word_timestamps=True, fp16=False

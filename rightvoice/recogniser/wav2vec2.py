@@ -35,14 +35,14 @@ class Wav2Vec2:
         return f"wav2vec2:{self.weights.name}@{self.weights.digest}/{self.language}/v{DECODING_VERSION}"
 
     def transcribe(self, samples: Samples) -> list[Word]:
-        return by_window(self._hear, samples)
+        return by_window(self._transcribe, samples)
 
     def hidden_states(self, samples: Samples, layer: int = -1) -> NDArray[np.float32]:
         """A row for each 20 ms. Layer 0 is the transformer's input."""
         outputs = (self._forward(window, hidden=True) for _, window in windows(samples))
         return np.concatenate([output.hidden_states[layer][0].cpu().numpy() for output in outputs])
 
-    def _hear(self, samples: Samples) -> list[Word]:
+    def _transcribe(self, samples: Samples) -> list[Word]:
         _, letters = _load(self.weights.folder, self.device)
         best = self._forward(samples, hidden=False).logits[0].argmax(-1).tolist()
         return normalise_timed(ctc_words([letters.get(index, "") for index in best]), self.language)

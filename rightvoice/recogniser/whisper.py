@@ -46,7 +46,7 @@ class Whisper:
         return f"{self.weights.name}@{self.weights.digest}/int8/{self.language}/v{DECODING_VERSION}"
 
     def transcribe(self, samples: Samples) -> list[Word]:
-        return by_window(lambda window: _hear(_engine(self), levelled(window)), samples)
+        return by_window(lambda window: _transcribe(_engine(self), levelled(window)), samples)
 
     def encoder_states(self, samples: Samples) -> States:
         """The encoder's last layer, a row for each 20 ms, of the samples at the level they have."""
@@ -76,9 +76,9 @@ def _state(time_s: float) -> int:
     return round(time_s / STATE_S)
 
 
-def _hear(engine: Engine, samples: Samples) -> list[Word]:
+def _transcribe(engine: Engine, samples: Samples) -> list[Word]:
     duration_s = len(samples) / SAMPLE_RATE
-    words = _hear_once(engine, samples, _padded_s(duration_s))
+    words = _transcribe_once(engine, samples, _padded_s(duration_s))
     gaps = wordless(words, 0.0, duration_s, _SHORTEST_GAP_S)
     retries = 0
     while gaps and retries < _MOST_RETRIES:
@@ -89,7 +89,9 @@ def _hear(engine: Engine, samples: Samples) -> list[Word]:
             continue
         from_s, to_s = start_s + span[0], min(start_s + span[1] + 2 * _MARGIN_S, end_s)
         retries += 1
-        heard = _hear_once(engine, levelled(samples[to_samples(from_s) : to_samples(to_s)]), _padded_s(to_s - from_s))
+        heard = _transcribe_once(
+            engine, levelled(samples[to_samples(from_s) : to_samples(to_s)]), _padded_s(to_s - from_s)
+        )
         if found := [word for word in shifted(heard, from_s) if not _is_among(word, words, engine.language)]:
             words = sorted(words + found, key=lambda word: word.middle_s)
             gaps += wordless(found, from_s, to_s, _SHORTEST_GAP_S)
@@ -100,7 +102,7 @@ def _padded_s(duration_s: float) -> int:
     return min(max(math.ceil(duration_s) + _PADDING_S, _SHORTEST_PADDED_S), 30)
 
 
-def _hear_once(engine: Engine, samples: Samples, padded_s: int) -> list[Word]:
+def _transcribe_once(engine: Engine, samples: Samples, padded_s: int) -> list[Word]:
     states = engine.encode(samples, padded_s)
     return plausible(engine.align(states[: _state(len(samples) / SAMPLE_RATE)], engine.decode(states)))
 

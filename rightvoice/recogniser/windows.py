@@ -29,8 +29,8 @@ def shifted(words: Sequence[Word], by_s: float) -> list[Word]:
     return [Word(word.text, round(word.start_s + by_s, 3), round(word.end_s + by_s, 3)) for word in words]
 
 
-def by_window(hear: Callable[[Samples], list[Word]], samples: Samples) -> list[Word]:
+def by_window(transcribe: Callable[[Samples], list[Word]], samples: Samples) -> list[Word]:
     """Every window's words, timed from the start of `samples`. Digital silence is not listened to."""
     if not np.isfinite(samples).all():
         raise ValueError("the audio holds NaN or infinity")
-    return [word for start_s, piece in windows(samples) if piece.any() for word in shifted(hear(piece), start_s)]
+    return [word for start_s, piece in windows(samples) if piece.any() for word in shifted(transcribe(piece), start_s)]

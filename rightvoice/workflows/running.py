@@ -50,7 +50,7 @@ def probe_system(build: Build, choice: Choice, outputs: Path | None, limit_s: fl
     """The system's name, the item that was used, and the finding, which is also recorded in `outputs`."""
     present = [item for item in build if not item.target_absent] or list(build)
     item = next((item for item in present if item.buckets.get("capture") == "target_near"), present[0])
-    mixture, sample = busiest_excerpt(item.audio("mixture"), item.audio("target")), item.audio("sample")
+    mixture, enrollment = busiest_excerpt(item.audio("mixture"), item.audio("target")), item.audio("sample")
     with closing(Host(choice)) as host:
         traits, folder = host.traits, OutputFolder(outputs) if outputs else None
         if folder and not ((owner := folder.owner()) and owner.identity == traits.identity):
@@ -58,7 +58,7 @@ def probe_system(build: Build, choice: Choice, outputs: Path | None, limit_s: fl
                 outputs, f"it does not hold outputs of {traits.name} with these settings", "Run the system there first"
             )
         try:
-            result = probe(lambda audio: host.extract(item.id, audio, sample, limit_s).output, mixture)
+            result = probe(lambda audio: host.extract(item.id, audio, enrollment, limit_s).output, mixture)
         except SystemFailed as failure:
             raise RightVoiceError(traits.name, f"it {failure.reason}", "Mend that and probe it again") from None
     if folder:

@@ -10,7 +10,7 @@ from rightvoice.audio import Samples
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.scoring.diagnosis import standings, storage
-from rightvoice.scoring.diagnosis.job import CannotRun, Job
+from rightvoice.scoring.diagnosis.job import CannotRun, DiagnosisJob
 from rightvoice.scoring.diagnosis.options import STAGES, DiagnoseOptions
 from rightvoice.scoring.diagnosis.records import StageResult, Subset, SystemDiagnosis
 from rightvoice.scoring.diagnosis.subset import balanced, reader_of, with_target
@@ -48,7 +48,7 @@ def diagnose_system(
     if not items:
         raise RightVoiceError(name, "none of the items asked for has a target and a score", "Score more of the build")
     control = FunctionOutputs(controls[name], control=True) if name in controls else None
-    job = Job(build, root, scores, items, scored(scores, pool), options, workers, control)
+    job = DiagnosisJob(build, root, scores, items, scored(scores, pool), options, workers, control)
 
     def subset(used: Sequence[Item], asked: int | None) -> Subset:
         readers, ids = len({reader_of(item) for item in used}), tuple(item.id for item in used)

@@ -8,14 +8,7 @@ from rightvoice.dataset.items import Build
 from rightvoice.errors import counted, name_some
 from rightvoice.scoring.diagnosis.diagnose import load_diagnoses
 from rightvoice.scoring.diagnosis.measures.phone_classes import CLASSES
-from rightvoice.scoring.diagnosis.records import (
-    Measure,
-    Ranking,
-    RecogniserOrder,
-    StageResult,
-    Subset,
-    SystemDiagnosis,
-)
+from rightvoice.scoring.diagnosis.records import Measure, Ranking, RecogniserOrder, StageResult, Subset, SystemDiagnosis
 from rightvoice.scoring.display.numbers import SHARE, interval, number, symbol
 from rightvoice.scoring.display.terminal import table_lines, wrap
 from rightvoice.scoring.display.wording import SYNTHETIC, THIN
@@ -30,7 +23,7 @@ _SCALED = {"profile": "Bands", "phones": "SD"}
 
 
 @dataclass(frozen=True)
-class _Section:
+class _StageText:
     """`findings` are what a summary needs, and `details` the rest."""
 
     title: str
@@ -60,12 +53,12 @@ def for_report(build: Build, root: Path, scores: Sequence[Scores]) -> dict[str, 
     return shown
 
 
-def _notes(sections: Sequence[_Section]) -> tuple[str, ...]:
+def _notes(sections: Sequence[_StageText]) -> tuple[str, ...]:
     details = (f"{one.title.partition(':')[0]}: {' '.join(one.details)}" for one in sections if one.details)
     return (*details, _LEGEND)
 
 
-def _sections(diagnosis: SystemDiagnosis) -> list[_Section]:
+def _sections(diagnosis: SystemDiagnosis) -> list[_StageText]:
     sections = []
     for stage, result in diagnosis.stages.items():
         name, alarms = stage.replace("_", " ").capitalize(), list(result.alarms.values())
@@ -81,7 +74,7 @@ def _sections(diagnosis: SystemDiagnosis) -> list[_Section]:
             findings += _order_sentences(diagnosis.recogniser_order)
             tables += _order_table(diagnosis.recogniser_order)
         details = [*result.notes, *([_basis(result.subset, result.settings)] if result.subset else [])]
-        sections.append(_Section(f"{name}: {_status(stage, result)}", findings, details, tables))
+        sections.append(_StageText(f"{name}: {_status(stage, result)}", findings, details, tables))
     return sections
 
 

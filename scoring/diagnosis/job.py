@@ -51,7 +51,7 @@ def status_of(measures: Iterable[Measure]) -> Status:
 
 
 @dataclass(frozen=True)
-class Job:
+class DiagnosisJob:
     """`items` are to be diagnosed; `scored` are all in scope with a score. `control` makes a control's outputs."""
 
     build: Build

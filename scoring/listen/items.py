@@ -81,7 +81,7 @@ def view(item: Item, scores: Mapping[str, Scores], media: Media) -> ItemView:
         conditions=[(bucket_title(bucket), label_title(label)) for bucket, label in labels if label != NOT_APPLICABLE],
         speakers=list(_planned_speakers(item) if item.turns else _heard_speakers(stems)),
         tracks=tracks,
-        sample=_sample_track(item, media),
+        sample=_enrollment_track(item, media),
     )
 
 
@@ -93,7 +93,7 @@ def _drawn(track: Track, samples: Samples, peak: float) -> Track:
     return replace(track, outline=outline(samples, peak), spectrogram=spectrogram(samples, peak))
 
 
-def _sample_track(item: Item, media: Media) -> Track:
+def _enrollment_track(item: Item, media: Media) -> Track:
     if not item.has("sample"):
         return Track("sample", "sample", "This set has no sample for the item.")
     samples = item.audio("sample")

@@ -19,7 +19,7 @@ class Headline:
 
 @dataclass(frozen=True)
 class Metric:
-    """`share` lies in 0..1; `ratio` may pass 1; `db` is a mean over items; the others have minutes as their denominator.
+    """`share` lies in 0..1; `ratio` may pass 1; `db` is a mean over items; the others are counts over minutes.
 
     `margin` is the least difference that counts in a verdict. A metric without one is shown but does not decide.
     Silence leaks nothing, so no gain counts while a metric that `guards_target` is down by its margin.

@@ -19,14 +19,14 @@ _LEAST_OWNED_SHARE = 0.1
 
 
 @dataclass(frozen=True)
-class Passage:
+class Retention:
     """For each window: whether the voice can be measured there, and if so whether the output kept it."""
 
     measurable: NDArray[np.bool_]
     kept: NDArray[np.bool_]
 
 
-def passage(output: Cells, mixture: Cells, voice: Cells, rest: Cells, intact: NDArray[np.bool_]) -> Passage:
+def retention(output: Cells, mixture: Cells, voice: Cells, rest: Cells, intact: NDArray[np.bool_]) -> Retention:
     """`intact` is windows by frames, false where a packet was lost. What is measurable never depends on the output."""
     owned = ((voice > DOMINANCE * rest) & intact[..., None]).astype(np.float32)
 
@@ -40,4 +40,4 @@ def passage(output: Cells, mixture: Cells, voice: Cells, rest: Cells, intact: ND
         # A flawless output, which keeps all the rest, must read 3 dB clear of the threshold even after coding.
         & (total(rest) < KEPT / 2 * in_mixture)
     )
-    return Passage(measurable, measurable & (total(output) > KEPT * in_mixture))
+    return Retention(measurable, measurable & (total(output) > KEPT * in_mixture))

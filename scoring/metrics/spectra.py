@@ -12,7 +12,7 @@ from rightvoice.audio import Samples
 
 Cells = NDArray[np.float32]
 
-SIZE = 512
+FFT_LENGTH = 512
 HOP = 320
 HOPS_PER_WINDOW = 10
 WINDOW = HOP * HOPS_PER_WINDOW
@@ -20,15 +20,17 @@ BAND = slice(4, 109)
 BINS = BAND.stop - BAND.start
 ALIKE = 0.7
 
-_HANN = np.hanning(SIZE + 1)[:-1].astype(np.float32)
+_HANN = np.hanning(FFT_LENGTH + 1)[:-1].astype(np.float32)
 _WINDOWS_AT_ONCE = 16  # keeps the work in the processor's cache
 
 
 def band_spectra(samples: Samples, windows: NDArray[np.intp]) -> NDArray[np.complex64]:
     """The chosen windows of the signal, as windows by frames by bins."""
-    frames = sliding_window_view(samples, SIZE)
+    frames = sliding_window_view(samples, FFT_LENGTH)
     # The very first and last frames move inwards by 6 ms, which spares a padded copy of the signal.
-    starts = (windows[:, None] * WINDOW + np.arange(HOPS_PER_WINDOW) * HOP - (SIZE - HOP) // 2).clip(0, len(frames) - 1)
+    starts = (windows[:, None] * WINDOW + np.arange(HOPS_PER_WINDOW) * HOP - (FFT_LENGTH - HOP) // 2).clip(
+        0, len(frames) - 1
+    )
     spectra = np.empty((len(windows), HOPS_PER_WINDOW, BINS), dtype=np.complex64)
     for start in range(0, len(windows), _WINDOWS_AT_ONCE):
         block = slice(start, start + _WINDOWS_AT_ONCE)
@@ -40,8 +42,8 @@ def band_spectra(samples: Samples, windows: NDArray[np.intp]) -> NDArray[np.comp
 
 
 def band_power(samples: Samples, windows: NDArray[np.intp]) -> Cells:
-    sizes = np.abs(band_spectra(samples, windows))
-    return np.square(sizes, out=sizes)
+    magnitudes = np.abs(band_spectra(samples, windows))
+    return np.square(magnitudes, out=magnitudes)
 
 
 def likeness(first: Cells, second: Cells) -> NDArray[np.float32]:
@@ -52,7 +54,9 @@ def likeness(first: Cells, second: Cells) -> NDArray[np.float32]:
     return np.vecdot(_movement(first), _movement(second))
 
 
-def _movement(sizes: Cells) -> NDArray[np.float32]:
-    compressed = np.sqrt(sizes)
-    moving = (compressed - compressed.mean(axis=-2, keepdims=True)).reshape(*sizes.shape[:-2], HOPS_PER_WINDOW * BINS)
+def _movement(magnitudes: Cells) -> NDArray[np.float32]:
+    compressed = np.sqrt(magnitudes)
+    moving = (compressed - compressed.mean(axis=-2, keepdims=True)).reshape(
+        *magnitudes.shape[:-2], HOPS_PER_WINDOW * BINS
+    )
     return moving / np.maximum(np.sqrt(np.vecdot(moving, moving)), 1e-20)[..., None]

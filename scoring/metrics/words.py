@@ -33,7 +33,7 @@ class SpokenWord(Word, frozen=True):
 
 
 @dataclass(frozen=True)
-class Script:
+class ReferenceTranscript:
     """What was said in an item. `other_speech` is when other voices say words that count."""
 
     words: tuple[SpokenWord, ...]
@@ -55,22 +55,22 @@ class Attribution:
         return tuple(sorted([*self.heard, *lost], key=lambda word: word.start_s))
 
 
-def attribute(script: Script, heard: Sequence[Word]) -> Attribution:
+def attribute(reference: ReferenceTranscript, heard: Sequence[Word]) -> Attribution:
     """Match the target's words, then each other reader's among the words that are left."""
     heard = _in_order(heard)
-    shared = _said_by_both(script.words)
-    owners = _owners(script.words, heard)
+    shared = _said_by_both(reference.words)
+    owners = _owners(reference.words, heard)
     marks: list[Mark] = []
     doubtful = set()
     for index, word in enumerate(heard):
         owner = owners.get(index)
-        if owner.suspect if owner else _during(word.middle_s, script.suspect_speech):
+        if owner.suspect if owner else _during(word.middle_s, reference.suspect_speech):
             doubtful.add(index)
         marks.append("ambiguous" if index in doubtful or owner in shared else owner.role if owner else "invented")
     matched = {id(word) for word in owners.values()}  # by identity: a recogniser may give two words one text and time
     return Attribution(
         heard=tuple(_marked(word, mark) for word, mark in zip(heard, marks, strict=True)),
-        found=tuple((word, id(word) in matched) for word in script.words if not word.suspect and word not in shared),
+        found=tuple((word, id(word) in matched) for word in reference.words if not word.suspect and word not in shared),
         doubtful=frozenset(doubtful),
     )
 
@@ -86,16 +86,16 @@ def rate_tallies(attribution: Attribution, within: Callable[[float], bool] = lam
     return tallies
 
 
-def word_tallies(script: Script, attribution: Attribution) -> Tallies:
+def word_tallies(reference: ReferenceTranscript, attribution: Attribution) -> Tallies:
     """Every word metric of a whole item."""
     tallies = rate_tallies(attribution)
     invented = sum(word.mark == "invented" for word in attribution.heard)
-    tallies["invented_per_min"] = (invented, script.duration_s / 60)
+    tallies["invented_per_min"] = (invented, reference.duration_s / 60)
     if "wrong_voice_rate" in tallies:
         wrong, spoken = tallies["wrong_voice_rate"]
-        tallies["wrong_voice_per_min"] = (wrong, sum(end_s - start_s for start_s, end_s in script.other_speech) / 60)
-        tallies["wrong_voice_chance_rate"] = (_chance_matches(attribution, script.duration_s), spoken)
-    if target := _in_order([word for word in script.words if word.role == "target" and not word.suspect]):
+        tallies["wrong_voice_per_min"] = (wrong, sum(end_s - start_s for start_s, end_s in reference.other_speech) / 60)
+        tallies["wrong_voice_chance_rate"] = (_chance_matches(attribution, reference.duration_s), spoken)
+    if target := _in_order([word for word in reference.words if word.role == "target" and not word.suspect]):
         heard = [_plain(word) for index, word in enumerate(attribution.heard) if index not in attribution.doubtful]
         tallies["target_wer"] = (word_errors(target, heard), len(target))
     return tallies

@@ -51,16 +51,16 @@ class Axis:
         count = round((self.high - self.low) / self.step)
         return [(index / count, f"{self.low + index * self.step:zg}") for index in range(count + 1)]
 
-    def span(self, cell: Estimate) -> "Span":
+    def span(self, cell: Estimate) -> "PlottedInterval":
         def place(number: float | None) -> float:
             shown = (number if number is not None else cell.value or 0.0) * numbers.scale(self.key)
             return min(max((shown - self.low) / (self.high - self.low), 0.0), 1.0)
 
-        return Span(place(cell.value), place(cell.low), place(cell.high))
+        return PlottedInterval(place(cell.value), place(cell.low), place(cell.high))
 
 
 @dataclass(frozen=True)
-class Span:
+class PlottedInterval:
     at: float
     low: float
     high: float
@@ -69,7 +69,7 @@ class Span:
 @dataclass(frozen=True)
 class Mark:
     style: str
-    x: Span
+    x: PlottedInterval
     y: float
     thin: bool
     tip: str
@@ -90,8 +90,8 @@ class Panel:
 class Point:
     style: str
     name: str
-    x: Span
-    y: Span
+    x: PlottedInterval
+    y: PlottedInterval
     label_y: float
     label_left: bool
     tip: str
@@ -180,7 +180,7 @@ def _reading(key: str, cell: Estimate) -> str:
     return numbers.quantity(key, cell.value) + (f" ({bounds})" if bounds else "")
 
 
-def _free_label_y(name: str, x: Span, y: Span, placed: Sequence[Point]) -> float:
+def _free_label_y(name: str, x: PlottedInterval, y: PlottedInterval, placed: Sequence[Point]) -> float:
     """Just above its point, or the nearest line above or below that no earlier label takes."""
 
     def extent(text: str, at: float) -> tuple[float, float]:

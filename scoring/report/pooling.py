@@ -11,26 +11,10 @@ from rightvoice.errors import counted
 from rightvoice.scoring.display.numbers import quantity
 from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.report.records import Diagnosis, Group, Labelled, LongFiles, Report, SystemReport
-from rightvoice.scoring.stats.coverage import (
-    Coverage,
-    cite,
-    coverage,
-    group_alike,
-    leading_run,
-    own_notes,
-    unlike,
-)
+from rightvoice.scoring.stats.coverage import Coverage, cite, coverage, group_alike, leading_run, own_notes, unlike
 from rightvoice.scoring.stats.intervals import Estimate
 from rightvoice.scoring.stats.summary import BuildSummary, summarise_build
-from rightvoice.scoring.stats.units import (
-    Estimates,
-    Unit,
-    bucket_cells,
-    estimates,
-    is_long,
-    tally_table,
-    units_of,
-)
+from rightvoice.scoring.stats.units import Estimates, Unit, bucket_cells, estimates, is_long, tally_table, units_of
 from rightvoice.scoring.store.records import PART_LABELS, Scores
 
 CONTROL_ORDER = ("oracle", "mixture", "silence")
@@ -60,7 +44,7 @@ def make_report(
 
     summary = summarise_build(build, quick=quick)
     alike = group_alike([run for run in runs if not run.control])
-    on_track = any(_takes_no_sample(run) for run in runs)
+    on_track = any(_takes_no_enrollment(run) for run in runs)
     systems = {
         run.name: _system(run, leading_run(runs), summary, on_track, (diagnoses or {}).get(run.name)) for run in runs
     }
@@ -83,7 +67,7 @@ def _report_warnings(scores: Sequence[Scores], systems: Mapping[str, SystemRepor
         yield "The no-sample track is empty: no scored clip is known to have the target nearest and 8 dB louder."
 
 
-def _takes_no_sample(run: Coverage) -> bool:
+def _takes_no_enrollment(run: Coverage) -> bool:
     return not run.control and run.scores.run.info is not None and not run.scores.run.info.uses_sample
 
 
@@ -127,7 +111,7 @@ def _system(
         overall=overall,
         buckets=buckets,
         long=_long_files([unit for unit in units if unit.kind == "long"], run.scores),
-        no_sample_track=_no_sample_track(run) if _takes_no_sample(run) or (on_track and run.control) else None,
+        no_sample_track=_no_sample_track(run) if _takes_no_enrollment(run) or (on_track and run.control) else None,
         weakest=() if run.control else tuple(_weakest(overall, buckets)),
         diagnosis=diagnosis,
     )

@@ -13,7 +13,7 @@ from rightvoice.scoring.store.records import PART_LABELS
 
 
 @dataclass(frozen=True)
-class Row:
+class SystemRow:
     system: SystemReport
     cells: Estimates
 
@@ -28,7 +28,7 @@ class Section:
     """`ranked` rows are alike, and may be sorted against each other."""
 
     title: str
-    rows: list[Row]
+    rows: list[SystemRow]
     ranked: bool = False
 
 
@@ -39,7 +39,7 @@ class Table:
     note: str = ""
 
     @property
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[SystemRow]:
         return [row for section in self.sections for row in section.rows]
 
     @property
@@ -94,7 +94,7 @@ def _by_group(
     sections = []
     for group in report.groups:
         systems = (report.systems[name] for name in group.systems)
-        if rows := [Row(system, cells) for system in systems if (cells := cells_of(system))]:
+        if rows := [SystemRow(system, cells) for system in systems if (cells := cells_of(system))]:
             sections.append(Section(group.title, rows, ranked=not group.controls))
     return Table(title, sections, note)
 
@@ -104,7 +104,7 @@ def _by_label(
 ) -> Iterator[Section]:
     for label in labels:
         found = ((system, labelled(system).get(name, {}).get(label)) for system in report.systems.values())
-        if rows := [Row(system, cells) for system, cells in found if cells]:
+        if rows := [SystemRow(system, cells) for system, cells in found if cells]:
             yield Section(label_title(label), rows)
 
 

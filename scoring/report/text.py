@@ -7,7 +7,7 @@ from rightvoice.scoring.display.terminal import WIDTH, listed, printable, table_
 from rightvoice.scoring.display.wording import THIN, provenance, support
 from rightvoice.scoring.metrics.catalogue import HEADLINE
 from rightvoice.scoring.report.records import Report
-from rightvoice.scoring.report.tables import Row, Table, all_warnings, bucket_tables, main_tables, part_tables
+from rightvoice.scoring.report.tables import SystemRow, Table, all_warnings, bucket_tables, main_tables, part_tables
 
 LEAST_NAME_WIDTH = 11
 
@@ -64,7 +64,7 @@ def _table(table: Table) -> str:
     return "\n".join(lines)
 
 
-def _cells(row: Row, keys: Sequence[str], *, brief: bool) -> tuple[list[str], list[str]]:
+def _cells(row: SystemRow, keys: Sequence[str], *, brief: bool) -> tuple[list[str], list[str]]:
     cells = [(key, row.cells[key]) for key in keys]
     return (
         [number(key, cell.value) + ("*" if cell.thin and cell.n else " ") for key, cell in cells],

@@ -6,19 +6,19 @@ from pathlib import Path
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
-from rightvoice.scoring.metrics.words import Script
+from rightvoice.scoring.metrics.words import ReferenceTranscript
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.stems import Stems
 from rightvoice.scoring.store.folders import scores_root
 from rightvoice.scoring.store.records import Scores
 from rightvoice.scoring.words.formats import write_transcripts
-from rightvoice.scoring.words.reference import script_from_stems
+from rightvoice.scoring.words.reference import reference_from_stems
 from rightvoice.scoring.words.setup import moved, set_up_words
-from rightvoice.scoring.words.transcription import Listener
+from rightvoice.scoring.words.transcription import Transcriber
 from rightvoice.util.jobs import Workers
 
 
-def export_heard(build: Build, scores: Scores, path: Path) -> None:
+def export_hypotheses(build: Build, scores: Scores, path: Path) -> None:
     """The words heard in the outputs."""
     heard = {
         item.id: [
@@ -34,13 +34,13 @@ def export_reference(build: Build, scores: Scores, options: ScoreOptions, worker
     items = _with_words(build, scores, path)
     setup = set_up_words(build, options)
     assert setup is not None, "the scores have words, so their options do"
-    scripts = setup.planned_scripts(build, items, workers, scores_root(build, options.scores_dir))
-    unplanned = [item for item in items if item.id not in scripts]
-    scripts |= {
-        item.id: made for item, made in workers.map(partial(_from_stems, setup.listener), unplanned, "Timing words")
+    references = setup.planned_references(build, items, workers, scores_root(build, options.scores_dir))
+    unplanned = [item for item in items if item.id not in references]
+    references |= {
+        item.id: made for item, made in workers.map(partial(_from_stems, setup.transcriber), unplanned, "Timing words")
     }
     target = {
-        item.id: [word for word in scripts[item.id].words if word.role == "target" and not word.suspect]
+        item.id: [word for word in references[item.id].words if word.role == "target" and not word.suspect]
         for item in items
     }
     write_transcripts(path, {item_id: moved(words, scores.run.delay_samples) for item_id, words in target.items()})
@@ -54,5 +54,5 @@ def _with_words(build: Build, scores: Scores, path: Path) -> list[Item]:
     ]
 
 
-def _from_stems(listener: Listener, item: Item) -> Script:
-    return script_from_stems(Stems(item), listener.hear)
+def _from_stems(transcriber: Transcriber, item: Item) -> ReferenceTranscript:
+    return reference_from_stems(Stems(item), transcriber.transcribe)

@@ -23,7 +23,7 @@ _SEGMENT = 'Give a list of objects with "session_id", "start_time", "end_time" a
 
 
 @dataclass(frozen=True)
-class _Segment:
+class _TimedText:
     where: str
     recording: str
     channel: str
@@ -98,11 +98,11 @@ def _read_whole(path: Path) -> str:
     return read_text(path)
 
 
-def _ctm(path: Path, text: str) -> Iterator[_Segment]:
+def _ctm(path: Path, text: str) -> Iterator[_TimedText]:
     for number, line in enumerate(text.splitlines(), 1):
         where, fields = f"{path}, line {number}", line.split()
         if line.strip().startswith(_NO_WORDS):
-            yield _Segment(where, fields[-1], "", Word("", 0.0, 0.0))
+            yield _TimedText(where, fields[-1], "", Word("", 0.0, 0.0))
         elif fields and not fields[0].startswith((";;", "#")):
             if len(fields) < 5:
                 raise RightVoiceError(where, f"it has {len(fields)} fields, not 5", _CTM_LINE)
@@ -110,10 +110,10 @@ def _ctm(path: Path, text: str) -> Iterator[_Segment]:
             if len(fields) > 5 and not re.fullmatch(r"[-+\d.,eE]+|<?NA>?|nan|None|-?inf", fields[5]):
                 raise RightVoiceError(where, f"{fields[5]!r} after the word is not a confidence", _CTM_LINE)
             start_s, duration_s = _seconds(where, fields[2]), _seconds(where, fields[3])
-            yield _Segment(where, fields[0], fields[1], Word(fields[4], start_s, start_s + duration_s))
+            yield _TimedText(where, fields[0], fields[1], Word(fields[4], start_s, start_s + duration_s))
 
 
-def _seglst(path: Path, text: str) -> Iterator[_Segment]:
+def _seglst(path: Path, text: str) -> Iterator[_TimedText]:
     try:
         one_a_line = text.lstrip().startswith("{")
         rows = [json.loads(line) for line in text.split("\n") if line.strip()] if one_a_line else json.loads(text)
@@ -127,7 +127,7 @@ def _seglst(path: Path, text: str) -> Iterator[_Segment]:
         if not isinstance(row["words"], str):
             raise RightVoiceError(where, '"words" is not a string', "Join the words with spaces")
         word = Word(row["words"], _seconds(where, row["start_time"]), _seconds(where, row["end_time"]))
-        yield _Segment(where, str(row["session_id"]).strip(), "", word)
+        yield _TimedText(where, str(row["session_id"]).strip(), "", word)
 
 
 def _seconds(where: str, value: object) -> float:

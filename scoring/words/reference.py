@@ -8,13 +8,13 @@ from rightvoice.audio import Samples
 from rightvoice.dataset.items import Item
 from rightvoice.dataset.manifest import Role
 from rightvoice.recogniser.base import Word
-from rightvoice.scoring.metrics.words import Script, Span, SpokenWord
+from rightvoice.scoring.metrics.words import ReferenceTranscript, Span, SpokenWord
 from rightvoice.scoring.stems import LONG_SILENCE_S, Stems, active_spans
 
 _PAUSE_WITHIN_PHRASE_S = 0.3
 
 
-def script_from_plan(item: Item, timings: Mapping[str, Sequence[Word]], suspect: Set[str]) -> Script:
+def reference_from_plan(item: Item, timings: Mapping[str, Sequence[Word]], suspect: Set[str]) -> ReferenceTranscript:
     """The dry utterances' words whose midpoints fall inside the cuts, moved to where the cuts were placed."""
     words: list[SpokenWord] = []
     other_speech: list[Span] = []
@@ -38,10 +38,10 @@ def script_from_plan(item: Item, timings: Mapping[str, Sequence[Word]], suspect:
                 for word in (timings.get(phrase.utterance, ()) if doubted else timings[phrase.utterance])
                 if phrase.source_start_s <= word.middle_s < phrase.source_end_s
             ]
-    return Script(_with_first_words(words), tuple(other_speech), tuple(suspect_speech), item.duration_s)
+    return ReferenceTranscript(_with_first_words(words), tuple(other_speech), tuple(suspect_speech), item.duration_s)
 
 
-def script_from_stems(stems: Stems, transcribe: Callable[[Samples], Sequence[Word]]) -> Script:
+def reference_from_stems(stems: Stems, transcribe: Callable[[Samples], Sequence[Word]]) -> ReferenceTranscript:
     """For a set made elsewhere, which has no plan: what the recogniser hears in each voice's own stem."""
     roles: tuple[Role, ...] = ("target", "partner", "bystander")
     words = [
@@ -50,7 +50,7 @@ def script_from_stems(stems: Stems, transcribe: Callable[[Samples], Sequence[Wor
         for word in transcribe(stems.audio(role))
     ]
     other_speech = active_spans(stems.others_active, _PAUSE_WITHIN_PHRASE_S)
-    return Script(_with_first_words(words), tuple(other_speech), (), stems.item.duration_s)
+    return ReferenceTranscript(_with_first_words(words), tuple(other_speech), (), stems.item.duration_s)
 
 
 def _with_first_words(words: list[SpokenWord]) -> tuple[SpokenWord, ...]:

@@ -8,10 +8,10 @@ from rightvoice.audio import SAMPLE_RATE
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
-from rightvoice.scoring.metrics.words import Script
+from rightvoice.scoring.metrics.words import ReferenceTranscript
 from rightvoice.scoring.options import ScoreOptions
-from rightvoice.scoring.words.reference import script_from_plan
-from rightvoice.scoring.words.transcription import Listener
+from rightvoice.scoring.words.reference import reference_from_plan
+from rightvoice.scoring.words.transcription import Transcriber
 from rightvoice.util.files import cache_dir
 from rightvoice.util.jobs import Workers
 
@@ -20,18 +20,20 @@ from rightvoice.util.jobs import Workers
 class WordSetup:
     """`transcripts` are the user's own, by item id, in the outputs' time."""
 
-    listener: Listener
+    transcriber: Transcriber
     transcripts: dict[str, list[Word]] | None
 
-    def planned_scripts(self, build: Build, items: Sequence[Item], workers: Workers, root: Path) -> dict[str, Script]:
-        """An item of a set made elsewhere has no plan: its script is made from its stems."""
+    def planned_references(
+        self, build: Build, items: Sequence[Item], workers: Workers, root: Path
+    ) -> dict[str, ReferenceTranscript]:
+        """An item of a set made elsewhere has no plan: its reference is made from its stems."""
         planned = [item for item in items if item.turns]
         if not planned:
             return {}
         from rightvoice.dataset.word_timings import ensure_word_timings
 
-        timings = ensure_word_timings(build, self.listener.recogniser, workers, items, root)
-        return {item.id: script_from_plan(item, timings.words, timings.suspect) for item in planned}
+        timings = ensure_word_timings(build, self.transcriber.recogniser, workers, items, root)
+        return {item.id: reference_from_plan(item, timings.words, timings.suspect) for item in planned}
 
     def given_words(self, item: Item, delay_samples: int) -> list[Word] | None:
         if self.transcripts is None or item.id not in self.transcripts:
@@ -56,7 +58,7 @@ def set_up_words(build: Build, options: ScoreOptions) -> WordSetup | None:
         from rightvoice.recogniser.load import load_recogniser
 
         recogniser = load_recogniser(recogniser, language=language, device=options.device)
-    return WordSetup(Listener(recogniser, cache_dir() / "transcripts" if options.cache else None), transcripts)
+    return WordSetup(Transcriber(recogniser, cache_dir() / "transcripts" if options.cache else None), transcripts)
 
 
 def moved(words: Sequence[Word], later_samples: int) -> list[Word]:

@@ -19,13 +19,13 @@ _FEWEST_WINDOWS = 2
 
 
 @dataclass(frozen=True)
-class Listener:
+class Transcriber:
     """A recogniser with a cache keyed by the samples, the recogniser's identity and its device."""
 
     recogniser: Recogniser
     cache: Path | None
 
-    def hear(self, samples: Samples) -> list[Word]:
+    def transcribe(self, samples: Samples) -> list[Word]:
         # Rounded to 16-bit steps, but not clipped. Whisper changes words when the last bit of a float changes, and a
         # copy of an output at another level must get that output's words. Adding 0 turns -0 into 0.
         samples = (np.rint(samples * FULL_SCALE) / FULL_SCALE + 0).astype(np.float32, copy=False)

@@ -42,8 +42,8 @@ def _autocorrelation(frames: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.fft.irfft(np.abs(np.fft.rfft(frames, 512)) ** 2)
 
 
-def pitch_gate(mixture: Samples, sample: Samples) -> Samples:
-    enrolled = pitch_semitones(sample)
+def pitch_gate(mixture: Samples, enrollment: Samples) -> Samples:
+    enrolled = pitch_semitones(enrollment)
     if np.isnan(enrolled).all():
         return np.zeros_like(mixture)
     pitch = pitch_semitones(mixture)

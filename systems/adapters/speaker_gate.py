@@ -29,7 +29,7 @@ TELEPHONE_HZ = (300, 3400)
 
 
 @dataclass(frozen=True)
-class Heard:
+class MixtureEmbeddings:
     """A mixture's frames that hold sound, and an embedding for each window over those frames."""
 
     active: NDArray[np.bool_]
@@ -44,16 +44,16 @@ class Heard:
         return by_frame
 
 
-def hear(encoder: SpeakerEncoder, mixture: Samples, *, telephone: bool) -> Heard:
+def embed_mixture(encoder: SpeakerEncoder, mixture: Samples, *, telephone: bool) -> MixtureEmbeddings:
     active, sound = _without_pauses(_telephone_band(mixture) if telephone else mixture)
     windows = encoder.embed(windows_of(sound, HOP_S))
     # One window says little. Averaged with those that resemble it, it stands for all that its talker said.
-    return Heard(active, unit(np.exp((windows @ windows.T - 1) / NEIGHBOURHOOD) @ windows))
+    return MixtureEmbeddings(active, unit(np.exp((windows @ windows.T - 1) / NEIGHBOURHOOD) @ windows))
 
 
-def enrol(encoder: SpeakerEncoder, sample: Samples, *, telephone: bool) -> Embeddings:
+def enroll(encoder: SpeakerEncoder, enrollment: Samples, *, telephone: bool) -> Embeddings:
     """The voice as it is, in a room, and between the two: an encoder hears the room as well as the voice."""
-    _, dry = _without_pauses(_telephone_band(sample) if telephone else sample)
+    _, dry = _without_pauses(_telephone_band(enrollment) if telephone else enrollment)
     near, far = encoder.embed_voice(dry), encoder.embed_voice(_in_a_room(dry))
     return np.stack([near, far, unit(near + far)])
 
@@ -70,13 +70,15 @@ def is_narrowband(audio: Samples) -> bool:
 
 
 def speaker_gate(
-    encoder: SpeakerEncoder, threshold: float, margin: float, mixture: Samples, sample: Samples
+    encoder: SpeakerEncoder, threshold: float, margin: float, mixture: Samples, enrollment: Samples
 ) -> Samples:
-    if not (mixture.any() and sample.any()):
+    if not (mixture.any() and enrollment.any()):
         return np.zeros_like(mixture)
     # Voices are compared in the band that both recordings have.
-    telephone = is_narrowband(mixture) or is_narrowband(sample)
-    similarity = hear(encoder, mixture, telephone=telephone).similarity(enrol(encoder, sample, telephone=telephone))
+    telephone = is_narrowband(mixture) or is_narrowband(enrollment)
+    similarity = embed_mixture(encoder, mixture, telephone=telephone).similarity(
+        enroll(encoder, enrollment, telephone=telephone)
+    )
     return apply_gate(mixture, decide(similarity, threshold, margin), FRAME)
 
 
@@ -95,10 +97,10 @@ def _telephone_band(audio: Samples) -> Samples:
 
 def _in_a_room(audio: Samples) -> Samples:
     time_s = np.arange(to_samples(ROOM_RT60_S)) / SAMPLE_RATE
-    response = stream(0, "gate", "room").standard_normal(len(time_s)) * 10 ** (-3 * time_s / ROOM_RT60_S)
-    response *= amplitude(-ROOM_DIRECT_DB) / np.linalg.norm(response)
-    response[0] = 1
-    return fftconvolve(audio, response)[: len(audio)].astype(np.float32)
+    rir = stream(0, "gate", "room").standard_normal(len(time_s)) * 10 ** (-3 * time_s / ROOM_RT60_S)
+    rir *= amplitude(-ROOM_DIRECT_DB) / np.linalg.norm(rir)
+    rir[0] = 1
+    return fftconvolve(audio, rir)[: len(audio)].astype(np.float32)
 
 
 def _load(name: str, threshold: str, margin: str, encoder: str, device: str) -> Extractor:

@@ -52,12 +52,12 @@ def load(checkout: str, checkpoint: str, device: str) -> Extractor:
     model.load_state_dict({name.removeprefix("module."): value for name, value in state.items()})
     model.to(device).eval()
 
-    def extract(mixture: Samples, sample: Samples) -> Any:
+    def extract(mixture: Samples, enrollment: Samples) -> Any:
         # The model divides by the mixture's deviation.
         if not mixture.std():
             return np.zeros_like(mixture)
         with torch.inference_mode():
-            return model(*(torch.from_numpy(audio)[None].to(device) for audio in (mixture, sample)))
+            return model(*(torch.from_numpy(audio)[None].to(device) for audio in (mixture, enrollment)))
 
     return extract
 

@@ -34,8 +34,8 @@ def load() -> Extractor:
     # Its first enrolment imports and compiles much of librosa, which is loading and not work on an item.
     stream.set_enrollment(np.zeros(16_000, dtype=np.float32))
 
-    def extract(mixture: Samples, sample: Samples) -> Samples:
-        stream.set_enrollment(sample)
+    def extract(mixture: Samples, enrollment: Samples) -> Samples:
+        stream.set_enrollment(enrollment)
         hops = -(-(len(mixture) + DELAY_SAMPLES) // stream.hop_length)
         frames = fit_length(mixture, hops * stream.hop_length).reshape(hops, -1)
         return np.concatenate([stream.step(frame) for frame in frames])[DELAY_SAMPLES:][: len(mixture)]

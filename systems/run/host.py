@@ -25,7 +25,7 @@ import psutil
 from rightvoice.audio import SAMPLE_RATE, Samples
 from rightvoice.errors import RightVoiceError
 from rightvoice.systems.choice import Choice, Traits
-from rightvoice.systems.run.command import describe_exit
+from rightvoice.systems.command import describe_exit
 from rightvoice.util.jobs import ONE_THREAD
 
 # Loading may include a download.
@@ -80,7 +80,7 @@ class Host:
         self.closed = False
         self.traits: Traits = self._prepare("describe", choice)
 
-    def extract(self, name: str, mixture: Samples, sample: Samples, time_limit_s: float | None) -> Extraction:
+    def extract(self, name: str, mixture: Samples, enrollment: Samples, time_limit_s: float | None) -> Extraction:
         """Raises `SystemFailed` for this input, or `RightVoiceError` if the system cannot run at all."""
         if not self._loaded:
             self._prepare("load")
@@ -88,7 +88,7 @@ class Host:
         os.truncate(self._log, 0)
         limit_s = time_limit_s or default_time_limit_s(mixture)
         try:
-            output, wall_s, cpu_s = self._ask("extract", (name, mixture, sample), limit_s)
+            output, wall_s, cpu_s = self._ask("extract", (name, mixture, enrollment), limit_s)
         except RightVoiceError as error:
             raise SystemFailed(f"failed: {error}".rstrip("."), self._log_tail()) from None
         return Extraction(output, wall_s, cpu_s, self._peak_bytes / 1e6 or None)

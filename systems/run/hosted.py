@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 from rightvoice.audio import Samples
 from rightvoice.errors import RightVoiceError
 from rightvoice.systems.choice import Choice, Traits, resolve
-from rightvoice.systems.run.command import CommandFailed, work_folder
+from rightvoice.systems.command import CommandFailed, work_folder
 from rightvoice.systems.run.pipeline import load_pipeline
 
 
@@ -32,13 +32,13 @@ class Session:
     def load(self) -> None:
         self._pipeline = load_pipeline(self._system)
 
-    def extract(self, name: str, mixture: Samples, sample: Samples) -> tuple[Samples, float, float]:
+    def extract(self, name: str, mixture: Samples, enrollment: Samples) -> tuple[Samples, float, float]:
         """The output, with the wall and CPU seconds it took."""
         folder = self._scratch / "items" / name
         folder.mkdir(parents=True, exist_ok=True)
         work_folder.set(folder)
         started, cpu_started = time.perf_counter(), _cpu_s()
-        output = self._pipeline(mixture, sample)
+        output = self._pipeline(mixture, enrollment)
         spent = time.perf_counter() - started, _cpu_s() - cpu_started
         shutil.rmtree(folder, ignore_errors=True)
         return output, *spent

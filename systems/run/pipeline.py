@@ -20,10 +20,10 @@ def load_pipeline(system: System) -> Pipeline:
     first = load_pipeline(system.first) if system.first else None
     extract = system.load(**system.settings)
 
-    def pipeline(mixture: Samples, sample: Samples) -> Samples:
+    def pipeline(mixture: Samples, enrollment: Samples) -> Samples:
         if first:
-            mixture = fit_length(first(mixture, sample), len(mixture))
-        inputs = (resample(sample, SAMPLE_RATE, system.sample_rate),) if system.uses_sample else ()
+            mixture = fit_length(first(mixture, enrollment), len(mixture))
+        inputs = (resample(enrollment, SAMPLE_RATE, system.sample_rate),) if system.uses_sample else ()
         process = partial(_at_own_rate, extract, system.sample_rate, inputs)
         return in_chunks(process, mixture, to_samples(system.chunk_s)) if system.chunk_s else process(mixture)
 

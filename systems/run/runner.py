@@ -48,7 +48,7 @@ class RunResult:
 
 
 @dataclass(frozen=True)
-class _Job:
+class _Running:
     choice: Choice
     key: str
     build_id: str
@@ -77,7 +77,7 @@ def run_system(build: Build, choice: Choice, outputs: Path, options: RunOptions,
         owner = Owner(build_id=build.id, identity=traits.identity)
         folder.claim(owner, overwrite=options.overwrite, allow_changed_files=options.keep)
         folder.summarise(traits)
-        job = _Job(choice, key, build.id, traits, folder, first, options.time_limit_s)
+        job = _Running(choice, key, build.id, traits, folder, first, options.time_limit_s)
         return _run(job, workers.share(_groups(build.select(quick=options.quick), traits.uses_sample)), workers)
     finally:
         close_idle_hosts(key)
@@ -101,7 +101,7 @@ def _groups(items: Sequence[Item], uses_sample: bool) -> list[tuple[Item, ...]]:
     return [tuple(group) for group in groups.values()]
 
 
-def _run(job: _Job, groups: list[tuple[Item, ...]], workers: Workers) -> RunResult:
+def _run(job: _Running, groups: list[tuple[Item, ...]], workers: Workers) -> RunResult:
     waiting = [group for group in groups if not all(job.folder.is_done(item.id) for item in group)]
     kept = sum(map(len, groups)) - sum(map(len, waiting))
     made, failed_groups = 0, 0
@@ -128,12 +128,12 @@ def _run(job: _Job, groups: list[tuple[Item, ...]], workers: Workers) -> RunResu
     return RunResult(job.folder.root, info, made, kept, dict(sorted(failures.items())), empty)
 
 
-def _run_group(job: _Job, group: tuple[Item, ...]) -> str | None:
+def _run_group(job: _Running, group: tuple[Item, ...]) -> str | None:
     """Why the group has no output, if it has none."""
     item = group[0]
     mixture = item.audio("mixture")
     # A system declared to take no sample cannot use it after all.
-    sample = item.audio("sample") if job.traits.uses_sample else np.zeros(SAMPLE_RATE, dtype=np.float32)
+    enrollment = item.audio("sample") if job.traits.uses_sample else np.zeros(SAMPLE_RATE, dtype=np.float32)
     before = Record()
     try:
         if job.first:
@@ -142,7 +142,7 @@ def _run_group(job: _Job, group: tuple[Item, ...]) -> str | None:
             mixture = fit_length(read_audio(job.first.output(item.id)), len(mixture))
             before = job.first.record(item.id) or before
         with borrowed_host(job.choice, job.key) as host:
-            result = host.extract(item.id, mixture, sample, job.time_limit_s)
+            result = host.extract(item.id, mixture, enrollment, job.time_limit_s)
     except SystemFailed as failure:
         for member in group:
             job.folder.save_failure(member.id, failure.reason, failure.log)

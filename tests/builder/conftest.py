@@ -1,7 +1,7 @@
 import made_up
 import pytest
 
-from rightvoice.build_folder import open_build
+from rightvoice.dataset.build_folder import open_build
 
 
 @pytest.fixture(scope="session")

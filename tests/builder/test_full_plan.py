@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from rightvoice.builder.blueprint import Request, make_blueprint
-from rightvoice.builder.labels import expected_measures, label_buckets
+from rightvoice.builder.plan.labels import expected_measures, label_buckets
 from rightvoice.data_sources.load import load_sources
-from rightvoice.jobs import Workers
+from rightvoice.util.jobs import Workers
 
 FULL = Request(20261022, clips=1500, long=30)
 

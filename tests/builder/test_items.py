@@ -9,9 +9,9 @@ import soundfile
 from scipy.signal import correlate
 
 from rightvoice.audio import read_audio, to_samples
-from rightvoice.buckets import BUCKETS, NOT_APPLICABLE
-from rightvoice.build_folder import read_dry_index
 from rightvoice.builder.turn_taking import bridged, talk_intervals, total_s, turn_taking
+from rightvoice.dataset.buckets import BUCKETS, NOT_APPLICABLE
+from rightvoice.dataset.build_folder import read_dry_index
 
 
 def pcm(item, stem):

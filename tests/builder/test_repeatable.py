@@ -13,12 +13,12 @@ import psutil
 import pytest
 import soundfile
 
-from rightvoice.build_folder import open_build
-from rightvoice.builder import labels
 from rightvoice.builder.blueprint import Request, make_blueprint
+from rightvoice.builder.plan import labels
 from rightvoice.builder.recipe import read_recipe
 from rightvoice.data_sources.load import load_sources
-from rightvoice.jobs import Workers
+from rightvoice.dataset.build_folder import open_build
+from rightvoice.util.jobs import Workers
 
 
 def hashes(folder):

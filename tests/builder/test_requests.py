@@ -10,9 +10,9 @@ import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rightvoice.build_folder import open_build
+from rightvoice.builder.plan.selection import quota_counts
 from rightvoice.builder.recipe import Recipe, read_recipe
-from rightvoice.builder.selection import quota_counts
+from rightvoice.dataset.build_folder import open_build
 from rightvoice.errors import RightVoiceError
 
 

@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 
 from rightvoice.audio import db, frame_power, from_pcm, speech_level_db, to_pcm
-from rightvoice.builder import codecs, device, responses
-from rightvoice.builder.pauses import find_spans
+from rightvoice.builder.material import rirs as responses
+from rightvoice.builder.material.pauses import find_spans
+from rightvoice.builder.render import codecs, device
 from rightvoice.builder.turn_taking import turn_taking
+from rightvoice.dataset.manifest import SimulatedRir
 from rightvoice.errors import RightVoiceError
-from rightvoice.manifest import SimulatedResponse
 
 CODECS = [("opus", 24000), ("amr_nb", 12200), ("g711_ulaw", 64000), ("g711_alaw", 64000)]
 
@@ -69,7 +70,7 @@ def test_loss_has_the_asked_rate_and_comes_in_bursts(rate):
 
 def test_gain_control_narrows_a_step_in_level_and_holds_through_a_pause():
     signal = np.concatenate([buzz(8), np.zeros(48_000, np.float32), buzz(8) / 4])
-    curve = device.gain_curve(signal)
+    curve = device.agc_curve(signal)
     levelled = signal * curve
     assert speech_level_db(levelled[112_000:128_000]) - speech_level_db(levelled[-16_000:]) < 2
     assert np.ptp(curve[136_000:172_000]) == 0
@@ -77,7 +78,7 @@ def test_gain_control_narrows_a_step_in_level_and_holds_through_a_pause():
 
 @pytest.mark.parametrize("asked_s", [0.2, 0.5, 0.85])
 def test_a_simulated_room_has_its_rt60_and_its_direct_sound_on_time(asked_s):
-    room = SimulatedResponse((6, 5, 3), asked_s, (1, 1.5, 1.2), (1.6, 2, 1.4), seed=3)
+    room = SimulatedRir((6, 5, 3), asked_s, (1, 1.5, 1.2), (1.6, 2, 1.4), seed=3)
     response = responses.simulate(room)
     assert responses.rt60_s(response) == pytest.approx(asked_s, rel=0.25)
     assert abs(np.argmax(np.abs(response)) - responses.DIRECT) <= 1

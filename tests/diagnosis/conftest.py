@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 import soundfile
 
-from rightvoice.build_folder import Build
-from rightvoice.recogniser.load import RecogniserUnavailable, load_recogniser
+from rightvoice.dataset.items import Build
+from rightvoice.recogniser.hub import RecogniserUnavailable
+from rightvoice.recogniser.load import load_recogniser
 
 
 @dataclass

@@ -7,8 +7,9 @@ import pytest
 from made_up import build_flags
 from scipy import signal
 
-from rightvoice.build_folder import open_build
-from rightvoice.scoring.diagnosis import job, profile
+from rightvoice.dataset.build_folder import open_build
+from rightvoice.scoring.diagnosis import job
+from rightvoice.scoring.diagnosis.stages import profile
 from rightvoice.scoring.diagnosis.subset import with_target
 
 

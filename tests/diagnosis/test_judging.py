@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 from reports.invented import make_build
 
-from rightvoice.scoring.diagnosis import fairness, standings
+from rightvoice.scoring.diagnosis import standings
+from rightvoice.scoring.diagnosis.measures.word_errors import passage_of
 from rightvoice.scoring.diagnosis.records import StageResult
+from rightvoice.scoring.diagnosis.stages import fairness
 from rightvoice.scoring.diagnosis.subset import balanced, with_target
-from rightvoice.scoring.diagnosis.word_errors import passage_of
 
 BUILD = make_build(192, triples=2)
 ITEMS = with_target(BUILD, quick=False)

@@ -7,13 +7,13 @@ import pytest
 from scipy import signal
 
 from rightvoice.audio import read_audio
-from rightvoice.build_folder import read_dry_index
-from rightvoice.data_sources.demo import demo_speech
+from rightvoice.data_sources.demo.sources import demo_speech
+from rightvoice.dataset.build_folder import read_dry_index
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.text import normalise
-from rightvoice.scoring.diagnosis import voice_measures
-from rightvoice.scoring.diagnosis.aligner import Phone, align, find_textgrids, read_textgrid
-from rightvoice.scoring.diagnosis.phone_tokens import Token, measure_sound
+from rightvoice.scoring.diagnosis.measures import voice_measures
+from rightvoice.scoring.diagnosis.measures.aligner import Phone, align, find_textgrids, read_textgrid
+from rightvoice.scoring.diagnosis.measures.phone_tokens import Token, measure_sound
 from rightvoice.scoring.diagnosis.subset import balanced, with_target
 
 TIME_S = np.arange(32_000) / 16_000

@@ -8,9 +8,8 @@ import pytest
 from scipy import signal
 
 from rightvoice.audio import amplitude, fit_length, speech_level_db, to_samples
-from rightvoice.manifest import NARROWBAND_CODECS
 from rightvoice.scoring.diagnosis.subset import with_target
-from rightvoice.streams import stream
+from rightvoice.util.streams import stream
 
 NOISE_LADDER_DB = (30, 20, 10, 5, 0)
 
@@ -27,7 +26,7 @@ def shortest(build, count, least_s):
     """Wideband conversations with the least speech of the target that is enough, no reader twice before all once."""
     laps, seen = {}, Counter()
     for item in sorted(with_target(build, quick=False), key=speech_s):
-        if speech_s(item) >= least_s and item.partner_readers and item.row.device.codec not in NARROWBAND_CODECS:
+        if speech_s(item) >= least_s and item.partner_readers and not item.narrowband:
             laps[item] = seen[item.target_reader]
             seen[item.target_reader] += 1
     return sorted(laps, key=laps.get)[:count]

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from rightvoice.audio import read_audio
-from rightvoice.data_sources.demo import demo_speech
-from rightvoice.recogniser.load import RecogniserUnavailable, load_whisper
+from rightvoice.data_sources.demo.sources import demo_speech
+from rightvoice.recogniser.hub import RecogniserUnavailable
+from rightvoice.recogniser.load import load_whisper
 from rightvoice.recogniser.text import normalise
 
 

@@ -12,8 +12,10 @@ from rapidfuzz.distance import Levenshtein
 
 from rightvoice.audio import SAMPLE_RATE, amplitude, read_audio, speech_level_db
 from rightvoice.errors import RightVoiceError
-from rightvoice.recogniser import extras, whisper, whisper_engine
-from rightvoice.recogniser.load import RecogniserUnavailable, load_recogniser
+from rightvoice.recogniser import torch_runtime as extras
+from rightvoice.recogniser import whisper, whisper_engine
+from rightvoice.recogniser.hub import RecogniserUnavailable
+from rightvoice.recogniser.load import load_recogniser
 from rightvoice.recogniser.whisper_weights import published_folder
 
 
@@ -41,7 +43,7 @@ def test_a_partner_30_db_down_is_heard_and_words_stay_out_of_silences(tiny, spok
 
 def test_speech_that_the_first_pass_skips_is_heard_again(tiny, spoken, monkeypatch):
     samples, written = spoken("john-clocks-03")
-    hear_once = whisper._hear_once
+    hear_once = whisper._transcribe_once
     monkeypatch.setattr(whisper, "_hear_once", lambda *given: [] if given[2] == 30 else hear_once(*given))
     words = tiny.transcribe(placed((20, samples, -23)))
     assert wer(words, written) < 0.25

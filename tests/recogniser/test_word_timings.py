@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 
 from rightvoice.audio import SAMPLE_RATE, write_pcm
-from rightvoice.build_folder import Build
+from rightvoice.dataset.items import Build
+from rightvoice.dataset.manifest import DryUtterance
+from rightvoice.dataset.word_timings import ensure_word_timings, suspect_wer
 from rightvoice.errors import RightVoiceError
-from rightvoice.files import write_json
-from rightvoice.jobs import Workers
-from rightvoice.manifest import DryUtterance
 from rightvoice.recogniser.base import Word
-from rightvoice.word_timings import ensure_word_timings, suspect_wer
+from rightvoice.util.files import write_json
+from rightvoice.util.jobs import Workers
 
 ONE = Workers(1)
 HEARD = [Word("one", 0.1, 0.4), Word("two", 0.8, 1.1), Word("three", 1.3, 1.9)]

@@ -11,9 +11,9 @@ import pytest
 import soundfile
 
 from rightvoice.audio import SAMPLE_RATE
-from rightvoice.build_folder import open_build
-from rightvoice.scoring.records import MarkedWord, Scores
-from rightvoice.scoring.store import load_scores, save_scores
+from rightvoice.dataset.build_folder import open_build
+from rightvoice.scoring.store.folders import load_scores, save_scores
+from rightvoice.scoring.store.records import MarkedWord, Scores
 
 ITEMS = 6
 DURATION_S = 8

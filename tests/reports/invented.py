@@ -10,11 +10,11 @@ import numpy as np
 from reports.simulation import World
 from scipy import special
 
-from rightvoice.buckets import BUCKETS
-from rightvoice.build_folder import Build, Item
-from rightvoice.manifest import BuildInfo, Counts, SourceInfo, Swap
-from rightvoice.scoring.compare import DEFAULT_MARGINS, compare
-from rightvoice.scoring.records import PART_LABELS, ItemScore, Run, Scores, Signature
+from rightvoice.dataset.buckets import BUCKETS
+from rightvoice.dataset.items import Build, Item
+from rightvoice.dataset.manifest import BuildInfo, Counts, SourceInfo, Swap
+from rightvoice.scoring.compare.verdict import DEFAULT_MARGINS, compare
+from rightvoice.scoring.store.records import PART_LABELS, ItemScore, Run, Scores, Signature
 
 BUILD_ID = "0123abcd"
 

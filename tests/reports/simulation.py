@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from rightvoice.scoring.statistics import TallyTable, pool, reader_matrix
+from rightvoice.scoring.stats.intervals import TallyTable, pool, reader_matrix
 
 # Name, unit, and the location on the scale where effects add: dB, probit or log.
 KINDS = (

@@ -10,9 +10,9 @@ import pytest
 from reports.invented import make_build, make_scores
 
 from rightvoice.audio import read_audio
-from rightvoice.scoring.pages.listen import write_listen
-from rightvoice.scoring.pages.listen_choice import across_buckets
-from rightvoice.scoring.store import list_systems
+from rightvoice.scoring.listen.choice import across_buckets
+from rightvoice.scoring.listen.page import write_listen
+from rightvoice.scoring.store.folders import list_systems
 
 
 def played(page):

@@ -11,10 +11,10 @@ from reports.invented import false_findings, make_build, make_scores, without
 
 from rightvoice.audio import SAMPLE_RATE
 from rightvoice.errors import RightVoiceError
-from rightvoice.scoring.compare import compare
-from rightvoice.scoring.compare_text import describe
-from rightvoice.scoring.records import Scores, Signature
-from rightvoice.scoring.store import save_scores
+from rightvoice.scoring.compare.text import describe
+from rightvoice.scoring.compare.verdict import compare
+from rightvoice.scoring.store.folders import save_scores
+from rightvoice.scoring.store.records import Scores, Signature
 
 BUILD = make_build(192, long=8, triples=6, quick=96)
 BASE = make_scores(BUILD, "base")
@@ -168,7 +168,7 @@ def test_scores_of_another_build_are_refused():
     ],
 )
 def test_the_command(arguments, status, text, cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("rightvoice.build_folder.open_build", lambda _: BUILD)
+    monkeypatch.setattr("rightvoice.dataset.build_folder.open_build", lambda _: BUILD)
     for scores in (BASE, TIGHTER, make_scores(BUILD, "gate", leaks=-2.0, keeps=0.0)):
         save_scores(tmp_path, scores)
     result = cli("compare", *arguments, "--scores", tmp_path)

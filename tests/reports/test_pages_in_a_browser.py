@@ -5,8 +5,8 @@ import shutil
 import pytest
 from reports.invented import make_build, make_controls, make_scores
 
-from rightvoice.scoring.pages.report import write_report
-from rightvoice.scoring.report import make_report
+from rightvoice.scoring.report.page import write_report
+from rightvoice.scoring.report.pooling import make_report
 
 SCRIPT = "<script>alert(1)</script>"
 HEARD = """() => [...document.querySelectorAll("audio")].filter((audio) => !audio.paused)

@@ -11,14 +11,14 @@ import pytest
 from markdown_it import MarkdownIt
 from reports.invented import make_build, make_controls, make_scores, without
 
-from rightvoice.scoring.catalogue import METRICS
-from rightvoice.scoring.pages.report import write_report
-from rightvoice.scoring.records import ItemScore, Scores, Signature
-from rightvoice.scoring.report import make_report
-from rightvoice.scoring.report_exports import headline_markdown, to_csv, to_latex, to_markdown
-from rightvoice.scoring.report_format import SYNTHETIC
-from rightvoice.scoring.report_records import Diagnosis, DiagnosisTable
-from rightvoice.scoring.report_text import full_text, headline
+from rightvoice.scoring.display.wording import SYNTHETIC
+from rightvoice.scoring.metrics.catalogue import METRICS
+from rightvoice.scoring.report.exports import headline_markdown, to_csv, to_latex, to_markdown
+from rightvoice.scoring.report.page import write_report
+from rightvoice.scoring.report.pooling import make_report
+from rightvoice.scoring.report.records import Diagnosis, DiagnosisTable
+from rightvoice.scoring.report.text import full_text, headline
+from rightvoice.scoring.store.records import ItemScore, Scores, Signature
 from rightvoice.system_info import SystemInfo
 
 BUILD = make_build(240, long=6, triples=8, quick=96)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from reports.simulation import World, coverage
 from scipy import stats
 
-from rightvoice.scoring.statistics import TallyTable, difference, holm, pool, reader_matrix
+from rightvoice.scoring.stats.intervals import TallyTable, difference, holm, pool, reader_matrix
 
 
 def column(numerators, denominators=1.0, readers=None):

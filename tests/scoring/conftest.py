@@ -7,7 +7,7 @@ import pytest
 import soundfile
 
 from rightvoice.audio import SAMPLE_RATE
-from rightvoice.build_folder import open_build
+from rightvoice.dataset.build_folder import open_build
 
 ITEMS = 10
 DURATION_S = 6

@@ -3,10 +3,10 @@ import shutil
 
 import pytest
 
-from rightvoice import foreign_set
-from rightvoice.build_folder import open_build
+from rightvoice.dataset import foreign_set
+from rightvoice.dataset.build_folder import open_build
+from rightvoice.dataset.foreign_set import foreign_warnings
 from rightvoice.errors import RightVoiceError
-from rightvoice.foreign_set import foreign_warnings
 
 
 @pytest.fixture

@@ -10,13 +10,15 @@ import soundfile
 import soxr
 
 from rightvoice.audio import FRAME, active_frames, frame_power
-from rightvoice.build_folder import open_build
-from rightvoice.jobs import Workers
-from rightvoice.recogniser.load import RecogniserUnavailable, load_recogniser
-from rightvoice.scoring.compare import compare
-from rightvoice.scoring.outputs import FolderOutputs
-from rightvoice.scoring.report import make_report
-from rightvoice.scoring.score import ScoreOptions, score_system
+from rightvoice.dataset.build_folder import open_build
+from rightvoice.recogniser.hub import RecogniserUnavailable
+from rightvoice.recogniser.load import load_recogniser
+from rightvoice.scoring.compare.verdict import compare
+from rightvoice.scoring.options import ScoreOptions
+from rightvoice.scoring.outputs.find import FolderOutputs
+from rightvoice.scoring.report.pooling import make_report
+from rightvoice.scoring.score import score_system
+from rightvoice.util.jobs import Workers
 
 
 def stem(item, name):

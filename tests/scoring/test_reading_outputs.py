@@ -12,10 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rightvoice.errors import RightVoiceError
-from rightvoice.scoring.check import check_outputs
 from rightvoice.scoring.metrics.si_sdr import si_sdr
-from rightvoice.scoring.output_file import check_header, checked_array, decode, read_output
-from rightvoice.scoring.outputs import FolderOutputs, find_outputs
+from rightvoice.scoring.outputs.check import check_outputs
+from rightvoice.scoring.outputs.find import FolderOutputs, find_outputs
+from rightvoice.scoring.outputs.read import check_header, checked_array, decode, read_output
 
 
 @pytest.fixture

@@ -12,13 +12,16 @@ import pytest
 import soundfile
 
 from rightvoice.errors import RightVoiceError
-from rightvoice.jobs import Shard, Workers
 from rightvoice.recogniser.base import Word
-from rightvoice.scoring import check, digest_memo, store, tasks
+from rightvoice.scoring import tasks
 from rightvoice.scoring.calibration import calibrated_output
 from rightvoice.scoring.item_score import score_array
-from rightvoice.scoring.outputs import FolderOutputs, FunctionOutputs
-from rightvoice.scoring.score import ScoreOptions, score_system
+from rightvoice.scoring.options import ScoreOptions
+from rightvoice.scoring.outputs import check, digest_memo
+from rightvoice.scoring.outputs.find import FolderOutputs, FunctionOutputs
+from rightvoice.scoring.score import score_system
+from rightvoice.scoring.store import folders as store
+from rightvoice.util.jobs import Shard, Workers
 
 
 def leaky(item):

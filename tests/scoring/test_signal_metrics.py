@@ -7,8 +7,8 @@ import soundfile
 
 from rightvoice.scoring.calibration import estimate_calibration
 from rightvoice.scoring.calibration_evidence import gather_evidence
-from rightvoice.scoring.catalogue import METRICS
 from rightvoice.scoring.item_score import score_array
+from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.stems import Stems
 
 

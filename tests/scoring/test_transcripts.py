@@ -4,7 +4,7 @@ import pytest
 
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
-from rightvoice.scoring.transcripts import read_transcripts, write_transcripts
+from rightvoice.scoring.words.formats import read_transcripts, write_transcripts
 
 WORDS = {"a": [Word("hello", 1.0, 1.5), Word("café", 2.0, 2.25)], "b": []}
 CTM = "a 1 1.0 0.5 Hello,\na 1 2.0 0.25 café\nb 1 0 0 @\n"

@@ -3,11 +3,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from rightvoice.manifest import Phrase, Turn
+from rightvoice.dataset.manifest import Phrase, Turn
 from rightvoice.recogniser.base import Word
 from rightvoice.scoring.metrics.alignment import match, word_errors
-from rightvoice.scoring.metrics.words import Script, SpokenWord, attribute, word_tallies
-from rightvoice.scoring.script import script_from_plan
+from rightvoice.scoring.metrics.words import ReferenceTranscript, SpokenWord, attribute, word_tallies
+from rightvoice.scoring.words.reference import reference_from_plan
 
 
 def said(text):
@@ -17,7 +17,7 @@ def said(text):
 
 def script(suspect_speech=(), **roles):
     words = [SpokenWord(w.text, w.start_s, w.end_s, role, role) for role, text in roles.items() for w in said(text)]
-    return Script(tuple(words), ((0, 15),), suspect_speech, 30)
+    return ReferenceTranscript(tuple(words), ((0, 15),), suspect_speech, 30)
 
 
 def judge(script, heard):
@@ -85,7 +85,7 @@ def plan():
 
 
 def test_reference_words_are_those_inside_the_cuts_moved_to_their_place():
-    spoken = script_from_plan(*plan(), frozenset())
+    spoken = reference_from_plan(*plan(), frozenset())
     assert [(word.text, word.middle_s) for word in spoken.words] == [
         ("a", 0.5),
         ("b", 1.5),
@@ -98,7 +98,7 @@ def test_reference_words_are_those_inside_the_cuts_moved_to_their_place():
 
 
 def test_a_suspect_utterance_counts_for_nobody():
-    marks, tallies = judge(script_from_plan(*plan(), {"v", "w"}), "a@0.5 b@1.5 c@4 x@4.5 y@11 z@20")
+    marks, tallies = judge(reference_from_plan(*plan(), {"v", "w"}), "a@0.5 b@1.5 c@4 x@4.5 y@11 z@20")
     assert [mark for _, mark in marks] == ["target", "target", "ambiguous", "ambiguous", "ambiguous", "invented"]
     assert tallies == {"target_word_recall": (2, 2), "invented_per_min": (1, 0.5), "target_wer": (1, 2)}
 

@@ -12,7 +12,7 @@ import made_up
 import pytest
 import soundfile
 
-from rightvoice.build_folder import open_build
+from rightvoice.dataset.build_folder import open_build
 
 pytest.importorskip("distributed")
 

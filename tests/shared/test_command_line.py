@@ -8,7 +8,7 @@ import pytest
 
 import rightvoice
 from rightvoice.cli.main import COMMANDS
-from rightvoice.files import cache_dir
+from rightvoice.util.files import cache_dir
 
 ROOT = Path(__file__).parents[2]
 WITH_EXAMPLES = [
@@ -51,7 +51,7 @@ def test_docstring_examples(module):
 
 
 def test_this_process_and_its_children_use_the_runs_cache(run_folder):
-    code = "from rightvoice.files import cache_dir; print(cache_dir())"
+    code = "from rightvoice.util.files import cache_dir; print(cache_dir())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == str(cache_dir())
     for name in ("surveys", "transcripts", "word_timings", "corpora"):
         assert (cache_dir() / name).resolve().is_relative_to(run_folder.resolve())

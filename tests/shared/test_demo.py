@@ -1,6 +1,6 @@
 import json
 
-from rightvoice.data_sources.demo import VOICES
+from rightvoice.data_sources.demo.sources import VOICES
 from rightvoice.recogniser import load
 from rightvoice.recogniser.hub import RecogniserUnavailable
 

@@ -4,8 +4,8 @@ import os
 import pytest
 
 from rightvoice.errors import RightVoiceError
-from rightvoice.files import atomic
-from rightvoice.jobs import Shard, Workers
+from rightvoice.util.files import atomic
+from rightvoice.util.jobs import Shard, Workers
 
 
 @pytest.mark.parametrize("jobs", [1, 2])

@@ -4,7 +4,7 @@ import pytest
 from sources.mock_corpora import official_archives
 from sources.mock_mirror import MockMirror
 
-from rightvoice.data_sources import download
+from rightvoice.data_sources.fetch import download
 
 
 @pytest.fixture(autouse=True)

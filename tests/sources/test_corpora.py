@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from sources import mock_corpora as mocks
 
-from rightvoice.data_sources import fsd50k
+from rightvoice.data_sources.corpora import fsd50k
 from rightvoice.data_sources.load import load_noise, load_rooms, load_speech, load_timelines
 from rightvoice.data_sources.records import NoiseClip, Reader, Segment
 from rightvoice.errors import RightVoiceError

@@ -10,10 +10,11 @@ from types import SimpleNamespace
 import pytest
 from sources import mock_corpora as mocks
 
-from rightvoice.cli.fetch import CORPORA
-from rightvoice.data_sources import download, fetch, unpack
+from rightvoice.data_sources.catalogue import FETCH_KEYS, fetchable
+from rightvoice.data_sources.fetch import download, unpack
+from rightvoice.data_sources.fetch import fetching as fetch
+from rightvoice.data_sources.fetch.mirror import Mirror
 from rightvoice.data_sources.load import load_noise, load_sources
-from rightvoice.data_sources.mirror import Mirror
 
 AMI = "ami_public_manual_1.6.2.zip"
 ROOMS = "BUT_ReverbDB_rel_19_06_RIR-Only.tgz"
@@ -291,7 +292,7 @@ def test_mistakes_in_a_mirror_file_are_named(cli, tmp_path, text, cause):
 
 
 def test_a_mirror_replaces_every_address():
-    corpora = [Mirror("elsewhere").apply(corpus) for corpus in (*fetch.OFFICIAL, fetch.fsd50k.WITH_DEV)]
+    corpora = [Mirror("elsewhere").apply(corpus) for corpus in (*fetchable(), fetch.fsd50k.WITH_DEV)]
     urls = {archive.url for corpus in corpora for part in corpus.parts for archive in part.archives}
     assert urls == {f"elsewhere/{name}" for name in fetch.ARCHIVE_NAMES}
-    assert tuple(corpus.key for corpus in fetch.OFFICIAL) == CORPORA
+    assert tuple(corpus.key for corpus in fetchable()) == FETCH_KEYS

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 from sources.mock_corpora import hiss, plain_zip, write_tree
 
-from rightvoice.data_sources import common_voice
+from rightvoice.data_sources.corpora import common_voice
 from rightvoice.data_sources.licences import open_licence
 from rightvoice.data_sources.load import load_noise, load_rooms, load_speech, load_timelines
 from rightvoice.data_sources.records import Reader, Room, Segment, Utterance

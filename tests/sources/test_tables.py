@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rightvoice.errors import RightVoiceError
-from rightvoice.tables import read_table
+from rightvoice.util.tables import read_table
 
 PLAIN = 'file,room name\na.wav,"Café, east"\nb.wav,hall\n'
 ROWS = [("a.wav", "Café, east"), ("b.wav", "hall")]

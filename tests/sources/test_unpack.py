@@ -7,7 +7,7 @@ import pytest
 from sources.mock_corpora import plain_zip, split_zip, tar_gz, write_tree
 
 from rightvoice.data_sources.corpus import keep_all
-from rightvoice.data_sources.unpack import pieces_of, unpack, unpacking
+from rightvoice.data_sources.fetch.unpack import pieces_of, unpack, unpacking
 from rightvoice.errors import RightVoiceError
 
 PACKERS = {

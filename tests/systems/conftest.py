@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from rightvoice.audio import SAMPLE_RATE, to_pcm, write_pcm
-from rightvoice.build_folder import open_build
+from rightvoice.dataset.build_folder import open_build
 
 
 def hum(pitch_hz, seconds):

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rightvoice import RightVoiceError, System
-from rightvoice.scoring.output_file import read_output
+from rightvoice.scoring.outputs.read import read_output
 from rightvoice.systems.choice import Choice, resolve
-from rightvoice.systems.pipeline import in_chunks, load_pipeline
+from rightvoice.systems.run.pipeline import in_chunks, load_pipeline
 
 
 @pytest.fixture

@@ -14,15 +14,15 @@ from scipy.signal import correlate
 
 from rightvoice import RightVoiceError
 from rightvoice.audio import read_audio
-from rightvoice.jobs import Workers
-from rightvoice.scoring.store import list_systems
+from rightvoice.scoring.store.folders import list_systems
 from rightvoice.systems import registry
+from rightvoice.systems.adapters.deepfilternet import official_weights
+from rightvoice.systems.adapters.pitch_gate import pitch_gate, pitch_semitones
 from rightvoice.systems.choice import Choice, resolve
-from rightvoice.systems.deepfilternet import official_weights
-from rightvoice.systems.pipeline import load_pipeline
-from rightvoice.systems.pitch_gate import pitch_gate, pitch_semitones
 from rightvoice.systems.references import plan_references
-from rightvoice.systems.runner import RunOptions, run_system
+from rightvoice.systems.run.pipeline import load_pipeline
+from rightvoice.systems.run.runner import RunOptions, run_system
+from rightvoice.util.jobs import Workers
 
 
 def installed(name, **settings):

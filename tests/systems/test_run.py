@@ -13,10 +13,10 @@ import pytest
 import soundfile
 
 from rightvoice.audio import read_audio
-from rightvoice.jobs import Shard, Workers
-from rightvoice.scoring.store import load_scores
+from rightvoice.scoring.store.folders import load_scores
 from rightvoice.systems.choice import Choice
-from rightvoice.systems.runner import RunOptions, run_system
+from rightvoice.systems.run.runner import RunOptions, run_system
+from rightvoice.util.jobs import Shard, Workers
 
 HALF = "def extract(mixture, sample, gain='0.5'):\n    return mixture * float(gain)\n"
 SCORE = ("--score", "--no-words", "--scores", "scores")

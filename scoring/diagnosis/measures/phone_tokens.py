@@ -17,10 +17,10 @@ from rightvoice.scoring.diagnosis.measures.phone_classes import CLASSES, ENDINGS
 
 EDGE_S = 0.2
 TELEPHONE_TOP_HZ = 3_400
-_SIZE = 128  # 8 ms: short enough for a burst
+_FFT_LENGTH = 128  # 8 ms: short enough for a burst
 _HOP = 64
-_HZ = np.fft.rfftfreq(_SIZE, 1 / SAMPLE_RATE)
-_TAPER = np.hanning(_SIZE + 1)[:-1].astype(np.float32)
+_HZ = np.fft.rfftfreq(_FFT_LENGTH, 1 / SAMPLE_RATE)
+_TAPER = np.hanning(_FFT_LENGTH + 1)[:-1].astype(np.float32)
 _SHORTEST_S = 0.02
 _BURST_FROM_HZ = 1_500
 _CENTROID_FROM_HZ = 1_000
@@ -84,7 +84,7 @@ def measure_sound(samples: Samples, token: Token, top_hz: int, clean_db: float |
 
 def _spectra(samples: Samples, phone: Phone) -> Spectra:
     part = samples[to_samples(phone.start_s) : to_samples(phone.end_s)]
-    frames = sliding_window_view(np.pad(part, (0, max(0, _SIZE - len(part)))), _SIZE)[::_HOP]
+    frames = sliding_window_view(np.pad(part, (0, max(0, _FFT_LENGTH - len(part)))), _FFT_LENGTH)[::_HOP]
     return np.square(np.abs(scipy.fft.rfft((frames - frames.mean(axis=1, keepdims=True)) * _TAPER)))
 
 

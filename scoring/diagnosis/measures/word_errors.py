@@ -11,7 +11,7 @@ from rightvoice.recogniser.base import Recogniser
 from rightvoice.recogniser.text import normalise
 from rightvoice.scoring.diagnosis.case import GAP_S, Case, joined
 from rightvoice.scoring.diagnosis.departures import Paired
-from rightvoice.scoring.words.transcription import Listener
+from rightvoice.scoring.words.transcription import Transcriber
 
 _MOST_MISHEARD = 0.6
 _LENGTHS = (0, 1, -1, 2, -2)  # of a passage against what was heard, likeliest first
@@ -24,8 +24,10 @@ class Errors(Struct, frozen=True):
 
 def count_errors(case: Case, recogniser: Recogniser, reference: Sequence[str]) -> Errors:
     """Of the target's speech alone, cut from the clean target and from the output at the same times."""
-    listener = _listener(case, recogniser)
-    sides = [[word.text for word in listener.hear(joined(track, case.spans))] for track in (case.clean, case.output)]
+    transcriber = _transcriber(case, recogniser)
+    sides = [
+        [word.text for word in transcriber.transcribe(joined(track, case.spans))] for track in (case.clean, case.output)
+    ]
     text = " ".join(reference)
     clean_words, output_words = (Levenshtein.distance(reference, heard) for heard in sides)
     clean_letters, output_letters = (Levenshtein.distance(text, " ".join(heard)) for heard in sides)
@@ -34,7 +36,7 @@ def count_errors(case: Case, recogniser: Recogniser, reference: Sequence[str]) -
 
 def reference_words(case: Case, recogniser: Recogniser) -> list[str]:
     """A phrase is part of an utterance: hearing it dry says which part, and the transcript gives the words."""
-    heard = _listener(case, recogniser).hear(joined(case.clean if case.dry is None else case.dry, case.spans))
+    heard = _transcriber(case, recogniser).transcribe(joined(case.clean if case.dry is None else case.dry, case.spans))
     if not case.phrases:
         return [word.text for word in heard]
     ends_s = np.array(list(accumulate(end_s - start_s + GAP_S for start_s, end_s in case.spans))) - GAP_S / 2
@@ -64,5 +66,5 @@ def passage_of(transcript: Sequence[str], heard: Sequence[str]) -> list[str]:
     return list(best if alike else heard)
 
 
-def _listener(case: Case, recogniser: Recogniser) -> Listener:
-    return Listener(recogniser, case.cache.folder / "transcripts")
+def _transcriber(case: Case, recogniser: Recogniser) -> Transcriber:
+    return Transcriber(recogniser, case.cache.folder / "transcripts")

@@ -16,7 +16,7 @@ from rightvoice.dataset.buckets import BUCKETS
 from rightvoice.dataset.items import Item
 from rightvoice.scoring.diagnosis import storage
 from rightvoice.scoring.diagnosis.departures import FEWEST_READERS, pooled, verdict
-from rightvoice.scoring.diagnosis.job import CannotRun, Job, status_of
+from rightvoice.scoring.diagnosis.job import CannotRun, DiagnosisJob, status_of
 from rightvoice.scoring.diagnosis.records import Measure, StageResult
 from rightvoice.scoring.diagnosis.subset import reader_of
 from rightvoice.scoring.display.numbers import SHARE, interval, number
@@ -44,7 +44,7 @@ class Observation:
     harm: float
 
 
-def run(job: Job) -> StageResult:
+def run(job: DiagnosisJob) -> StageResult:
     """It reads no output, so it takes every scored item, whatever `--items` says."""
     levels_db = {item: item.input_level_db for item in job.scored}
     gate = storage.load_stage(job.root, job.scores, "gate")
@@ -138,7 +138,8 @@ def _sentence(harm: str, name: str, gap: Estimate) -> str:
         cause, worse = "Sex", f"for {SEXES[value < 0]} targets at equal level"
     else:
         cause, worse = "Level", f"on {('quiet', 'loud')[value < 0]} input within a sex"
-    return f"{cause}: {HARMS[harm]} is {number(SHARE, abs(value))} points higher {worse} (gap {interval(SHARE, gap, '..')})."
+    points, bounds = number(SHARE, abs(value)), interval(SHARE, gap, "..")
+    return f"{cause}: {HARMS[harm]} is {points} points higher {worse} (gap {bounds})."
 
 
 def _explained(harm: str, gaps: Mapping[str, Estimate]) -> Iterator[str]:

@@ -14,7 +14,7 @@ from rightvoice.errors import name_some
 from rightvoice.recogniser.whisper import Whisper
 from rightvoice.scoring.diagnosis.case import Case, cache_entry, joined
 from rightvoice.scoring.diagnosis.departures import Paired, against_clean, paired, paired_share
-from rightvoice.scoring.diagnosis.job import CannotRun, Job, status_of
+from rightvoice.scoring.diagnosis.job import CannotRun, DiagnosisJob, status_of
 from rightvoice.scoring.diagnosis.measures.word_errors import Errors, count_errors, reference_words
 from rightvoice.scoring.diagnosis.records import Measure, StageResult
 from rightvoice.scoring.display.numbers import SHARE
@@ -24,7 +24,7 @@ LIMITS = {"wer": 0.25, "cer": 0.20, "other_language": 0.25}
 _SURE = 0.5
 
 
-class Heard(Struct, frozen=True):
+class GateCounts(Struct, frozen=True):
     """A language is empty where there is no voice, or Whisper is not sure of one."""
 
     errors: Errors
@@ -32,10 +32,10 @@ class Heard(Struct, frozen=True):
     output_language: str
 
 
-def run(job: Job) -> StageResult:
+def run(job: DiagnosisJob) -> StageResult:
     whisper = job.whisper
     settings = {"recogniser": whisper.identity}
-    heard = job.each("gate", (settings, whisper.device), Heard, partial(_hear, whisper))
+    heard = job.each("gate", (settings, whisper.device), GateCounts, partial(_transcribe, whisper))
     words = {item: each.errors.words for item, each in heard.items() if each.errors.words.count}
     if not words:
         raise CannotRun("The recogniser hears no words in the target's own speech. Check --language.")
@@ -67,10 +67,10 @@ def _judged(measure: Measure, limit: float) -> Measure:
     return replace(measure, verdict="alarm" if (measure.difference.value or 0) > limit else "no_alarm")
 
 
-def _hear(whisper: Whisper, case: Case) -> Heard:
+def _transcribe(whisper: Whisper, case: Case) -> GateCounts:
     errors = count_errors(case, whisper, reference_words(case, whisper))
     clean = _language(whisper, case, case.clean)
-    return Heard(errors, clean, _language(whisper, case, case.output) if case.keeps_voice(case.spans) else "")
+    return GateCounts(errors, clean, _language(whisper, case, case.output) if case.keeps_voice(case.spans) else "")
 
 
 def _language(whisper: Whisper, case: Case, track: Samples) -> str:

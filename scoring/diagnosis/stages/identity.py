@@ -19,7 +19,7 @@ from rightvoice.errors import RightVoiceError, counted
 from rightvoice.recogniser.torch_runtime import one_torch_thread
 from rightvoice.scoring.diagnosis.case import LOST_DB, SHORTEST_VOICE_S, Case, cache_entry, joined, speech_of
 from rightvoice.scoring.diagnosis.departures import Paired, paired, paired_share, verdict, without_voice
-from rightvoice.scoring.diagnosis.job import CannotRun, Job, status_of
+from rightvoice.scoring.diagnosis.job import CannotRun, DiagnosisJob, status_of
 from rightvoice.scoring.diagnosis.records import Measure, StageResult
 from rightvoice.scoring.diagnosis.subset import reader_of
 from rightvoice.scoring.display.numbers import SHARE, number, quantity
@@ -45,7 +45,7 @@ class Voices(Struct, frozen=True):
     partner_recording: Vector = []
 
 
-def run(job: Job) -> StageResult:
+def run(job: DiagnosisJob) -> StageResult:
     name, source = _encoder(job.options.speaker_encoder)
     settings = {"speaker_encoder": f"{name}:{source}" if source else name}
     voices = job.each("identity", settings, Voices, partial(_embed, name, source))

@@ -19,7 +19,7 @@ from rightvoice.dataset.items import Item
 from rightvoice.errors import counted
 from rightvoice.scoring.diagnosis.case import LOST_DB, Case, at_speaking_level, cache_entry
 from rightvoice.scoring.diagnosis.departures import Paired, against_readers, paired, paired_share, pooled, reader_spread
-from rightvoice.scoring.diagnosis.job import CannotRun, Job, status_of
+from rightvoice.scoring.diagnosis.job import CannotRun, DiagnosisJob, status_of
 from rightvoice.scoring.diagnosis.measures.aligner import Phone, align, find_textgrids, read_textgrid
 from rightvoice.scoring.diagnosis.measures.phone_classes import CLASSES, VOWELS
 from rightvoice.scoring.diagnosis.measures.phone_tokens import (
@@ -80,7 +80,7 @@ class ItemPhones(Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class _Measured:
+class _TokenMeasures:
     token: Token
     clean: Sound
     output: Sound
@@ -94,7 +94,7 @@ class _Measured:
         return self.change_db < LOST_DB
 
 
-def run(job: Job) -> StageResult:
+def run(job: DiagnosisJob) -> StageResult:
     grids = _textgrids(job)
     settings = {"aligner": "pocketsphinx" if grids is None else "TextGrids"}
     key = (settings, digest({name: file_digest(path) for name, path in (grids or {}).items()}))
@@ -107,7 +107,9 @@ def run(job: Job) -> StageResult:
     }
     if not measures:
         raise CannotRun("No phone could be aligned. It needs transcripts of English speech, or --textgrids.")
-    alarms = sorted((key for key in measures if measures[key].verdict == "alarm"), key=lambda k: _size(measures[k]))
+    alarms = sorted(
+        (key for key in measures if measures[key].verdict == "alarm"), key=lambda k: _magnitude(measures[k])
+    )
     worst = sorted((token for own in items.values() for token in own.worst), key=_how_bad)
     return StageResult(
         status=status_of(measures.values()),
@@ -119,7 +121,7 @@ def run(job: Job) -> StageResult:
     )
 
 
-def _textgrids(job: Job) -> dict[str, Path] | None:
+def _textgrids(job: DiagnosisJob) -> dict[str, Path] | None:
     if job.build.info is None:
         raise CannotRun("A set made elsewhere has no dry phrases to align.")
     require_extra("phones", "Aligning phones")
@@ -149,7 +151,7 @@ def _compare(name: str, quality: str, items: Mapping[Item, ItemPhones]) -> Measu
     return replace(measure, tokens=tokens, verdict=measure.verdict if tokens >= FEWEST_TOKENS else None)
 
 
-def _size(measure: Measure) -> float:
+def _magnitude(measure: Measure) -> float:
     """In multiples of the limit."""
     return (
         (measure.difference.value or 0) / MOST_LOST
@@ -198,7 +200,7 @@ def _measure(grids: Mapping[str, Path] | None, case: Case) -> ItemPhones:
         if measure_sound(others, token, top_hz).level_db > clean.level_db - _CLEAR_DB:
             covered += 1
         else:
-            measured.append(_Measured(token, clean, measure_sound(case.output, token, top_hz, clean.level_db)))
+            measured.append(_TokenMeasures(token, clean, measure_sound(case.output, token, top_hz, clean.level_db)))
     vowels_db = _vowel_level([(each.token, each.clean) for each in measured])
     measured = [each for each in measured if vowels_db is not None and each.clean.level_db > vowels_db + _FAINTEST_DB]
     return ItemPhones(
@@ -239,7 +241,7 @@ def _values(token: Token, sound: Sound, vowels_db: float | None) -> dict[str, fl
     return {quality: value for quality, value in values.items() if value is not None}
 
 
-def _pairs(measured: Sequence[_Measured]) -> dict[str, Paired]:
+def _pairs(measured: Sequence[_TokenMeasures]) -> dict[str, Paired]:
     kept = [each for each in measured if not each.lost]
     clean_db = _vowel_level([(each.token, each.clean) for each in kept])
     output_db = _vowel_level([(each.token, each.output) for each in kept])
@@ -267,7 +269,7 @@ def _reader_tallies(sounds: Sequence[tuple[Token, Sound]]) -> Tallies:
     return tallies
 
 
-def _notable(item: Item, measured: Sequence[_Measured]) -> Iterator[WorstToken]:
+def _notable(item: Item, measured: Sequence[_TokenMeasures]) -> Iterator[WorstToken]:
     for each in measured:
         if abs(each.change_db) >= _NOTABLE_DB:
             phone = each.token.phone

@@ -21,7 +21,7 @@ from rightvoice.scoring.diagnosis.departures import (
     reader_spread,
     without_voice,
 )
-from rightvoice.scoring.diagnosis.job import CannotRun, Job, status_of
+from rightvoice.scoring.diagnosis.job import CannotRun, DiagnosisJob, status_of
 from rightvoice.scoring.diagnosis.measures import voice_measures
 from rightvoice.scoring.diagnosis.measures.voice_measures import Values
 from rightvoice.scoring.diagnosis.records import Measure, StageResult
@@ -70,7 +70,7 @@ class Profiles(Struct, frozen=True):
     narrowband: bool = False
 
 
-def run(job: Job) -> StageResult:
+def run(job: DiagnosisJob) -> StageResult:
     missing = {part: missing_extra(part, title) for part, title in _OPTIONAL.items() if not is_installed(part)}
     parts = [part for part in _PARTS if part not in missing]
     profiles = job.each("profile", parts, Profiles, partial(_measure, parts))
@@ -79,7 +79,9 @@ def run(job: Job) -> StageResult:
         raise CannotRun("In none of the items does the target speak alone for a second. Diagnose more items.")
     measures = {key: one for key in TRAITS if (one := _compare(key, profiles)).difference.n}
     measures["no_voice"] = without_voice({item: not own.output for item, own in profiles.items()})
-    alarms = sorted((key for key in measures if measures[key].verdict == "alarm"), key=lambda k: _size(measures[k]))
+    alarms = sorted(
+        (key for key in measures if measures[key].verdict == "alarm"), key=lambda k: _magnitude(measures[k])
+    )
     narrow = sum(own.narrowband for own in profiles.values())
     status = status_of(measures.values())
     return StageResult(
@@ -104,7 +106,7 @@ def _compare(key: str, profiles: Mapping[Item, Profiles]) -> Measure:
     return against_readers(measure, spread, width, LIMIT_BANDS, trait.least, trait.direction)
 
 
-def _size(measure: Measure) -> float:
+def _magnitude(measure: Measure) -> float:
     return float("inf") if measure.scaled is None else abs(measure.scaled)
 
 

@@ -14,7 +14,7 @@ from rightvoice.audio import Samples, active_frames, frame_power, samples_hash, 
 from rightvoice.recogniser.load import load_wav2vec2
 from rightvoice.scoring.diagnosis.case import SHORTEST_VOICE_S, Case, at_speaking_level, cache_entry, joined
 from rightvoice.scoring.diagnosis.departures import pooled
-from rightvoice.scoring.diagnosis.job import CannotRun, Job, default_model
+from rightvoice.scoring.diagnosis.job import CannotRun, DiagnosisJob, default_model
 from rightvoice.scoring.diagnosis.records import Measure, StageResult
 from rightvoice.scoring.store.records import Tallies
 from rightvoice.speaker_encoders import unit
@@ -36,7 +36,7 @@ class Distances(Struct, frozen=True):
     tallies: Tallies
 
 
-def run(job: Job) -> StageResult:
+def run(job: DiagnosisJob) -> StageResult:
     require_extra("wav2vec2", "Ranking")
     whisper, wav2vec2 = job.whisper, default_model(partial(load_wav2vec2, device=job.options.device), None)
     settings = {"whisper": whisper.identity, "wav2vec2": wav2vec2.identity}

@@ -9,7 +9,7 @@ from rightvoice.recogniser.base import Recogniser
 from rightvoice.recogniser.load import load_recogniser
 from rightvoice.scoring.diagnosis.case import Case
 from rightvoice.scoring.diagnosis.departures import Paired, paired, pooled
-from rightvoice.scoring.diagnosis.job import CannotRun, Job, default_model
+from rightvoice.scoring.diagnosis.job import CannotRun, DiagnosisJob, default_model
 from rightvoice.scoring.diagnosis.measures.word_errors import count_errors, reference_words
 from rightvoice.scoring.diagnosis.records import Measure, StageResult
 from rightvoice.scoring.display.numbers import SHARE, interval, number
@@ -22,13 +22,13 @@ class Both(Struct, frozen=True):
     second: Paired
 
 
-def run(job: Job) -> StageResult:
+def run(job: DiagnosisJob) -> StageResult:
     second, first = _load(job), job.whisper
     if second.identity == first.identity:
         raise RightVoiceError("--second-recogniser", "it is the same as --recogniser", f"Name another, as {DEFAULT}")
     settings = {"recogniser": first.identity, "second_recogniser": second.identity}
     key = (settings, first.device, second.device)
-    heard = job.each("second_recogniser", key, Both, partial(_hear, first, second))
+    heard = job.each("second_recogniser", key, Both, partial(_transcribe, first, second))
     heard = {item: both for item, both in heard.items() if both.first.count}
     if not heard:
         raise CannotRun("The recogniser hears no words in the target's own speech. Check --language.")
@@ -62,7 +62,7 @@ def run(job: Job) -> StageResult:
     )
 
 
-def _load(job: Job) -> Recogniser:
+def _load(job: DiagnosisJob) -> Recogniser:
     named = job.options.second_recogniser
     if not named and not job.language.lower().startswith("en"):
         raise CannotRun("The default knows only English. Name a model with --second-recogniser wav2vec2:NAME.")
@@ -70,6 +70,6 @@ def _load(job: Job) -> Recogniser:
     return default_model(load, named)
 
 
-def _hear(first: Recogniser, second: Recogniser, case: Case) -> Both:
+def _transcribe(first: Recogniser, second: Recogniser, case: Case) -> Both:
     reference = reference_words(case, first)
     return Both(count_errors(case, first, reference).words, count_errors(case, second, reference).words)
