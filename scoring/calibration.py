@@ -16,7 +16,6 @@ from rightvoice.dataset.items import Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.calibration_evidence import LONGEST_DELAY, Evidence, shifted
 from rightvoice.scoring.outputs.find import Outputs, source_of
-from rightvoice.scoring.stems import read_stem
 from rightvoice.scoring.store.records import Flag
 
 GAIN_PERCENTILE = 90
@@ -53,7 +52,7 @@ class Calibration(Struct, frozen=True):
 def calibrated_output(item: Item, outputs: Outputs, delay_samples: int, gain_db: float) -> Samples:
     """An item's output as it was scored: at 16 kHz, in step with the mixture, at its level and of its length."""
     samples = source_of(item, outputs).read(item).at_16k()
-    return apply_calibration(samples, len(read_stem(item, "mixture")), delay_samples, gain_db)
+    return apply_calibration(samples, len(item.audio("mixture")), delay_samples, gain_db)
 
 
 def apply_calibration(samples: Samples, length: int, delay_samples: int, gain_db: float) -> Samples:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rightvoice.recogniser.base import Recogniser
-from rightvoice.system_info import SystemInfo
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,8 +11,7 @@ class ScoreOptions:
     """`recogniser` is a model's name or folder, or one already loaded; `None` is Whisper small.
 
     `delay_samples` and `gain_db` describe the system: its output is that much later and louder than what it keeps of
-    the mixture. `info` stands in for the `system.json` beside the outputs. With `cache=False`, outputs' transcripts are
-    neither taken from the cache folder nor kept there.
+    the mixture. With `cache=False`, transcripts are neither taken from the cache folder nor kept there.
     """
 
     quick: bool = False
@@ -26,6 +24,5 @@ class ScoreOptions:
     gain_db: float | None = None
     allow_missing: bool = False
     no_sample: bool = False
-    info: SystemInfo | None = None
     scores_dir: Path | None = None
     cache: bool = True

@@ -12,9 +12,11 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import soundfile
 from filelock import FileLock
 from msgspec.structs import replace
 
+from rightvoice.audio import SAMPLE_RATE, samples_hash
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.scoring.calibration import Calibration, check_calibration, estimate_calibration, settled
@@ -28,12 +30,12 @@ from rightvoice.scoring.publish import Draft, publish
 from rightvoice.scoring.store import folders
 from rightvoice.scoring.store.journal import Journal
 from rightvoice.scoring.store.records import SCORER_VERSION, SCORES_FORMAT_VERSION, ItemScore, Run, Scores, Signature
-from rightvoice.scoring.tasks import Task, find_evidence, score_task, write_output
+from rightvoice.scoring.tasks import Task, find_evidence, score_task
 from rightvoice.scoring.words.setup import WordSetup, set_up_words
 from rightvoice.system_info import CONTROL_NAMES, SystemInfo
 from rightvoice.util.files import digest, read_json, write_json
 from rightvoice.util.jobs import Workers
-from rightvoice.util.progress import notify
+from rightvoice.util.progress import notify, progress_bar
 
 TOO_LITTLE_KEPT = "The outputs keep under 5 s of speech to calibrate on, so they are taken at 0 dB and with no delay."
 
@@ -130,11 +132,15 @@ def _inventory(scoring: _Scoring) -> Iterator[Inventory]:
         # Written out, because a system may be slow or random, and an output is read more than once.
         scoring.work.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix="outputs-", dir=scoring.work) as folder:
-            written = dict(scoring.workers.map(partial(write_output, outputs, Path(folder)), scoring.items, "Running"))
-            yield Inventory(
-                {item.id: OutputFile(path, None) for item, (path, _) in written.items()},
-                {item.id: output_digest for item, (_, output_digest) in written.items()},
-            )
+            sources, digests = {}, {}
+            with progress_bar(scoring.name, len(scoring.items)) as bar:
+                for item in scoring.items:
+                    samples, path = outputs.read(item).samples, Path(folder) / f"{item.id}.wav"
+                    soundfile.write(path, samples, SAMPLE_RATE, subtype="FLOAT")
+                    # Of the samples, since the file's own digest would change with the time in its header.
+                    sources[item.id], digests[item.id] = OutputFile(path, None), samples_hash(samples)
+                    bar.update()
+            yield Inventory(sources, digests)
 
 
 def _check_contents(scoring: _Scoring, inventory: Inventory, sound: Journal[ItemScore]) -> None:
@@ -193,7 +199,7 @@ def _describe_run(scoring: _Scoring, inventory: Inventory, calibration: Calibrat
     signature = Signature(build.id, SCORER_VERSION, recogniser.identity if recogniser else None, settings)
     device = recogniser.device if recogniser else None
     transcripts = file_digest(options.transcripts) if options.transcripts else None
-    info = options.info or inventory.info
+    info = inventory.info
     if options.no_sample:
         info = replace(info or SystemInfo(name=scoring.name), uses_sample=False)
     whole = not options.quick and not (build.info and build.info.rendered == "quick")

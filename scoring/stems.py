@@ -4,10 +4,9 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-import soundfile
 from numpy.typing import NDArray
 
-from rightvoice.audio import FRAME, FRAME_S, FULL_SCALE, SAMPLE_RATE, Samples, active_frames, fit_length
+from rightvoice.audio import FRAME, FRAME_S, Samples, active_frames, fit_length
 from rightvoice.dataset.items import Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.metrics.spectra import WINDOW
@@ -23,7 +22,7 @@ class Stems:
 
     def __init__(self, item: Item) -> None:
         self.item = item
-        self.mixture = read_stem(item, "mixture")
+        self.mixture = item.audio("mixture")
         self.frames = len(self.mixture) // FRAME
         self._audio = {"mixture": self.mixture}
         self._power: dict[str, Powers] = {}
@@ -31,7 +30,7 @@ class Stems:
     def audio(self, stem: str) -> Samples:
         if stem not in self._audio:
             silent = not self.item.has(stem) or (self.item.target_absent and stem.startswith("target"))
-            samples = np.zeros_like(self.mixture) if silent else read_stem(self.item, stem)
+            samples = np.zeros_like(self.mixture) if silent else self.item.audio(stem)
             if stem in self.item.hashes and len(samples) != len(self.mixture):
                 raise RightVoiceError(
                     self.item.path(stem), "it is not as long as the mixture", "Check the build with `rightvoice verify`"
@@ -69,17 +68,6 @@ class Stems:
         if self.item.has("background"):
             return self.audio("background")
         return None if self.item.hashes else self.mixture - self.audio("target") - self.other_voices()
-
-
-def read_stem(item: Item, stem: str) -> Samples:
-    """`Item.audio`, five times as fast for 16-bit files: numpy converts integers faster than libsndfile."""
-    try:
-        with soundfile.SoundFile(item.path(stem)) as file:
-            if (file.subtype, file.channels, file.samplerate) == ("PCM_16", 1, SAMPLE_RATE):
-                return np.multiply(file.read(dtype="int16"), np.float32(1 / FULL_SCALE), dtype=np.float32)
-    except (soundfile.SoundFileError, OSError):
-        pass  # the general reader says what is wrong
-    return item.audio(stem)
 
 
 def speech_windows(active: Mask) -> Mask:

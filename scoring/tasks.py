@@ -1,12 +1,10 @@
 """What a worker does with one item."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
-import soundfile
 from msgspec.structs import replace
 
-from rightvoice.audio import SAMPLE_RATE, Samples, samples_hash
+from rightvoice.audio import Samples
 from rightvoice.dataset.items import Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
@@ -15,7 +13,7 @@ from rightvoice.scoring.calibration_evidence import Evidence, gather_evidence
 from rightvoice.scoring.item_score import score_item
 from rightvoice.scoring.metrics.words import ReferenceTranscript
 from rightvoice.scoring.outputs.check import with_file_facts
-from rightvoice.scoring.outputs.find import FunctionOutputs, Source
+from rightvoice.scoring.outputs.find import Source
 from rightvoice.scoring.stems import Stems
 from rightvoice.scoring.store.records import ItemScore
 from rightvoice.scoring.words.reference import reference_from_stems
@@ -61,14 +59,6 @@ def score_task(
             return ItemScore(id=item.id, output_digest=task.digest, error=f"the recogniser failed ({error!r})")
     score = score_item(stems, output, calibration.delay_samples, words)
     return with_file_facts(replace(score, output_digest=task.digest), item, decoded)
-
-
-def write_output(outputs: FunctionOutputs, folder: Path, item: Item) -> tuple[Path, str]:
-    """Returns the file and a digest of its samples; the file's own would change with the time in its header."""
-    samples = outputs.read(item).samples
-    path = folder / f"{item.id}.wav"
-    soundfile.write(path, samples, SAMPLE_RATE, subtype="FLOAT")
-    return path, samples_hash(samples)
 
 
 def _heard(task: Task, stems: Stems, output: Samples, transcriber: Transcriber | None) -> list[Word] | None:

@@ -63,3 +63,8 @@ def workers(command: Callable[..., Any]) -> Callable[..., Any]:
         return command(workers=Workers(jobs, scheduler, Shard.parse(shard) if shard else None), **arguments)
 
     return with_workers
+
+
+def scoring(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The options of every command that scores."""
+    return no_words(recogniser(language(device(scores(command)))))

@@ -22,11 +22,7 @@ if TYPE_CHECKING:
 @click.option("--no-score", is_flag=True, help="Only make the outputs. --shard implies this.")
 @click.option("--overwrite", is_flag=True, help="Make the outputs again.")
 @system_options.timeout
-@options.no_words
-@options.recogniser
-@options.language
-@options.device
-@options.scores
+@options.scoring
 @options.workers
 def command(
     build_dir: Path,

@@ -38,11 +38,7 @@ def _list_systems(context: click.Context, _: click.Parameter, wanted: bool) -> N
 @click.option("--overwrite", is_flag=True, help="Delete the folder's earlier outputs and start again.")
 @click.option("--keep", is_flag=True, help="Keep earlier outputs although the system's files have changed.")
 @click.option("--score", is_flag=True, help="Go on to score the outputs.")
-@options.no_words
-@options.recogniser
-@options.language
-@options.device
-@options.scores
+@options.scoring
 @options.workers
 @click.option(
     "--list", is_flag=True, is_eager=True, expose_value=False, callback=_list_systems, help="List the named systems."

@@ -17,10 +17,7 @@ if TYPE_CHECKING:
 @click.option("--system", "name", required=True, metavar="NAME", help="The system's name in reports, or a control's.")
 @click.option("--outputs", "outputs_dir", type=options.FOLDER, help="The folder of <id>.wav files; not for a control.")
 @options.quick
-@options.no_words
-@options.recogniser
-@options.language
-@options.device
+@options.scoring
 @click.option("--transcripts", type=options.FILE, help="Take the outputs' words from this CTM or SegLST file.")
 @click.option("--export-transcripts", type=options.FILE, help="Write the outputs' words to this .ctm or .json file.")
 @click.option("--export-reference", type=options.FILE, help="Write the target's words to this .ctm or .json file.")
@@ -29,7 +26,6 @@ if TYPE_CHECKING:
 @check.channel
 @check.allow_missing
 @click.option("--no-sample", is_flag=True, help="The system did not use the voice sample.")
-@options.scores
 @options.workers
 def command(
     build_dir: Path,

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from rightvoice.audio import AUDIO_SUFFIXES, Samples
+from rightvoice.audio import AUDIO_SUFFIXES
 from rightvoice.dataset.items import Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.outputs.read import Decoded, checked_array, decode
@@ -30,12 +30,12 @@ class FolderOutputs:
 
 @dataclass(frozen=True)
 class FunctionOutputs:
-    """`function` gives an item's output as mono samples at 16 kHz, and must be picklable to run on several workers.
+    """`function` gives an item's output as mono samples at 16 kHz. It runs in this process, unless it is a control's.
 
     Only a control may take a control's name.
     """
 
-    function: Callable[[Item], Samples]
+    function: Callable[[Item], object]
     control: bool = False
 
     def read(self, item: Item) -> Decoded:

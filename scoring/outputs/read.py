@@ -9,7 +9,7 @@ import numpy as np
 import soundfile
 import xxhash
 
-from rightvoice.audio import SAMPLE_RATE, Samples, as_samples, resample
+from rightvoice.audio import SAMPLE_RATE, Samples, as_samples, read_frames, resample
 from rightvoice.dataset.items import Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.outputs.wav_layout import read_layout
@@ -119,10 +119,9 @@ def _opened(path: Path, item: Item | None) -> Iterator[soundfile.SoundFile | Non
 
 
 def _blocks(file: soundfile.SoundFile) -> Iterator[Samples]:
-    """Frames by channels, a block at a time, so that unused channels never fill the memory."""
-    as_integers = file.subtype == "PCM_16"  # numpy converts them five times as fast
-    while len(block := file.read(_BLOCK_FRAMES, dtype="int16" if as_integers else "float32", always_2d=True)):
-        yield np.multiply(block, np.float32(2**-15), dtype=np.float32) if as_integers else block
+    """A block at a time, so that unused channels never fill the memory."""
+    while len(block := read_frames(file, _BLOCK_FRAMES)):
+        yield block
 
 
 def _streamed_blocks(path: Path, item: Item | None) -> Iterator[Samples]:

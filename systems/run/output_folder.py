@@ -3,7 +3,7 @@
 Each item has a record of its own, and `system.json` is made again from all of them, so shards can share a folder.
 """
 
-import struct
+import io
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 from filelock import FileLock
 from msgspec import Struct
+from scipy.io import wavfile
 
 from rightvoice.audio import AUDIO_SUFFIXES, SAMPLE_RATE, Samples
 from rightvoice.errors import RightVoiceError
@@ -197,7 +198,5 @@ class OutputFolder:
 
 def _float_wav(samples: Samples) -> bytes:
     """Floats lose nothing of a very quiet or very loud output. libsndfile would stamp the time into the file."""
-    data = samples.astype("<f4").tobytes()
-    chunks = struct.pack("<4sIHHIIHHH", b"fmt ", 18, 3, 1, SAMPLE_RATE, 4 * SAMPLE_RATE, 4, 32, 0)
-    chunks += struct.pack("<4sII4sI", b"fact", 4, len(samples), b"data", len(data))
-    return struct.pack("<4sI4s", b"RIFF", 4 + len(chunks) + len(data), b"WAVE") + chunks + data
+    wavfile.write(file := io.BytesIO(), SAMPLE_RATE, samples.astype("<f4"))
+    return file.getvalue()
