@@ -33,10 +33,6 @@ class Part:
     def name(self) -> str:
         return self.archives[-1].name
 
-    @property
-    def size_bytes(self) -> int:
-        return sum(archive.size_bytes for archive in self.archives)
-
 
 def keep_all(_member: str) -> bool:
     return True

@@ -40,10 +40,6 @@ def audio_files(files: Iterable[str]) -> list[str]:
     return [file for file in files if file.lower().endswith(AUDIO_SUFFIXES)]
 
 
-def base_name(file: str) -> str:
-    return file.rpartition("/")[2]
-
-
 def without_suffix(file: str) -> str:
     return file.rpartition(".")[0]
 

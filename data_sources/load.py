@@ -1,9 +1,9 @@
 """From the source flags to records: each folder's layout is detected, and a missing flag means the official corpus."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from rightvoice.data_sources.catalogue import LAYOUTS
 from rightvoice.data_sources.corpora import ami, common_voice, fsd50k, libritts_r, reverbdb
@@ -15,6 +15,8 @@ from rightvoice.data_sources.own import noise_folder, room_folder, rttm, speaker
 from rightvoice.data_sources.own.archives import open_source
 from rightvoice.data_sources.records import Noise, Rooms, Sources, Speech, Timelines
 from rightvoice.errors import RightVoiceError, counted
+
+T = TypeVar("T")
 
 
 def load_sources(
@@ -72,10 +74,7 @@ def summary(corpus: Corpus) -> str:
 
 def load_speech(path: Path) -> Speech:
     folder = open_source(path, libritts_r.CORPUS)
-    speech = common_voice.load(folder)
-    if speech is None:
-        files = list_files(folder)
-        speech = _published("speech", folder, files) or speaker_folders.load(folder, files)
+    speech = common_voice.load(folder) or _read("speech", folder, speaker_folders.load)
     if not speech.utterances:
         raise RightVoiceError(path, _nothing_usable("utterance", speech.left_out), "Check it, or name another --speech")
     return speech
@@ -83,11 +82,9 @@ def load_speech(path: Path) -> Speech:
 
 def load_timelines(path: Path) -> Timelines:
     if path.suffix.lower() == ".rttm" and path.is_file():
-        folder, files = path.parent, [path.name]
+        timelines = rttm.load(path.parent, [path.name])
     else:
-        folder = open_source(path, ami.CORPUS)
-        files = list_files(folder)
-    timelines = _published("timelines", folder, files) or rttm.load(folder, files)
+        timelines = _read("timelines", open_source(path, ami.CORPUS), rttm.load)
     if timelines is None:
         raise RightVoiceError(path, "it holds no *.rttm and no *.words.xml", "Name RTTM files or the AMI annotations")
     if not timelines.meetings:
@@ -96,9 +93,7 @@ def load_timelines(path: Path) -> Timelines:
 
 
 def load_rooms(path: Path) -> Rooms:
-    folder = open_source(path, reverbdb.CORPUS)
-    files = list_files(folder)
-    rooms = _published("rooms", folder, files) or room_folder.load(folder, files)
+    rooms = _read("rooms", open_source(path, reverbdb.CORPUS), room_folder.load)
     if not rooms.rooms:
         raise RightVoiceError(
             path,
@@ -109,18 +104,17 @@ def load_rooms(path: Path) -> Rooms:
 
 
 def load_noise(path: Path) -> Noise:
-    folder = open_source(path, fsd50k.WITH_DEV)
-    files = list_files(folder)
-    noise = _published("noise", folder, files) or noise_folder.load(folder, files)
+    noise = _read("noise", open_source(path, fsd50k.WITH_DEV), noise_folder.load)
     if not noise.clips:
         raise RightVoiceError(path, _nothing_usable("clip", noise.left_out), "Check it, or name another --noise")
     return noise
 
 
-def _published(kind: str, folder: Path, files: Sequence[str]) -> Any:
-    """The records of the first corpus whose layout the folder has, or `None`."""
+def _read(kind: str, folder: Path, load_own: Callable[[Path, Sequence[str]], T]) -> T:
+    """The records of the first corpus whose layout the folder has, or else of the folder as a user's own."""
+    files = list_files(folder)
     found = (layout.imported().load(folder, files) for layout in LAYOUTS if layout.gives == kind)
-    return next(filter(None, found), None)
+    return next(filter(None, found), None) or load_own(folder, files)
 
 
 def _nothing_usable(thing: str, left_out: Mapping[str, str]) -> str:

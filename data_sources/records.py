@@ -63,7 +63,7 @@ class Timelines:
 
 @dataclass(frozen=True)
 class Room:
-    """Responses from different source positions to one microphone, a file each. The first channel is used."""
+    """RIRs from different source positions to one microphone, a file each. The first channel is used."""
 
     id: str
     files: tuple[str, ...]

@@ -9,6 +9,7 @@ VOICE = re.compile(
     r"|singers?|singing|sung|choirs?|chant(s|ing)?|a?capp?ella|lyrics"
 )
 MUSIC = re.compile(r"music|musical|instrumentals?")
+ONE_SOUND = re.compile(r"note|chord|hit|shot|oneshot|stab|single|multisample|scale|drone|tuning")
 
 
 def words(*texts: str) -> list[str]:
@@ -19,9 +20,5 @@ def words(*texts: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", " ".join(texts)).casefold())
 
 
-def names_a_voice(*texts: str) -> bool:
-    return any(map(VOICE.fullmatch, words(*texts)))
-
-
-def names_music(*texts: str) -> bool:
-    return any(map(MUSIC.fullmatch, words(*texts)))
+def mentions(pattern: re.Pattern[str], *texts: str) -> bool:
+    return any(map(pattern.fullmatch, words(*texts)))

@@ -5,10 +5,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from posixpath import basename
 from xml.etree import ElementTree
 
 from rightvoice.data_sources.corpus import Archive, Corpus, Part
-from rightvoice.data_sources.folders import base_name
 from rightvoice.data_sources.records import Segment, Timelines
 from rightvoice.data_sources.segments import make_meeting
 from rightvoice.errors import RightVoiceError
@@ -42,7 +42,7 @@ def load(root: Path, files: Sequence[str]) -> Timelines | None:
     # With `words/` itself given, the acts and the speakers' names lie beside it.
     beside = [*root.parent.glob("dialogueActs/*.xml"), *root.parent.glob("corpusResources/meetings.xml")]
     paths = {path.name: path for path in beside if root.name == "words"}
-    paths |= {base_name(file): root / file for file in files}
+    paths |= {basename(file): root / file for file in files}
     speakers = _speaker_names(paths["meetings.xml"]) if "meetings.xml" in paths else {}
     agents: dict[str, list[str]] = defaultdict(list)
     for match in filter(None, map(WORDS_FILE.fullmatch, paths)):

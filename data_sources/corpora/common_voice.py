@@ -2,11 +2,12 @@
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import zip_longest
 from pathlib import Path
+from posixpath import basename
 
-from rightvoice.data_sources.folders import base_name, is_junk, without_suffix
+from rightvoice.data_sources.folders import is_junk, without_suffix
 from rightvoice.data_sources.records import Reader, Speech, Utterance
 from rightvoice.data_sources.sexes import read_sex
 from rightvoice.errors import RightVoiceError, name_some
@@ -45,11 +46,7 @@ def load(folder: Path) -> Speech | None:
     reader_of = {client: client[:SHORT_ID] if short else client for client in clients}
     utterances, left_out = _utterances(root, reader_of)
     speaking = {utterance.reader for utterance in utterances}
-    readers = [
-        Reader(reader_of[client], read_sex(sex_of[client]), "all")
-        for client in clients
-        if reader_of[client] in speaking
-    ]
+    readers = [Reader(name, read_sex(sex_of[client]), "all") for client, name in reader_of.items() if name in speaking]
     if len(utterances) + len(left_out) < counts.total():
         notify(
             f"{root}: using {len(utterances):,} of {counts.total():,} clips, from {len(readers):,} of {len(counts):,} "
@@ -94,21 +91,17 @@ def _utterances(root: Path, reader_of: dict[str, str]) -> tuple[tuple[Utterance,
     sentences: dict[str, dict[str, str]] = defaultdict(dict)
     for row in _rows(root):
         if row["client_id"] in reader_of:
-            name = base_name(row["path"].replace("\\", "/"))
+            name = basename(row["path"].replace("\\", "/"))
             sentences[reader_of[row["client_id"]]][name if "." in name else f"{name}.mp3"] = row["sentence"]
     utterances: dict[str, Utterance] = {}
     left_out = {}
     for reader in sorted(sentences):
         for name in heapq.nsmallest(MOST_CLIPS_EACH, sentences[reader]):
             key = without_suffix(name)
-            if file := _first_present(root, [f"clips/{name}", f"clips/{key}.wav", f"clips/{key}.flac"]):
-                utterances.setdefault(
-                    key, Utterance(key, reader, "", file, " ".join(sentences[reader][name].split()) or None)
-                )
+            candidates = (f"clips/{name}", f"clips/{key}.wav", f"clips/{key}.flac")
+            if file := next((file for file in candidates if (root / file).is_file()), None):
+                transcript = " ".join(sentences[reader][name].split()) or None
+                utterances.setdefault(key, Utterance(key, reader, "", file, transcript))
             else:
                 left_out[key] = "the file is missing"
     return tuple(utterances[key] for key in sorted(utterances)), dict(sorted(left_out.items()))
-
-
-def _first_present(root: Path, files: Sequence[str]) -> str | None:
-    return next((file for file in files if (root / file).is_file()), None)

@@ -11,7 +11,7 @@ import msgspec
 from rightvoice.data_sources.corpus import Archive, Corpus, Part
 from rightvoice.data_sources.folders import duration_s
 from rightvoice.data_sources.records import Noise, NoiseClip
-from rightvoice.data_sources.sound_words import names_a_voice, words
+from rightvoice.data_sources.sound_words import ONE_SOUND, VOICE, mentions
 from rightvoice.errors import RightVoiceError
 from rightvoice.util.files import read_json
 from rightvoice.util.progress import progress_bar
@@ -36,19 +36,6 @@ TUNED_LABELS = {
     "Keyboard_(musical)",
     "Plucked_string_instrument",
     "Wind_instrument_and_woodwind_instrument",
-}
-ONE_SOUND_WORDS = {
-    "note",
-    "chord",
-    "hit",
-    "shot",
-    "oneshot",
-    "stab",
-    "single",
-    "multisample",
-    "scale",
-    "drone",
-    "tuning",
 }
 NOTE_NAME = re.compile(r"(?<![a-z0-9])[a-g][#b]?[0-8](?![a-z0-9])", re.IGNORECASE)
 SHORTEST_NOISE_S = 2.0
@@ -124,13 +111,13 @@ def load(folder: Path, files: Sequence[str]) -> Noise | None:
 
 def has_voice(labels: Sequence[str], info: ClipInfo) -> bool:
     """By label, and by the uploader's own words: dev labels are incomplete, and a distant voice may have none."""
-    return not VOICE_LABELS.isdisjoint(labels) or names_a_voice(info.title, *info.tags)
+    return not VOICE_LABELS.isdisjoint(labels) or mentions(VOICE, info.title, *info.tags)
 
 
 def is_passage(labels: Sequence[str], info: ClipInfo) -> bool:
     """Whether a `Music` clip is played music, and not percussion alone or one sampled note."""
     tuned = "Musical_instrument" not in labels or not TUNED_LABELS.isdisjoint(labels)
-    return tuned and ONE_SOUND_WORDS.isdisjoint(words(info.title, *info.tags)) and not NOTE_NAME.search(info.title)
+    return tuned and not mentions(ONE_SOUND, info.title, *info.tags) and not NOTE_NAME.search(info.title)
 
 
 def _read_tables(root: Path, split: str) -> tuple[dict[str, list[str]], dict[str, ClipInfo]]:

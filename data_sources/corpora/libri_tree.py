@@ -3,12 +3,11 @@
 import posixpath
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 from rightvoice.data_sources.folders import audio_files
 from rightvoice.data_sources.records import Reader, Speech, Utterance
+from rightvoice.data_sources.sexes import read_sex
 from rightvoice.errors import RightVoiceError
 from rightvoice.util.progress import notify
 from rightvoice.util.text import read_text
@@ -16,7 +15,6 @@ from rightvoice.util.text import read_text
 SUBSET = re.compile(r"(dev|test|train)[-_](clean|other)")
 READER_ROW = re.compile(r"^(\d+) *[|\t] *([FM]) *[|\t] *(dev|test|train)", re.MULTILINE)
 READER_TABLES = ("SPEAKERS.TXT", "SPEAKERS.txt", "speakers.tsv")
-SEXES: dict[str, Literal["female", "male"]] = {"F": "female", "M": "male"}
 
 
 def match_tree(utterance: re.Pattern[str], files: Sequence[str]) -> list[re.Match[str]]:
@@ -42,7 +40,7 @@ def index_tree(
     utterances: dict[str, Utterance] = {}
     subset_folders: dict[str, Path] = {}
     for match in matches:
-        file = match.string.removeprefix(f"{common}/") if common else match.string
+        file = match.string.removeprefix(f"{common}/")
         if twin := utterances.get(match["id"]):
             raise RightVoiceError(
                 root, f"utterance {twin.id} is there twice, as {twin.file} and {file}", "Name a folder with one copy"
@@ -63,12 +61,8 @@ def _readers(subset_folders: Mapping[str, Path]) -> tuple[Reader, ...]:
     tables = {folder: _reader_table(folder) for folder in set(subset_folders.values())}
     readers = []
     for reader_id, folder in sorted(subset_folders.items()):
-        reader = tables[folder].get(reader_id)
-        if reader is None:
-            reader = Reader(reader_id, None, "all")
-            if named := SUBSET.match(folder.resolve().name):
-                reader = replace(reader, subset=named[1])
-        readers.append(reader)
+        named = SUBSET.match(folder.resolve().name)
+        readers.append(tables[folder].get(reader_id) or Reader(reader_id, None, named[1] if named else "all"))
     return tuple(readers)
 
 
@@ -77,5 +71,5 @@ def _reader_table(subset_folder: Path) -> dict[str, Reader]:
     for folder in (subset_folder, subset_folder.parent, subset_folder.resolve().parent):
         for name in READER_TABLES:
             if (folder / name).is_file() and (rows := READER_ROW.findall(read_text(folder / name))):
-                return {reader: Reader(reader, SEXES[sex], subset) for reader, sex, subset in rows}
+                return {reader: Reader(reader, read_sex(sex), subset) for reader, sex, subset in rows}
     return {}

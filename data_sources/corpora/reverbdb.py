@@ -1,4 +1,4 @@
-"""BUT Speech@FIT ReverbDB. A room here is one microphone, with a response from each loudspeaker position.
+"""BUT Speech@FIT ReverbDB. A room here is one microphone, with an RIR from each loudspeaker position.
 
 <room>/<placing of the microphones>/<loudspeaker position>_<date>_<S or T>/<microphone>/RIR/<take>.wav
 """

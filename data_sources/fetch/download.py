@@ -2,9 +2,8 @@
 
 import hashlib
 import re
-import ssl
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack
+from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 from time import sleep
@@ -13,20 +12,19 @@ import httpx
 
 from rightvoice import __version__
 from rightvoice.data_sources.corpus import Archive
+from rightvoice.data_sources.fetch.cache import partial_path
+from rightvoice.data_sources.fetch.unpack import read_chunks
 from rightvoice.errors import RightVoiceError
+from rightvoice.util.files import remove
 from rightvoice.util.progress import notify, progress_bar
 
-CHUNK_BYTES = 1 << 20
 TIMEOUT_S = 60.0
 RETRY_WAITS_S = (1, 2, 4, 8, 16, 30)
 LONGEST_WAIT_S = 300
 PASSING_STATUSES = (408, 425, 429, 500, 502, 503, 504)
 CONTENT_RANGE = re.compile(r"bytes (\d+)-\d+/(\d+|\*)")
 ELSEWHERE = "get the file another way and pass its folder to `rightvoice fetch --from`, or name a mirror"
-
-
-class WrongContent(RightVoiceError):
-    """The bytes are not the archive's, so there is nothing to resume from."""
+_certificates = cache(httpx.create_ssl_context)
 
 
 class _Broken(Exception):
@@ -37,12 +35,13 @@ class _Broken(Exception):
         self.wait_s = wait_s
 
 
-def download(archive: Archive, partial: Path, *, save: bool = True) -> Generator[bytes, None, None]:
-    """Yield what `partial` already holds, then the rest, which is appended to it if `save`.
+def download(archive: Archive, *, save: bool = True) -> Generator[bytes, None, None]:
+    """Yield what the archive's partial file already holds, then the rest, which is appended to it if `save`.
 
     The checksum is compared after the last chunk: nothing made from the chunks is sound until they run out.
     """
     checksum = hashlib.new(archive.checksum.partition(":")[0], usedforsecurity=False)
+    partial = partial_path(archive)
     offset = 0
     if partial.exists():
         for chunk in _read(partial, f"Resuming {archive.name}"):
@@ -50,9 +49,8 @@ def download(archive: Archive, partial: Path, *, save: bool = True) -> Generator
             offset += len(chunk)
             yield chunk
     if f"{checksum.name}:{checksum.hexdigest()}" != archive.checksum:
-        with ExitStack() as stack:
-            saved = stack.enter_context(partial.open("ab", buffering=0)) if save else None
-            bar = stack.enter_context(progress_bar(archive.name, max(archive.size_bytes - offset, 0), "B"))
+        bar = progress_bar(archive.name, max(archive.size_bytes - offset, 0), "B")
+        with bar, partial.open("ab", buffering=0) if save else nullcontext() as saved:
             for chunk in _with_retries(archive, offset):
                 unwritten = memoryview(chunk)
                 while saved and unwritten:
@@ -61,7 +59,8 @@ def download(archive: Archive, partial: Path, *, save: bool = True) -> Generator
                 bar.update(len(chunk))
                 yield chunk
     if (found := f"{checksum.name}:{checksum.hexdigest()}") != archive.checksum:
-        raise WrongContent(
+        remove(partial)  # the bytes are not the archive's, so there is nothing to resume from
+        raise RightVoiceError(
             public_url(archive),
             f"its checksum is {found}, not {archive.checksum}, so the download was discarded",
             f"Run the command again; if that ends the same way, {ELSEWHERE}",
@@ -87,10 +86,8 @@ def public_url(archive: Archive) -> str:
 
 
 def _read(path: Path, label: str) -> Iterator[bytes]:
-    with path.open("rb") as file, progress_bar(label, path.stat().st_size, "B") as bar:
-        while chunk := file.read(CHUNK_BYTES):
-            bar.update(len(chunk))
-            yield chunk
+    with progress_bar(label, path.stat().st_size, "B") as bar:
+        yield from read_chunks(path, bar)
 
 
 def _client() -> httpx.Client:
@@ -102,11 +99,6 @@ def _client() -> httpx.Client:
         raise RightVoiceError(
             "the network settings", f"they cannot be used ({error})", "Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE"
         ) from None
-
-
-@cache
-def _certificates() -> ssl.SSLContext:
-    return httpx.create_ssl_context()
 
 
 def _with_retries(archive: Archive, offset: int) -> Iterator[bytes]:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from posixpath import basename
 
 import click
 from tqdm import tqdm
@@ -14,10 +15,10 @@ from rightvoice.data_sources.catalogue import fetchable
 from rightvoice.data_sources.corpora import fsd50k
 from rightvoice.data_sources.corpus import Archive, Corpus, Part
 from rightvoice.data_sources.fetch import cache
-from rightvoice.data_sources.fetch.download import WrongContent, download, public_url, verify
+from rightvoice.data_sources.fetch.download import download, public_url, verify
 from rightvoice.data_sources.fetch.mirror import find_mirror, is_address
 from rightvoice.data_sources.fetch.unpack import BadArchive, unpack, unpack_tar, unpacking
-from rightvoice.data_sources.folders import base_name, list_files
+from rightvoice.data_sources.folders import list_files
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.util.files import remove
 from rightvoice.util.progress import notify
@@ -51,7 +52,7 @@ class PartFetch:
 
     @property
     def kept_bytes(self) -> int:
-        return round(self.part.size_bytes * self.part.unpacked_ratio)
+        return round(sum(archive.size_bytes for archive in self.part.archives) * self.part.unpacked_ratio)
 
 
 def fetch(
@@ -109,7 +110,7 @@ def _own_archives(folders: Sequence[Path]) -> dict[str, Path]:
     for folder in (*folders, cache.downloads_dir()):
         files = list_files(folder, OWN_ARCHIVE_DEPTH) if folder.is_dir() else []
         # Tools that save a Zenodo address as it is leave its query in the name.
-        here = {name: folder / file for file in files if (name := base_name(file).partition("?")[0]) in ARCHIVE_NAMES}
+        here = {name: folder / file for file in files if (name := basename(file).partition("?")[0]) in ARCHIVE_NAMES}
         if not here and folder in folders:
             raise RightVoiceError(
                 folder,
@@ -186,7 +187,8 @@ def _run(job: PartFetch, scratch: Path, spare_bytes: int) -> None:
         _stream(job, scratch, save=spare_bytes > 2 * job.download_bytes)
     else:
         for archive in job.wanted:
-            _save(archive)
+            for _ in download(archive):
+                pass
         pieces = [job.own.get(archive.name) or cache.partial_path(archive) for archive in job.part.archives]
         with unpacking(job.own.get(job.part.name, job.part.name), scratch, job.corpus.keep) as destination:
             unpack(job.part.name, pieces, destination)
@@ -195,40 +197,28 @@ def _run(job: PartFetch, scratch: Path, spare_bytes: int) -> None:
         remove(cache.partial_path(archive))
 
 
-def _save(archive: Archive) -> None:
-    try:
-        for _ in download(archive, cache.partial_path(archive)):
-            pass
-    except WrongContent:
-        remove(cache.partial_path(archive))
-        raise
-
-
 def _stream(job: PartFetch, scratch: Path, *, save: bool) -> None:
     """gzip cannot be entered midway, so only saved bytes let a killed run resume. They are saved if there is room."""
     (archive,) = job.wanted
-    partial = cache.partial_path(archive)
     if not save:
         notify(f"{archive.name} is not saved as it arrives, for lack of room: if this run is stopped, it starts over.")
     try:
         with (
-            closing(download(archive, partial, save=save)) as chunks,
+            closing(download(archive, save=save)) as chunks,
             unpacking(public_url(archive), scratch, job.corpus.keep) as destination,
         ):
             unpack_tar(chunks, destination)
-    except (WrongContent, BadArchive):
-        remove(partial)
+    except BadArchive:
+        remove(cache.partial_path(archive))
         raise
 
 
 def _say_if_unofficial(corpus: Corpus) -> None:
-    receipts = [(part, cache.read_receipt(corpus, part)) for part in corpus.parts]
-    if other := [
-        archive.name
-        for part, receipt in receipts
-        for archive in part.archives
-        if receipt.checksums.get(archive.name) != archive.checksum
-    ]:
+    other: list[str] = []
+    for part in corpus.parts:
+        checksums = cache.read_receipt(corpus, part).checksums
+        other += [archive.name for archive in part.archives if checksums.get(archive.name) != archive.checksum]
+    if other:
         notify(
             f"{corpus.title}: {name_some(other, 2)} matched a mirror's checksums, not the official ones, so builds "
             f"may differ from the benchmark. To fetch it afresh, delete {cache.corpus_dir(corpus)}."

@@ -13,6 +13,8 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -35,14 +37,14 @@ class BadArchive(RightVoiceError):
     """An archive that cannot be unpacked, or must not be."""
 
 
+@dataclass(frozen=True)
 class Destination:
     """Takes one archive's members."""
 
-    def __init__(self, archive: object, folder: Path, keep: Callable[[str], bool]) -> None:
-        self.archive = archive
-        self.links: list[str] = []
-        self._folder = folder
-        self._keep = keep
+    archive: object
+    folder: Path
+    keep: Callable[[str], bool]
+    links: list[str] = field(default_factory=list)
 
     def place(self, member: str) -> Path | None:
         """Where a member goes; `None` if it is not wanted."""
@@ -52,8 +54,8 @@ class Destination:
                 self.archive, f"its member {member!r} would land outside the folder", "Get a sound copy of the archive"
             )
         steps = [step for step in name.split("/") if step not in ("", ".")]
-        wanted = steps and not name.endswith("/") and not any(map(is_junk, steps)) and self._keep("/".join(steps))
-        return self._folder.joinpath(*steps) if wanted else None
+        wanted = steps and not name.endswith("/") and not any(map(is_junk, steps)) and self.keep("/".join(steps))
+        return self.folder.joinpath(*steps) if wanted else None
 
     def write(self, path: Path, chunks: Iterable[bytes]) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -97,8 +99,7 @@ def unpack(name: str, pieces: Sequence[Path], destination: Destination) -> None:
         elif name.lower().endswith(".zip"):
             _unpack_zip(pieces[0], destination, bar)
         else:
-            with pieces[0].open("rb") as file:
-                unpack_tar(_chunks(file, bar), destination)
+            unpack_tar(read_chunks(pieces[0], bar), destination)
 
 
 def unpack_tar(chunks: Iterator[bytes], destination: Destination) -> None:
@@ -142,14 +143,8 @@ def _unpack_zip(path: Path, destination: Destination, bar: Any) -> None:
 
 def _unpack_split_zip(pieces: Sequence[Path], destination: Destination, bar: Any) -> None:
     """`zipfile` refuses these. Joined, and without the mark that opens the first, the pieces read as one stream."""
-
-    def joined() -> Iterator[bytes]:
-        for number, piece in enumerate(pieces):
-            with piece.open("rb") as file:
-                file.seek(0 if number else len(SPLIT_MARK))
-                yield from _chunks(file, bar)
-
-    for name, _, chunks in stream_unzip(joined(), chunk_size=CHUNK_BYTES):
+    streams = [read_chunks(pieces[0], bar, len(SPLIT_MARK)), *(read_chunks(piece, bar) for piece in pieces[1:])]
+    for name, _, chunks in stream_unzip(chain(*streams), chunk_size=CHUNK_BYTES):
         if target := destination.place(os.fsdecode(name)):
             destination.write(target, chunks)
         for _ in chunks:  # an unwanted member must be read too, to reach the next
@@ -167,11 +162,16 @@ def _count_pieces(last: Path) -> int:
     return int.from_bytes(before[-4:], "little") if is_zip64 else int.from_bytes(record[:2], "little") + 1
 
 
-def _chunks(file: IO[bytes], bar: Any = None) -> Iterator[bytes]:
-    while chunk := file.read(CHUNK_BYTES):
-        if bar is not None:
+def read_chunks(path: Path, bar: Any, start: int = 0) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        file.seek(start)
+        for chunk in _chunks(file):
             bar.update(len(chunk))
-        yield chunk
+            yield chunk
+
+
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    return iter(lambda: file.read(CHUNK_BYTES), b"")
 
 
 class _ChunkReader(io.RawIOBase):

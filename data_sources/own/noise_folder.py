@@ -7,7 +7,7 @@ from rightvoice.data_sources.folders import audio_files, duration_s, without_suf
 from rightvoice.data_sources.licences import open_licence
 from rightvoice.data_sources.own.tables import FILE_HEADERS, find_table, rows_by_file
 from rightvoice.data_sources.records import Noise, NoiseClip
-from rightvoice.data_sources.sound_words import names_a_voice, names_music
+from rightvoice.data_sources.sound_words import MUSIC, VOICE, mentions
 from rightvoice.util.progress import notify
 from rightvoice.util.tables import TableRow, fold, read_table
 
@@ -58,7 +58,8 @@ def _clip(root: Path, file: str, row: TableRow) -> NoiseClip | str:
 
 def _kind(file: str, row: TableRow) -> str:
     if not row["kind"]:
-        return "voice" if names_a_voice(file, row["label"]) else "music" if names_music(file, row["label"]) else "noise"
+        texts = (file, row["label"])
+        return "voice" if mentions(VOICE, *texts) else "music" if mentions(MUSIC, *texts) else "noise"
     if kind := KINDS.get(fold(row["kind"])):
         return kind
     raise row.error(f"the kind is {row['kind']!r}", "Write noise, music or voice")

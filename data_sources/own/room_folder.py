@@ -1,4 +1,4 @@
-"""A user's folder of measured room responses."""
+"""A user's folder of measured room impulse responses (RIRs)."""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -36,8 +36,6 @@ def load(root: Path, files: Sequence[str]) -> Timelines | None:
 
 def _meetings(recording: str, by_file: dict[str, list[Segment]]) -> list[Meeting]:
     """Files with different speakers make one meeting. Laying two accounts of one speaker together would invent one."""
-    if len(by_file) == 1:
-        return [make_meeting(recording, *by_file.values())]
     distinct: dict[tuple[Segment, ...], str] = {}
     for file, turns in by_file.items():
         distinct.setdefault(make_meeting(recording, turns).segments, file)

@@ -44,8 +44,7 @@ def rows_by_file(rows: Iterable[TableRow], files: Sequence[str]) -> dict[str, Ta
         key = _path_key(cell)
         if re.match(r"/|[a-z]:/", key):
             return next((whole[ending] for ending in _endings(key) if ending in whole), [])
-        found = whole.get(key) or endings.get(key, [])
-        return [cell] if cell in found else found
+        return whole.get(key) or endings.get(key, [])
 
     return _assign(rows, "file", candidates)
 
@@ -55,12 +54,7 @@ def rows_by_speaker(rows: Iterable[TableRow], speakers: Iterable[str]) -> dict[s
     by_key: dict[str, list[str]] = defaultdict(list)
     for speaker in speakers:
         by_key[_speaker_key(speaker)].append(speaker)
-
-    def candidates(cell: str) -> list[str]:
-        found = by_key.get(_speaker_key(cell), [])
-        return [cell] if cell in found else found
-
-    return _assign(rows, "speaker", candidates)
+    return _assign(rows, "speaker", lambda cell: by_key.get(_speaker_key(cell), []))
 
 
 def _assign(rows: Iterable[TableRow], column: str, candidates: Callable[[str], list[str]]) -> dict[str, TableRow]:
@@ -68,6 +62,8 @@ def _assign(rows: Iterable[TableRow], column: str, candidates: Callable[[str], l
     strays = []
     for row in rows:
         found = candidates(row[column])
+        if row[column] in found:
+            found = [row[column]]
         if len(found) > 1:
             raise row.error(f"{row[column]} could be {name_some(found, 3)}", "Write it in full")
         if not found:

@@ -8,7 +8,7 @@ from rightvoice.audio import Samples
 
 
 class Word(Struct, frozen=True, array_like=True):
-    """One normalised word, timed from the start of the audio it was heard in."""
+    """One normalised word, timed from the start of the audio that was transcribed."""
 
     text: str
     start_s: float

@@ -52,8 +52,10 @@ def published_weights(source: str, folder: Path) -> Weights:
     return Weights(source, folder, file_digest(folder / SAFETENSORS))
 
 
-def download(name: str, wanted: Sequence[str], weights: Sequence[str]) -> Path:
-    """The folder, in the hub's own cache, with those of `wanted` that the model has and the first such of `weights`."""
+def model_folder(name: str, wanted: Sequence[str], weights: Sequence[str]) -> Path:
+    """A path as it is. A hub model is cached with those of `wanted` that it has and the first such of `weights`."""
+    if Path(name).is_absolute():
+        return Path(name)
     import huggingface_hub
 
     for weight in weights:

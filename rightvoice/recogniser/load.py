@@ -1,10 +1,8 @@
 """A recogniser by name."""
 
-from pathlib import Path
-
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Recogniser
-from rightvoice.recogniser.hub import SAFETENSORS, download, published_weights, resolve
+from rightvoice.recogniser.hub import SAFETENSORS, model_folder, published_weights, resolve
 from rightvoice.recogniser.openai_whisper import OpenAIWhisper
 from rightvoice.recogniser.torch_runtime import torch_device
 from rightvoice.recogniser.wav2vec2 import SETTINGS, Wav2Vec2
@@ -49,7 +47,7 @@ def load_wav2vec2(model: str | None = None, *, language: str = "en", device: str
         remedy = "Name a model for that language, as in --recogniser wav2vec2:NAME"
         raise RightVoiceError(f"--language {language}", f"{DEFAULT_WAV2VEC2} knows only English", remedy)
     source = resolve(model or DEFAULT_WAV2VEC2)
-    folder = Path(source) if Path(source).is_absolute() else download(source, SETTINGS, (SAFETENSORS,))
+    folder = model_folder(source, SETTINGS, (SAFETENSORS,))
     return Wav2Vec2(published_weights(source, folder), language, torch_device(device))
 
 

@@ -1,18 +1,17 @@
 """OpenAI's own Whisper code on torch, in float32, with the same hub weights as the default recogniser."""
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from rightvoice.audio import Samples
 from rightvoice.recogniser.base import Word
-from rightvoice.recogniser.hub import SAFETENSORS, Weights
+from rightvoice.recogniser.hub import SAFETENSORS
 from rightvoice.recogniser.text import normalise_timed
 from rightvoice.recogniser.torch_runtime import one_torch_thread
 from rightvoice.recogniser.whisper_weights import read_settings
-from rightvoice.recogniser.windows import by_window
+from rightvoice.recogniser.windows import WindowedRecogniser
 
 DECODING_VERSION = 1
 
@@ -37,24 +36,15 @@ _RENAMED = (
 )
 
 
-@dataclass(frozen=True)
-class OpenAIWhisper:
-    weights: Weights
-    language: str
-    device: str
-
+class OpenAIWhisper(WindowedRecogniser):
     @property
     def identity(self) -> str:
         return f"openai-whisper:{self.weights.name}@{self.weights.digest}/{self.language}/v{DECODING_VERSION}"
 
-    def transcribe(self, samples: Samples) -> list[Word]:
-        return by_window(self._transcribe, samples)
-
     def _transcribe(self, samples: Samples) -> list[Word]:
         with one_torch_thread():
-            return normalise_timed(
-                transcribe_window(load_model(self.weights.folder, self.device), samples, self.language), self.language
-            )
+            words = transcribe_window(load_model(self.weights.folder, self.device), samples, self.language)
+        return normalise_timed(words, self.language)
 
 
 def transcribe_window(model: Any, samples: Samples, language: str) -> list[Word]:

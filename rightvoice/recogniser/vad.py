@@ -1,7 +1,7 @@
 """Whether audio may hold speech. Whisper makes words up on silence and steady noise, so it is asked only if so.
 
-Silero VAD alone hears nothing in some reverberant telephone-band conversations, and a system that leaked them would
-score as silent. So sound that keeps swelling as syllables do counts too: the error to prefer is a needless listen.
+Silero VAD alone finds nothing in some reverberant telephone-band conversations, and a system that leaked them would
+score as silent. So sound that keeps swelling as syllables do counts too: the error to prefer is a needless ASR run.
 """
 
 import os

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
@@ -13,10 +12,10 @@ from numpy.typing import NDArray
 
 from rightvoice.audio import Samples, fit_length
 from rightvoice.recogniser.base import Word
-from rightvoice.recogniser.hub import RecogniserUnavailable, Weights
+from rightvoice.recogniser.hub import RecogniserUnavailable
 from rightvoice.recogniser.text import normalise_timed
 from rightvoice.recogniser.torch_runtime import one_torch_thread
-from rightvoice.recogniser.windows import by_window, windows
+from rightvoice.recogniser.windows import WindowedRecogniser, windows
 
 DECODING_VERSION = 1
 SETTINGS = ("config.json", "vocab.json")
@@ -24,18 +23,10 @@ STEP_S = 0.02
 _SHORTEST = 400  # samples: what the convolutions need for one step
 
 
-@dataclass(frozen=True)
-class Wav2Vec2:
-    weights: Weights
-    language: str
-    device: str
-
+class Wav2Vec2(WindowedRecogniser):
     @property
     def identity(self) -> str:
         return f"wav2vec2:{self.weights.name}@{self.weights.digest}/{self.language}/v{DECODING_VERSION}"
-
-    def transcribe(self, samples: Samples) -> list[Word]:
-        return by_window(self._transcribe, samples)
 
     def hidden_states(self, samples: Samples, layer: int = -1) -> NDArray[np.float32]:
         """A row for each 20 ms. Layer 0 is the transformer's input."""

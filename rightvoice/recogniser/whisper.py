@@ -1,13 +1,12 @@
 """Whisper on CTranslate2, the default recogniser.
 
 Each window is encoded once and decoded greedily. Whisper leaves things out: a sentence that the window cuts short, a
-quiet voice between loud turns, everything after a long silence. Wherever the VAD hears speech and there is no word,
-that stretch is heard again on its own. It is padded by a few seconds, not to 30: that gives the same words for a
-quarter of the time.
+quiet voice between loud turns, everything after a long silence. Wherever the VAD finds speech and there is no word,
+that stretch is transcribed again on its own. It is padded by a few seconds, not to 30: that gives the same words for
+a quarter of the time.
 """
 
 import math
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -15,13 +14,13 @@ import numpy as np
 from rightvoice.audio import SAMPLE_RATE, Samples, to_samples
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
-from rightvoice.recogniser.hub import RecogniserUnavailable, Weights
+from rightvoice.recogniser.hub import RecogniserUnavailable
 from rightvoice.recogniser.repairs import plausible, wordless
 from rightvoice.recogniser.text import normalise, normalise_timed
 from rightvoice.recogniser.vad import levelled, speech_span_s
 from rightvoice.recogniser.whisper_engine import STATE_S, Engine, States
 from rightvoice.recogniser.whisper_weights import find_weights
-from rightvoice.recogniser.windows import by_window, shifted, windows
+from rightvoice.recogniser.windows import WindowedRecogniser, shifted, windows
 
 # Raise this with any change that can alter a transcript: stored word timings and scores are then made again.
 DECODING_VERSION = 1
@@ -35,18 +34,13 @@ _PADDING_S = 3
 _SHORTEST_PADDED_S = 8
 
 
-@dataclass(frozen=True)
-class Whisper:
-    weights: Weights
-    language: str
-    device: str
-
+class Whisper(WindowedRecogniser):
     @property
     def identity(self) -> str:
         return f"{self.weights.name}@{self.weights.digest}/int8/{self.language}/v{DECODING_VERSION}"
 
-    def transcribe(self, samples: Samples) -> list[Word]:
-        return by_window(lambda window: _transcribe(_engine(self), levelled(window)), samples)
+    def _transcribe(self, samples: Samples) -> list[Word]:
+        return _transcribe(_engine(self), levelled(samples))
 
     def encoder_states(self, samples: Samples) -> States:
         """The encoder's last layer, a row for each 20 ms, of the samples at the level they have."""
@@ -89,10 +83,9 @@ def _transcribe(engine: Engine, samples: Samples) -> list[Word]:
             continue
         from_s, to_s = start_s + span[0], min(start_s + span[1] + 2 * _MARGIN_S, end_s)
         retries += 1
-        heard = _transcribe_once(
-            engine, levelled(samples[to_samples(from_s) : to_samples(to_s)]), _padded_s(to_s - from_s)
-        )
-        if found := [word for word in shifted(heard, from_s) if not _is_among(word, words, engine.language)]:
+        stretch = levelled(samples[to_samples(from_s) : to_samples(to_s)])
+        retried = _transcribe_once(engine, stretch, _padded_s(to_s - from_s))
+        if found := [word for word in shifted(retried, from_s) if not _is_among(word, words, engine.language)]:
             words = sorted(words + found, key=lambda word: word.middle_s)
             gaps += wordless(found, from_s, to_s, _SHORTEST_GAP_S)
     return normalise_timed(words, engine.language)

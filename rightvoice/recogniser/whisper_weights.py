@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 from filelock import FileLock
 from safetensors import SafetensorError, safe_open
 
-from rightvoice.recogniser.hub import SAFETENSORS, RecogniserUnavailable, Weights, download, file_digest, resolve
+from rightvoice.recogniser.hub import SAFETENSORS, RecogniserUnavailable, Weights, file_digest, model_folder, resolve
 from rightvoice.util.files import atomic, cache_dir
 
 SIZES = ("tiny", "base", "small", "medium")
@@ -28,7 +27,7 @@ def whisper_source(model: str) -> str:
 def find_weights(source: str) -> Weights:
     """`source` is a hub name or an absolute path, of a model in the Hugging Face or the CTranslate2 layout."""
     if not Path(source).is_absolute():
-        return _cached(source, source.replace("/", "--"), lambda: published_folder(source))
+        return _cached(source, source.replace("/", "--"))
     folder = Path(source)
     if (folder / CONVERTED).is_file():
         if not (folder / "tokenizer.json").is_file():
@@ -36,27 +35,23 @@ def find_weights(source: str) -> Weights:
         return Weights(source, folder, file_digest(folder / CONVERTED))
     if not (folder / SAFETENSORS).is_file():
         raise RecogniserUnavailable(folder, f"it holds neither {SAFETENSORS} nor {CONVERTED}", _REMEDY)
-    return _cached(source, file_digest(folder / SAFETENSORS), lambda: folder)
+    return _cached(source, file_digest(folder / SAFETENSORS))
 
 
 def published_folder(source: str) -> Path:
-    return Path(source) if Path(source).is_absolute() else _download(source)
-
-
-def _download(name: str) -> Path:
-    folder = download(name, _SETTINGS, (SAFETENSORS, CONVERTED))
+    folder = model_folder(source, _SETTINGS, (SAFETENSORS, CONVERTED))
     if not (folder / SAFETENSORS).exists():
-        download(name, (), _VOCABULARIES)
+        model_folder(source, (), _VOCABULARIES)
     return folder
 
 
-def _cached(source: str, key: str, published: Callable[[], Path]) -> Weights:
+def _cached(source: str, key: str) -> Weights:
     folder = cache_dir() / "models" / f"{key}-int8"
     if not all((folder / file).is_file() for file in (_DIGEST, CONVERTED)):
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_name(f"{folder.name}.lock")):
             if not all((folder / file).is_file() for file in (_DIGEST, CONVERTED)):
-                _install(published(), folder)
+                _install(published_folder(source), folder)
     return Weights(source, folder, (folder / _DIGEST).read_text())
 
 

@@ -1,15 +1,32 @@
-"""Audio of any length as windows that a model can take, each heard on its own."""
+"""Audio of any length as windows that a model can take, each transcribed on its own."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from rightvoice.audio import FRAME, SAMPLE_RATE, Samples, frame_power
 from rightvoice.recogniser.base import Word
+from rightvoice.recogniser.hub import Weights
 
 WINDOW = 30 * SAMPLE_RATE
 _SEARCHED = 6 * SAMPLE_RATE
 _PAUSE_FRAMES = 20
+
+
+@dataclass(frozen=True)
+class WindowedRecogniser(ABC):
+    weights: Weights
+    language: str
+    device: str
+
+    def transcribe(self, samples: Samples) -> list[Word]:
+        return by_window(self._transcribe, samples)
+
+    @abstractmethod
+    def _transcribe(self, samples: Samples) -> list[Word]:
+        """The normalised words of one window."""
 
 
 def windows(samples: Samples) -> Iterator[tuple[float, Samples]]:
@@ -30,7 +47,7 @@ def shifted(words: Sequence[Word], by_s: float) -> list[Word]:
 
 
 def by_window(transcribe: Callable[[Samples], list[Word]], samples: Samples) -> list[Word]:
-    """Every window's words, timed from the start of `samples`. Digital silence is not listened to."""
+    """Every window's words, timed from the start of `samples`. Digital silence is not transcribed."""
     if not np.isfinite(samples).all():
         raise ValueError("the audio holds NaN or infinity")
     return [word for start_s, piece in windows(samples) if piece.any() for word in shifted(transcribe(piece), start_s)]
