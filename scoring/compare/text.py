@@ -1,10 +1,8 @@
 """A comparison for a terminal of 80 columns. The verdict comes last, where a log's reader looks."""
 
-from collections.abc import Iterator
-
 from rightvoice.dataset.buckets import bucket_title, label_title
 from rightvoice.errors import counted
-from rightvoice.scoring.compare.records import Comparison, Difference, Differences
+from rightvoice.scoring.compare.records import Comparison, Differences
 from rightvoice.scoring.display.numbers import interval, number, quantity
 from rightvoice.scoring.display.terminal import listed, printable, table_lines, wrap
 from rightvoice.scoring.display.wording import THIN, heading, provenance
@@ -49,7 +47,7 @@ def _table(title: str, table: Differences, comparison: Comparison) -> str:
             number(key, cell.a),
             number(key, cell.b),
             number(key, cell.value, signed=True),
-            _interval(key, cell, ".."),
+            interval(key, Estimate(cell.value, cell.low, cell.high), ".."),
             f"{cell.n}{'*' if cell.thin else ' '}",
             cell.finding or "too few",
         )
@@ -60,12 +58,14 @@ def _table(title: str, table: Differences, comparison: Comparison) -> str:
     return "\n".join(table_lines([header, *rows])) if rows else ""
 
 
-def _interval(key: str, cell: Difference, joint: str) -> str:
-    return interval(key, Estimate(cell.value, cell.low, cell.high), joint)
-
-
 def _bucket_findings(comparison: Comparison) -> str:
-    tests = list(_bucket_tests(comparison))
+    tests = [
+        (f"{bucket_title(bucket)}, {label_title(label)}", key, cell)
+        for bucket, labels in comparison.buckets.items()
+        for label, table in labels.items()
+        for key, cell in table.items()
+        if cell.finding
+    ]
     found = [test for test in tests if test[2].finding != "unclear"]
     # A bucket that only repeats the overall finding is no news.
     news = [test for test in found if test[2].finding != comparison.overall[test[1]].finding]
@@ -81,13 +81,3 @@ def _bucket_findings(comparison: Comparison) -> str:
     if len(news) > MOST_BUCKET_FINDINGS:
         sentences.append(f"{len(news) - MOST_BUCKET_FINDINGS} more are in --json.")
     return listed(wrap(f"{summary}. Not found overall:"), sentences)
-
-
-def _bucket_tests(comparison: Comparison) -> Iterator[tuple[str, str, Difference]]:
-    for bucket, labels in comparison.buckets.items():
-        for label, table in labels.items():
-            yield from (
-                (f"{bucket_title(bucket)}, {label_title(label)}", key, cell)
-                for key, cell in table.items()
-                if cell.finding
-            )

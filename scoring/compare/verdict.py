@@ -7,7 +7,7 @@ on clips and on long files are one family of tests, and give the verdict. All bu
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from rightvoice.dataset.items import Build
 from rightvoice.errors import RightVoiceError, counted, name_some
@@ -117,17 +117,7 @@ def _differences(a: TallyTable, b: TallyTable, chosen: Mask, *, swap: bool = Fal
     a, b = a.rows(chosen), b.rows(chosen)
     estimates, p_values = difference(a, b, METRIC_UNITS)
     return {
-        key: Difference(
-            a=value_a,
-            b=value_b,
-            value=estimate.value,
-            low=estimate.low,
-            high=estimate.high,
-            n=estimate.n,
-            readers=estimate.readers,
-            thin=estimate.thin,
-            p_value=None if math.isnan(p_value) else p_value,
-        )
+        key: Difference(a=value_a, b=value_b, p_value=None if math.isnan(p_value) else p_value, **asdict(estimate))
         for key, value_a, value_b, estimate, p_value in zip(
             KEYS, a.values, b.values, estimates, p_values.tolist(), strict=True
         )

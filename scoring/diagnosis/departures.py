@@ -30,6 +30,16 @@ class Paired(Struct, frozen=True, array_like=True):
 
 
 @dataclass(frozen=True)
+class Trait:
+    """`least` is the smallest difference worth an alarm. `direction` is -1 where only a fall is one."""
+
+    title: str
+    unit: str
+    least: float
+    direction: int = 0
+
+
+@dataclass(frozen=True)
 class ReaderSpread:
     """Of the readers' means: the band that the middle 90% span, and their standard deviation."""
 
@@ -47,24 +57,19 @@ def pooled(tallies: Mapping[Item, Tally], unit: str = "db") -> Estimate:
     return pool(TallyTable(values[:, :1], values[:, 1:], readers), [unit])[0]
 
 
-def paired(title: str, unit: str, pairs: Mapping[Item, Paired]) -> Measure:
+def paired(title: str, unit: str, pairs: Mapping[Item, Paired], *, bounded: bool = False) -> Measure:
+    """`bounded` values lie from 0 to 1, so two of them differ by at most one, however few the items."""
     count = sum(pair.count for pair in pairs.values())
+    difference = pooled({item: (pair.output - pair.clean, pair.count) for item, pair in pairs.items()})
+    if bounded and difference.low is not None and difference.high is not None:
+        difference = replace(difference, low=max(difference.low, -1.0), high=min(difference.high, 1.0))
     return Measure(
         title=title,
         unit=unit,
         clean=round(sum(pair.clean for pair in pairs.values()) / count, 6) if count else None,
         output=round(sum(pair.output for pair in pairs.values()) / count, 6) if count else None,
-        difference=pooled({item: (pair.output - pair.clean, pair.count) for item, pair in pairs.items()}),
+        difference=difference,
     )
-
-
-def paired_share(title: str, pairs: Mapping[Item, Paired]) -> Measure:
-    """Two shares differ by at most one, however few the items."""
-    measure = paired(title, SHARE, pairs)
-    low, high = measure.difference.low, measure.difference.high
-    if low is None or high is None:
-        return measure
-    return replace(measure, difference=replace(measure.difference, low=max(low, -1.0), high=min(high, 1.0)))
 
 
 def reader_spread(tallies: Iterable[tuple[Item, Tally]]) -> ReaderSpread | None:
@@ -103,16 +108,14 @@ def without_voice(silent: Mapping[Item, bool]) -> Measure:
     )
 
 
-def against_readers(
-    measure: Measure, spread: ReaderSpread | None, unit: float, limit: float, least: float, direction: int = 0
-) -> Measure:
-    """Judge at `limit` units of reader spread. Where readers hardly differ, `least` is the smallest alarm."""
+def against_readers(measure: Measure, trait: Trait, spread: ReaderSpread | None, unit: float, limit: float) -> Measure:
+    """Judge at `limit` units of reader spread. Where readers hardly differ, `trait.least` is the smallest alarm."""
     difference = measure.difference
     if spread is None or difference.value is None:
-        found = verdict(difference, least, direction)
+        found = verdict(difference, trait.least, trait.direction)
         return replace(measure, verdict="unclear" if found == "alarm" else found)
-    unit = max(unit, least / limit)
-    found = verdict(difference, limit * unit, direction)
+    unit = max(unit, trait.least / limit)
+    found = verdict(difference, limit * unit, trait.direction)
     return replace(measure, band=spread.band, scaled=round(difference.value / unit, 3) + 0.0, verdict=found)
 
 

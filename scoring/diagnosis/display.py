@@ -26,7 +26,8 @@ _SCALED = {"profile": "Bands", "phones": "SD"}
 class _StageText:
     """`findings` are what a summary needs, and `details` the rest."""
 
-    title: str
+    name: str
+    status: str
     findings: list[str]
     details: list[str]
     tables: list[DiagnosisTable]
@@ -37,8 +38,9 @@ def describe(diagnosis: SystemDiagnosis, *, synthetic: bool) -> str:
     blocks = [wrap(f"Diagnosis of {diagnosis.system} on build {diagnosis.build_id}. {SYNTHETIC * synthetic}")]
     for section in _sections(diagnosis):
         sentences = [wrap(sentence, "- ", "  ") for sentence in (*section.findings, *section.details)]
-        blocks.append("\n".join([f"== {section.title}", *sentences]))
-        blocks += [_text_table(table) for table in section.tables]
+        blocks.append("\n".join([f"== {section.name}: {section.status}", *sentences]))
+        for table in section.tables:
+            blocks.append("\n".join(table_lines([(table.title, *table.header[1:]), *table.rows], gap=2)))
     return "\n\n".join([*blocks, f"{wrap(_LEGEND)}\n{wrap(diagnosis.caveat)}"])
 
 
@@ -47,15 +49,11 @@ def for_report(build: Build, root: Path, scores: Sequence[Scores]) -> dict[str, 
     shown = {}
     for name, diagnosis in load_diagnoses(build, root, scores).items():
         sections = _sections(diagnosis)
-        sentences = [" ".join([f"{section.title}.", *section.findings]) for section in sections]
+        sentences = [" ".join([f"{section.name}: {section.status}.", *section.findings]) for section in sections]
         tables = tuple(table for section in sections for table in section.tables)
-        shown[name] = Diagnosis((*sentences, diagnosis.caveat), tables, diagnosis, _notes(sections))
+        notes = (f"{one.name}: {' '.join(one.details)}" for one in sections if one.details)
+        shown[name] = Diagnosis((*sentences, diagnosis.caveat), tables, diagnosis, (*notes, _LEGEND))
     return shown
-
-
-def _notes(sections: Sequence[_StageText]) -> tuple[str, ...]:
-    details = (f"{one.title.partition(':')[0]}: {' '.join(one.details)}" for one in sections if one.details)
-    return (*details, _LEGEND)
 
 
 def _sections(diagnosis: SystemDiagnosis) -> list[_StageText]:
@@ -74,7 +72,7 @@ def _sections(diagnosis: SystemDiagnosis) -> list[_StageText]:
             findings += _order_sentences(diagnosis.recogniser_order)
             tables += _order_table(diagnosis.recogniser_order)
         details = [*result.notes, *([_basis(result.subset, result.settings)] if result.subset else [])]
-        sections.append(_StageText(f"{name}: {_status(stage, result)}", findings, details, tables))
+        sections.append(_StageText(name, _status(stage, result), findings, details, tables))
     return sections
 
 
@@ -186,7 +184,3 @@ def _order_sentences(order: RecogniserOrder) -> list[str]:
 def _order_table(order: RecogniserOrder) -> list[DiagnosisTable]:
     rows = tuple((system, *(number(SHARE, rate) for rate in rates)) for system, rates in order.wer.items())
     return [DiagnosisTable("WER by recogniser", ("System", "First (%)", "Second (%)"), rows)] if len(rows) > 1 else []
-
-
-def _text_table(table: DiagnosisTable) -> str:
-    return "\n".join(table_lines([(table.title, *table.header[1:]), *table.rows], gap=2))

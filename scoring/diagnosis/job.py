@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from rightvoice.recogniser.whisper import Whisper
 
 T = TypeVar("T")
+# An item, where its output comes from, and its entry in the cache.
+_Task = tuple[Item, Source, str]
 
 # No system's folder begins with an underscore.
 CACHE_FOLDER = "_diagnosis"
@@ -50,6 +52,12 @@ def status_of(measures: Iterable[Measure]) -> Status:
     return "alarm" if "alarm" in verdicts else "no_alarm" if verdicts == {"no_alarm"} else "unclear"
 
 
+def worst_alarms(measures: Mapping[str, Measure], magnitude: Callable[[Measure], float]) -> list[str]:
+    """The keys of the measures that raise an alarm, worst first."""
+    alarms = [key for key, measure in measures.items() if measure.verdict == "alarm"]
+    return sorted(alarms, key=lambda key: magnitude(measures[key]))[::-1]
+
+
 @dataclass(frozen=True)
 class DiagnosisJob:
     """`items` are to be diagnosed; `scored` are all in scope with a score. `control` makes a control's outputs."""
@@ -64,10 +72,6 @@ class DiagnosisJob:
     control: FunctionOutputs | None
 
     @property
-    def cache(self) -> DiskCache:
-        return DiskCache(self.root / CACHE_FOLDER)
-
-    @property
     def language(self) -> str:
         return self.options.language or (self.build.info.language if self.build.info else "en")
 
@@ -80,17 +84,18 @@ class DiagnosisJob:
 
     def each(self, stage: str, settings: object, kind: type[T], measure: Callable[[Case], T]) -> dict[Item, T]:
         """`measure` of every item, from the cache where the output and `settings` are as before. It must pickle."""
-        run, name = self.scores.run, f"items/{stage}"
+        run, name, scores = self.scores.run, f"items/{stage}", self.scores.items
         shared = (self.build.id, settings, run.delay_samples, run.gain_db, run.channel, self.control and run.system)
-        keys = {item: (shared, item.id, self.scores.items[item.id].output_digest) for item in self.items}
-        found = {item: self.cache.find(cache_entry(name, key), kind) for item, key in keys.items()}
+        entries = {item: cache_entry(name, (shared, item.id, scores[item.id].output_digest)) for item in self.items}
+        cache = DiskCache(self.root / CACHE_FOLDER)
+        found = {item: cache.find(entry, kind) for item, entry in entries.items()}
         new = [item for item in self.workers.share(self.items) if found[item] is None]
         sources = self._sources(new)
-        tasks = [(item, sources[item.id], keys[item]) for item in new]
-        work = partial(_measure, self.cache, name, kind, measure, run)
+        tasks = [(item, sources[item.id], entries[item]) for item in new]
+        work = partial(_measure, cache, kind, measure, run)
         for task, result in self.workers.map(work, tasks, f"Diagnosing {run.system}: {stage.replace('_', ' ')}"):
             found[task[0]] = result
-        results = {item: found[item] or self.cache.find(cache_entry(name, key), kind) for item, key in keys.items()}
+        results = {item: found[item] or cache.find(entry, kind) for item, entry in entries.items()}
         if waiting := sum(result is None for result in results.values()):
             raise CannotRun(f"{waiting} items are other shards' to do. When all are done, run it without --shard.")
         return {item: result for item, result in results.items() if result is not None}
@@ -119,17 +124,8 @@ class DiagnosisJob:
         return {item.id: OutputFile(files[item.id], run.channel) for item in items}
 
 
-def _measure(
-    cache: DiskCache,
-    name: str,
-    kind: type[T],
-    measure: Callable[[Case], T],
-    run: Run,
-    task: tuple[Item, Source, object],
-) -> T:
-    item, source, key = task
+def _measure(cache: DiskCache, kind: type[T], measure: Callable[[Case], T], run: Run, task: _Task) -> T:
+    item, source, entry = task
     stems = Stems(item)
     output = apply_calibration(source.read(item).at_16k(), len(stems.mixture), run.delay_samples, run.gain_db)
-    return cache.value(
-        cache_entry(name, key), kind, lambda: measure(Case(item, stems, output, run.signature.build_id, cache))
-    )
+    return cache.value(entry, kind, lambda: measure(Case(item, stems, output, run.signature.build_id, cache)))

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rightvoice.dataset.items import Build
 from rightvoice.scoring.diagnosis.records import Place, Ranking, RecogniserOrder, StageResult
@@ -39,21 +38,21 @@ def ranking(build: Build, results: Results, name: str) -> Ranking | None:
         return None
     if not field.systems:
         return Ranking(places=(), left_out=field.left_out, items=0, readers=0, stability=None)
+    from scipy.stats import rankdata  # slow to import, and most reports rank nothing
+
     distances, readers = field.means(), [reader_of(build[item_id]) for item_id in field.ids]
-    mean_ranks = _mean_ranks(distances)
-    places, distinct = _places(mean_ranks), sorted(set(readers))
-    without = [
-        _places(_mean_ranks(field.means([reader != left for reader in readers])))
-        for left in (distinct if len(distinct) > 1 else ())
-    ]
-    every = np.array([places, *without])
+    distinct = sorted(set(readers))
+    without = [field.means([reader != left for reader in readers]) for left in distinct] if len(distinct) > 1 else []
+    # The first row is with all readers. Ties share the mean of their ranks under an encoder, and the better place.
+    mean_ranks = rankdata([distances, *without], axis=1).mean(axis=2)
+    places = rankdata(mean_ranks, "min", axis=1)
     rows = [
         Place(
             system=system,
-            place=int(places[row]),
-            mean_rank=float(mean_ranks[row]),
-            best=int(every[:, row].min()),
-            worst=int(every[:, row].max()),
+            place=int(places[0, row]),
+            mean_rank=float(mean_ranks[0, row]),
+            best=int(places[:, row].min()),
+            worst=int(places[:, row].max()),
             distances=dict(zip(field.keys, distances[row].round(6).tolist(), strict=True)),
             gate="passed" if "gate" in results[system] else "not_run",
         )
@@ -64,7 +63,7 @@ def ranking(build: Build, results: Results, name: str) -> Ranking | None:
         left_out=field.left_out,
         items=len(field.ids),
         readers=len(distinct),
-        stability=float(np.mean((every[1:] == places).all(axis=1))) if without and len(rows) > 1 else None,
+        stability=float(np.mean((places[1:] == places[0]).all(axis=1))) if without and len(rows) > 1 else None,
     )
 
 
@@ -99,13 +98,3 @@ def _field(results: Results, name: str, stage: str, barred: Mapping[str, str]) -
     keys = list(measured[name].per_item[ids[0]])
     tallies = [[[measured[system].per_item[item_id][key] for key in keys] for item_id in ids] for system in systems]
     return _Field(systems, ids, keys, np.array(tallies, dtype=np.float64), dict(sorted(left_out.items())))
-
-
-def _mean_ranks(distances: Floats) -> Floats:
-    """Over the columns. Ties share the mean of their ranks."""
-    nearer, tied = ((how(distances[None], distances[:, None])).sum(axis=1) for how in (np.less, np.equal))
-    return (nearer + (tied + 1) / 2).mean(axis=1)
-
-
-def _places(mean_ranks: Floats) -> NDArray[np.intp]:
-    return 1 + (mean_ranks[None] < mean_ranks[:, None]).sum(axis=1)

@@ -39,14 +39,10 @@ def _environment() -> jinja2.Environment:
     environment.filters.update(
         percent=lambda share: f"{100 * share:.2f}%",
         clock=_clock,
-        minus=_minus,
+        minus=lambda text: text.replace("-", "\N{MINUS SIGN}"),
         lines=partial(textwrap.wrap, break_on_hyphens=False),
     )
     return environment
-
-
-def _minus(text: str) -> str:
-    return text.replace("-", "\N{MINUS SIGN}")
 
 
 def _clock(seconds: float) -> str:

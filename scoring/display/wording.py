@@ -1,13 +1,12 @@
 """How numbers and the sentences around them read, in every form of a report."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from rightvoice.errors import counted
 from rightvoice.scoring.display.numbers import symbol
 from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.stats.intervals import THIN_ITEMS, THIN_READERS, Estimate
 from rightvoice.scoring.stats.summary import BuildSummary
-from rightvoice.scoring.stats.units import Estimates
 
 PART_TITLES = {"elapsed": "By elapsed time", "after_silence": "After a silence of"}
 SYNTHETIC = "The voices in this build are synthetic. These numbers are not the benchmark's."
@@ -25,12 +24,6 @@ def heading(key: str) -> str:
 def support(estimate: Estimate) -> str:
     items = counted(estimate.n, "item")
     return f"{items}, {counted(estimate.readers, 'reader')}" if estimate.readers else items
-
-
-def defined_keys(tables: Iterable[Estimates], keys: Iterable[str]) -> list[str]:
-    """Those of the metrics that any of the tables has a value for."""
-    defined = {key for table in tables for key, estimate in table.items() if estimate.value is not None}
-    return [key for key in keys if key in defined]
 
 
 def describe_items(build: BuildSummary) -> str:

@@ -5,13 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rightvoice.audio import FRAME_S, Samples, active_frames, frame_power
+from rightvoice.audio import Samples, active_frames, frame_power
 from rightvoice.dataset.buckets import NOT_APPLICABLE, bucket_order, bucket_title, label_title
 from rightvoice.dataset.items import Item
 from rightvoice.scoring.display.numbers import quantity
 from rightvoice.scoring.listen.audio import Media, Unplayable
 from rightvoice.scoring.listen.drawings import outline, spectrogram
 from rightvoice.scoring.metrics.catalogue import METRICS
+from rightvoice.scoring.metrics.words import Span
+from rightvoice.scoring.stems import active_spans
 from rightvoice.scoring.store.records import ItemScore, MarkedWord, Scores
 from rightvoice.system_info import CONTROL_NAMES
 
@@ -29,8 +31,6 @@ CAPTURES = {
     "table": "Across a table",
     "call": "On one call",
 }
-
-Span = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class ItemView:
     conditions: list[tuple[str, str]]
     speakers: list[Speaker]
     tracks: list[Track]
-    sample: Track
+    enrollment: Track
 
 
 def view(item: Item, scores: Mapping[str, Scores], media: Media) -> ItemView:
@@ -79,9 +79,9 @@ def view(item: Item, scores: Mapping[str, Scores], media: Media) -> ItemView:
         item=item,
         summary=_summary(item),
         conditions=[(bucket_title(bucket), label_title(label)) for bucket, label in labels if label != NOT_APPLICABLE],
-        speakers=list(_planned_speakers(item) if item.turns else _heard_speakers(stems)),
+        speakers=list(_planned_speakers(item) if item.turns else _detected_speakers(stems)),
         tracks=tracks,
-        sample=_enrollment_track(item, media),
+        enrollment=_enrollment_track(item, media),
     )
 
 
@@ -146,11 +146,10 @@ def _planned_speakers(item: Item) -> Iterator[Speaker]:
         yield Speaker(role, reader, _joined(sorted(spans[role, reader])))
 
 
-def _heard_speakers(stems: Mapping[str, Samples]) -> Iterator[Speaker]:
+def _detected_speakers(stems: Mapping[str, Samples]) -> Iterator[Speaker]:
     for role in ("target", "partner"):
         if role in stems:
-            edges = np.flatnonzero(np.diff(active_frames(frame_power(stems[role])), prepend=False, append=False))
-            yield Speaker(role, None, _joined((edges.reshape(-1, 2) * FRAME_S).tolist()))
+            yield Speaker(role, None, active_spans(active_frames(frame_power(stems[role])), JOINED_PAUSE_S))
 
 
 def _joined(spans: list[Span]) -> list[Span]:

@@ -24,15 +24,6 @@ _LATEX_SPECIAL = str.maketrans(
 )
 
 
-def headline_markdown(report: Report) -> str:
-    """The first table with its sources, for a README."""
-    tables = main_tables(report)[:1]
-    notes = provenance(report.build, report.recognisers) + (
-        [f"†{THIN}"] if any(table.has_thin for table in tables) else []
-    )
-    return "\n\n".join([*(_markdown_table(table) for table in tables), _markdown(" ".join(notes))]) + "\n"
-
-
 def to_markdown(report: Report) -> str:
     systems = report.systems.values()
     blocks = ["# rightvoice report", _markdown(" ".join([*provenance(report.build, report.recognisers), f"†{THIN}"]))]

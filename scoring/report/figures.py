@@ -35,15 +35,15 @@ class Axis:
     @classmethod
     def around(cls, key: str, cells: Iterable[Estimate]) -> "Axis":
         """Holds every value, and the intervals of all but thin cells, which would squeeze the rest."""
-        numbers = [
+        shown = [
             number * numbers.scale(key)
             for cell in cells
             for number in ((cell.value,) if cell.thin else (cell.value, cell.low, cell.high))
             if number is not None
         ]
-        least, most = min([0.0, *numbers]), max([1.0, *numbers])
+        least, most = min([0.0, *shown]), max([1.0, *shown])
         power = 10 ** math.floor(math.log10((most - least) / 5))
-        step = next(power * size for size in (1, 2, 2.5, 5, 10) if (most - least) / (power * size) <= 5)
+        step = next(power * factor for factor in (1, 2, 2.5, 5, 10) if (most - least) / (power * factor) <= 5)
         return cls(key, math.floor(least / step) * step, math.ceil(most / step) * step, step)
 
     @property

@@ -1,10 +1,10 @@
 """A report's tables, apart from any format: the terminal, Markdown, LaTeX and the page all draw these."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from rightvoice.dataset.buckets import bucket_order, bucket_title, label_order, label_title
-from rightvoice.scoring.display.wording import NO_SAMPLE_TRACK, PART_TITLES, defined_keys
+from rightvoice.scoring.display.wording import NO_SAMPLE_TRACK, PART_TITLES
 from rightvoice.scoring.metrics.catalogue import HEADLINE, METRICS
 from rightvoice.scoring.report.records import Labelled, Report, SystemReport
 from rightvoice.scoring.stats.intervals import Estimate
@@ -44,15 +44,18 @@ class Table:
 
     @property
     def keys(self) -> list[str]:
-        return defined_keys((row.cells for row in self.rows), HEADLINE)
+        return [key for key in HEADLINE if self._defines(key)]
 
     @property
     def every_key(self) -> list[str]:
-        return defined_keys((row.cells for row in self.rows), METRICS)
+        return [key for key in METRICS if self._defines(key)]
 
     @property
     def has_thin(self) -> bool:
         return any(row.cells[key].thin and row.cells[key].n for key in self.keys for row in self.rows)
+
+    def _defines(self, key: str) -> bool:
+        return any(key in row.cells and row.cells[key].value is not None for row in self.rows)
 
 
 def main_tables(report: Report) -> list[Table]:
@@ -66,25 +69,21 @@ def main_tables(report: Report) -> list[Table]:
 
 
 def part_tables(report: Report) -> list[Table]:
-    def parts(system: SystemReport) -> Labelled:
-        return system.long.parts if system.long else {}
-
+    parts = [(system, system.long.parts) for system in report.systems.values() if system.long]
     tables = (
-        Table(f"Long files: {PART_TITLES[part].lower()}", list(_by_label(report, parts, part, labels)))
+        _by_label(f"Long files: {PART_TITLES[part].lower()}", parts, part, labels)
         for part, labels in PART_LABELS.items()
     )
     return [table for table in tables if table.keys]
 
 
 def bucket_tables(report: Report) -> list[Table]:
-    labels: dict[str, set[str]] = {}
-    for system in report.systems.values():
-        for bucket, cells in system.buckets.items():
-            labels.setdefault(bucket, set()).update(cells)
+    buckets = [(system, system.buckets) for system in report.systems.values()]
     tables = []
-    for bucket in sorted(labels, key=bucket_order):
-        ordered = sorted(labels[bucket], key=lambda label: label_order(bucket, label))
-        tables.append(Table(bucket_title(bucket), list(_by_label(report, lambda one: one.buckets, bucket, ordered))))
+    for bucket in sorted({bucket for _, own in buckets for bucket in own}, key=bucket_order):
+        labels = {label for _, own in buckets for label in own.get(bucket, {})}
+        ordered = sorted(labels, key=lambda label: label_order(bucket, label))
+        tables.append(_by_label(bucket_title(bucket), buckets, bucket, ordered))
     return [table for table in tables if table.keys]
 
 
@@ -99,13 +98,12 @@ def _by_group(
     return Table(title, sections, note)
 
 
-def _by_label(
-    report: Report, labelled: Callable[[SystemReport], Labelled], name: str, labels: Sequence[str]
-) -> Iterator[Section]:
+def _by_label(title: str, systems: Sequence[tuple[SystemReport, Labelled]], name: str, labels: Sequence[str]) -> Table:
+    sections = []
     for label in labels:
-        found = ((system, labelled(system).get(name, {}).get(label)) for system in report.systems.values())
-        if rows := [SystemRow(system, cells) for system, cells in found if cells]:
-            yield Section(label_title(label), rows)
+        if rows := [SystemRow(system, cells) for system, own in systems if (cells := own.get(name, {}).get(label))]:
+            sections.append(Section(label_title(label), rows))
+    return Table(title, sections)
 
 
 def all_warnings(report: Report) -> list[str]:

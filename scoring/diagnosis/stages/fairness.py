@@ -7,6 +7,7 @@ a crossed gap raises an alarm: if women happen to be recorded more quietly, a le
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from msgspec.structs import replace
@@ -21,7 +22,6 @@ from rightvoice.scoring.diagnosis.records import Measure, StageResult
 from rightvoice.scoring.diagnosis.subset import reader_of
 from rightvoice.scoring.display.numbers import SHARE, interval, number
 from rightvoice.scoring.stats.intervals import Estimate
-from rightvoice.scoring.store.records import Tallies
 
 HARMS = {"target_lost_rate": "Target lost", "excess_wer": "Added WER"}
 LEAST_GAP = 0.05
@@ -48,18 +48,12 @@ def run(job: DiagnosisJob) -> StageResult:
     """It reads no output, so it takes every scored item, whatever `--items` says."""
     levels_db = {item: item.input_level_db for item in job.scored}
     gate = storage.load_stage(job.root, job.scores, "gate")
-    tallies: dict[Item, Tallies] = {
-        item: job.scores.items[item.id].tallies | (gate.per_item.get(item.id, {}) if gate else {})
-        for item in job.scored
-    }
-    observed = {
-        harm: [
-            Observation(item, item.buckets.get("target_sex", ""), levels_db[item], own[harm][0] / own[harm][1])
-            for item, own in tallies.items()
-            if harm in own
-        ]
-        for harm in HARMS
-    }
+    observed: dict[str, list[Observation]] = {harm: [] for harm in HARMS}
+    for item, level_db in levels_db.items():
+        tallies = job.scores.items[item.id].tallies | (gate.per_item.get(item.id, {}) if gate else {})
+        for harm in HARMS.keys() & tallies.keys():
+            total, count = tallies[harm]
+            observed[harm].append(Observation(item, item.buckets.get("target_sex", ""), level_db, total / count))
     result = judge({harm: own for harm, own in observed.items() if own}, float(np.median(list(levels_db.values()))))
     return result if gate else replace(result, not_run=("Added WER. It needs the gate stage.",))
 
@@ -119,17 +113,12 @@ def _gap(observations: Sequence[Observation], pairs: NDArray[np.bool_]) -> Estim
 
 def _cells(harm: str, observations: Sequence[Observation]) -> Iterator[tuple[str, Measure]]:
     levels = BUCKETS["input_level"]
-    for sex in SEXES:
-        for label in levels.labels:
-            own = {
-                one.item: (one.harm, 1.0)
-                for one in observations
-                if (one.sex, levels.label(one.level_db)) == (sex, label)
-            }
-            if own:
-                estimate = pooled(own, "share" if harm == "target_lost_rate" else "db")
-                title = f"{HARMS[harm]}, {sex}, {label}"
-                yield f"{harm}.{sex}.{label}", Measure(title=title, unit=SHARE, difference=estimate)
+    for sex, label in product(SEXES, levels.labels):
+        cell = [one for one in observations if one.sex == sex and levels.label(one.level_db) == label]
+        if own := {one.item: (one.harm, 1.0) for one in cell}:
+            estimate = pooled(own, "share" if harm == "target_lost_rate" else "db")
+            title = f"{HARMS[harm]}, {sex}, {label}"
+            yield f"{harm}.{sex}.{label}", Measure(title=title, unit=SHARE, difference=estimate)
 
 
 def _sentence(harm: str, name: str, gap: Estimate) -> str:

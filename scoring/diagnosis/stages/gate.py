@@ -13,10 +13,10 @@ from rightvoice.audio import Samples, samples_hash
 from rightvoice.errors import name_some
 from rightvoice.recogniser.whisper import Whisper
 from rightvoice.scoring.diagnosis.case import Case, cache_entry, joined
-from rightvoice.scoring.diagnosis.departures import Paired, against_clean, paired, paired_share
+from rightvoice.scoring.diagnosis.departures import Paired, against_clean, paired
 from rightvoice.scoring.diagnosis.job import CannotRun, DiagnosisJob, status_of
 from rightvoice.scoring.diagnosis.measures.word_errors import Errors, count_errors, reference_words
-from rightvoice.scoring.diagnosis.records import Measure, StageResult
+from rightvoice.scoring.diagnosis.records import StageResult
 from rightvoice.scoring.display.numbers import SHARE
 
 # The most by which the output may exceed the clean target.
@@ -35,23 +35,24 @@ class GateCounts(Struct, frozen=True):
 def run(job: DiagnosisJob) -> StageResult:
     whisper = job.whisper
     settings = {"recogniser": whisper.identity}
-    heard = job.each("gate", (settings, whisper.device), GateCounts, partial(_transcribe, whisper))
-    words = {item: each.errors.words for item, each in heard.items() if each.errors.words.count}
+    counts = job.each("gate", (settings, whisper.device), GateCounts, partial(_transcribe, whisper))
+    words = {item: each.errors.words for item, each in counts.items() if each.errors.words.count}
     if not words:
         raise CannotRun("The recogniser hears no words in the target's own speech. Check --language.")
     ours = ("", whisper.language)
     foreign = {
-        item: Paired(each.clean_language not in ours, each.output_language not in ours) for item, each in heard.items()
+        item: Paired(each.clean_language not in ours, each.output_language not in ours) for item, each in counts.items()
     }
     measures = {
         "wer": paired("WER", SHARE, words),
-        "cer": paired("CER", SHARE, {item: heard[item].errors.characters for item in words}),
+        "cer": paired("CER", SHARE, {item: counts[item].errors.characters for item in words}),
     }
-    detects = any(each.clean_language for each in heard.values())
+    detects = any(each.clean_language for each in counts.values())
     if detects:
-        measures["other_language"] = paired_share("Items in another language", foreign)
-    measures = {key: _judged(measure, LIMITS[key]) for key, measure in measures.items()}
-    languages = Counter(each.output_language or "none" for each in heard.values()).most_common()
+        measures["other_language"] = paired("Items in another language", SHARE, foreign, bounded=True)
+    for key, one in measures.items():
+        measures[key] = replace(one, verdict="alarm" if (one.difference.value or 0) > LIMITS[key] else "no_alarm")
+    languages = Counter(each.output_language or "none" for each in counts.values()).most_common()
     return StageResult(
         status=status_of(measures.values()),
         settings=settings,
@@ -61,10 +62,6 @@ def run(job: DiagnosisJob) -> StageResult:
         measures=measures,
         per_item={item.id: {"excess_wer": (pair.output - pair.clean, pair.count)} for item, pair in words.items()},
     )
-
-
-def _judged(measure: Measure, limit: float) -> Measure:
-    return replace(measure, verdict="alarm" if (measure.difference.value or 0) > limit else "no_alarm")
 
 
 def _transcribe(whisper: Whisper, case: Case) -> GateCounts:
@@ -77,8 +74,6 @@ def _language(whisper: Whisper, case: Case, track: Samples) -> str:
     speech = joined(track, case.spans)
     if whisper.weights.source.endswith(".en") or not speech.any():
         return ""
-    key = (whisper.identity, whisper.device, samples_hash(speech))
-    code, probability = case.cache.value(
-        cache_entry("language", key), tuple[str, float], partial(whisper.detect_language, speech)
-    )
+    entry = cache_entry("language", (whisper.identity, whisper.device, samples_hash(speech)))
+    code, probability = case.cache.value(entry, tuple[str, float], partial(whisper.detect_language, speech))
     return code if probability >= _SURE else ""

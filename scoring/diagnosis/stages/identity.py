@@ -18,7 +18,7 @@ from rightvoice.dataset.items import Item
 from rightvoice.errors import RightVoiceError, counted
 from rightvoice.recogniser.torch_runtime import one_torch_thread
 from rightvoice.scoring.diagnosis.case import LOST_DB, SHORTEST_VOICE_S, Case, cache_entry, joined, speech_of
-from rightvoice.scoring.diagnosis.departures import Paired, paired, paired_share, verdict, without_voice
+from rightvoice.scoring.diagnosis.departures import Paired, paired, verdict, without_voice
 from rightvoice.scoring.diagnosis.job import CannotRun, DiagnosisJob, status_of
 from rightvoice.scoring.diagnosis.records import Measure, StageResult
 from rightvoice.scoring.diagnosis.subset import reader_of
@@ -91,7 +91,7 @@ def _measures(voices: Mapping[Item, Voices], floor: float, anchor: float) -> dic
     return {
         "target": judged(paired("Target, normalised", "", normalised(target, anchor)), -1),
         "partner": paired("Partner, normalised", "", normalised(partner, partner_anchor)),
-        "nearer_partner": judged(paired_share("Items nearer the partner", nearer), 1),
+        "nearer_partner": judged(paired("Items nearer the partner", SHARE, nearer, bounded=True), 1),
         "no_voice": without_voice({item: not own.output for item, own in voices.items()}),
         "target_cosine": paired("Cosine to the target reader", "", target),
         "partner_cosine": paired("Cosine to the partner", "", partner),
@@ -109,17 +109,14 @@ def _sentence(key: str, measure: Measure) -> str:
 
 
 def _similarities_to_strangers(voices: Mapping[Item, Voices]) -> list[float]:
-    recordings = {item.partner_readers[0]: own.partner_recording for item, own in voices.items() if _known(item, own)}
+    # In a set made elsewhere, the partner's only recording shares the target's room, and is no part of the floor.
+    known = {item: own for item, own in voices.items() if item.turns and own.partner_recording}
+    recordings = {item.partner_readers[0]: own.partner_recording for item, own in known.items()}
     recordings |= {reader_of(item): own.target_recording for item, own in voices.items()}
     if not recordings:
         return []
     alike = np.array([own.clean for own in voices.values()]) @ np.array(list(recordings.values())).T
     return alike[np.array([reader_of(item) for item in voices])[:, None] != np.array(list(recordings))].tolist()
-
-
-def _known(item: Item, voices: Voices) -> bool:
-    """In a set made elsewhere, the partner's only recording shares the target's room, and is no part of the floor."""
-    return bool(item.turns and voices.partner_recording)
 
 
 def _both(voices: Voices, other: Vector) -> Paired:
@@ -157,12 +154,9 @@ def _embed(name: str, source: str, case: Case) -> Voices:
             with one_torch_thread():
                 return load_encoder(name, source).embed_voice(speech)
 
-        enough = len(speech) >= to_samples(SHORTEST_VOICE_S / 2) and speech.any()
-        return (
-            case.cache.array(cache_entry("voices", (name, source, samples_hash(speech))), make).tolist()
-            if enough
-            else []
-        )
+        if len(speech) < to_samples(SHORTEST_VOICE_S / 2) or not speech.any():
+            return []
+        return case.cache.array(cache_entry("voices", (name, source, samples_hash(speech))), make).tolist()
 
     if not case.alone_spans:
         return Voices()
@@ -194,9 +188,9 @@ def _kept_speech(case: Case) -> Samples:
 
 def _other_recording(case: Case, reader: str) -> Samples:
     """Some 8 s of the reader's dry utterances that are not in the mixture."""
-    heard = {phrase.utterance for turn in case.item.turns for phrase in turn.phrases}
+    mixed = {phrase.utterance for turn in case.item.turns for phrase in turn.phrases}
     speech = np.zeros(0, dtype=np.float32)
-    for name in sorted(name for name, entry in case.dry_index.items() if entry.reader == reader and name not in heard):
+    for name in sorted(name for name, entry in case.dry_index.items() if entry.reader == reader and name not in mixed):
         speech = np.concatenate([speech, speech_of(case.utterance(name))])
         if len(speech) >= to_samples(_RECORDING_S):
             break

@@ -18,8 +18,8 @@ from rightvoice.audio import SAMPLE_RATE, samples_hash
 from rightvoice.dataset.items import Item
 from rightvoice.errors import counted
 from rightvoice.scoring.diagnosis.case import LOST_DB, Case, at_speaking_level, cache_entry
-from rightvoice.scoring.diagnosis.departures import Paired, against_readers, paired, paired_share, pooled, reader_spread
-from rightvoice.scoring.diagnosis.job import CannotRun, DiagnosisJob, status_of
+from rightvoice.scoring.diagnosis.departures import Paired, Trait, against_readers, paired, pooled, reader_spread
+from rightvoice.scoring.diagnosis.job import CannotRun, DiagnosisJob, status_of, worst_alarms
 from rightvoice.scoring.diagnosis.measures.aligner import Phone, align, find_textgrids, read_textgrid
 from rightvoice.scoring.diagnosis.measures.phone_classes import CLASSES, VOWELS
 from rightvoice.scoring.diagnosis.measures.phone_tokens import (
@@ -48,22 +48,16 @@ _NOTABLE_DB = 6.0
 _SILENT_DB = -190.0
 _TOP_HZ = SAMPLE_RATE // 2
 
-
-@dataclass(frozen=True)
-class Quality:
-    """`least` is the smallest difference worth an alarm. `too` says what a fall and a rise are."""
-
-    title: str
-    unit: str
-    least: float
-    too: tuple[str, str] = ("", "")
-
-
 QUALITIES = {
-    "level": Quality("level", "dB", 3.0, ("too quiet", "too loud")),
-    "burst": Quality("burst", "dB", 3.0, ("too weak in the burst", "too strong in the burst")),
-    "centroid": Quality("centroid", "Hz", 300.0, ("too low in centroid", "too high in centroid")),
-    "surviving": Quality("duration", SHARE, 0.15),
+    "level": Trait("level", "dB", 3.0),
+    "burst": Trait("burst", "dB", 3.0),
+    "centroid": Trait("centroid", "Hz", 300.0),
+    "surviving": Trait("duration", SHARE, 0.15),
+}
+_FALL_AND_RISE = {
+    "level": ("too quiet", "too loud"),
+    "burst": ("too weak in the burst", "too strong in the burst"),
+    "centroid": ("too low in centroid", "too high in centroid"),
 }
 
 
@@ -107,14 +101,11 @@ def run(job: DiagnosisJob) -> StageResult:
     }
     if not measures:
         raise CannotRun("No phone could be aligned. It needs transcripts of English speech, or --textgrids.")
-    alarms = sorted(
-        (key for key in measures if measures[key].verdict == "alarm"), key=lambda k: _magnitude(measures[k])
-    )
     worst = sorted((token for own in items.values() for token in own.worst), key=_how_bad)
     return StageResult(
         status=status_of(measures.values()),
         settings=settings,
-        alarms={key: _sentence(key, measures[key]) for key in reversed(alarms)},
+        alarms={key: _sentence(key, measures[key]) for key in worst_alarms(measures, _magnitude)},
         notes=(_coverage(list(items.values())),),
         measures=measures,
         worst_tokens=tuple(worst[:WORST_TOKENS]),
@@ -145,19 +136,16 @@ def _compare(name: str, quality: str, items: Mapping[Item, ItemPhones]) -> Measu
     else:
         own = QUALITIES[quality]
         spread = reader_spread((item, each.reader[key]) for item, each in items.items() if key in each.reader)
-        title = f"{CLASSES[name].title} {own.title}"
-        measure = paired_share(title, pairs) if own.unit == SHARE else paired(title, own.unit, pairs)
-        measure = against_readers(measure, spread, spread.deviation if spread else 0.0, LIMIT_DEVIATIONS, own.least)
+        measure = paired(f"{CLASSES[name].title} {own.title}", own.unit, pairs, bounded=own.unit == SHARE)
+        measure = against_readers(measure, own, spread, spread.deviation if spread else 0.0, LIMIT_DEVIATIONS)
     return replace(measure, tokens=tokens, verdict=measure.verdict if tokens >= FEWEST_TOKENS else None)
 
 
 def _magnitude(measure: Measure) -> float:
     """In multiples of the limit."""
-    return (
-        (measure.difference.value or 0) / MOST_LOST
-        if measure.scaled is None
-        else abs(measure.scaled) / LIMIT_DEVIATIONS
-    )
+    if measure.scaled is None:
+        return (measure.difference.value or 0) / MOST_LOST
+    return abs(measure.scaled) / LIMIT_DEVIATIONS
 
 
 def _sentence(key: str, measure: Measure) -> str:
@@ -165,9 +153,10 @@ def _sentence(key: str, measure: Measure) -> str:
     title, value, tokens = CLASSES[name].title, measure.difference.value or 0.0, measure.tokens or 0
     if quality == "lost":
         return f"{title}: {round(value * tokens)} of {counted(tokens, 'token')} lost."
-    how = f"{quantity(measure.unit, abs(value))} {QUALITIES[quality].too[value > 0]}"
     if quality == "surviving":
         how = f"keep {quantity(SHARE, measure.output)} of their duration, against {quantity(SHARE, measure.clean)}"
+    else:
+        how = f"{quantity(measure.unit, abs(value))} {_FALL_AND_RISE[quality][value > 0]}"
     return f"{title} {how} ({abs(measure.scaled or 0):.1f} SD, {counted(tokens, 'token')})."
 
 
@@ -218,10 +207,8 @@ def _phones(case: Case, utterance: str, transcript: str | None, grids: Mapping[s
     if grids is not None:
         return read_textgrid(grids[utterance], case.dry_index[utterance].duration_s) if utterance in grids else []
     samples = case.utterance(utterance)
-    key = (samples_hash(samples), transcript)
-    return case.cache.value(
-        cache_entry("alignments", key), list[Phone], lambda: align(at_speaking_level(samples), transcript or "")
-    )
+    entry = cache_entry("alignments", (samples_hash(samples), transcript))
+    return case.cache.value(entry, list[Phone], lambda: align(at_speaking_level(samples), transcript or ""))
 
 
 def _vowel_level(sounds: Sequence[tuple[Token, Sound]]) -> float | None:

@@ -4,7 +4,6 @@ A difference is scaled by the band that the clean readers span. Half a band take
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from msgspec import Struct
@@ -15,13 +14,14 @@ from rightvoice.errors import counted
 from rightvoice.scoring.diagnosis.case import Case, at_speaking_level, cache_entry, joined
 from rightvoice.scoring.diagnosis.departures import (
     Paired,
+    Trait,
     against_clean,
     against_readers,
     paired,
     reader_spread,
     without_voice,
 )
-from rightvoice.scoring.diagnosis.job import CannotRun, DiagnosisJob, status_of
+from rightvoice.scoring.diagnosis.job import CannotRun, DiagnosisJob, status_of, worst_alarms
 from rightvoice.scoring.diagnosis.measures import voice_measures
 from rightvoice.scoring.diagnosis.measures.voice_measures import Values
 from rightvoice.scoring.diagnosis.records import Measure, StageResult
@@ -29,18 +29,6 @@ from rightvoice.scoring.display.numbers import SHARE
 from rightvoice.util.extras import is_installed, missing_extra
 
 LIMIT_BANDS = 0.5
-
-
-@dataclass(frozen=True)
-class Trait:
-    """`least` is the smallest difference worth an alarm. `direction` is -1 where only a fall is one."""
-
-    title: str
-    unit: str
-    least: float
-    direction: int = 0
-
-
 TRAITS = {
     "pitch": Trait("Median pitch", "st", 1.0),
     "pitch_range": Trait("Pitch range", "st", 1.0),
@@ -79,14 +67,11 @@ def run(job: DiagnosisJob) -> StageResult:
         raise CannotRun("In none of the items does the target speak alone for a second. Diagnose more items.")
     measures = {key: one for key in TRAITS if (one := _compare(key, profiles)).difference.n}
     measures["no_voice"] = without_voice({item: not own.output for item, own in profiles.items()})
-    alarms = sorted(
-        (key for key in measures if measures[key].verdict == "alarm"), key=lambda k: _magnitude(measures[k])
-    )
     narrow = sum(own.narrowband for own in profiles.values())
     status = status_of(measures.values())
     return StageResult(
         status="unclear" if status == "no_alarm" and (missing or len(measures) == 1) else status,
-        alarms={key: against_clean(measures[key]) for key in reversed(alarms)},
+        alarms={key: against_clean(measures[key]) for key in worst_alarms(measures, _magnitude)},
         notes=(f"Bandwidth skips {counted(narrow, 'narrowband item')}.",) if narrow else (),
         not_run=tuple(map(str, missing.values())),
         measures=measures,
@@ -102,8 +87,7 @@ def _compare(key: str, profiles: Mapping[Item, Profiles]) -> Measure:
     }
     spread = reader_spread((item, (own.reader[key], 1)) for item, own in profiles.items() if key in own.reader)
     width = spread.band[1] - spread.band[0] if spread else 0.0
-    measure = paired(trait.title, trait.unit, pairs)
-    return against_readers(measure, spread, width, LIMIT_BANDS, trait.least, trait.direction)
+    return against_readers(paired(trait.title, trait.unit, pairs), trait, spread, width, LIMIT_BANDS)
 
 
 def _magnitude(measure: Measure) -> float:
@@ -115,9 +99,8 @@ def _measure(parts: Sequence[str], case: Case) -> Profiles:
         speech = at_speaking_level(joined(track, case.alone_spans))
         values: Values = {}
         for part in parts:
-            values |= case.cache.value(
-                cache_entry(part, samples_hash(speech)), dict[str, float], partial(_PARTS[part], speech)
-            )
+            entry = cache_entry(part, samples_hash(speech))
+            values |= case.cache.value(entry, dict[str, float], partial(_PARTS[part], speech))
         return values
 
     if not case.alone_spans:

@@ -1,4 +1,4 @@
-"""Distance from the clean target as two speech encoders hear it. `standings` ranks systems by it.
+"""Distance from the clean target in the states of two speech encoders. `standings` ranks systems by it.
 
 Each encoder's states are averaged over 80 ms, which forgives phase and small slips in timing. The distance is one less
 the cosine between the two sides' steps, both taken from the clean target's mean, while the target speaks.
@@ -51,17 +51,12 @@ def run(job: DiagnosisJob) -> StageResult:
     tallies = {item: own.tallies for item, own in found.items() if own.tallies}
     if not tallies:
         raise CannotRun("In none of the items does the target speak for a second. Diagnose more items.")
-    return StageResult(
-        status="measured",
-        settings=settings,
-        measures={
-            name: Measure(
-                title=f"Distance by {title}", unit="", difference=pooled({i: own[name] for i, own in tallies.items()})
-            )
-            for name, title in ENCODER_TITLES.items()
-        },
-        per_item={item.id: own for item, own in tallies.items()},
-    )
+    measures = {}
+    for name, title in ENCODER_TITLES.items():
+        distance = pooled({item: own[name] for item, own in tallies.items()})
+        measures[name] = Measure(title=f"Distance by {title}", unit="", difference=distance)
+    per_item = {item.id: own for item, own in tallies.items()}
+    return StageResult(status="measured", settings=settings, measures=measures, per_item=per_item)
 
 
 def _measure(encoders: Encoders, case: Case) -> Distances:
@@ -74,10 +69,9 @@ def _measure(encoders: Encoders, case: Case) -> Distances:
     tallies = {}
     for name, (key, encode) in encoders.items():
         # Only the clean target's states are kept: they are large, and no other system shares an output's.
-        wanted = case.cache.array(
-            cache_entry("states", (key, samples_hash(clean))), partial(_steps, encode, clean, len(speaks))
-        )
-        wanted, found = wanted[speaks], _steps(encode, output, len(speaks))[speaks]
+        entry = cache_entry("states", (key, samples_hash(clean)))
+        wanted = case.cache.array(entry, partial(_steps, encode, clean, len(speaks)))[speaks]
+        found = _steps(encode, output, len(speaks))[speaks]
         centre = wanted.mean(axis=0)
         tallies[name] = (float(np.sum(1 - np.vecdot(unit(wanted - centre), unit(found - centre)))), float(len(wanted)))
     return Distances(tallies)

@@ -1,5 +1,6 @@
 """The gate's words again, by a recogniser of another kind, against the same reference."""
 
+from collections.abc import Callable
 from functools import partial
 
 from msgspec import Struct
@@ -28,24 +29,21 @@ def run(job: DiagnosisJob) -> StageResult:
         raise RightVoiceError("--second-recogniser", "it is the same as --recogniser", f"Name another, as {DEFAULT}")
     settings = {"recogniser": first.identity, "second_recogniser": second.identity}
     key = (settings, first.device, second.device)
-    heard = job.each("second_recogniser", key, Both, partial(_transcribe, first, second))
-    heard = {item: both for item, both in heard.items() if both.first.count}
-    if not heard:
+    counts = job.each("second_recogniser", key, Both, partial(_transcribe, first, second))
+    counts = {item: both for item, both in counts.items() if both.first.count}
+    if not counts:
         raise CannotRun("The recogniser hears no words in the target's own speech. Check --language.")
 
-    def gap(title: str, clean: int, output: int) -> Measure:
-        def errors(pair: Paired) -> float:
-            return clean * pair.clean + output * pair.output
-
-        gaps = {item: (errors(both.second) - errors(both.first), both.first.count) for item, both in heard.items()}
+    def gap(title: str, errors: Callable[[Paired], float]) -> Measure:
+        gaps = {item: (errors(both.second) - errors(both.first), both.first.count) for item, both in counts.items()}
         return Measure(title=title, unit=SHARE, difference=pooled(gaps))
 
     measures = {
-        "first_wer": paired("WER, first recogniser", SHARE, {item: both.first for item, both in heard.items()}),
-        "second_wer": paired("WER, second recogniser", SHARE, {item: both.second for item, both in heard.items()}),
-        "clean_gap": gap("Second - first, clean target", 1, 0),
-        "output_gap": gap("Second - first, output", 0, 1),
-        "excess_gap": gap("Second - first, added errors", -1, 1),
+        "first_wer": paired("WER, first recogniser", SHARE, {item: both.first for item, both in counts.items()}),
+        "second_wer": paired("WER, second recogniser", SHARE, {item: both.second for item, both in counts.items()}),
+        "clean_gap": gap("Second - first, clean target", lambda pair: pair.clean),
+        "output_gap": gap("Second - first, output", lambda pair: pair.output),
+        "excess_gap": gap("Second - first, added errors", lambda pair: pair.output - pair.clean),
     }
     added = [number(SHARE, measures[key].difference.value) for key in ("first_wer", "second_wer")]
     between = interval(SHARE, measures["excess_gap"].difference, "..")
@@ -57,7 +55,7 @@ def run(job: DiagnosisJob) -> StageResult:
         measures=measures,
         per_item={
             item.id: {"first": (both.first.output, both.first.count), "second": (both.second.output, both.first.count)}
-            for item, both in heard.items()
+            for item, both in counts.items()
         },
     )
 
