@@ -73,7 +73,7 @@ CORPUS = Corpus(
     # The dev clips, if fetched too, are no part of the benchmark.
     subfolder="FSD50K.eval_audio",
 )
-WITH_DEV = replace(CORPUS, title="FSD50K eval and dev", parts=(*CORPUS.parts, Part(DEV_AUDIO, 1.4)))
+WITH_DEV = replace(CORPUS, title="FSD50K eval and dev", parts=(*CORPUS.parts, Part(DEV_AUDIO, 1.4)), subfolder="")
 
 
 class ClipInfo(msgspec.Struct, frozen=True):
