@@ -12,10 +12,8 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from rightvoice.audio import Samples, amplitude
-from rightvoice.dataset.items import Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.calibration_evidence import LONGEST_DELAY, Evidence, shifted
-from rightvoice.scoring.outputs.find import Outputs, source_of
 from rightvoice.scoring.store.records import Flag
 
 GAIN_PERCENTILE = 90
@@ -47,12 +45,6 @@ class Calibration(Struct, frozen=True):
     gain_db: float = 0.0
     flags: tuple[Flag, ...] = ()
     warnings: tuple[str, ...] = ()
-
-
-def calibrated_output(item: Item, outputs: Outputs, delay_samples: int, gain_db: float) -> Samples:
-    """An item's output as it was scored: at 16 kHz, in step with the mixture, at its level and of its length."""
-    samples = source_of(item, outputs).read(item).at_16k()
-    return apply_calibration(samples, len(item.audio("mixture")), delay_samples, gain_db)
 
 
 def apply_calibration(samples: Samples, length: int, delay_samples: int, gain_db: float) -> Samples:

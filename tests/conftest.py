@@ -5,10 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import demo_corpus
 import pytest
 from click.testing import CliRunner
 from filelock import FileLock
+from support import demo_corpus
 
 from rightvoice.cli.main import main
 from rightvoice.dataset.build_folder import open_build

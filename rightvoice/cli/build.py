@@ -1,14 +1,12 @@
 """`rightvoice build`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from rightvoice.cli import options
-
-if TYPE_CHECKING:
-    from rightvoice.util.jobs import Workers
+from rightvoice.util.jobs import Workers
 
 CLIPS = 1500
 SOURCE = click.Path(path_type=Path)
@@ -32,7 +30,7 @@ SOURCE = click.Path(path_type=Path)
 @options.device
 @click.option("--yes", is_flag=True, help="Download corpora without asking.")
 @options.workers
-def command(build_dir: Path, swap: int, no_words: bool, workers: "Workers", **flags: Any) -> None:
+def command(build_dir: Path, swap: int, no_words: bool, workers: Workers, **flags: Any) -> None:
     """Build a set from a seed. Run it again to resume."""
     from rightvoice.workflows.building import make_build
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from rightvoice.cli import options
+from rightvoice.util.jobs import Workers
 
 channel = click.option(
     "--channel", type=click.IntRange(min=0), help="Which channel to take where they differ; the first is 0."
@@ -26,7 +27,6 @@ def command(
     from rightvoice.dataset.build_folder import open_build
     from rightvoice.scoring.outputs.check import check_outputs
     from rightvoice.scoring.outputs.find import FolderOutputs
-    from rightvoice.util.jobs import Workers
 
     outputs = FolderOutputs(outputs_dir, channel)
     build = open_build(build_dir)

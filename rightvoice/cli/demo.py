@@ -6,6 +6,7 @@ import click
 
 from rightvoice.cli import options
 from rightvoice.util.extras import MissingExtra
+from rightvoice.util.jobs import Workers
 
 
 @click.command("demo")
@@ -20,7 +21,6 @@ def command(out: Path, clips: int, no_words: bool, recogniser: str, device: str,
     from rightvoice.recogniser.hub import RecogniserUnavailable
     from rightvoice.recogniser.load import load_recogniser
     from rightvoice.scoring.report.text import headline
-    from rightvoice.util.jobs import Workers
     from rightvoice.util.progress import notify
     from rightvoice.workflows.demo import run_demo
 

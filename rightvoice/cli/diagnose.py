@@ -1,15 +1,13 @@
 """`rightvoice diagnose`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from rightvoice.cli import options
 from rightvoice.scoring.diagnosis.options import STAGES, DiagnoseOptions
-
-if TYPE_CHECKING:
-    from rightvoice.util.jobs import Workers
+from rightvoice.util.jobs import Workers
 
 
 @click.command("diagnose")
@@ -31,7 +29,7 @@ if TYPE_CHECKING:
 @options.device
 @options.scores
 @options.workers
-def command(build_dir: Path, name: str, as_json: bool, stages: str | None, workers: "Workers", **settings: Any) -> None:
+def command(build_dir: Path, name: str, as_json: bool, stages: str | None, workers: Workers, **settings: Any) -> None:
     """Say what a scored system did to the voice it kept.
 
     None of it has been checked against listeners, and none of it enters `compare`. A stage whose extra is not installed

@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from rightvoice.util.jobs import Shard, Workers
+
 FOLDER = click.Path(file_okay=False, path_type=Path)
 FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -58,7 +60,6 @@ def workers(command: Callable[..., Any]) -> Callable[..., Any]:
     @click.option("--shard", metavar="I/N", help="Do part I of N, counted from 1, as one job of an array.")
     @wraps(command)
     def with_workers(jobs: int | None, scheduler: str | None, shard: str | None, **arguments: Any) -> Any:
-        from rightvoice.util.jobs import Shard, Workers
 
         return command(workers=Workers(jobs, scheduler, Shard.parse(shard) if shard else None), **arguments)
 

@@ -2,14 +2,12 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from rightvoice.cli import options, system_options
-
-if TYPE_CHECKING:
-    from rightvoice.util.jobs import Workers
+from rightvoice.util.jobs import Workers
 
 
 @click.command("references")
@@ -34,7 +32,7 @@ def command(
     time_limit_s: float | None,
     no_words: bool,
     scores_dir: Path | None,
-    workers: "Workers",
+    workers: Workers,
     **recognition: Any,
 ) -> None:
     """Run and score the controls and every installed reference system.

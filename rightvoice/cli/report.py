@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from rightvoice.cli import options
+from rightvoice.util.jobs import Workers
 
 
 @click.command("report")
@@ -28,7 +29,6 @@ def command(
     from rightvoice.scoring.report.page import write_report
     from rightvoice.scoring.report.text import full_text
     from rightvoice.scoring.store import folders
-    from rightvoice.util.jobs import Workers
     from rightvoice.util.progress import notify
     from rightvoice.workflows.reporting import report_on_all
 

@@ -8,10 +8,10 @@ import click
 
 from rightvoice.cli import options, system_options
 from rightvoice.errors import RightVoiceError
+from rightvoice.util.jobs import Workers
 
 if TYPE_CHECKING:
     from rightvoice.systems.choice import Choice
-    from rightvoice.util.jobs import Workers
 
 
 def _list_systems(context: click.Context, _: click.Parameter, wanted: bool) -> None:
@@ -54,7 +54,7 @@ def command(
     keep: bool,
     score: bool,
     no_words: bool,
-    workers: "Workers",
+    workers: Workers,
     **scoring: Any,
 ) -> None:
     """Run a system on every item, and optionally score it.

@@ -1,15 +1,13 @@
 """`rightvoice score`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from rightvoice.cli import check, options
 from rightvoice.errors import RightVoiceError
-
-if TYPE_CHECKING:
-    from rightvoice.util.jobs import Workers
+from rightvoice.util.jobs import Workers
 
 
 @click.command("score")
@@ -35,7 +33,7 @@ def command(
     no_words: bool,
     export_transcripts: Path | None,
     export_reference: Path | None,
-    workers: "Workers",
+    workers: Workers,
     **settings: Any,
 ) -> None:
     """Score a system's outputs, or a control: mixture, silence or oracle."""

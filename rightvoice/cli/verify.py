@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from rightvoice.cli import options
+from rightvoice.util.jobs import Workers
 
 
 @click.command("verify")
@@ -15,7 +16,6 @@ def command(build_dir: Path, jobs: int | None) -> None:
     """Check every item against the manifest's sample hashes. Exit 1 if any differs."""
     from rightvoice.builder.verification import verify
     from rightvoice.dataset.build_folder import open_build
-    from rightvoice.util.jobs import Workers
 
     build = open_build(build_dir)
     faults = verify(build, Workers(jobs))

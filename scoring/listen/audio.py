@@ -8,8 +8,8 @@ from urllib.parse import quote
 from rightvoice.audio import Samples, read_audio, to_pcm, write_pcm
 from rightvoice.dataset.items import Item
 from rightvoice.errors import RightVoiceError
-from rightvoice.scoring.calibration import calibrated_output
-from rightvoice.scoring.outputs.find import FolderOutputs, OutputFile, source_of
+from rightvoice.scoring.calibration import apply_calibration
+from rightvoice.scoring.outputs.find import OutputFile, find_outputs
 from rightvoice.scoring.outputs.read import file_digest
 from rightvoice.scoring.store.folders import outputs_folder
 from rightvoice.scoring.store.records import Scores
@@ -67,12 +67,13 @@ class Media:
         folder = outputs_folder(self._scores_root, run)
         if folder is None:
             raise Unplayable("It was scored from memory, so there is no file to play.")
-        outputs = FolderOutputs(folder, run.channel)
         try:
-            source = source_of(item, outputs)
-            if isinstance(source, OutputFile) and file_digest(source.path) != scores.items[item.id].output_digest:
+            path = folder / f"{item.id}.wav"
+            path = path if path.is_file() else find_outputs(folder, [item.id]).files.get(item.id, path)
+            if file_digest(path) != scores.items[item.id].output_digest:
                 raise Unplayable("Its output has changed since it was scored. Score it again.")
-            return calibrated_output(item, outputs, run.delay_samples, run.gain_db)
+            samples = OutputFile(path, run.channel).read(item).at_16k()
+            return apply_calibration(samples, len(item.audio("mixture")), run.delay_samples, run.gain_db)
         except RightVoiceError:
             raise Unplayable("Its output is no longer where it was scored. Score it again from there.") from None
 

@@ -4,7 +4,7 @@ An item stores a tally per metric, `(numerator, denominator)`, and a report show
 the second. A metric that an item does not define has no tally there.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 
@@ -13,7 +13,7 @@ class Headline:
     """A column of the main tables: its place from the left, the two lines of its narrow heading, and what it means."""
 
     place: int
-    lines: tuple[str, str]
+    lines: tuple[str, ...]
     meaning: str
 
 
@@ -35,51 +35,29 @@ class Metric:
     of_triples: bool = False
     headline: Headline | None = None
 
+    def in_column(self, place: int, heading: str, meaning: str) -> "Metric":
+        """The metric as a headline. A slash parts the two lines of `heading`."""
+        return replace(self, headline=Headline(place, tuple(heading.split("/")), meaning))
+
 
 METRICS = {
     metric.key: metric
     for metric in (
-        Metric(
-            "si_sdr",
-            "SI-SDR",
-            "db",
-            "higher",
-            margin=0.5,
-            headline=Headline(
-                1,
-                ("SI-SDR", "dB"),
-                "How close the output's waveform is to the target's voice alone, from -30 to 50 dB.",
-            ),
+        Metric("si_sdr", "SI-SDR", "db", "higher", margin=0.5).in_column(
+            1, "SI-SDR/dB", "How close the output's waveform is to the target's voice alone, from -30 to 50 dB."
         ),
         Metric("si_sdr_improvement", "SI-SDR improvement", "db", "higher"),
         Metric("si_sdr_overlap", "SI-SDR in overlap", "db", "higher"),
         Metric("si_sdr_early", "SI-SDR against early target", "db", "higher"),
         Metric("failure_rate", "Failures", "share", "lower"),
-        Metric(
-            "absent_silent_rate",
-            "Silent when absent",
-            "share",
-            "higher",
-            margin=0.02,
-            headline=Headline(
-                6,
-                ("Silent", "absent %"),
-                "Of the items where the person asked for never speaks, the share left silent.",
-            ),
+        Metric("absent_silent_rate", "Silent when absent", "share", "higher", margin=0.02).in_column(
+            6, "Silent/absent %", "Of the items where the person asked for never speaks, the share left silent."
         ),
         Metric("absent_suppression_db", "Suppression when absent", "db", "higher"),
-        Metric(
-            "wrong_voice_rate",
-            "Wrong-voice words",
-            "share",
-            "lower",
-            True,
-            margin=0.01,
-            headline=Headline(
-                2,
-                ("Wrong", "voice %"),
-                "Of the words that other people spoke, the share that a recogniser still hears in the output.",
-            ),
+        Metric("wrong_voice_rate", "Wrong-voice words", "share", "lower", True, margin=0.01).in_column(
+            2,
+            "Wrong/voice %",
+            "Of the words that other people spoke, the share that a recogniser still hears in the output.",
         ),
         Metric("wrong_voice_partner_rate", "Partner's words", "share", "lower", True),
         Metric("wrong_voice_bystander_rate", "Bystander's words", "share", "lower", True),
@@ -88,57 +66,23 @@ METRICS = {
         Metric("invented_per_min", "Invented words a minute", "per_min", "lower", True, margin=2.0),
         Metric("partner_suppression_db", "Suppression of other voices", "db", "higher", margin=1.0),
         Metric(
-            "target_word_recall",
-            "Target recall",
-            "share",
-            "higher",
-            True,
-            margin=0.01,
-            guards_target=True,
-            headline=Headline(
-                3, ("Target", "recall %"), "Of the target's words, the share that a recogniser hears in the output."
-            ),
-        ),
+            "target_word_recall", "Target recall", "share", "higher", True, margin=0.01, guards_target=True
+        ).in_column(3, "Target/recall %", "Of the target's words, the share that a recogniser hears in the output."),
         Metric("target_wer", "Target WER", "ratio", "lower", True),
         Metric("first_word_recall", "First-word recall", "share", "higher", True),
         Metric("backchannel_recall", "Back-channel recall", "share", "higher", True),
-        Metric(
-            "leak_events_per_min",
-            "Leak events a minute",
-            "windows_per_min",
-            "lower",
-            margin=3.0,
-            headline=Headline(
-                4,
-                ("Leaks", "a min"),
-                "Windows of 200 ms in which another voice is down by less than 20 dB. The most is 300.",
-            ),
+        Metric("leak_events_per_min", "Leak events a minute", "windows_per_min", "lower", margin=3.0).in_column(
+            4, "Leaks/a min", "Windows of 200 ms in which another voice is down by less than 20 dB. The most is 300."
         ),
         Metric("leak_measurable_share", "Other voices' speech measurable", "share", None),
-        Metric(
-            "target_lost_rate",
-            "Target lost",
-            "share",
-            "lower",
-            margin=0.01,
-            guards_target=True,
-            headline=Headline(
-                5, ("Target", "lost %"), "The share of the target's speech that is turned down by more than 20 dB."
-            ),
+        Metric("target_lost_rate", "Target lost", "share", "lower", margin=0.01, guards_target=True).in_column(
+            5, "Target/lost %", "The share of the target's speech that is turned down by more than 20 dB."
         ),
         Metric("target_measurable_share", "Target's speech measurable", "share", None),
-        Metric(
-            "swap_pass_rate",
-            "Swap triples passed",
-            "share",
-            "higher",
-            margin=0.02,
-            of_triples=True,
-            headline=Headline(
-                7,
-                ("Swaps", "pass %"),
-                "One mixture, asked for each of two voices and for an absent one: all three must be right.",
-            ),
+        Metric("swap_pass_rate", "Swap triples passed", "share", "higher", margin=0.02, of_triples=True).in_column(
+            7,
+            "Swaps/pass %",
+            "One mixture, asked for each of two voices and for an absent one: all three must be right.",
         ),
         Metric("swap_pair_rate", "Swap pairs passed", "share", "higher", of_triples=True),
     )

@@ -103,17 +103,6 @@ def find_outputs(folder: Path, ids: Sequence[str]) -> Found:
     )
 
 
-def source_of(item: Item, outputs: Outputs) -> Source:
-    """Where one item's output comes from. For many items, call `find_outputs` once."""
-    if isinstance(outputs, FunctionOutputs):
-        return outputs
-    usual = outputs.folder / f"{item.id}.wav"
-    path = usual if usual.is_file() else find_outputs(outputs.folder, [item.id]).files.get(item.id)
-    if path is None:
-        raise RightVoiceError(usual, "the output is missing", "Run the system on this item")
-    return OutputFile(path, outputs.channel)
-
-
 def _audio_files(folder: Path, prefix: str, depth: int) -> Iterator[str]:
     with os.scandir(folder) as entries:
         for entry in entries:

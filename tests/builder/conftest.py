@@ -1,5 +1,5 @@
-import made_up
 import pytest
+from support import made_up
 
 from rightvoice.dataset.build_folder import open_build
 

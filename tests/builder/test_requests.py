@@ -3,12 +3,12 @@
 import json
 import shutil
 
-import made_up
 import numpy as np
 import pytest
 import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support import made_up
 
 from rightvoice.builder.plan.selection import quota_counts
 from rightvoice.builder.recipe import Recipe, read_recipe

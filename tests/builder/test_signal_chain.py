@@ -1,18 +1,22 @@
 """Codecs, loss, gain control, rooms and pauses, on signals whose right answer is known."""
 
-import made_up
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from support import made_up
 
 from rightvoice.audio import db, frame_power, from_pcm, speech_level_db, to_pcm
-from rightvoice.builder.material import rirs as responses
+from rightvoice.builder.material import rirs
 from rightvoice.builder.material.pauses import find_spans
-from rightvoice.builder.render import codecs, device
+from rightvoice.builder.plan.device import lose_packets
+from rightvoice.builder.render import codecs, device, rooms
 from rightvoice.builder.turn_taking import turn_taking
+from rightvoice.dataset.codecs import CODECS
 from rightvoice.dataset.manifest import SimulatedRir
 from rightvoice.errors import RightVoiceError
 
-CODECS = [("opus", 24000), ("amr_nb", 12200), ("g711_ulaw", 64000), ("g711_alaw", 64000)]
+CODED = [("opus", 24000), ("amr_nb", 12200), ("g711_ulaw", 64000), ("g711_alaw", 64000)]
 
 
 def buzz(duration_s):
@@ -23,12 +27,10 @@ def buzz(duration_s):
 def syllables(codec):
     """Opus would take a steady buzz for background, and answer a loss with comfort noise as loud."""
     time_s = np.arange(64_000, dtype=np.float32) / 16_000
-    return device.band_limit(
-        buzz(4) * np.sin(2.5 * np.pi * time_s) ** 2 * (time_s > 0.4), device.channel_band_hz(codec)
-    )
+    return device.band_limit(buzz(4) * np.sin(2.5 * np.pi * time_s) ** 2 * (time_s > 0.4), CODECS[codec].band_hz)
 
 
-@pytest.mark.parametrize(("codec", "bitrate_bps"), CODECS)
+@pytest.mark.parametrize(("codec", "bitrate_bps"), CODED)
 def test_a_codec_changes_the_signal_but_neither_delays_it_nor_turns_its_phase(codec, bitrate_bps):
     sent = syllables(codec)
     heard = codecs.transmit(sent, codec, bitrate_bps)
@@ -37,7 +39,7 @@ def test_a_codec_changes_the_signal_but_neither_delays_it_nor_turns_its_phase(co
     assert 15 < db(sent @ sent) - db((heard - sent) @ (heard - sent)) < 45
 
 
-@pytest.mark.parametrize(("codec", "bitrate_bps"), CODECS)
+@pytest.mark.parametrize(("codec", "bitrate_bps"), CODED)
 def test_a_lost_packet_is_concealed_and_a_long_burst_fades(codec, bitrate_bps):
     sent = syllables(codec)
     whole = codecs.transmit(sent, codec, bitrate_bps)
@@ -56,14 +58,15 @@ def test_a_law_has_the_standards_256_levels():
 
 
 def test_a_missing_codec_is_an_error(monkeypatch):
-    monkeypatch.setitem(codecs.LIBRARIES, "amr_nb", "no_such_codec")
+    amr = CODECS["amr_nb"]
+    monkeypatch.setitem(CODECS, "amr_nb", replace(amr, ffmpeg=replace(amr.ffmpeg, name="no_such_codec")))
     with pytest.raises(RightVoiceError, match="no other codec may stand in"):
         codecs.transmit(syllables("amr_nb"), "amr_nb", 12200)
 
 
 @pytest.mark.parametrize("rate", [0.01, 0.1, 0.5])
 def test_loss_has_the_asked_rate_and_comes_in_bursts(rate):
-    lost = np.array(device.lose_packets(np.random.default_rng(0), 300_000, rate))
+    lost = np.array(lose_packets(np.random.default_rng(0), 300_000, rate))
     assert len(lost) / 300_000 == pytest.approx(rate, rel=0.1)
     assert len(lost) / (np.diff(lost) > 1).sum() == pytest.approx(2.5, rel=0.1)
 
@@ -79,16 +82,16 @@ def test_gain_control_narrows_a_step_in_level_and_holds_through_a_pause():
 @pytest.mark.parametrize("asked_s", [0.2, 0.5, 0.85])
 def test_a_simulated_room_has_its_rt60_and_its_direct_sound_on_time(asked_s):
     room = SimulatedRir((6, 5, 3), asked_s, (1, 1.5, 1.2), (1.6, 2, 1.4), seed=3)
-    response = responses.simulate(room)
-    assert responses.rt60_s(response) == pytest.approx(asked_s, rel=0.25)
-    assert abs(np.argmax(np.abs(response)) - responses.DIRECT) <= 1
-    assert np.array_equal(response, responses.simulate(room))
+    response = rooms.simulate(room)
+    assert rirs.rt60_s(response) == pytest.approx(asked_s, rel=0.25)
+    assert abs(np.argmax(np.abs(response)) - rirs.DIRECT) <= 1
+    assert np.array_equal(response, rooms.simulate(room))
 
 
 def test_rt60_of_a_known_decay():
     time_s = np.arange(24_000) / 16_000
     decay = np.random.default_rng(0).standard_normal(24_000) * 10 ** (-3 * time_s / 0.6)
-    assert responses.rt60_s(decay.astype(np.float32)) == pytest.approx(0.6, rel=0.05)
+    assert rirs.rt60_s(decay.astype(np.float32)) == pytest.approx(0.6, rel=0.05)
 
 
 def test_a_weak_hiss_belongs_to_its_word_and_a_stop_is_no_pause():

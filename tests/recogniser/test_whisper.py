@@ -12,11 +12,11 @@ from rapidfuzz.distance import Levenshtein
 
 from rightvoice.audio import SAMPLE_RATE, amplitude, read_audio, speech_level_db
 from rightvoice.errors import RightVoiceError
-from rightvoice.recogniser import torch_runtime as extras
 from rightvoice.recogniser import whisper, whisper_engine
 from rightvoice.recogniser.hub import RecogniserUnavailable
 from rightvoice.recogniser.load import load_recogniser
 from rightvoice.recogniser.whisper_weights import published_folder
+from rightvoice.util import extras
 
 
 def wer(words, written):
@@ -44,7 +44,7 @@ def test_a_partner_30_db_down_is_heard_and_words_stay_out_of_silences(tiny, spok
 def test_speech_that_the_first_pass_skips_is_heard_again(tiny, spoken, monkeypatch):
     samples, written = spoken("john-clocks-03")
     hear_once = whisper._transcribe_once
-    monkeypatch.setattr(whisper, "_hear_once", lambda *given: [] if given[2] == 30 else hear_once(*given))
+    monkeypatch.setattr(whisper, "_transcribe_once", lambda *given: [] if given[2] == 30 else hear_once(*given))
     words = tiny.transcribe(placed((20, samples, -23)))
     assert wer(words, written) < 0.25
     assert 19.8 < words[0].middle_s < 20.7
@@ -122,7 +122,8 @@ def test_a_damaged_folder_is_named_and_leaves_nothing_cached(tmp_path, monkeypat
 
 def test_without_the_hub_a_cached_model_works_and_another_fails_clearly(tiny, tmp_path):
     script = (
-        "from rightvoice.recogniser.load import *\n"
+        "from rightvoice.recogniser.load import load_recogniser\n"
+        "from rightvoice.recogniser.hub import RecogniserUnavailable\n"
         "print(load_recogniser('tiny', device='cpu').identity)\n"
         "try: load_recogniser('someone/whisper-other')\n"
         "except RecogniserUnavailable as error: print(error)"
@@ -176,7 +177,7 @@ def test_a_gpu_that_passes_its_trial_is_chosen(tiny, tmp_path, monkeypatch):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setattr(extras, "find_spec", lambda _: None)
-    with pytest.raises(RecogniserUnavailable, match="--extra wav2vec2"):
+    with pytest.raises(extras.MissingExtra, match="--extra wav2vec2"):
         load_recogniser("wav2vec2")
 
 
@@ -184,7 +185,7 @@ def test_a_missing_extra_is_named(monkeypatch):
 def test_second_recognisers_agree_with_the_first(model, tiny, spoken):
     try:
         other = load_recogniser(model, device="cpu")
-    except RecogniserUnavailable as error:
+    except (RecogniserUnavailable, extras.MissingExtra) as error:
         pytest.skip(str(error))
     samples, written = spoken("john-clocks-03")
     words = other.transcribe(samples)

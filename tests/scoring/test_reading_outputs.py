@@ -192,7 +192,8 @@ def test_a_damaged_header_is_read_or_refused_and_never_silence(tmp_path_factory,
 
 def test_arrays_are_held_to_the_same_rules(item, clean):
     assert np.array_equal(checked_array(item, clean[None].astype(np.float64)), clean)
-    for wrong in (np.stack([clean, clean]), clean[:100], clean * np.nan, clean.astype(np.int16), None):
+    assert np.allclose(checked_array(item, (clean * 32768).astype(np.int16)), clean, atol=2**-15)
+    for wrong in (np.stack([clean, clean]), clean[:100], clean * np.nan, clean.astype(np.complex64), None):
         with pytest.raises(RightVoiceError, match=item.id):
             checked_array(item, wrong)
 

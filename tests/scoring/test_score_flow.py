@@ -14,13 +14,14 @@ import soundfile
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
 from rightvoice.scoring import tasks
-from rightvoice.scoring.calibration import calibrated_output
+from rightvoice.scoring.calibration import apply_calibration
 from rightvoice.scoring.item_score import score_array
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs import check, digest_memo
 from rightvoice.scoring.outputs.find import FolderOutputs, FunctionOutputs
+from rightvoice.scoring.outputs.read import read_output
 from rightvoice.scoring.score import score_system
-from rightvoice.scoring.store import folders as store
+from rightvoice.scoring.store import folders
 from rightvoice.util.jobs import Shard, Workers
 
 
@@ -79,9 +80,9 @@ def recogniser(monkeypatch, tmp_path):
 def test_what_is_returned_is_what_is_stored(score, write_outputs, root):
     folder = write_outputs(leaky)
     scores = score(folder)
-    assert scores == store.load_scores(root, "mine")
+    assert scores == folders.load_scores(root, "mine")
     assert (len(scores.items), scores.run.scope, scores.run.missing) == (10, "full", ())
-    assert store.outputs_folder(root, scores.run) == folder
+    assert folders.outputs_folder(root, scores.run) == folder
 
 
 def test_one_array_scores_as_its_file_does(score, write_outputs, build):
@@ -94,7 +95,9 @@ def test_one_array_scores_as_its_file_does(score, write_outputs, build):
     item, gain_db = build[0], scores.run.gain_db
     alone = score_array(item, late_and_quiet(item), delay_samples=100, gain_db=gain_db)
     assert alone.tallies == scores.items[item.id].tallies
-    assert np.allclose(calibrated_output(item, FolderOutputs(folder), 100, -20), leaky(item), atol=1e-6)
+    assert np.allclose(
+        apply_calibration(read_output(folder / f"{item.id}.wav"), len(leaky(item)), 100, -20), leaky(item), atol=1e-6
+    )
 
 
 @pytest.mark.parametrize("settled_ns", [0, 10**15], ids=["digests remembered", "files hashed"])
@@ -175,7 +178,7 @@ def test_shards_at_once_make_the_same_whole(score, write_outputs, root):
     assert (len(first.items), len(first.run.missing)) == (4, 6)
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda number: score(folder, shard=Shard(number, 3)), (2, 3)))
-    whole = store.load_scores(root, "mine")
+    whole = folders.load_scores(root, "mine")
     assert whole.items == alone.items
     assert (whole.run.missing, whole.run.warnings) == ((), alone.run.warnings)
 
@@ -203,7 +206,7 @@ def test_a_refusal_leaves_earlier_scores_alone(score, write_outputs, root):
     soundfile.write(folder / "toy-0.wav", np.full(96_000, np.nan), 16_000, subtype="FLOAT")
     with pytest.raises(RightVoiceError, match=r"toy-0\.wav"):
         score(folder, allow_missing=True)
-    assert store.load_scores(root, "mine") == before
+    assert folders.load_scores(root, "mine") == before
 
 
 def test_empty_outputs_are_silent_and_take_the_floor(score, write_outputs, pooled):
@@ -267,7 +270,7 @@ def test_a_recogniser_failure_fails_the_item_and_is_retried(score, write_outputs
     )
     with pytest.raises(RightVoiceError, match=r"toy-0.*recogniser failed"):
         score(folder, recogniser=recogniser)
-    saved = store.load_scores(root, "mine")
+    saved = folders.load_scores(root, "mine")
     assert saved.run.missing == ("toy-0",) and saved.items["toy-0"].tallies == {}
     assert score(folder, recogniser=recogniser).run.missing == ()
 
@@ -294,22 +297,22 @@ def test_exported_words_score_the_same(cli, toy, write_outputs, recogniser, tmp_
     common = ["score", "--build", toy.root, "--scores", root, "--outputs", folder, "--jobs", 1]
     assert cli(*common, "--system", "a", "--export-transcripts", heard, "--export-reference", reference).exit_code == 0
     assert cli(*common, "--system", "b", "--transcripts", heard).exit_code == 0
-    assert store.load_scores(root, "a").items == store.load_scores(root, "b").items
+    assert folders.load_scores(root, "a").items == folders.load_scores(root, "b").items
     assert "1.75" in reference.read_text() and "two" not in reference.read_text()
 
 
 @pytest.mark.parametrize("name", ["<script>", "a/b", "..", "../x", "con", "report.html", "ü" * 300])
 def test_a_name_stays_text_inside_the_scores_folder(score, write_outputs, root, name):
     score(write_outputs(), name=name, quick=True)
-    assert store.list_systems(root) == [name]
+    assert folders.list_systems(root) == [name]
     assert [path.parent.parent for path in root.parent.rglob("run.json")] == [root]
 
 
 def test_names_that_look_alike_keep_their_own_folders(root):
-    assert len({store.system_folder(root, name) for name in ("a/b", "a b", "a-b", "a\\b")}) == 4
-    assert store.system_folder(root, "a-b") == root / "a-b"
+    assert len({folders.system_folder(root, name) for name in ("a/b", "a b", "a-b", "a\\b")}) == 4
+    assert folders.system_folder(root, "a-b") == root / "a-b"
     with pytest.raises(RightVoiceError):
-        store.system_folder(root, "a\nb")
+        folders.system_folder(root, "a\nb")
 
 
 def test_a_folder_of_another_name_or_a_later_release_is_not_overwritten(score, write_outputs, root):
@@ -333,5 +336,5 @@ def test_the_command(cli, toy, write_outputs, root):
     assert "--outputs" in cli(*common, "--system", "mine").stderr
     (folder / "system.json").write_text(json.dumps({"name": "mine", "licence": "MIT"}))
     assert cli(*common, "--system", "mine", "--outputs", folder, "--no-sample").exit_code == 0
-    info = store.load_scores(root, "mine").run.info
+    info = folders.load_scores(root, "mine").run.info
     assert (info.licence, info.uses_sample) == ("MIT", False)

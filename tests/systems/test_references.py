@@ -22,6 +22,7 @@ from rightvoice.systems.choice import Choice, resolve
 from rightvoice.systems.references import plan_references
 from rightvoice.systems.run.pipeline import load_pipeline
 from rightvoice.systems.run.runner import RunOptions, run_system
+from rightvoice.util import extras
 from rightvoice.util.jobs import Workers
 
 
@@ -181,7 +182,7 @@ BOTH = System(load=lambda: lambda mixture, sample: mixture**2, first=FIRST)
 
 
 def test_a_chain_is_planned_after_its_first_stage_with_its_settings(monkeypatch):
-    monkeypatch.setattr(registry, "find_spec", lambda _: True)
+    monkeypatch.setattr(extras, "find_spec", lambda _: True)
     plan = plan_references(["deepfilternet3-gate-ecapa"], {"deepfilternet3.weights": "w"})
     assert [(choice.spec, choice.settings) for choice in plan.choices] == [
         ("deepfilternet3", (("weights", "w"),)),
@@ -191,7 +192,7 @@ def test_a_chain_is_planned_after_its_first_stage_with_its_settings(monkeypatch)
 
 
 def test_references_scores_what_is_installed_and_says_how_to_get_the_rest(cli, make_set, here, monkeypatch):
-    monkeypatch.setattr(registry, "find_spec", lambda _: None)
+    monkeypatch.setattr(extras, "find_spec", lambda _: None)
     build = make_set(here / "set", 2, 2)
     arguments = ["references", "--build", build.root, "--quick", "--no-words", "--jobs", 1]
 

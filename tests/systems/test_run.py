@@ -1,6 +1,7 @@
 """`rightvoice run`, as a user meets it."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -203,7 +204,7 @@ def load(size):
     return extract
 SYSTEM = rightvoice.System(load=load, licence="MIT", settings={"size": "1"})
 """)
-    monkeypatch.setenv("PYTHONPATH", str(here))
+    monkeypatch.setenv("PYTHONPATH", str(here), prepend=os.pathsep)
     monkeypatch.syspath_prepend(here)
 
     assert "from theirs" in cli("run", "--list").stdout

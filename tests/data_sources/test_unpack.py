@@ -4,7 +4,7 @@ import tarfile
 
 import numpy as np
 import pytest
-from sources.mock_corpora import plain_zip, split_zip, tar_gz, write_tree
+from support.mock_corpora import plain_zip, split_zip, tar_gz, write_tree
 
 from rightvoice.data_sources.corpus import keep_all
 from rightvoice.data_sources.fetch.unpack import pieces_of, unpack, unpacking

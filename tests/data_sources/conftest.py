@@ -1,8 +1,8 @@
 """Every test here has its own cache and a mirror, so none can reach an official host."""
 
 import pytest
-from sources.mock_corpora import official_archives
-from sources.mock_mirror import MockMirror
+from support.mock_corpora import official_archives
+from support.mock_mirror import MockMirror
 
 from rightvoice.data_sources.fetch import download
 

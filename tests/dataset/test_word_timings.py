@@ -55,7 +55,7 @@ def make_build(root):
 
 def item(utterance):
     turn = SimpleNamespace(phrases=[SimpleNamespace(utterance=utterance)])
-    return SimpleNamespace(row=SimpleNamespace(turns=[turn]))
+    return SimpleNamespace(turns=[turn])
 
 
 @pytest.fixture

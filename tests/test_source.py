@@ -18,7 +18,7 @@ from rightvoice.builder.render.codecs import transmit
 from rightvoice.errors import RightVoiceError
 from rightvoice.util.extras import EXTRAS
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 PARTS = ("rightvoice", "builder", "data_sources", "scoring", "systems")
 MODULES = [path for part in PARTS for path in (ROOT / part).rglob("*.py") if path.resolve() == path]
 USE = """

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 import numpy as np
 import pytest
-from reports.invented import make_build, make_scores
+from support.invented import make_build, make_scores
 
 from rightvoice.audio import read_audio
 from rightvoice.scoring.listen.choice import across_buckets

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import pytest
-from sources.mock_corpora import hiss, plain_zip, write_tree
+from support.mock_corpora import hiss, plain_zip, write_tree
 
 from rightvoice.data_sources.corpora import common_voice
 from rightvoice.data_sources.licences import open_licence

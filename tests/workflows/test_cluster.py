@@ -8,9 +8,9 @@ import threading
 import time
 from contextlib import contextmanager
 
-import made_up
 import pytest
 import soundfile
+from support import made_up
 
 from rightvoice.dataset.build_folder import open_build
 

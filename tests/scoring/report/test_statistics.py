@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reports.simulation import World, coverage
 from scipy import stats
+from support.simulation import World, coverage
 
 from rightvoice.scoring.stats.intervals import TallyTable, difference, holm, pool, reader_matrix
 

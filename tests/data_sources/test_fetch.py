@@ -8,11 +8,10 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from sources import mock_corpora as mocks
+from support import mock_corpora as mocks
 
 from rightvoice.data_sources.catalogue import FETCH_KEYS, fetchable
-from rightvoice.data_sources.fetch import download, unpack
-from rightvoice.data_sources.fetch import fetching as fetch
+from rightvoice.data_sources.fetch import download, fetching, unpack
 from rightvoice.data_sources.fetch.mirror import Mirror
 from rightvoice.data_sources.load import load_noise, load_sources
 
@@ -33,7 +32,7 @@ def files_in(folder):
 
 
 def set_free_bytes(monkeypatch, free):
-    monkeypatch.setattr(fetch.shutil, "disk_usage", lambda _: SimpleNamespace(free=free))
+    monkeypatch.setattr(fetching.shutil, "disk_usage", lambda _: SimpleNamespace(free=free))
 
 
 def test_fetch_then_build_with_no_source_flags(cli, mirror, tmp_path):
@@ -135,8 +134,8 @@ def test_sizes_come_first_and_nothing_is_asked_of_a_server_without_consent(cli, 
 
 @pytest.mark.parametrize(("answer", "status", "requests"), [(True, 0, 1), (False, 2, 0)])
 def test_the_question(cli, mirror, monkeypatch, answer, status, requests):
-    monkeypatch.setattr(fetch, "_has_terminal", lambda: True)
-    monkeypatch.setattr(fetch.click, "confirm", lambda *_, **__: answer)
+    monkeypatch.setattr(fetching, "_has_terminal", lambda: True)
+    monkeypatch.setattr(fetching.click, "confirm", lambda *_, **__: answer)
     assert (cli("fetch", "ami").exit_code, len(mirror.requests)) == (status, requests)
 
 
@@ -292,7 +291,7 @@ def test_mistakes_in_a_mirror_file_are_named(cli, tmp_path, text, cause):
 
 
 def test_a_mirror_replaces_every_address():
-    corpora = [Mirror("elsewhere").apply(corpus) for corpus in (*fetchable(), fetch.fsd50k.WITH_DEV)]
+    corpora = [Mirror("elsewhere").apply(corpus) for corpus in (*fetchable(), fetching.fsd50k.WITH_DEV)]
     urls = {archive.url for corpus in corpora for part in corpus.parts for archive in part.archives}
-    assert urls == {f"elsewhere/{name}" for name in fetch.ARCHIVE_NAMES}
+    assert urls == {f"elsewhere/{name}" for name in fetching.ARCHIVE_NAMES}
     assert tuple(corpus.key for corpus in fetchable()) == FETCH_KEYS

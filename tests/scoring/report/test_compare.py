@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 import pytest
 import soundfile
-from reports.invented import false_findings, make_build, make_scores, without
+from support.invented import false_findings, make_build, make_scores, without
 
 from rightvoice.audio import SAMPLE_RATE
 from rightvoice.errors import RightVoiceError

@@ -9,11 +9,11 @@ from xml.etree import ElementTree
 import msgspec
 import pytest
 from markdown_it import MarkdownIt
-from reports.invented import make_build, make_controls, make_scores, without
+from support.invented import make_build, make_controls, make_scores, without
 
 from rightvoice.scoring.display.wording import SYNTHETIC
 from rightvoice.scoring.metrics.catalogue import METRICS
-from rightvoice.scoring.report.exports import headline_markdown, to_csv, to_latex, to_markdown
+from rightvoice.scoring.report.exports import to_csv, to_latex, to_markdown
 from rightvoice.scoring.report.page import write_report
 from rightvoice.scoring.report.pooling import make_report
 from rightvoice.scoring.report.records import Diagnosis, DiagnosisTable
@@ -177,7 +177,7 @@ def test_csv_holds_the_numbers_of_the_json(report):
 def test_names_stay_text_in_every_export():
     name = r"=1+1 | <b>*x*</b> _y_ [a](b) & 5% \input{x}"
     report = make_report(BUILD, [Scores(msgspec.structs.replace(MINE.run, system=name), MINE.items)])
-    html = MarkdownIt().enable("table").render(headline_markdown(report))
+    html = MarkdownIt().enable("table").render(to_markdown(report))
     assert ElementTree.fromstring(f"<a>{html}</a>").find(".//td").text == name
     assert next(csv.DictReader(io.StringIO(to_csv(report))))["system"] == f"'{name}"
     assert r"\& 5\% \textbackslash{}input\{x\}" in to_latex(report)

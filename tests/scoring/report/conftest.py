@@ -72,7 +72,7 @@ def own_set(scored_set, tmp_path):
 @pytest.fixture(scope="module")
 def browser():
     playwright = pytest.importorskip("playwright.sync_api", reason="needs playwright")
-    script = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "screenshot_report.py"))
+    script = runpy.run_path(str(Path(__file__).parents[3] / "scripts" / "screenshot_report.py"))
     if not script["find_browser"]():
         pytest.skip("needs Chromium on PATH")
     with playwright.sync_playwright() as driver:

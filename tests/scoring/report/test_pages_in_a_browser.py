@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from reports.invented import make_build, make_controls, make_scores
+from support.invented import make_build, make_controls, make_scores
 
 from rightvoice.scoring.report.page import write_report
 from rightvoice.scoring.report.pooling import make_report

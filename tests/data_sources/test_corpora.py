@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from sources import mock_corpora as mocks
+from support import mock_corpora as mocks
 
 from rightvoice.data_sources.corpora import fsd50k
 from rightvoice.data_sources.load import load_noise, load_rooms, load_speech, load_timelines

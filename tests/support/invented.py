@@ -7,8 +7,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-from reports.simulation import World
 from scipy import special
+from support.simulation import World
 
 from rightvoice.dataset.buckets import BUCKETS
 from rightvoice.dataset.items import Build, Item

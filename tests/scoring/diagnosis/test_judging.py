@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from reports.invented import make_build
+from support.invented import make_build
 
 from rightvoice.scoring.diagnosis import standings
 from rightvoice.scoring.diagnosis.measures.word_errors import passage_of

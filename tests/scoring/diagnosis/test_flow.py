@@ -4,13 +4,13 @@ import json
 import shutil
 
 import pytest
-from made_up import build_flags
 from scipy import signal
+from support.made_up import build_flags
 
 from rightvoice.dataset.build_folder import open_build
-from rightvoice.scoring.diagnosis import job
 from rightvoice.scoring.diagnosis.stages import profile
 from rightvoice.scoring.diagnosis.subset import with_target
+from rightvoice.util import extras
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,7 @@ def build(cli, tmp_path_factory):
 @pytest.fixture
 def bench(make_bench, build, tmp_path, monkeypatch):
     """With no extra installed."""
-    monkeypatch.setattr(job, "find_spec", lambda _: None)
+    monkeypatch.setattr(extras, "find_spec", lambda _: None)
     return make_bench(build, tmp_path)
 
 
