@@ -1,6 +1,7 @@
 """Opening a build's folder."""
 
 import os
+from dataclasses import fields
 from pathlib import Path
 
 import msgspec
@@ -57,16 +58,5 @@ def read_dry_index(root: Path) -> dict[str, DryUtterance]:
 
 
 def _item(root: Path, row: Row) -> Item:
-    return Item(
-        id=row.id,
-        index=row.index,
-        kind=row.kind,
-        duration_s=row.duration_s,
-        target_absent=row.target_absent,
-        quick=row.quick,
-        target_reader=row.target_reader,
-        partner_readers=row.partner_readers,
-        buckets=row.buckets,
-        folder=root / "items" / row.id,
-        row=row,
-    )
+    shared = {field.name: getattr(row, field.name) for field in fields(Item) if field.name in Row.__struct_fields__}
+    return Item(**shared, folder=root / "items" / row.id, row=row)

@@ -4,7 +4,6 @@ Silero VAD alone finds nothing in some reverberant telephone-band conversations,
 score as silent. So sound that keeps swelling as syllables do counts too: the error to prefer is a needless ASR run.
 """
 
-import os
 from functools import cache
 from typing import Any
 
@@ -72,7 +71,6 @@ def _swelling_frames(samples: Samples, least_db: float) -> NDArray[np.bool_]:
 
 @cache
 def _model() -> Any:
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     from faster_whisper.vad import get_vad_model
 
     return get_vad_model()

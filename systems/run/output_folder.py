@@ -18,6 +18,7 @@ from rightvoice.audio import AUDIO_SUFFIXES, SAMPLE_RATE, Samples
 from rightvoice.errors import RightVoiceError
 from rightvoice.system_info import SYSTEM_INFO, SystemInfo
 from rightvoice.systems.choice import Identity, Traits
+from rightvoice.util.disk_cache import DiskCache
 from rightvoice.util.files import read_json, remove, write_bytes, write_json, write_text
 
 FORMAT_VERSION = 1
@@ -86,10 +87,7 @@ class OutputFolder:
             )
 
     def record(self, item_id: str) -> Record | None:
-        try:
-            return msgspec.json.decode(self._record_path(item_id).read_bytes(), type=Record)
-        except (FileNotFoundError, msgspec.DecodeError):
-            return None
+        return DiskCache(self._private / "items").find(item_id, Record)
 
     def records(self) -> dict[str, Record]:
         return {item_id: record for item_id in self._recorded_ids() if (record := self.record(item_id))}
