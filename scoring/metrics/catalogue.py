@@ -19,7 +19,7 @@ class Headline:
 
 @dataclass(frozen=True)
 class Metric:
-    """`share` lies in 0..1; `ratio` may pass 1; `db` is a mean over items; the others are counts over minutes.
+    """`share` lies in 0..1; `ratio` may pass 1; `db` and `score` are means over items; the rest are per minute.
 
     `margin` is the least difference that counts in a verdict. A metric without one is shown but does not decide.
     Silence leaks nothing, so no gain counts while a metric that `guards_target` is down by its margin.
@@ -27,7 +27,7 @@ class Metric:
 
     key: str
     title: str
-    unit: Literal["db", "share", "ratio", "per_min", "windows_per_min"]
+    unit: Literal["db", "score", "share", "ratio", "per_min", "windows_per_min"]
     better: Literal["higher", "lower"] | None
     needs_words: bool = False
     margin: float | None = None
@@ -47,9 +47,14 @@ METRICS = {
             1, "SI-SDR/dB", "How close the output's waveform is to the target's voice alone, from -30 to 50 dB."
         ),
         Metric("si_sdr_improvement", "SI-SDR improvement", "db", "higher"),
+        Metric("si_sdr_median", "Median SI-SDR", "db", "higher"),
         Metric("si_sdr_overlap", "SI-SDR in overlap", "db", "higher"),
         Metric("si_sdr_early", "SI-SDR against early target", "db", "higher"),
         Metric("failure_rate", "Failures", "share", "lower"),
+        Metric("selectivity_db", "Selectivity", "db", "higher", margin=1.0),
+        Metric("target_level_db", "Target's level", "db", None),
+        Metric("confusion_rate", "Wrong speaker", "share", "lower", margin=0.02),
+        Metric("muted_rate", "Muted when present", "share", "lower"),
         Metric("absent_silent_rate", "Silent when absent", "share", "higher", margin=0.02).in_column(
             6, "Silent/absent %", "Of the items where the person asked for never speaks, the share left silent."
         ),
@@ -85,6 +90,11 @@ METRICS = {
             "One mixture, asked for each of two voices and for an absent one: all three must be right.",
         ),
         Metric("swap_pair_rate", "Swap pairs passed", "share", "higher", of_triples=True),
+        Metric("pesq", "PESQ", "score", "higher"),
+        Metric("stoi", "STOI", "score", "higher"),
+        Metric("estoi", "ESTOI", "score", "higher"),
+        Metric("dnsmos_ovrl", "DNSMOS overall", "score", "higher"),
+        Metric("speaker_similarity", "Speaker similarity", "score", "higher"),
     )
 }
 HEADLINE = dict(

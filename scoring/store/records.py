@@ -8,7 +8,7 @@ from rightvoice.system_info import SystemInfo
 
 SCORES_FORMAT_VERSION = 1
 # Raise this whenever the same output could get another score.
-SCORER_VERSION = 1
+SCORER_VERSION = 2
 
 Tally = tuple[float, float]
 Tallies = dict[str, Tally]
@@ -53,6 +53,7 @@ class ItemScore(Struct, frozen=True, kw_only=True, omit_defaults=True):
     tallies: Tallies = {}
     parts: dict[str, dict[str, Tallies]] = {}
     swap_right: bool | None = None
+    swap_level_db: float | None = None
     words: tuple[MarkedWord, ...] = ()
     empty: bool = False
     sample_rate: int | None = None

@@ -10,12 +10,13 @@ from rightvoice.audio import FULL_SCALE, Samples, samples_hash
 from rightvoice.recogniser.base import Recogniser, Word
 from rightvoice.scoring.metrics.spectra import ALIKE, band_power, likeness
 from rightvoice.scoring.stems import Stems, speech_windows
-from rightvoice.scoring.store.records import SCORER_VERSION
 from rightvoice.util.disk_cache import DiskCache
 from rightvoice.util.files import digest
 
 _FAINTEST_VOICE = 1e-5  # 50 dB below the voice in the mixture
 _FEWEST_WINDOWS = 2
+# Apart from the scorer's version, so that scoring again with a later one reuses the transcripts.
+_CACHE_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Transcriber:
         if self.cache is None:
             return self.recogniser.transcribe(samples)
         name = samples_hash(samples)
-        cache = DiskCache(self.cache / digest(SCORER_VERSION, self.recogniser.identity, self.recogniser.device))
+        cache = DiskCache(self.cache / digest(_CACHE_VERSION, self.recogniser.identity, self.recogniser.device))
         return cache.value(f"{name[:2]}/{name}", list[Word], partial(self.recogniser.transcribe, samples))
 
 
