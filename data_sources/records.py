@@ -1,8 +1,12 @@
 """What every source hands the builder. Records are sorted by id or file, whatever order the folder lists them in."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+
+PLACE_MARK = "//"
+_REVERBDB_MICROPHONE = re.compile(r"(?P<place>(?:.*/)?)MicID\d+/\d+")
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,22 @@ class Room:
 
     id: str
     files: tuple[str, ...]
+
+    @property
+    def place(self) -> str:
+        """The physical room, which several microphones may share."""
+        return place_of(self.id)
+
+
+def place_of(room_id: str) -> str:
+    """A room's physical room. It is read from the id, because that is all a stored build keeps of a room.
+
+    >>> [place_of(room) for room in ("VUT_FIT_L207/MicID01/05", "hall//left", "hotel/lobby")]
+    ['VUT_FIT_L207', 'hall', 'hotel/lobby']
+    """
+    if microphone := _REVERBDB_MICROPHONE.fullmatch(room_id):
+        return microphone["place"].removesuffix("/") or "ReverbDB room"
+    return room_id.partition(PLACE_MARK)[0]
 
 
 @dataclass(frozen=True)

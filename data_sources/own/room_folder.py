@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rightvoice.data_sources.folders import audio_files, duration_s
 from rightvoice.data_sources.own.tables import FILE_HEADERS, find_table, name_key, rows_by_file
-from rightvoice.data_sources.records import Room, Rooms
+from rightvoice.data_sources.records import PLACE_MARK, Room, Rooms
 from rightvoice.errors import name_some
 from rightvoice.util.progress import notify
 from rightvoice.util.tables import TableRow, read_table
@@ -19,7 +19,7 @@ def load(root: Path, files: Sequence[str]) -> Rooms:
     """A table groups files into rooms. With none, a sub-folder is a room, and a loose file is a room of its own."""
     audio = audio_files(files)
     if audio and (table := find_table(root, files, "rirs", COLUMNS)):
-        rows = rows_by_file(read_table(table, COLUMNS, {"collection": ()}), audio)
+        rows = rows_by_file(read_table(table, COLUMNS, {"collection": (), "physical_room": ()}), audio)
         room_of = _listed_rooms({file: rows[file] for file in audio if file in rows})
         if unlisted := [file for file in audio if file not in rows]:
             notify(f"{table}: it has no row for {name_some(unlisted, 3)}, left out.")
@@ -40,10 +40,18 @@ def load(root: Path, files: Sequence[str]) -> Rooms:
 def _listed_rooms(rows: dict[str, TableRow]) -> dict[str, str]:
     """Each file's room. A name typed in two ways is one room, called as its first file has it."""
     spellings: dict[tuple[str, ...], str] = {}
+
+    def spelling(*cells: str) -> str:
+        names = [" ".join(cell.split()) for cell in cells if cell]
+        return spellings.setdefault(tuple(map(name_key, names)), "/".join(names))
+
     room_of = {}
     for file, row in rows.items():
         if not row["room"]:
             raise row.error(f"{row['file']} has no room", "Name the room in every row")
-        names = [" ".join(name.split()) for name in (row["collection"], row["room"]) if name]
-        room_of[file] = spellings.setdefault(tuple(map(name_key, names)), "/".join(names))
+        if row["physical_room"]:
+            place = spelling(row["collection"], row["physical_room"])
+            room_of[file] = spelling(place + PLACE_MARK + row["room"])
+        else:
+            room_of[file] = spelling(row["collection"], row["room"])
     return room_of
