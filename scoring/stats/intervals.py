@@ -22,6 +22,7 @@ THIN_READERS = 8
 WINDOWS_PER_MIN = 300
 # The last bits depend on the order of summing.
 DECIMALS = 9
+_SHAPES = {"db": "mean", "score": "mean", "windows_per_min": "share"}
 _TAIL = ALPHA / 2
 _NORMAL_QUANTILE = float(special.ndtri(1 - _TAIL))
 
@@ -71,7 +72,7 @@ def reader_matrix(readers_by_item: Sequence[Iterable[str]]) -> sparse.csr_array:
 
 def pool(table: TallyTable, units: Sequence[str]) -> list[Estimate]:
     """An estimate per column. `units` are the catalogue's, and choose the interval's shape."""
-    unit, ceiling = _as_shares(units)
+    unit, ceiling = _shapes(units)
     table = replace(table, denominators=table.denominators * ceiling)
     with np.errstate(divide="ignore", invalid="ignore"):
         support = _support(table)
@@ -81,7 +82,7 @@ def pool(table: TallyTable, units: Sequence[str]) -> list[Estimate]:
         # The beta and gamma intervals take the variance as known, so it is widened as Student's t would widen them.
         widened = variance * (quantile / _NORMAL_QUANTILE) ** 2
         bounds = np.select(
-            [unit == "share", unit == "db"],
+            [unit == "share", unit == "mean"],
             [_share_bounds(value, widened, support), value + np.outer([-1, 1], quantile * np.sqrt(variance))],
             _rate_bounds(value, widened, support, per_minute=unit == "per_min"),
         )
@@ -90,7 +91,7 @@ def pool(table: TallyTable, units: Sequence[str]) -> list[Estimate]:
 
 def difference(a: TallyTable, b: TallyTable, units: Sequence[str]) -> tuple[list[Estimate], Floats]:
     """B minus A per column, and the two-sided p-values (NaN where undefined). Both must define the same tallies."""
-    unit, ceiling = _as_shares(units)
+    unit, ceiling = _shapes(units)
     a, b = (replace(table, denominators=table.denominators * ceiling) for table in (a, b))
     with np.errstate(divide="ignore", invalid="ignore"):
         support = _support(a)
@@ -101,7 +102,7 @@ def difference(a: TallyTable, b: TallyTable, units: Sequence[str]) -> tuple[list
         exposure = np.where(unit == "per_min", support.total, support.trials + 2)
         shrink = np.where(unit == "share", support.trials / exposure, 1.0)
         centre = value * shrink
-        error = np.sqrt(variance * shrink**2 + np.where(unit == "db", 0.0, 2 / exposure**2))
+        error = np.sqrt(variance * shrink**2 + np.where(unit == "mean", 0.0, 2 / exposure**2))
         bounds = centre + np.outer([-1, 1], special.stdtrit(support.freedom, 1 - _TAIL) * error)
         bounds = np.where(unit == "share", bounds.clip(-1, 1), bounds)
         p_values = 2 * special.stdtr(support.freedom, -np.abs(centre) / np.maximum(error, 1e-9))
@@ -148,10 +149,10 @@ class _Shifts:
     item: Floats
 
 
-def _as_shares(units: Sequence[str]) -> tuple[NDArray[np.str_], Floats]:
-    """A count of 200 ms windows a minute has a ceiling, so it is worked out as a share of that."""
+def _shapes(units: Sequence[str]) -> tuple[NDArray[np.str_], Floats]:
+    """Each column's shape of interval, and its scale. Windows a minute have a ceiling, and are a share of that."""
     windows = np.array(units) == "windows_per_min"
-    return np.where(windows, "share", units), np.where(windows, WINDOWS_PER_MIN, 1.0)
+    return np.array([_SHAPES.get(unit, unit) for unit in units]), np.where(windows, WINDOWS_PER_MIN, 1.0)
 
 
 def _support(table: TallyTable) -> _Support:

@@ -38,9 +38,10 @@ def test_paired_intervals_cover_a_difference_that_varies_by_reader(readers):
     assert 0.93 <= np.mean([cell.low <= 1 <= cell.high for cell in cells]) <= 0.99
 
 
-def test_without_readers_a_mean_has_students_interval():
+@pytest.mark.parametrize("unit", ["db", "score"])
+def test_without_readers_a_mean_has_students_interval(unit):
     values = [3.0, 9.5, -1.0, 4.0, 7.25]
-    [cell] = pool(column(values), ["db"])
+    [cell] = pool(column(values), [unit])
     expected = stats.ttest_1samp(values, 0).confidence_interval()
     assert (cell.low, cell.high) == pytest.approx(tuple(expected))
     assert (cell.n, cell.readers, cell.thin) == (5, None, True)
