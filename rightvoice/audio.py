@@ -5,6 +5,9 @@ Inside the package audio is mono float32 at 16 kHz, with full scale at 1. Levels
 
 import hashlib
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +46,36 @@ def amplitude(gain_db: float) -> float:
 def resample(samples: Samples, from_rate: int, to_rate: int = SAMPLE_RATE) -> Samples:
     """Change the rate without delay."""
     return samples if from_rate == to_rate else soxr.resample(np.ascontiguousarray(samples), from_rate, to_rate)
+
+
+def resample_output(samples: Samples, from_rate: int, to_rate: int = SAMPLE_RATE) -> Samples:
+    """As `resample`, for audio on its way to or from a system that works above 16 kHz: it keeps the top of the band.
+
+    soxr fades out from 7.3 kHz, and the system would be charged for that. Here soxr only goes to or from 32 kHz, and
+    the last octave is crossed with a filter whose round trip is flat up to 8 kHz. It looks 4 ms ahead each way.
+    """
+    if from_rate == to_rate or min(from_rate, to_rate) != SAMPLE_RATE or not len(samples):
+        return resample(samples, from_rate, to_rate)
+    even, odd = _octave_filter()
+    if from_rate == SAMPLE_RATE:
+        doubled = np.stack([_centred(samples, even), _centred(samples, odd, early=1)], axis=1).ravel()
+        return resample(doubled, 2 * SAMPLE_RATE, to_rate)
+    doubled = resample(samples, from_rate, 2 * SAMPLE_RATE)
+    doubled = fit_length(doubled, max(2, len(doubled) + len(doubled) % 2))
+    return (_centred(doubled[::2], even) + _centred(doubled[1::2], odd)) / 2
+
+
+@cache
+def _octave_filter() -> tuple[Samples, Samples]:
+    """The two phases of a low-pass at 32 kHz. At 8 kHz it is 3 dB down, and the image gives that back."""
+    times = np.arange(-128, 129)
+    taps = np.sinc(times * 8_065.75 / SAMPLE_RATE) * np.kaiser(len(times), 9.0)
+    taps = (2 * taps / taps.sum()).astype(np.float32)
+    return taps[::2], taps[1::2]
+
+
+def _centred(samples: Samples, taps: Samples, early: int = 0) -> Samples:
+    return np.convolve(samples, taps)[(len(taps) - 1) // 2 + early :][: len(samples)]
 
 
 def fit_length(samples: Samples, length: int) -> Samples:
@@ -84,14 +117,32 @@ def read_frames(file: soundfile.SoundFile, frames: int = -1) -> Samples:
     return file.read(frames, dtype="float32", always_2d=True)
 
 
-def read_channels(path: Path) -> tuple[Samples, int]:
-    """A file as it is: frames by channels, and its rate."""
+@contextmanager
+def _open_audio(path: Path) -> Iterator[soundfile.SoundFile]:
     try:
         with soundfile.SoundFile(path) as file:
-            return read_frames(file), file.samplerate
+            yield file
     except (soundfile.SoundFileError, OSError) as error:
         cause = f"it cannot be read as audio ({error})" if path.exists() else "the file is missing"
         raise RightVoiceError(path, cause, "Restore or replace it") from None
+
+
+def read_channels(path: Path) -> tuple[Samples, int]:
+    """A file as it is: frames by channels, and its rate."""
+    with _open_audio(path) as file:
+        return read_frames(file), file.samplerate
+
+
+def read_pcm(path: Path) -> Pcm | None:
+    """`None` unless the file holds exactly 16-bit values, mono at 16 kHz, in whatever format."""
+    with _open_audio(path) as file:
+        if (file.samplerate, file.channels) != (SAMPLE_RATE, 1):
+            return None
+        if file.subtype == "PCM_16":
+            return file.read(dtype="int16")
+        samples = file.read(dtype="float32")
+    pcm = to_pcm(np.nan_to_num(samples).clip(-1, 1))
+    return pcm if np.array_equal(from_pcm(pcm), samples) else None
 
 
 def read_audio(path: Path) -> Samples:

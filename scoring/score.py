@@ -23,7 +23,6 @@ from rightvoice.scoring.calibration import Calibration, check_calibration, estim
 from rightvoice.scoring.calibration_evidence import Evidence
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.check import Inventory, check_contents, take_inventory, worth_starting
-from rightvoice.scoring.outputs.digest_memo import DigestMemo
 from rightvoice.scoring.outputs.find import FolderOutputs, FunctionOutputs, OutputFile, Outputs
 from rightvoice.scoring.outputs.read import file_digest
 from rightvoice.scoring.publish import Draft, publish
@@ -33,6 +32,7 @@ from rightvoice.scoring.store.records import SCORER_VERSION, SCORES_FORMAT_VERSI
 from rightvoice.scoring.tasks import Task, find_evidence, score_task
 from rightvoice.scoring.words.setup import WordSetup, set_up_words
 from rightvoice.system_info import CONTROL_NAMES, SystemInfo
+from rightvoice.util.digest_memo import DigestMemo
 from rightvoice.util.files import digest, read_json, write_json
 from rightvoice.util.jobs import Workers
 from rightvoice.util.progress import notify, progress_bar

@@ -5,11 +5,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from rightvoice.audio import Samples, read_audio, speech_level_db
+from rightvoice.audio import Pcm, Samples, from_pcm, pcm_hash, read_audio, read_pcm, speech_level_db
 from rightvoice.dataset.codecs import NARROWBAND_RATE, codec_named
 from rightvoice.dataset.manifest import BuildInfo, Kind, Row, Swap, Turn
+from rightvoice.errors import RightVoiceError
+from rightvoice.util.digest_memo import Stamp, stamp_of
 
 STEMS = ("mixture", "sample", "target", "partner", "others", "target_early", "bystander", "background")
+MEND_STEM = "Delete it and run the same `rightvoice build` command again; `rightvoice verify` lists every such file"
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Item:
     buckets: Mapping[str, str] = field(hash=False)
     folder: Path
     row: Row | None = field(default=None, repr=False, hash=False)
+    # Of the files as they were when they matched the manifest. While these hold, reading need not hash them again.
+    _stamps: Mapping[str, Stamp] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def swap(self) -> Swap | None:
@@ -69,8 +74,15 @@ class Item:
         return f"{stem}.wav" in self.row.hashes if self.row else self.path(stem).is_file()
 
     def audio(self, stem: str) -> Samples:
-        """One of `stems`, as mono float32 at 16 kHz."""
-        return read_audio(self.path(stem))
+        """One of `stems`, as mono float32 at 16 kHz. A file whose samples are not the manifest's is refused."""
+        return from_pcm(self._checked_pcm(stem)) if self.hashes.get(stem) else read_audio(self.path(stem))
+
+    def _checked_pcm(self, stem: str) -> Pcm:
+        path, stamp = self.path(stem), self._stamps.get(stem)
+        pcm = read_pcm(path)
+        if pcm is not None and ((stamp and stamp == stamp_of(path)) or pcm_hash(pcm) == self.hashes[stem]):
+            return pcm
+        raise RightVoiceError(path, "its samples differ from the manifest's: it was changed or cut short", MEND_STEM)
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ import msgspec
 from rightvoice.audio import SAMPLE_RATE
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError, name_some
-from rightvoice.scoring.outputs.digest_memo import DigestMemo, stamp_of
 from rightvoice.scoring.outputs.find import FolderOutputs, Found, OutputFile, Source, find_outputs
 from rightvoice.scoring.outputs.read import Decoded, check_header, file_digest
 from rightvoice.scoring.store.records import ItemScore
 from rightvoice.system_info import SYSTEM_INFO, SystemInfo
+from rightvoice.util.digest_memo import DigestMemo, stamp_of
 from rightvoice.util.files import read_json
 from rightvoice.util.jobs import Workers
 

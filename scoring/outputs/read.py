@@ -9,7 +9,7 @@ import numpy as np
 import soundfile
 import xxhash
 
-from rightvoice.audio import SAMPLE_RATE, Samples, as_samples, read_frames, resample
+from rightvoice.audio import SAMPLE_RATE, Samples, as_samples, read_frames, resample_output
 from rightvoice.dataset.items import Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.outputs.wav_layout import read_layout
@@ -33,7 +33,7 @@ class Decoded:
     sample_rate: int = SAMPLE_RATE
 
     def at_16k(self) -> Samples:
-        return resample(self.samples, self.sample_rate) if len(self.samples) else self.samples
+        return resample_output(self.samples, self.sample_rate) if len(self.samples) else self.samples
 
 
 def file_digest(path: Path) -> str:

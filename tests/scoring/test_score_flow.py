@@ -17,11 +17,12 @@ from rightvoice.scoring import tasks
 from rightvoice.scoring.calibration import apply_calibration
 from rightvoice.scoring.item_score import score_array
 from rightvoice.scoring.options import ScoreOptions
-from rightvoice.scoring.outputs import check, digest_memo
+from rightvoice.scoring.outputs import check
 from rightvoice.scoring.outputs.find import FolderOutputs, FunctionOutputs
 from rightvoice.scoring.outputs.read import read_output
 from rightvoice.scoring.score import score_system
 from rightvoice.scoring.store import folders
+from rightvoice.util import digest_memo
 from rightvoice.util.jobs import Shard, Workers
 
 
