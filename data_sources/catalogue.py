@@ -1,6 +1,7 @@
 """The published corpora whose layouts are recognised. Naming them imports nothing, so `--help` can list them."""
 
 import importlib
+from collections.abc import Collection
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Literal
@@ -12,7 +13,8 @@ from rightvoice.data_sources.corpus import Corpus
 class Layout:
     """`corpora/<module>.py` has `load(folder, files)`, which returns `None` for a folder in another layout.
 
-    With a `fetch_key`, it also has the `CORPUS` that `rightvoice fetch` downloads under that name.
+    With a `fetch_key`, it also has the `CORPUS` that `rightvoice fetch` downloads under that name, and may have a
+    `TRAINING` corpus that takes its place in training data.
     """
 
     module: str
@@ -33,5 +35,6 @@ LAYOUTS = (
 FETCH_KEYS = tuple(layout.fetch_key for layout in LAYOUTS if layout.fetch_key)
 
 
-def fetchable() -> list[Corpus]:
-    return [layout.imported().CORPUS for layout in LAYOUTS if layout.fetch_key]
+def fetchable(keys: Collection[str] = FETCH_KEYS, *, training: bool = False) -> list[Corpus]:
+    modules = [layout.imported() for layout in LAYOUTS if layout.fetch_key in keys]
+    return [getattr(module, "TRAINING", module.CORPUS) if training else module.CORPUS for module in modules]

@@ -7,13 +7,21 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Archive:
-    """`checksum` is `md5:<hex>` or `sha256:<hex>`. A size that is not exact serves only the estimates."""
+    """`checksum` is `md5:<hex>` or `sha256:<hex>`. A size that is not exact serves only the estimates.
+
+    `other_urls` are the publisher's own mirrors. `other_checksums` are other packings of the same content.
+    """
 
     name: str
     url: str
     checksum: str
     size_bytes: int
     size_is_exact: bool = True
+    other_urls: tuple[str, ...] = ()
+    other_checksums: tuple[str, ...] = ()
+
+    def accepts(self, checksum: str | None) -> bool:
+        return checksum in (self.checksum, *self.other_checksums)
 
 
 @dataclass(frozen=True)

@@ -28,8 +28,15 @@ def load_sources(
     need_rooms: bool,
     need_noise: bool,
     assume_yes: bool,
+    training: bool = False,
 ) -> Sources:
-    """Each path is a folder or an archive. `None` stands for the official corpus, which is fetched if it must be."""
+    """Each path is a folder or an archive. `None` stands for the official corpus, which is fetched if it must be.
+
+    For `training`, the official speech and noise are the parts that the benchmark never uses. The official meetings and
+    rooms have no such part.
+    """
+    speech_corpus = libritts_r.TRAINING if training else libritts_r.CORPUS
+    noise_corpus = fsd50k.TRAINING if training else fsd50k.CORPUS
     # The user's own sources come first, so that a mistake in one shows before a long download and not after it.
     own_speech = load_speech(speech) if speech else None
     own_timelines = load_timelines(timelines) if timelines else None
@@ -37,16 +44,16 @@ def load_sources(
     own_noise = load_noise(noise) if noise and need_noise else None
     official = [
         (ami.CORPUS, not timelines),
-        (libritts_r.CORPUS, not speech),
-        (fsd50k.CORPUS, need_noise and not noise),
+        (speech_corpus, not speech),
+        (noise_corpus, need_noise and not noise),
         (reverbdb.CORPUS, need_rooms and not rooms),
     ]
     fetch([corpus for corpus, wanted in official if wanted], assume_yes=assume_yes)
     return Sources(
-        own_speech or load_speech(official_folder(libritts_r.CORPUS)),
+        own_speech or load_speech(official_folder(speech_corpus)),
         own_timelines or load_timelines(official_folder(ami.CORPUS)),
         own_rooms or (load_rooms(official_folder(reverbdb.CORPUS)) if need_rooms else None),
-        own_noise or (load_noise(official_folder(fsd50k.CORPUS)) if need_noise else None),
+        own_noise or (load_noise(official_folder(noise_corpus)) if need_noise else None),
     )
 
 

@@ -60,20 +60,22 @@ DEV_AUDIO = (
     _archive("dev_audio.z05", PIECE_BYTES, "81356521aa159accd3c35de22da28c7f"),
     _archive("dev_audio.zip", 2_306_663_327, "c480d119b8f7a7e32fdb58f3ea4d6c5a"),
 )
+TABLES = (
+    Part((_archive("ground_truth.zip", 334_701, "ca27382c195e37d2269c4c866dd73485"),), 13.0, tables=True),
+    Part((_archive("metadata.zip", 6_700_838, "b9ea0c829a411c1d42adb9da539ed237"),), 6.0, tables=True),
+)
 CORPUS = Corpus(
     "fsd50k",
     "FSD50K eval",
     "--noise",
     CLIP,
-    (
-        Part((_archive("ground_truth.zip", 334_701, "ca27382c195e37d2269c4c866dd73485"),), 13.0, tables=True),
-        Part((_archive("metadata.zip", 6_700_838, "b9ea0c829a411c1d42adb9da539ed237"),), 6.0, tables=True),
-        Part(EVAL_AUDIO, 1.43),
-    ),
+    (*TABLES, Part(EVAL_AUDIO, 1.43)),
     # The dev clips, if fetched too, are no part of the benchmark.
     subfolder="FSD50K.eval_audio",
 )
-WITH_DEV = replace(CORPUS, title="FSD50K eval and dev", parts=(*CORPUS.parts, Part(DEV_AUDIO, 1.4)), subfolder="")
+DEV = Part(DEV_AUDIO, 1.4)
+WITH_DEV = replace(CORPUS, title="FSD50K eval and dev", parts=(*CORPUS.parts, DEV), subfolder="")
+TRAINING = replace(CORPUS, title="FSD50K dev", parts=(*TABLES, DEV), subfolder="FSD50K.dev_audio")
 
 
 class ClipInfo(msgspec.Struct, frozen=True):

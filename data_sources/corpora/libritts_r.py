@@ -1,4 +1,4 @@
-"""LibriTTS-R's dev and test readers, without the utterances whose restoration failed."""
+"""LibriTTS-R's readers, without the utterances whose restoration failed."""
 
 import re
 from collections.abc import Sequence
@@ -17,26 +17,52 @@ UTTERANCE = re.compile(
 UTTERANCE_ID = re.compile(r"\d+_\d+_\d{6}_\d{6}")
 FAILED = "libritts_r_failed_speech_restoration_examples"
 FAILED_LIST = "_bad_sample_list.txt"
+OPENSLR_HOSTS = ("www.openslr.org", "openslr.trmal.net", "openslr.elda.org")
 
 
-def _part(stem: str, md5: str, about_bytes: int, *, tables: bool = False) -> Part:
-    url = f"https://www.openslr.org/resources/141/{stem}.tar.gz"
-    archive = Archive(f"{stem}.tar.gz", url, f"md5:{md5}", about_bytes, size_is_exact=False)
+def _part(stem: str, md5: str, about_bytes: int, *other_md5s: str, tables: bool = False) -> Part:
+    name = f"{stem}.tar.gz"
+    url, *other_urls = (f"https://{host}/resources/141/{name}" for host in OPENSLR_HOSTS)
+    archive = Archive(
+        name,
+        url,
+        f"md5:{md5}",
+        about_bytes,
+        size_is_exact=False,
+        other_urls=tuple(other_urls),
+        other_checksums=tuple(f"md5:{other}" for other in other_md5s),
+    )
     return Part((archive,), 6.0 if tables else 1.3, tables=tables)
 
 
+TABLES = (
+    # openslr.elda.org serves another doc.tar.gz, with the same tables of readers.
+    _part("doc", "dad90f1b357625ce93d695b930977f7f", 318_000, "d39d343743b31ac5d70eadea6987ee67", tables=True),
+    _part(FAILED, "43b616c18f317893cdf113af4d968de8", 106_000, tables=True),
+)
 CORPUS = Corpus(
     "libritts-r",
     "LibriTTS-R dev and test",
     "--speech",
     UTTERANCE,
     (
-        _part("doc", "dad90f1b357625ce93d695b930977f7f", 318_000, tables=True),
-        _part(FAILED, "43b616c18f317893cdf113af4d968de8", 106_000, tables=True),
+        *TABLES,
         _part("dev_clean", "2c1f5312914890634cc2d15783032ff3", 1_300_000_000),
         _part("dev_other", "62d3a80ad8a282b6f31b3904f0507e4f", 975_000_000),
         _part("test_clean", "4d373d453eb96c0691e598061bbafab7", 1_200_000_000),
         _part("test_other", "dbc0959d8bdb6d52200595cabc9995ae", 1_000_000_000),
+    ),
+)
+# Its own key gives it its own folder: a build uses every reader of the tree it is given.
+TRAINING = replace(
+    CORPUS,
+    key="libritts-r-train",
+    title="LibriTTS-R train",
+    parts=(
+        *TABLES,
+        _part("train_clean_100", "6df668d8f5f33e70876bfa33862ad02b", 8_100_000_000),
+        _part("train_clean_360", "382eb3e64394b3da6a559f864339b22c", 29_000_000_000),
+        _part("train_other_500", "a37a8e9f4fe79d20601639bf23d1add8", 46_800_000_000),
     ),
 )
 

@@ -20,7 +20,7 @@ RIR_FILE = re.compile(
 RECORDING = re.compile(r"(.*/)?MicID\d+/SpkID\d+[^/]*/\d+/(?!RIR/).*(?<!\.txt)")
 ARCHIVE = Archive(
     "BUT_ReverbDB_rel_19_06_RIR-Only.tgz",
-    "http://merlin.fit.vutbr.cz/ReverbDB/BUT_ReverbDB_rel_19_06_RIR-Only.tgz",
+    "https://merlin.fit.vutbr.cz/ReverbDB/BUT_ReverbDB_rel_19_06_RIR-Only.tgz",
     "sha256:d0d14cdd626b4b05401027c5a774b4f24369f4ea38f57480c6fc6e04e9f3f5b5",
     9_308_593_693,
 )

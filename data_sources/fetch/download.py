@@ -2,8 +2,10 @@
 
 import hashlib
 import re
+from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from time import sleep
@@ -27,12 +29,29 @@ ELSEWHERE = "get the file another way and pass its folder to `rightvoice fetch -
 _certificates = cache(httpx.create_ssl_context)
 
 
+class NotServed(RightVoiceError):
+    """An address did not give the archive. Another may."""
+
+
 class _Broken(Exception):
     """A failure that another try may not meet."""
 
     def __init__(self, cause: str, wait_s: int = 0) -> None:
         super().__init__(cause)
         self.wait_s = wait_s
+
+
+def download_whole(archive: Archive) -> None:
+    """Leave the verified archive at its partial path, from the first of its addresses that serves it."""
+    urls = [archive.url, *archive.other_urls]
+    while True:
+        try:
+            deque(download(replace(archive, url=urls.pop(0))), maxlen=0)
+            return
+        except NotServed as failure:
+            if not urls:
+                raise
+            notify(f"{failure.subject}: {failure.cause}. Trying {urls[0]}.")
 
 
 def download(archive: Archive, *, save: bool = True) -> Generator[bytes, None, None]:
@@ -48,7 +67,7 @@ def download(archive: Archive, *, save: bool = True) -> Generator[bytes, None, N
             checksum.update(chunk)
             offset += len(chunk)
             yield chunk
-    if f"{checksum.name}:{checksum.hexdigest()}" != archive.checksum:
+    if not archive.accepts(f"{checksum.name}:{checksum.hexdigest()}"):
         bar = progress_bar(archive.name, max(archive.size_bytes - offset, 0), "B")
         with bar, partial.open("ab", buffering=0) if save else nullcontext() as saved:
             for chunk in _with_retries(archive, offset):
@@ -58,9 +77,9 @@ def download(archive: Archive, *, save: bool = True) -> Generator[bytes, None, N
                 checksum.update(chunk)
                 bar.update(len(chunk))
                 yield chunk
-    if (found := f"{checksum.name}:{checksum.hexdigest()}") != archive.checksum:
+    if not archive.accepts(found := f"{checksum.name}:{checksum.hexdigest()}"):
         remove(partial)  # the bytes are not the archive's, so there is nothing to resume from
-        raise RightVoiceError(
+        raise NotServed(
             public_url(archive),
             f"its checksum is {found}, not {archive.checksum}, so the download was discarded",
             f"Run the command again; if that ends the same way, {ELSEWHERE}",
@@ -72,7 +91,7 @@ def verify(archive: Archive, path: Path) -> None:
     checksum = hashlib.new(archive.checksum.partition(":")[0], usedforsecurity=False)
     for chunk in _read(path, f"Checking {archive.name}"):
         checksum.update(chunk)
-    if (found := f"{checksum.name}:{checksum.hexdigest()}") != archive.checksum:
+    if not archive.accepts(found := f"{checksum.name}:{checksum.hexdigest()}"):
         raise RightVoiceError(
             path,
             f"its checksum is {found}, not {archive.checksum}: it is cut short, damaged or another release",
@@ -114,7 +133,7 @@ def _with_retries(archive: Archive, offset: int) -> Iterator[bytes]:
                 return
             except _Broken as broken:
                 if failures == len(RETRY_WAITS_S):
-                    raise RightVoiceError(
+                    raise NotServed(
                         public_url(archive),
                         f"{failures + 1} tries in a row failed ({broken})",
                         f"Run the command again to go on, or {ELSEWHERE}",
@@ -141,7 +160,7 @@ def _request(client: httpx.Client, archive: Archive, offset: int) -> Iterator[by
                 if total is not None and position > total:
                     return
     except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.TooManyRedirects) as error:
-        raise RightVoiceError(public_url(archive), f"it leads to no file ({error})", ELSEWHERE.capitalize()) from None
+        raise NotServed(public_url(archive), f"it leads to no file ({error})", ELSEWHERE.capitalize()) from None
     except httpx.RequestError as error:
         raise _Broken(str(error).rstrip(".") or type(error).__name__) from None
     if total is not None and position < total:
@@ -162,13 +181,13 @@ def _extent(response: httpx.Response, archive: Archive, offset: int) -> tuple[in
             raise _Broken("the server sent another range than the one asked for")
         start, size = int(span[1]), span[2]
     else:
-        raise RightVoiceError(public_url(archive), status, ELSEWHERE.capitalize())
+        raise NotServed(public_url(archive), status, ELSEWHERE.capitalize())
     total = int(size) if size.isdecimal() else None
     # A sign-in page in the archive's place must not cost what has been downloaded so far.
     if response.headers.get("Content-Type", "").startswith("text/html"):
-        raise RightVoiceError(public_url(archive), "the server sent a web page, not the file", ELSEWHERE.capitalize())
+        raise NotServed(public_url(archive), "the server sent a web page, not the file", ELSEWHERE.capitalize())
     if archive.size_is_exact and total not in (None, archive.size_bytes):
-        raise RightVoiceError(
+        raise NotServed(
             public_url(archive), f"it has {total:,} bytes, not {archive.size_bytes:,}", ELSEWHERE.capitalize()
         )
     return start, archive.size_bytes if archive.size_is_exact else total

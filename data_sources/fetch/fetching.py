@@ -12,10 +12,9 @@ import click
 from tqdm import tqdm
 
 from rightvoice.data_sources.catalogue import fetchable
-from rightvoice.data_sources.corpora import fsd50k
 from rightvoice.data_sources.corpus import Archive, Corpus, Part
 from rightvoice.data_sources.fetch import cache
-from rightvoice.data_sources.fetch.download import download, public_url, verify
+from rightvoice.data_sources.fetch.download import download, download_whole, public_url, verify
 from rightvoice.data_sources.fetch.mirror import find_mirror, is_address
 from rightvoice.data_sources.fetch.unpack import BadArchive, unpack, unpack_tar, unpacking
 from rightvoice.data_sources.folders import list_files
@@ -24,7 +23,10 @@ from rightvoice.util.files import remove
 from rightvoice.util.progress import notify
 
 ARCHIVE_NAMES = {
-    archive.name for corpus in (*fetchable(), fsd50k.WITH_DEV) for part in corpus.parts for archive in part.archives
+    archive.name
+    for corpus in (*fetchable(), *fetchable(training=True))
+    for part in corpus.parts
+    for archive in part.archives
 }
 OWN_ARCHIVE_DEPTH = 3
 
@@ -139,7 +141,9 @@ def _show(jobs: Sequence[PartFetch]) -> None:
     for corpus in dict.fromkeys(job.corpus for job in jobs):
         its_jobs = [job for job in jobs if job.corpus == corpus]
         hosts = {public_url(archive).split("/")[2] for job in its_jobs for archive in job.wanted}
-        lines.append(line(corpus.title, its_jobs, ", ".join(sorted(hosts)) or "your archives"))
+        origin = ", ".join(sorted(hosts)) or "your archives"
+        mirrored = any(archive.other_urls for job in its_jobs for archive in job.wanted)
+        lines.append(line(corpus.title, its_jobs, f"{origin} or its mirrors" if mirrored else origin))
     lines.append(line("Total", jobs, ""))
     lines.append(f"{cache.corpora_dir()} needs {show_size(peak_bytes(jobs))} and has {show_size(_free_bytes())} free.")
     notify("\n".join(lines))
@@ -187,8 +191,7 @@ def _run(job: PartFetch, scratch: Path, spare_bytes: int) -> None:
         _stream(job, scratch, save=spare_bytes > 2 * job.download_bytes)
     else:
         for archive in job.wanted:
-            for _ in download(archive):
-                pass
+            download_whole(archive)
         pieces = [job.own.get(archive.name) or cache.partial_path(archive) for archive in job.part.archives]
         with unpacking(job.own.get(job.part.name, job.part.name), scratch, job.corpus.keep) as destination:
             unpack(job.part.name, pieces, destination)
@@ -217,7 +220,7 @@ def _say_if_unofficial(corpus: Corpus) -> None:
     other: list[str] = []
     for part in corpus.parts:
         checksums = cache.read_receipt(corpus, part).checksums
-        other += [archive.name for archive in part.archives if checksums.get(archive.name) != archive.checksum]
+        other += [archive.name for archive in part.archives if not archive.accepts(checksums.get(archive.name))]
     if other:
         notify(
             f"{corpus.title}: {name_some(other, 2)} matched a mirror's checksums, not the official ones, so builds "

@@ -42,6 +42,7 @@ class Mirror(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             checksum,
             file.size_bytes or official.size_bytes,
             bool(file.size_bytes) or (official.size_is_exact and checksum == official.checksum),
+            other_checksums=() if file.checksum else official.other_checksums,
         )
 
 

@@ -23,8 +23,18 @@ from rightvoice.data_sources.catalogue import FETCH_KEYS, fetchable
     help="Get every archive from here, never from the official hosts. [env var: RIGHTVOICE_MIRROR]",
 )
 @click.option("--fsd50k-dev", is_flag=True, help="Also FSD50K's dev audio (18.4 GB more), for use with build --noise.")
+@click.option(
+    "--training",
+    is_flag=True,
+    help="What TrainingSet uses: LibriTTS-R's train subsets and FSD50K's dev clips, in place of the benchmark's.",
+)
 def command(
-    corpora: tuple[str, ...], assume_yes: bool, own_folders: tuple[Path, ...], mirror: str | None, fsd50k_dev: bool
+    corpora: tuple[str, ...],
+    assume_yes: bool,
+    own_folders: tuple[Path, ...],
+    mirror: str | None,
+    fsd50k_dev: bool,
+    training: bool,
 ) -> None:
     """Download, verify and index the official corpora: all four, or those named.
 
@@ -35,9 +45,9 @@ def command(
     from rightvoice.data_sources.fetch.fetching import fetch
     from rightvoice.data_sources.load import official_folder, summary
 
-    chosen = [corpus for corpus in fetchable() if corpus.key in (corpora or FETCH_KEYS)]
+    chosen = fetchable(corpora or FETCH_KEYS, training=training)
     if fsd50k_dev:
-        chosen = [*(corpus for corpus in chosen if corpus != fsd50k.CORPUS), fsd50k.WITH_DEV]
+        chosen = [*(corpus for corpus in chosen if corpus.key != fsd50k.CORPUS.key), fsd50k.WITH_DEV]
     fetch(chosen, assume_yes=assume_yes, own_folders=own_folders, mirror=mirror)
     for corpus in chosen:
         click.echo(f"{corpus.title}: {summary(corpus)}, in {official_folder(corpus)}")

@@ -108,6 +108,28 @@ def test_dev_clips_come_by_flag_and_do_not_change_the_benchmark(cli, mirror, cac
     assert load_noise(cache / "corpora" / "fsd50k").clips[0].file == "FSD50K.dev_audio/201.wav"
 
 
+def test_training_sources_share_no_reader_or_clip_with_the_benchmark_and_leave_it_as_it_is(cli, mirror):
+    cli("fetch", "--yes")
+    benchmark = load()
+    assert "LibriTTS-R train: 3 readers" in cli("fetch", "--training", "--yes").stdout
+    mirror.requests.clear()
+    training = load_sources(None, None, None, None, need_rooms=True, need_noise=True, assume_yes=False, training=True)
+    assert [(reader.id, reader.sex, reader.subset) for reader in training.speech.readers] == [
+        ("31", "male", "train"),
+        ("32", "female", "train"),
+        ("33", "male", "train"),
+    ]
+    assert [clip.file for clip in training.noise.clips] == ["FSD50K.dev_audio/201.wav"]
+    assert (load(), mirror.requests) == (benchmark, [])
+
+
+def test_training_fetches_none_of_the_benchmarks_audio(mirror):
+    load_sources(None, None, None, None, need_rooms=False, need_noise=True, assume_yes=True, training=True)
+    asked = {name for name, _ in mirror.requests}
+    assert {"train_other_500.tar.gz", "FSD50K.dev_audio.z05"} < asked
+    assert not [name for name in asked if name.startswith(("dev_", "test_", "FSD50K.eval"))]
+
+
 def test_a_part_that_lost_a_file_is_fetched_again(cli, mirror, cache):
     whole = cli("fetch", "libritts-r", "--yes").stdout
     shutil.rmtree(cache / "corpora" / "libritts-r" / "LibriTTS_R" / "dev-other" / "13")
@@ -291,7 +313,8 @@ def test_mistakes_in_a_mirror_file_are_named(cli, tmp_path, text, cause):
 
 
 def test_a_mirror_replaces_every_address():
-    corpora = [Mirror("elsewhere").apply(corpus) for corpus in (*fetchable(), fetching.fsd50k.WITH_DEV)]
-    urls = {archive.url for corpus in corpora for part in corpus.parts for archive in part.archives}
+    corpora = [Mirror("elsewhere").apply(corpus) for corpus in (*fetchable(), *fetchable(training=True))]
+    archives = [archive for corpus in corpora for part in corpus.parts for archive in part.archives]
+    urls = {url for archive in archives for url in (archive.url, *archive.other_urls)}
     assert urls == {f"elsewhere/{name}" for name in fetching.ARCHIVE_NAMES}
     assert tuple(corpus.key for corpus in fetchable()) == FETCH_KEYS

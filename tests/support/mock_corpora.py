@@ -31,6 +31,7 @@ EVAL_CLIPS = {
 }
 DEV_CLIPS = {201: ("Fire", CC0, 3, "embers")}
 READERS = {"dev-clean": (11, 12), "dev-other": (13, 14), "test-clean": (21, 22), "test-other": (23, 24)}
+TRAIN_READERS = {"train-clean-100": (31,), "train-clean-360": (32,), "train-other-500": (33,)}
 FAILED_UTTERANCE = "11_100_000001_000000"
 NITE = 'xmlns:nite="http://nite.sourceforge.net/"'
 
@@ -62,9 +63,10 @@ def response(seed):
     return wav(samples)
 
 
-def libritts_r(utterance_s):
+def libritts_r(utterance_s, subsets=READERS):
     """Each archive's files."""
-    rows = [f"{reader}\t{'FM'[reader % 2]}\t{subset}\tReader" for subset in READERS for reader in READERS[subset]]
+    listed = READERS | TRAIN_READERS
+    rows = [f"{reader}\t{'FM'[reader % 2]}\t{subset}\tReader" for subset in listed for reader in listed[subset]]
     failed = "libritts_r_failed_speech_restoration_examples"
     archives = {
         "doc.tar.gz": {
@@ -76,7 +78,7 @@ def libritts_r(utterance_s):
             f"./{failed}/dev-clean_bad_sample_list.txt": f"./dev-clean/11/100/{FAILED_UTTERANCE}.wav\n"
         },
     }
-    for subset, readers in READERS.items():
+    for subset, readers in subsets.items():
         files = archives[f"{subset.replace('-', '_')}.tar.gz"] = {}
         for reader in readers:
             for chapter in (100, 200):
@@ -154,6 +156,7 @@ def official_archives(utterance_s=0.3):
     noise = fsd50k()
     return {
         **{name: tar_gz(files) for name, files in libritts_r(utterance_s).items()},
+        **{name: tar_gz(files) for name, files in libritts_r(0.3, TRAIN_READERS).items()},
         "ami_public_manual_1.6.2.zip": plain_zip(ami()),
         "FSD50K.ground_truth.zip": plain_zip(noise["ground_truth"]),
         "FSD50K.metadata.zip": plain_zip(noise["metadata"]),
