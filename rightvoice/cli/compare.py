@@ -8,9 +8,9 @@ import click
 
 from rightvoice.cli import options
 from rightvoice.errors import RightVoiceError
-from rightvoice.scoring.metrics.catalogue import METRICS
+from rightvoice.scoring.metrics.catalogue import DEFAULT_MARGINS, METRICS
 
-DEFAULTS = ", ".join(f"{key}={metric.margin:g}" for key, metric in METRICS.items() if metric.margin is not None)
+DEFAULTS = ", ".join(f"{key}={margin:g}" for key, margin in DEFAULT_MARGINS.items())
 
 
 @click.command("compare")
@@ -28,6 +28,7 @@ DEFAULTS = ", ".join(f"{key}={metric.margin:g}" for key, metric in METRICS.items
     help=f"The least difference that counts, or `off`. Rates are fractions, or end in %. [default: {DEFAULTS}]",
 )
 @click.option("--allow-mixed", is_flag=True, help="Exit 0 when B is worse in some ways but better in others.")
+@click.option("--no-worse", is_flag=True, help="Exit 0 only if B is shown to be within every margin of A.")
 def command(
     a: str,
     b: str,
@@ -37,12 +38,16 @@ def command(
     as_json: bool,
     margins: tuple[str, ...],
     allow_mixed: bool,
+    no_worse: bool,
 ) -> None:
     """Give a paired verdict on system B against system A.
 
     The verdict is better, worse, mixed or no clear difference. Exit status 1 means that B is worse in some way: the
-    verdict is worse or mixed.
+    verdict is worse or mixed. With --no-worse it also means that these items cannot rule that out.
     """
+    if no_worse and allow_mixed:
+        raise RightVoiceError("--no-worse", "it allows no loss, and --allow-mixed allows one", "Leave one of them out")
+
     from rightvoice.dataset.build_folder import open_build
     from rightvoice.scoring.compare.text import describe
     from rightvoice.scoring.compare.verdict import compare
@@ -52,7 +57,9 @@ def command(
     build = open_build(build_dir)
     root = scores_root(build, scores_dir)
     comparison = compare(build, load_scores(root, a), load_scores(root, b), quick=quick, margins=changes)
-    click.echo(json.dumps(comparison.as_json(), indent=1) if as_json else describe(comparison))
+    click.echo(json.dumps(comparison.as_json(), indent=1) if as_json else describe(comparison, no_worse=no_worse))
+    if no_worse and not comparison.no_worse.shown:
+        sys.exit(1)
     if comparison.verdict == "worse" or (comparison.verdict == "mixed" and not allow_mixed):
         sys.exit(1)
 

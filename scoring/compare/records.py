@@ -12,6 +12,7 @@ COMPARISON_FORMAT_VERSION = 1
 
 Verdict = Literal["better", "worse", "mixed", "no clear difference"]
 Finding = Literal["better", "worse", "unclear"]
+Doubt = Literal["equal", "under_margin", "references_disagree", "chance", "many_tests"]
 
 
 class Difference(Struct, frozen=True, kw_only=True):
@@ -31,6 +32,7 @@ class Difference(Struct, frozen=True, kw_only=True):
     p_value: float | None
     p_adjusted: float | None = None
     finding: Finding | None = None
+    why_unclear: Doubt | None = None
 
 
 Differences = dict[str, Difference]
@@ -45,8 +47,38 @@ class SharedItems(Struct, frozen=True):
     dropped_by_b: tuple[str, ...]
 
 
+class Collapse(Struct, frozen=True):
+    """`metric` is the key of the one that shows the failure."""
+
+    id: str
+    metric: str
+
+
+class Collapses(Struct, frozen=True, kw_only=True):
+    """Of `n` items with the target present, those that fail outright in B alone, and those that do in A alone."""
+
+    collapsed: tuple[Collapse, ...]
+    recovered: tuple[Collapse, ...]
+    n: int
+    margin: float | None
+    p_value: float | None
+    p_adjusted: float | None = None
+    finding: Finding | None = None
+
+    @property
+    def net_rate(self) -> float:
+        return (len(self.collapsed) - len(self.recovered)) / max(self.n, 1)
+
+
+class NoWorse(Struct, frozen=True):
+    """Whether B is shown to be within every margin of A."""
+
+    shown: bool
+    reasons: tuple[str, ...]
+
+
 class Comparison(Struct, frozen=True, kw_only=True):
-    """The verdict is on B against A. `overall` is of clips and swap triples; it and `long` decide."""
+    """The verdict is on B against A. `overall` is of clips and swap triples; it, `long` and `collapses` decide."""
 
     format_version: int = COMPARISON_FORMAT_VERSION
     a: str
@@ -63,6 +95,8 @@ class Comparison(Struct, frozen=True, kw_only=True):
     overall: Differences
     long: Differences | None
     buckets: dict[str, dict[str, Differences]]
+    collapses: Collapses
+    no_worse: NoWorse
 
     def as_json(self) -> dict[str, Any]:
         return msgspec.json.decode(msgspec.json.encode(self))

@@ -1,8 +1,11 @@
 """A comparison for a terminal of 80 columns. The verdict comes last, where a log's reader looks."""
 
+from collections.abc import Sequence
+
 from rightvoice.dataset.buckets import bucket_title, label_title
-from rightvoice.errors import counted
-from rightvoice.scoring.compare.records import Comparison, Differences
+from rightvoice.errors import counted, name_some
+from rightvoice.scoring.compare.findings import FEWEST_ITEMS, SECOND_REFERENCE
+from rightvoice.scoring.compare.records import Collapse, Collapses, Comparison, Difference, Differences
 from rightvoice.scoring.display.numbers import interval, number, quantity
 from rightvoice.scoring.display.terminal import listed, printable, table_lines, wrap
 from rightvoice.scoring.display.wording import THIN, heading, provenance
@@ -10,6 +13,19 @@ from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.stats.intervals import Estimate
 
 MOST_BUCKET_FINDINGS = 8
+MOST_COLLAPSES = 24
+_DOUBTS = {
+    "under_margin": "The difference is smaller than its margin",
+    "chance": "The difference varies so much between items that it may be chance",
+    "many_tests": "It would count alone, but may be chance among this many tests",
+    "references_disagree": "The captured and the early target disagree, as when a system removes reverberation",
+}
+_FAILURES = {
+    "confusion_rate": "Wrong speaker",
+    "muted_rate": "Muted",
+    "selectivity_db": "Selectivity lost",
+    "si_sdr": "SI-SDR lost",
+}
 _VERDICTS = {
     "better": "better. {b} is better than {a}.",
     "worse": "worse. {b} is worse than {a}.",
@@ -18,7 +34,7 @@ _VERDICTS = {
 }
 
 
-def describe(comparison: Comparison) -> str:
+def describe(comparison: Comparison, *, no_worse: bool = False) -> str:
     build = comparison.build
     opening = [
         *provenance(build, [comparison.recogniser] if comparison.recogniser else []),
@@ -30,6 +46,8 @@ def describe(comparison: Comparison) -> str:
         _table("Clips", comparison.overall, comparison),
         _table("Long files", comparison.long or {}, comparison),
         wrap(f"*{THIN} Intervals are each metric's own; findings allow for all that are tested, and for the margins."),
+        _why_unclear(comparison),
+        _collapses(comparison.collapses),
         _bucket_findings(comparison),
         listed("Warnings", comparison.warnings),
         f"Signature: {printable(comparison.signature)}",
@@ -37,25 +55,70 @@ def describe(comparison: Comparison) -> str:
             wrap("Verdict: " + _VERDICTS[comparison.verdict].format(a=comparison.a, b=comparison.b)), comparison.reasons
         ),
     ]
+    if no_worse:
+        blocks.append(
+            listed(f"No worse: {'' if comparison.no_worse.shown else 'not '}shown.", comparison.no_worse.reasons)
+        )
     return "\n\n".join(block for block in blocks if block)
 
 
 def _table(title: str, table: Differences, comparison: Comparison) -> str:
+    shown = [
+        (key, table[key])
+        for deciding in comparison.margins
+        for key in (deciding, SECOND_REFERENCE.get(deciding))
+        if key in table and table[key].n
+    ]
     rows = [
         (
-            heading(key),
+            heading(key) if key in comparison.margins else "  against the early target",
             number(key, cell.a),
             number(key, cell.b),
             number(key, cell.value, signed=True),
             interval(key, Estimate(cell.value, cell.low, cell.high), ".."),
             f"{cell.n}{'*' if cell.thin else ' '}",
-            cell.finding or "too few",
+            _finding(cell) if key in comparison.margins else "",
         )
-        for key, cell in table.items()
-        if key in comparison.margins and cell.n
+        for key, cell in shown
     ]
     header = (title, "A", "B", "B - A", "95% interval", "n ", "B is")
     return "\n".join(table_lines([header, *rows])) if rows else ""
+
+
+def _finding(cell: Difference) -> str:
+    return "equal" if cell.value == 0 and cell.why_unclear in ("equal", None) else cell.finding or "too few"
+
+
+def _why_unclear(comparison: Comparison) -> str:
+    titles: dict[str, list[str]] = {}
+    for where, table in (("", comparison.overall), (" on long files", comparison.long or {})):
+        for key, cell in table.items():
+            if key in comparison.margins and cell.n and _finding(cell) in ("unclear", "too few"):
+                why = _DOUBTS.get(cell.why_unclear or "", f"Too few items, as a test needs {FEWEST_ITEMS}")
+                titles.setdefault(why, []).append(METRICS[key].title + where)
+    return listed("Why unclear", (f"{why}: {'; '.join(which)}." for why, which in titles.items()))
+
+
+def _collapses(found: Collapses) -> str:
+    if not found.collapsed and not found.recovered:
+        return ""
+    if found.margin is None:
+        finding = "That was not tested."
+    elif found.finding in ("better", "worse"):
+        finding = f"B is {found.finding}."
+    else:
+        finding = f"That {'is under the margin' if abs(found.net_rate) < found.margin else 'may be chance'}."
+    title = (
+        f"Collapsed: {len(found.collapsed)} of {counted(found.n, 'item')} failed outright in B alone, and "
+        f"{len(found.recovered)} in A alone. {finding}"
+    )
+    return listed(wrap(title), _by_failure(found.collapsed)) or wrap(title)
+
+
+def _by_failure(collapsed: Sequence[Collapse]) -> list[str]:
+    ids = {title: [one.id for one in collapsed if one.metric == key] for key, title in _FAILURES.items()}
+    sentences = [f"{title}: {name_some(own, MOST_COLLAPSES)}." for title, own in ids.items() if own]
+    return [*sentences, "`rightvoice listen --item ID` plays one, and --json has them all."] if sentences else []
 
 
 def _bucket_findings(comparison: Comparison) -> str:

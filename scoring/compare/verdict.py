@@ -1,21 +1,42 @@
 """A paired verdict on one system against another.
 
 A metric is better or worse when its difference reaches its margin and survives Holm's correction. The deciding metrics
-on clips and on long files are one family of tests, and give the verdict. All buckets are another, and only inform.
+on clips and on long files, and the count of collapsed items, are one family of tests, and give the verdict. All buckets
+are another, and only inform.
 """
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from rightvoice.dataset.items import Build
 from rightvoice.errors import RightVoiceError, counted, name_some
-from rightvoice.scoring.compare.records import Comparison, Difference, Differences, Finding, SharedItems, Verdict
+from rightvoice.scoring.compare.collapses import find_collapses, judged
+from rightvoice.scoring.compare.findings import FEWEST_ITEMS, Margins, gain, judge
+from rightvoice.scoring.compare.no_worse import no_worse
+from rightvoice.scoring.compare.records import (
+    Collapses,
+    Comparison,
+    Difference,
+    Differences,
+    Finding,
+    SharedItems,
+    Verdict,
+)
 from rightvoice.scoring.display.numbers import quantity
-from rightvoice.scoring.metrics.catalogue import METRICS
-from rightvoice.scoring.stats.coverage import Coverage, cite, coverage, differences, own_notes, scope_of
-from rightvoice.scoring.stats.intervals import ALPHA, TallyTable, difference, holm
+from rightvoice.scoring.metrics.catalogue import COLLAPSE_KEY, DEFAULT_MARGINS, METRICS
+from rightvoice.scoring.stats.coverage import (
+    Coverage,
+    cite,
+    coverage,
+    differences,
+    own_notes,
+    rescoring,
+    said_once,
+    scope_of,
+)
+from rightvoice.scoring.stats.intervals import TallyTable, difference
 from rightvoice.scoring.stats.summary import summarise_build
 from rightvoice.scoring.stats.units import (
     KEYS,
@@ -29,17 +50,13 @@ from rightvoice.scoring.stats.units import (
 )
 from rightvoice.scoring.store.records import Scores
 
-DEFAULT_MARGINS = {key: metric.margin for key, metric in METRICS.items() if metric.margin is not None}
-FEWEST_ITEMS = 5
-
-Margins = Mapping[str, float]
-
 
 def compare(
     build: Build, a: Scores, b: Scores, *, quick: bool = False, margins: Mapping[str, float | None] | None = None
 ) -> Comparison:
     """B against A on the items both have. `margins` change the defaults by key; `None` stops a metric from deciding."""
     deciding = _margins(margins or {})
+    collapse_margin = deciding.pop(COLLAPSE_KEY, None)
     _require_alike(build, a, b)
     quick = quick or "quick" in (a.run.scope, b.run.scope)
     run_a, run_b = coverage(build, a, quick=quick), coverage(build, b, quick=quick)
@@ -59,22 +76,27 @@ def compare(
     has_a, has_b = table_a.denominators > 0, table_b.denominators > 0
     paired = table_a.only(has_b), table_b.only(has_a)
     long = is_long(units)
-    overall, long_files = _judge([_differences(*paired, ~long, swap=True), _differences(*paired, long)], deciding)
+    collapses = find_collapses(items, a, b, deciding, collapse_margin)
+    family = [_differences(*paired, ~long, swap=True), _differences(*paired, long)]
+    (overall, long_files), collapse_p = judge(family, deciding, collapses.p_value)
+    collapses = judged(collapses, collapse_p)
     cells = list(bucket_cells(units))
     buckets: dict[str, dict[str, Differences]] = {}
-    judged = _judge([_differences(*paired, chosen) for _, _, chosen in cells], deciding)
-    for (bucket, label, _), found in zip(cells, judged, strict=True):
+    by_bucket, _ = judge([_differences(*paired, chosen) for _, _, chosen in cells], deciding)
+    for (bucket, label, _), found in zip(cells, by_bucket, strict=True):
         buckets.setdefault(bucket, {})[label] = found
 
     tables = {"": overall, " on long files": long_files}
     unmeasured = _unmeasured(run_b.name, has_a & ~has_b, deciding)
-    verdict, reasons = _verdict(run_b.name, tables, shared, [*unmeasured, *_target_doubts(tables, deciding)])
+    gains, losses = _gains_and_losses(run_b.name, tables, collapses, shared)
+    same = all(_measured(a, item.id) == _measured(b, item.id) for item in items)
+    verdict, reasons = _verdict(gains, losses, [*unmeasured, *_target_doubts(tables, deciding)])
     warnings = [*_warnings(run_a, run_b, shared), *_unmeasured(run_a.name, has_b & ~has_a, deciding), *unmeasured]
     return Comparison(
         a=run_a.name,
         b=run_b.name,
         verdict=verdict,
-        reasons=tuple(reasons),
+        reasons=tuple(reasons or [_why_no_difference(tables, same=same)]),
         warnings=tuple(warnings),
         signature=cite(a.run.signature),
         recogniser=a.run.signature.recogniser,
@@ -85,7 +107,14 @@ def compare(
         overall=overall,
         long=long_files if long.any() else None,
         buckets=buckets,
+        collapses=collapses,
+        no_worse=no_worse(overall, long_files, collapses, deciding, faults=[*losses, *unmeasured], same=same),
     )
+
+
+def _measured(scores: Scores, item_id: str) -> object:
+    score = scores.items[item_id]
+    return score.tallies, score.swap_right, score.swap_level_db
 
 
 def _margins(changes: Mapping[str, float | None]) -> dict[str, float]:
@@ -95,7 +124,7 @@ def _margins(changes: Mapping[str, float | None]) -> dict[str, float]:
             raise RightVoiceError(f"the margin of {key}", cause, f"Use one of {', '.join(DEFAULT_MARGINS)}")
         if margin is not None and not 0 <= margin < math.inf:
             raise RightVoiceError(f"the margin of {key}", f"it is {margin}", "Give zero or a positive number")
-        if margin is not None and margin >= 1 and METRICS[key].unit == "share":
+        if margin is not None and margin >= 1 and (key == COLLAPSE_KEY or METRICS[key].unit == "share"):
             raise RightVoiceError(
                 f"the margin of {key}", "rates are fractions", f"For {margin:g}%, give {margin / 100:g}"
             )
@@ -105,9 +134,11 @@ def _margins(changes: Mapping[str, float | None]) -> dict[str, float]:
 def _require_alike(build: Build, a: Scores, b: Scores) -> None:
     both = f"{a.run.system} and {b.run.system}"
     if changes := differences(a.run.signature, b.run.signature):
-        raise RightVoiceError(
-            both, f"their signatures differ: {'; '.join(changes)}", "Score both with the same build and options"
-        )
+        older, newer = sorted((a.run, b.run), key=lambda run: run.signature.scorer_version)
+        remedy = "Score both with the same build and options"
+        if older.signature.scorer_version < newer.signature.scorer_version:
+            remedy = f"The scorer has changed since {older.system} was scored. {rescoring(older)}"
+        raise RightVoiceError(both, f"their signatures differ: {'; '.join(changes)}", remedy)
     if a.run.signature.build_id != build.id:
         cause = f"their scores are of build {a.run.signature.build_id}, and {build.root} is {build.id}"
         raise RightVoiceError(both, cause, "Name their build with --build")
@@ -125,49 +156,44 @@ def _differences(a: TallyTable, b: TallyTable, chosen: Mask, *, swap: bool = Fal
     }
 
 
-def _judge(family: Sequence[Differences], margins: Margins) -> list[Differences]:
-    """The same tables with a finding for each deciding metric that has items enough."""
-    tests = {
-        (place, key): cell.p_value
-        for place, table in enumerate(family)
-        for key, cell in table.items()
-        if key in margins and cell.n >= FEWEST_ITEMS and cell.p_value is not None
-    }
-    judged = [dict(table) for table in family]
-    for (place, key), p_adjusted in zip(tests, holm(list(tests.values())), strict=True):
-        gain = _gain(key, family[place][key])
-        clear = p_adjusted < ALPHA and gain != 0 and abs(gain) >= margins[key]
-        finding: Finding = "unclear" if not clear else "better" if gain > 0 else "worse"
-        judged[place][key] = replace(family[place][key], p_adjusted=p_adjusted, finding=finding)
-    return judged
-
-
-def _gain(key: str, cell: Difference) -> float:
-    return (cell.value or 0.0) * (1 if METRICS[key].better == "higher" else -1)
-
-
-def _verdict(
-    name: str, tables: Mapping[str, Differences], shared: SharedItems, doubts: Sequence[str]
-) -> tuple[Verdict, list[str]]:
+def _gains_and_losses(
+    name: str, tables: Mapping[str, Differences], collapses: Collapses, shared: SharedItems
+) -> tuple[list[str], list[str]]:
     found: dict[Finding | None, list[str]] = {"better": [], "worse": [], "unclear": [], None: []}
     for where, table in tables.items():
         for key, cell in table.items():
             found[cell.finding].append(METRICS[key].title + where)
     gains = [f"Better: {'; '.join(found['better'])}."] if found["better"] else []
     losses = [f"Worse: {'; '.join(found['worse'])}."] if found["worse"] else []
+    if collapses.finding == "better":
+        gains.append(f"Better: {len(collapses.recovered)} of {collapses.n} items recovered from a collapse.")
+    if collapses.finding == "worse":
+        ids = [one.id for one in collapses.collapsed]
+        losses.append(f"Worse: {len(ids)} of {collapses.n} items collapsed ({name_some(ids, 4)}).")
     if dropped := shared.dropped_by_b:
         losses.append(
             f"Worse: {name} alone has no score for {counted(len(dropped), 'item')} ({name_some(dropped, 4)})."
         )
+    return gains, losses
+
+
+def _verdict(gains: list[str], losses: list[str], doubts: Sequence[str]) -> tuple[Verdict, list[str]]:
     if losses:
         return "mixed" if gains else "worse", gains + losses
     if gains and doubts:
         return "no clear difference", [*gains, *(f"That is no win. {doubt}" for doubt in doubts)]
-    if gains:
-        return "better", gains
-    if not found["unclear"]:
-        return "no clear difference", [f"Nothing was tested: a deciding metric needs {FEWEST_ITEMS} shared items."]
-    return "no clear difference", ["No deciding metric differs beyond both chance and its margin."]
+    return "better" if gains else "no clear difference", gains
+
+
+def _why_no_difference(tables: Mapping[str, Differences], *, same: bool) -> str:
+    doubts = {cell.why_unclear for table in tables.values() for cell in table.values() if cell.finding}
+    if same:
+        return "The two are equal: they have the same scores on every item."
+    if not doubts:
+        return f"Nothing was tested: a deciding metric needs {FEWEST_ITEMS} shared items."
+    if doubts == {"equal"}:
+        return "Every deciding metric that was tested is equal."
+    return "No deciding metric differs beyond both chance and its margin."
 
 
 def _target_doubts(tables: Mapping[str, Differences], margins: Margins) -> Iterator[str]:
@@ -177,7 +203,7 @@ def _target_doubts(tables: Mapping[str, Differences], margins: Margins) -> Itera
     for where, table in tables.items():
         for key in guards:
             cell = table[key]
-            if _gain(key, cell) < 0 and -_gain(key, cell) >= margins[key]:
+            if gain(key, cell.value) < 0 and -gain(key, cell.value) >= margins[key]:
                 yield f"{METRICS[key].title}{where} went from {quantity(key, cell.a)} to {quantity(key, cell.b)}."
 
 
@@ -200,5 +226,4 @@ def _warnings(a: Coverage, b: Coverage, shared: SharedItems) -> Iterator[str]:
             f"The recogniser ran on {a.scores.run.device} for {a.name} and on {b.scores.run.device} for {b.name}. "
             "Transcripts can differ a little between devices."
         )
-    for run in (a, b):
-        yield from (f"{run.name}: {warning}" for warning in own_notes(run)[1])
+    yield from said_once({run.name: own_notes(run)[1] for run in (a, b)})

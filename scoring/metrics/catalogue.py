@@ -100,3 +100,6 @@ METRICS = {
 HEADLINE = dict(
     sorted(((key, one.headline) for key, one in METRICS.items() if one.headline), key=lambda pair: pair[1].place)
 )
+# The share of items that collapse, less those that recover, is of two systems: it has a margin, but is no metric.
+COLLAPSE_KEY = "collapse_rate"
+DEFAULT_MARGINS = {key: one.margin for key, one in METRICS.items() if one.margin is not None} | {COLLAPSE_KEY: 0.01}

@@ -7,6 +7,7 @@ from rightvoice.dataset.buckets import bucket_order, bucket_title, label_order, 
 from rightvoice.scoring.display.wording import NO_SAMPLE_TRACK, PART_TITLES
 from rightvoice.scoring.metrics.catalogue import HEADLINE, METRICS
 from rightvoice.scoring.report.records import Labelled, Report, SystemReport
+from rightvoice.scoring.stats.coverage import said_once
 from rightvoice.scoring.stats.intervals import Estimate
 from rightvoice.scoring.stats.units import Estimates
 from rightvoice.scoring.store.records import PART_LABELS
@@ -108,8 +109,4 @@ def _by_label(title: str, systems: Sequence[tuple[SystemReport, Labelled]], name
 
 def all_warnings(report: Report) -> list[str]:
     """The report's own warnings, then the systems'. One that several share is given once."""
-    names: dict[str, list[str]] = {}
-    for system in report.systems.values():
-        for warning in system.warnings:
-            names.setdefault(warning, []).append(system.name)
-    return [*report.warnings, *(f"{', '.join(who)}: {warning}" for warning, who in names.items())]
+    return [*report.warnings, *said_once({name: system.warnings for name, system in report.systems.items()})]

@@ -1,7 +1,7 @@
 """What a run covers, which runs may be ranked together, and what a reader must know of each."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import quote
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import name_some
 from rightvoice.scoring.stats.units import scored
-from rightvoice.scoring.store.records import Scores, Signature
+from rightvoice.scoring.store.records import Run, Scores, Signature
 from rightvoice.system_info import CONTROL_NAMES
 
 Scope = Literal["quick", "full"]
@@ -138,15 +138,37 @@ def unlike(run: Coverage, leading: Coverage, scope: Scope) -> Iterator[tuple[str
         yield "quick", "Scored on the quick subset only. `rightvoice report --quick` shows every system on those items."
     signature = run.signature
     if leading.signature.recogniser and not signature.recogniser:
-        yield "no words", f"Scored without words. {_words_remedy(run)}"
+        yield (
+            "no words",
+            f"Scored without words. `{_score_command(run.scores.run)}`, with the others' --recogniser, adds them.",
+        )
         signature = replace(signature, recogniser=leading.signature.recogniser, settings=leading.signature.settings)
     if changes := differences(signature, leading.signature):
-        yield "other signature", f"Not scored as {leading.name} was: {'; '.join(changes)}."
+        older = signature.scorer_version < leading.signature.scorer_version
+        remedy = f" {rescoring(run.scores.run)}" if older else ""
+        yield "other signature", f"Not scored as {leading.name} was: {'; '.join(changes)}.{remedy}"
 
 
-def _words_remedy(run: Coverage) -> str:
-    command = f"rightvoice score --system {shlex.quote(run.name)}{'' if run.control else ' --outputs DIR'}"
-    return f"`{command}{' --quick' if run.scope == 'quick' else ''}`, with the others' --recogniser, adds them."
+def rescoring(run: Run) -> str:
+    """What to do with the scores of an older scorer."""
+    if run.signature.recogniser:
+        return f"Run `{_score_command(run)}` again: its transcripts are reused."
+    return f"Run `{_score_command(run)} --no-words` again."
+
+
+def _score_command(run: Run) -> str:
+    outputs = "" if run.system in CONTROL_NAMES else " --outputs DIR"
+    return f"rightvoice score --system {shlex.quote(run.system)}{outputs}{' --quick' if run.scope == 'quick' else ''}"
+
+
+def said_once(warnings: Mapping[str, Sequence[str]]) -> list[str]:
+    """Each warning after the names of all the systems that have it.
+
+    >>> said_once({"a": ["Late.", "Late."], "b": ["Late.", "Loud."]})
+    ['a, b: Late.', 'b: Loud.']
+    """
+    every = dict.fromkeys(warning for own in warnings.values() for warning in own)
+    return [f"{', '.join(name for name, own in warnings.items() if warning in own)}: {warning}" for warning in every]
 
 
 def own_notes(run: Coverage) -> tuple[list[str], list[str]]:

@@ -109,15 +109,19 @@ def difference(a: TallyTable, b: TallyTable, units: Sequence[str]) -> tuple[list
     return _estimates(value * ceiling, bounds * ceiling, support), p_values
 
 
-def holm(p_values: Sequence[float]) -> list[float]:
+def holm(p_values: Sequence[float], weights: Sequence[float] | None = None) -> list[float]:
     """P-values adjusted so that, of all these tests, the chance of any false finding is at most the level chosen.
 
-    >>> holm([0.01, 0.04, 0.02])
-    [0.03, 0.04, 0.04]
+    A test's part of that level is in proportion to its weight.
+
+    >>> holm([0.01, 0.04, 0.02]), holm([0.01, 0.5, 0.5], [2, 1, 1])
+    ([0.03, 0.04, 0.04], [0.02, 1.0, 1.0])
     """
-    order = np.argsort(p_values, kind="stable")
+    weight = np.ones(len(p_values)) if weights is None else np.array(weights, dtype=np.float64)
+    weighted = np.array(p_values) / weight
+    order = np.argsort(weighted, kind="stable")
     adjusted = np.empty(len(order))
-    adjusted[order] = np.maximum.accumulate(np.array(p_values)[order] * np.arange(len(order), 0, -1))
+    adjusted[order] = np.maximum.accumulate(weighted[order] * np.cumsum(weight[order][::-1])[::-1])
     return np.minimum(adjusted, 1.0).tolist()
 
 
