@@ -49,6 +49,7 @@ class Blueprint:
 
 
 def make_blueprint(request: Request, sources: Sources, workers: Workers) -> Blueprint:
+    edition = request.recipe.edition
     bank = make_speech_bank(sources.speech, workers)
     sexes_known = any(each.reader.sex for each in bank.readers.values())
     if not sexes_known and request.recipe.quotas.same_sex:
@@ -56,7 +57,7 @@ def make_blueprint(request: Request, sources: Sources, workers: Workers) -> Blue
     quotas = quota_counts(request.clips, request.long, request.recipe, sexes_known=sexes_known) | {"swap": request.swap}
     picks = select(request.seed, quotas, sources.timelines, bank, request.recipe)
 
-    rooms, noise = make_room_bank(sources.rooms, workers), make_noise_bank(sources.noise, workers)
+    rooms, noise = make_room_bank(sources.rooms, workers, edition), make_noise_bank(sources.noise, workers)
     if sources.rooms and not rooms.rooms:
         raise RightVoiceError(
             sources.rooms.root, "no response in it can be used", "Give readable, non-silent audio files"
@@ -71,7 +72,9 @@ def make_blueprint(request: Request, sources: Sources, workers: Workers) -> Blue
     for codec in {plan.device.codec for plan in plans}:
         require_codec(codec)
     clips = [plan for plan in plans if plan.kind == "clip"]
-    quick = choose_quick(request.seed, clips, {pick.index: pick.quota for pick in picks}, rooms)
+    quick = choose_quick(
+        request.seed, clips, {pick.index: pick.quota for pick in picks}, rooms, edition.least_quick_absent
+    )
     plans = [replace(plan, quick=plan.index in quick) for plan in plans]
 
     meetings = sorted(sources.timelines.meetings, key=lambda meeting: meeting.id)
@@ -86,9 +89,11 @@ def make_blueprint(request: Request, sources: Sources, workers: Workers) -> Blue
     shaping = {"renderer": str(RENDERER_VERSION)} | {name: version(name) for name in PINNED}
     recorded = {name: version(name) for name in ("numpy", "scipy", "soundfile")}
     info = BuildInfo(
-        format_version=FORMAT_VERSION,
+        # What a release before editions can read, it still opens; it refuses the rest by this number.
+        format_version=1 if edition.number == 1 else FORMAT_VERSION,
         # From the plans themselves, so that no change to planning, ours or numpy's, can hide behind an old id.
         build_id=digest(plans, [each.digest for each in described.values()], shaping, length=12),
+        edition=edition.number,
         seed=request.seed,
         counts=Counts(request.clips, request.long, quotas["absent"] + quotas["long_absent"], len(quick), request.swap),
         rendered="none",

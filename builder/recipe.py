@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct, field
 
+from rightvoice.builder.editions import LATEST, Edition
 from rightvoice.dataset.captures import CAPTURES
 from rightvoice.dataset.codecs import CODEC_FAMILIES
 from rightvoice.errors import RightVoiceError
@@ -106,6 +107,7 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
     sample: dict[Literal["clean", "noisy", "phone"], Weight] = field(
         default_factory=lambda: {"clean": 0.7, "noisy": 0.15, "phone": 0.15}
     )
+    edition: Edition = LATEST
 
     def __post_init__(self) -> None:
         for name, known in (("capture", CAPTURES), ("codec", CODEC_FAMILIES)):

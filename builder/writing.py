@@ -14,6 +14,7 @@ from msgspec.structs import asdict, replace
 from rightvoice.audio import pcm_hash, to_samples, write_pcm
 from rightvoice.builder.blueprint import Blueprint
 from rightvoice.builder.dry import reels_holding, write_reel
+from rightvoice.builder.editions import LATEST, Edition, edition_numbered
 from rightvoice.builder.plan.labels import label_buckets
 from rightvoice.builder.render.stems import SourceFiles, render
 from rightvoice.dataset.build_folder import read_build_info
@@ -74,13 +75,23 @@ def refuse_other_content(root: Path) -> None:
         raise RightVoiceError(root, "it holds files that are not a rightvoice build", "Choose a new folder with --out")
 
 
+def edition_for(root: Path, asked: int | None) -> Edition:
+    """Unless one is asked for, a folder goes on in the edition that it was begun in."""
+    begun = read_build_info(root) if (root / BUILD_INFO).exists() else None
+    edition = edition_numbered(asked if asked is not None else begun.edition if begun else LATEST.number)
+    if begun and begun.edition != edition.number:
+        cause = f"it holds a different build ({begun.build_id}), of edition {begun.edition}"
+        raise RightVoiceError(root, cause, "Leave out --edition to resume it, or choose another folder with --out")
+    return edition
+
+
 def _claim(root: Path, info: BuildInfo) -> BuildInfo:
     refuse_other_content(root)
     if not (root / BUILD_INFO).exists():
         write_json(root / BUILD_INFO, info)
     stored = read_build_info(root)
     if stored.build_id != info.build_id:
-        fields = ("seed", "counts", "sources", "recipe", "versions")
+        fields = ("edition", "seed", "counts", "sources", "recipe", "versions")
         differing = ", ".join(name for name in fields if getattr(stored, name) != getattr(info, name)) or "plans"
         raise RightVoiceError(
             root,
@@ -92,7 +103,8 @@ def _claim(root: Path, info: BuildInfo) -> BuildInfo:
 
 def _check_disk(root: Path, plans: Sequence[Plan]) -> None:
     needed = sum(
-        2 * to_samples(plan.duration_s) * (5 + bool(plan.background) + len(plan.bystander_readers)) for plan in plans
+        2 * to_samples(plan.duration_s) * (5 + bool(plan.background or plan.noise_floor) + len(plan.bystander_readers))
+        for plan in plans
     )
     free = shutil.disk_usage(root).free
     if needed > free:

@@ -3,10 +3,12 @@
 from dataclasses import dataclass, field
 from itertools import permutations
 
-from rightvoice.builder.material.rirs import RirFacts, describe_rir
+from rightvoice.builder.editions import LATEST, Edition
+from rightvoice.builder.material.rirs import RirFacts, ScreenedRirFacts, describe_rir, screen_rir
 from rightvoice.builder.material.survey import survey
 from rightvoice.data_sources.records import Room, Rooms
-from rightvoice.dataset.captures import Capture
+from rightvoice.dataset.captures import FAR_M, Capture
+from rightvoice.dataset.manifest import MeasuredRir
 from rightvoice.util.files import digest
 from rightvoice.util.jobs import Workers
 
@@ -23,15 +25,33 @@ class RoomBank:
     facts: dict[str, RirFacts]
     left_out: dict[str, str]
     digest: str
+    edition: Edition = LATEST
     _stagings: dict[tuple[Capture, int, bool], list[Staging]] = field(default_factory=dict)
+
+    def rir(self, room: Room, file: str) -> MeasuredRir:
+        return MeasuredRir(room.id, file, self.facts[file].length_s)
 
     def stagings(self, capture: Capture, talkers: int, bystander: bool) -> list[Staging]:
         key = (capture, talkers, bystander)
         if key not in self._stagings:
             roomy = [room for room in self.rooms if len(room.files) >= talkers + bystander]
-            seatings = [(room, self._seatings(room, capture, talkers)) for room in roomy]
+            seatings = [
+                (room, [way for way in self._seatings(room, capture, talkers) if self._is_true(way, capture)])
+                for room in roomy
+            ]
             self._stagings[key] = [(room, ways) for room, ways in seatings if ways]
         return self._stagings[key]
+
+    def _is_true(self, files: tuple[str, ...], capture: Capture) -> bool:
+        """Whether each near seat has the ratio that the edition asks of it, and no far seat has."""
+        near_db = self.edition.near_drr_db
+        for file, distance_m in zip(files, (capture.target_m, capture.partner_m), strict=False):
+            drr_db, least_db = self.facts[file].direct_to_reverberant_db, self.edition.least_drr_db(distance_m)
+            if least_db is not None and drr_db < least_db:
+                return False
+            if near_db is not None and distance_m[0] >= FAR_M[0] and drr_db >= near_db:
+                return False
+        return True
 
     def _seatings(self, room: Room, capture: Capture, talkers: int) -> list[tuple[str, ...]]:
         direct_db = {file: self.facts[file].direct_to_reverberant_db for file in room.files}
@@ -45,11 +65,12 @@ class RoomBank:
         return [(a, b) for a, b in permutations(room.files, 2) if nearer(direct_db[a] - direct_db[b]) == capture.nearer]
 
 
-def make_room_bank(rooms: Rooms | None, workers: Workers) -> RoomBank:
+def make_room_bank(rooms: Rooms | None, workers: Workers, edition: Edition = LATEST) -> RoomBank:
     if rooms is None:
-        return RoomBank((), {}, {}, digest([]))
+        return RoomBank((), {}, {}, digest([]), edition)
     files = sorted(file for room in rooms.rooms for file in room.files)
-    findings = survey(rooms.root, files, describe_rir, RirFacts, workers, "Checking rooms")
+    describe, kind = (screen_rir, ScreenedRirFacts) if edition.screen_rirs else (describe_rir, RirFacts)
+    findings = survey(rooms.root, files, describe, kind, workers, "Checking rooms")
     facts = {file: finding.facts for file, finding in findings.items() if finding.facts}
     usable = [Room(room.id, tuple(sorted(file for file in room.files if file in facts))) for room in rooms.rooms]
     kept = tuple(sorted((room for room in usable if room.files), key=lambda room: room.id))
@@ -58,4 +79,5 @@ def make_room_bank(rooms: Rooms | None, workers: Workers) -> RoomBank:
         facts=facts,
         left_out={file: finding.problem for file, finding in findings.items() if finding.problem},
         digest=digest(kept, [findings[file].sample_hash for file in facts]),
+        edition=edition,
     )

@@ -5,9 +5,11 @@ import numpy as np
 from rightvoice.builder.recipe import Recipe, draw_uniform, draw_weighted
 from rightvoice.dataset.captures import Capture
 from rightvoice.dataset.codecs import CODECS, Codec
-from rightvoice.dataset.manifest import PACKET_S, Device
+from rightvoice.dataset.manifest import PACKET_S, Device, NoiseFloor
 
 MEAN_BURST_PACKETS = 2.5
+# Two 16-bit steps: a floor far under that would be rounded away.
+LOWEST_FLOOR_DB = -84.0
 
 
 def plan_device(rng: np.random.Generator, capture: Capture, duration_s: float, recipe: Recipe) -> Device:
@@ -25,6 +27,13 @@ def plan_device(rng: np.random.Generator, capture: Capture, duration_s: float, r
     clipped_share = draw_uniform(rng, recipe.ranges.clipped_share, 4) if clipping else 0.0
     lost = lose_packets(rng, round(duration_s / PACKET_S), rng.uniform(*recipe.ranges.loss_rate)) if lossy else ()
     return Device(bool(agc), clipped_share, codec.name, bitrate_bps, lost)
+
+
+def plan_noise_floor(rng: np.random.Generator, speech_level_db: float, recipe: Recipe) -> NoiseFloor | None:
+    if recipe.edition.noise_floor_db is None:
+        return None
+    level_db = round(speech_level_db - draw_uniform(rng, recipe.edition.noise_floor_db), 2)
+    return NoiseFloor(max(level_db, LOWEST_FLOOR_DB), int(rng.integers(2**31)))
 
 
 def _bitrate_bps(rng: np.random.Generator, codec: Codec, recipe: Recipe) -> int | None:

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 import numpy as np
+from msgspec.structs import replace
 
 from rightvoice.audio import FRAME_S
 from rightvoice.builder.material.noise_bank import NoiseBank
 from rightvoice.builder.material.pauses import LEAD
 from rightvoice.builder.material.speech_bank import ENROLLMENT_GAP, Passage, Piece, ReaderSpeech, seconds
 from rightvoice.builder.plan.background import plan_layer
+from rightvoice.builder.plan.device import plan_noise_floor
 from rightvoice.builder.recipe import Recipe, draw_uniform, draw_weighted
 from rightvoice.dataset.manifest import Enrollment
 
@@ -55,7 +57,7 @@ def plan_enrollment(
         noise=plan_layer(rng, noise, "noise", duration_s) if kind == "noisy" else None,
         snr_db=draw_uniform(rng, recipe.ranges.sample_snr_db) if kind == "noisy" else None,
     )
-    return enrollment, left
+    return replace(enrollment, noise_floor=plan_noise_floor(rng, enrollment.level_db, recipe)), left
 
 
 def _near(rng: np.random.Generator, passages: Sequence[Passage], wanted_s: float, recipe: Recipe) -> Passage:

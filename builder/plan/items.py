@@ -13,7 +13,7 @@ from rightvoice.builder.material.room_bank import RoomBank
 from rightvoice.builder.material.speech_bank import Piece, ReaderSpeech, SpeechBank, seconds
 from rightvoice.builder.material.stretches import Slot
 from rightvoice.builder.plan.background import plan_layer
-from rightvoice.builder.plan.device import plan_device
+from rightvoice.builder.plan.device import plan_device, plan_noise_floor
 from rightvoice.builder.plan.enrollment import plan_enrollment
 from rightvoice.builder.plan.phrasing import fill_turns
 from rightvoice.builder.plan.placement import place
@@ -95,6 +95,7 @@ def plan_pick(seed: int, pick: Pick, materials: Materials) -> list[Plan]:
         slots = _bystander_slots(bystander_rng, loudspeaker, item_frames, bystander.capacity_s)
         turns += _turns(bystander_rng, voices[-1], slots, bystander.pieces, item_frames)
 
+    input_level_db = draw_uniform(rng("level"), recipe.ranges.input_level_db)
     scene = Plan(
         id="",
         index=pick.index,
@@ -119,7 +120,8 @@ def plan_pick(seed: int, pick: Pick, materials: Materials) -> list[Plan]:
         background=background,
         snr_db=draw_uniform(background_rng, recipe.ranges.snr_db) if background else None,
         device=plan_device(rng("device"), chosen.capture, stretch.duration_s, recipe),
-        input_level_db=draw_uniform(rng("level"), recipe.ranges.input_level_db),
+        input_level_db=input_level_db,
+        noise_floor=plan_noise_floor(rng("floor"), input_level_db, recipe),
     )
     if pick.kind != "swap":
         return [_asking_for(scene, enrollments[0], pick.index, None)]

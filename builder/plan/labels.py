@@ -73,8 +73,13 @@ def expected_measures(plan: Plan, rooms: RoomBank) -> Measured:
     )
 
 
-def choose_quick(seed: int, clips: Sequence[Plan], quotas: Mapping[int, str], rooms: RoomBank) -> set[int]:
-    """Indices of clips: first enough to cover the rare labels, then each quota in proportion and readers evenly."""
+def choose_quick(
+    seed: int, clips: Sequence[Plan], quotas: Mapping[int, str], rooms: RoomBank, least_absent: int
+) -> set[int]:
+    """Indices of clips: enough to cover the rare labels, `least_absent` absent ones, then each quota in proportion.
+
+    Readers are used evenly.
+    """
     if len(clips) <= QUICK_CLIPS:
         return {plan.index for plan in clips}
     shuffled = [clips[each] for each in stream(seed, "quick").permutation(len(clips))]
@@ -90,6 +95,7 @@ def choose_quick(seed: int, clips: Sequence[Plan], quotas: Mapping[int, str], ro
         filled = Counter(quotas[index] for index in chosen)
         targets = Counter(plan.target_reader for plan in chosen.values())
         quota = min(sizes, key=lambda each: (filled[each] + 0.5) / sizes[each])
+        quota = "absent" if filled["absent"] < min(least_absent, sizes["absent"]) else quota
         free = (plan for plan in shuffled if quotas[plan.index] == quota and plan.index not in chosen)
         best = min(free, key=lambda plan: targets[plan.target_reader])
         chosen[best.index] = best

@@ -7,14 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from rightvoice.builder.material.room_bank import RoomBank
+from rightvoice.builder.plan.selection import capture_shares
 from rightvoice.builder.recipe import Range, Recipe, draw_uniform
 from rightvoice.dataset.captures import Capture
-from rightvoice.dataset.manifest import MeasuredRir, Point, Rir, SimulatedRir
+from rightvoice.dataset.manifest import Point, Rir, SimulatedRir
 
 SIZE_M = ((3.5, 9.0), (3.0, 7.0), (2.4, 3.4))
 ELSEWHERE_M = (1.2, 4.0)
 WALL_M = 0.3
 APART_M = 0.5
+# Simulated rooms have about this much less direct sound against reverberation than a diffuse field would give.
+DIFFUSE_ERROR_DB = 2.5
 
 
 @dataclass(frozen=True)
@@ -37,19 +40,22 @@ def place(
 ) -> Placement:
     """On a call each talker has a room of their own; the bystander and the background are in the first."""
     here = 1 if capture.call else talkers
-    stagings = bank.stagings(capture, here, bystander) if rng.random() < recipe.shares.measured_room else []
+    measured = rng.random() < _measured_chance(talkers, bystander, bank, recipe)
+    stagings = bank.stagings(capture, here, bystander) if measured else []
     seats: list[Rir]
     others: list[Rir | None]
     if stagings:
         room, ways = stagings[rng.integers(len(stagings))]
         files = ways[rng.integers(len(ways))]
         spare = [room.files[each] for each in rng.permutation(len(room.files)) if room.files[each] not in files]
-        seats = [MeasuredRir(room.id, file) for file in files]
-        others = [*(MeasuredRir(room.id, file) for file in spare), *[None] * layers]
+        seats = [bank.rir(room, file) for file in files]
+        others = [*(bank.rir(room, file) for file in spare), *[None] * layers]
         far_ends = [each for each in bank.stagings(capture, 1, False) if each[0] is not room]
+        if recipe.edition.callers_apart:
+            far_ends = [each for each in far_ends if each[0].place != room.place]
         if talkers > here and far_ends:
             far_room, far_ways = far_ends[rng.integers(len(far_ends))]
-            seats.append(MeasuredRir(far_room.id, far_ways[0][0]))
+            seats.append(bank.rir(far_room, far_ways[0][0]))
     else:
         sources = _simulated(
             rng, [*(capture.target_m, capture.partner_m)[:here], *[ELSEWHERE_M] * (bystander + layers)], recipe
@@ -58,6 +64,18 @@ def place(
     if len(seats) < talkers:
         seats += _simulated(rng, [capture.partner_m], recipe)
     return Placement(seats, others[0] if bystander else None, others[bystander : bystander + layers])
+
+
+def _measured_chance(talkers: int, bystander: bool, bank: RoomBank, recipe: Recipe) -> float:
+    """For an item that the measured rooms can stage."""
+    if not recipe.edition.keep_measured_share:
+        return recipe.shares.measured_room
+    staged = sum(
+        share
+        for capture, share in capture_shares(recipe).items()
+        if bank.stagings(capture, 1 if capture.call else talkers, bystander)
+    )
+    return recipe.shares.measured_room / staged if staged else 0.0
 
 
 def _simulated(rng: np.random.Generator, distances_m: Sequence[Range], recipe: Recipe) -> list[SimulatedRir]:
@@ -70,9 +88,21 @@ def _simulated(rng: np.random.Generator, distances_m: Sequence[Range], recipe: R
         draw_uniform(rng, (0.8, 1.5)),
     )
     positions: list[Point] = []
-    for limits in distances_m:
-        positions.append(_position(rng, size, microphone, limits, positions))
-    return [SimulatedRir(size, rt60_s, microphone, each, int(rng.integers(2**31))) for each in positions]
+    ratios_db = [recipe.edition.least_drr_db(limits) for limits in distances_m]
+    for limits, drr_db in zip(distances_m, ratios_db, strict=True):
+        near_enough = limits if drr_db is None else _reaching(drr_db, limits, size, rt60_s)
+        positions.append(_position(rng, size, microphone, near_enough, positions))
+    return [
+        SimulatedRir(size, rt60_s, microphone, position, int(rng.integers(2**31)), drr_db)
+        for position, drr_db in zip(positions, ratios_db, strict=True)
+    ]
+
+
+def _reaching(drr_db: float, limits: Range, size: Point, rt60_s: float) -> Range:
+    """The distances that should give this ratio. It is 0 dB at the critical distance, and 6 dB more at half of it."""
+    critical_m = 0.057 * math.sqrt(math.prod(size) / rt60_s)
+    farthest_m = critical_m * 10 ** (-(drr_db + DIFFUSE_ERROR_DB) / 20)
+    return limits[0], min(max(farthest_m, limits[0]), limits[1])
 
 
 def _position(rng: np.random.Generator, size: Point, microphone: Point, limits: Range, taken: Sequence[Point]) -> Point:

@@ -1,6 +1,6 @@
 """Fills each quota from a pool of candidates, keeping the set balanced and its readers evenly used."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
@@ -195,6 +195,9 @@ def _draw_pool(
         # Up to a minute less will do: the longest length that the readers can fill may have very few stretches.
         sides = [each for each in sides if length_s - 60 * (wanted_s > length_s + 15) <= each[0].duration_s <= length_s]
     levels = _level_ranges(recipe, quiet=quota == "quiet_target")
+    if not levels:
+        cause = f"no capture branch in the recipe puts the target at {QUIET_TARGET_DB} dB or below"
+        raise _unfilled("quiet_target", cause, "Widen the level ranges")
     weights = {capture: recipe.capture[capture] for capture in levels}
     pool = []
     for _ in range(CANDIDATES_PER_ITEM):
@@ -204,18 +207,24 @@ def _draw_pool(
     return tuple(pool)
 
 
+def capture_shares(recipe: Recipe) -> dict[Capture, float]:
+    """The share of items that each branch can expect: not all of them can serve the quota of quiet targets."""
+    shares: dict[Capture, float] = defaultdict(float)
+    for quiet, share in ((False, 1 - recipe.quotas.quiet_target), (True, recipe.quotas.quiet_target)):
+        names = _level_ranges(recipe, quiet=quiet)
+        for name in names:
+            shares[CAPTURES[name]] += share * recipe.capture[name] / sum(recipe.capture[each] for each in names)
+    return shares
+
+
 def _level_ranges(recipe: Recipe, *, quiet: bool) -> dict[str, Range]:
     every = {}
     for name, capture in CAPTURES.items():
         low, high = getattr(recipe.ranges, capture.level_range)
         every[name] = (-high, -low) if capture.nearer < 0 else (low, high)
     ceiling = QUIET_TARGET_DB if quiet else float("inf")
-    ranges = {
+    return {
         capture: (low, min(high, ceiling))
         for capture, (low, high) in every.items()
         if recipe.capture.get(capture) and low <= ceiling
     }
-    if not ranges:
-        cause = f"no capture branch in the recipe puts the target at {QUIET_TARGET_DB} dB or below"
-        raise _unfilled("quiet_target", cause, "Widen the level ranges")
-    return ranges

@@ -25,9 +25,10 @@ from rightvoice.builder.material.decoded import read_source
 from rightvoice.builder.render import device, rooms
 from rightvoice.builder.render.background import play_layer
 from rightvoice.builder.render.codecs import transmit
+from rightvoice.builder.render.noise_floor import comfort_noise, floor_noise
 from rightvoice.builder.turn_taking import longest_silence_s, talk_intervals, turn_taking
-from rightvoice.dataset.codecs import TELEPHONE_HZ, codec_named
-from rightvoice.dataset.manifest import PACKET_S, Enrollment, Measured, Phrase, Plan
+from rightvoice.dataset.codecs import TELEPHONE_HZ, WIDE_HZ, codec_named
+from rightvoice.dataset.manifest import PACKET_S, Enrollment, Measured, Phrase, Plan, Rir
 
 FADE_S = 0.015
 # A cut at a dip is inside speech, and needs a longer fade than one in a pause.
@@ -62,7 +63,7 @@ def render(plan: Plan, files: SourceFiles) -> Rendered:
     for voice in plan.voices:
         phrases = [phrase for turn in plan.turns if turn.reader == voice.reader for phrase in turn.phrases]
         dry = _speak(phrases, files, length)
-        rir = rooms.impulse_response(voice.response, files.rooms)
+        rir = _response(voice.response, files)
         heard = _capture(device.through_loudspeaker(dry, voice.loudspeaker) if voice.loudspeaker else dry, rir, band)
         gain = np.float32(amplitude(voice.level_db - speech_level_db(heard)))
         tracks["bystander" if voice.role == "bystander" else "talker", voice.reader] = heard * gain
@@ -107,7 +108,12 @@ def render_enrollment(enrollment: Enrollment, files: SourceFiles) -> Pcm:
             play_layer(enrollment.noise, files.noise, len(voice)), enrollment.level_db - enrollment.snr_db
         )
     voice *= min(1.0, PEAK / float(np.abs(voice).max()))
-    return to_pcm(transmit(voice, "g711_ulaw") if enrollment.kind == "phone" else voice)
+    codec, band_hz = ("g711_ulaw", TELEPHONE_HZ) if enrollment.kind == "phone" else ("none", WIDE_HZ)
+    if not enrollment.noise_floor:
+        return to_pcm(transmit(voice, codec))
+    floor = floor_noise(enrollment.noise_floor, band_hz, len(voice))
+    received = transmit(voice + floor, codec)
+    return to_pcm(received if codec == "none" else received + comfort_noise(enrollment.noise_floor, floor))
 
 
 def _stems(plan: Plan, tracks: Mapping[tuple[str, str], Samples]) -> tuple[dict[str, Pcm], float]:
@@ -115,10 +121,17 @@ def _stems(plan: Plan, tracks: Mapping[tuple[str, str], Samples]) -> tuple[dict[
     captured = _total(tracks, "talker", "bystander", "background")
     peak = max(float(np.abs(each).max()) for each in (captured, _total(tracks, "talker"), *tracks.values()))
     gain = min(amplitude(plan.input_level_db - speech_level_db(captured)), PEAK / peak)
+    floor = comfort = None
+    if plan.noise_floor:
+        floor = floor_noise(plan.noise_floor, codec_named(plan.device.codec).band_hz, len(captured))
+        comfort = comfort_noise(plan.noise_floor, floor) if plan.device.codec != "none" else None
     del captured
     while True:
         scale = np.float32(gain)
         pcm = {key: to_pcm(track * scale) for key, track in tracks.items()}
+        if floor is not None:
+            # In the background's stem, where the scorer looks for whatever is not a voice.
+            pcm["background", ""] = to_pcm(floor + tracks.get(("background", ""), np.float32(0)) * scale)
         talkers = _sum_pcm(each for key, each in pcm.items() if key[0] == "talker")
         sent = _sum_pcm(each for key, each in pcm.items() if key[0] != "early")
         ceiling = np.quantile(np.abs(sent), 1 - plan.device.clipped_share) if plan.device.clipped_share else FULL_SCALE
@@ -126,7 +139,7 @@ def _stems(plan: Plan, tracks: Mapping[tuple[str, str], Samples]) -> tuple[dict[
         sent = np.clip(sent, -int(ceiling), int(ceiling))
         coded = sent.astype(np.float32) / np.float32(FULL_SCALE)
         received = transmit(coded, plan.device.codec, plan.device.bitrate_bps, plan.device.lost_packets)
-        mixture = to_pcm(received)
+        mixture = to_pcm(received if comfort is None else received + comfort)
         others = mixture - talkers
         # Concealment can point the other way from the speech it replaces, which makes `others` larger than either.
         if np.abs(others).max() < FULL_SCALE and np.abs(received).max() < 0.999:
@@ -159,6 +172,10 @@ def _speak(phrases: Sequence[Phrase], files: SourceFiles, length: int) -> Sample
     return track
 
 
+def _response(rir: Rir, files: SourceFiles) -> Samples:
+    return rirs.as_planned(rooms.impulse_response(rir, files.rooms), rir)
+
+
 def _fade(duration_s: float) -> Samples:
     return np.sin(np.linspace(0, np.pi / 2, to_samples(duration_s), dtype=np.float32)) ** 2
 
@@ -174,7 +191,7 @@ def _background(plan: Plan, files: SourceFiles, band: Samples, length: int) -> S
     for layer in plan.background:
         played = play_layer(layer, files.noise, length)
         if layer.response:
-            heard = _capture(played, rooms.impulse_response(layer.response, files.rooms), band)
+            heard = _capture(played, _response(layer.response, files), band)
         else:
             heard = device.convolve(played, band, len(band) // 2)
         total += _at_level(heard, layer.level_db)

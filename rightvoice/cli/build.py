@@ -10,6 +10,9 @@ from rightvoice.util.jobs import Workers
 
 CLIPS = 1500
 SOURCE = click.Path(path_type=Path)
+edition = click.option(
+    "--edition", type=int, metavar="N", help="1 gives the first release's samples. [default: 2, or the folder's own]"
+)
 
 
 @click.command("build")
@@ -23,6 +26,7 @@ SOURCE = click.Path(path_type=Path)
 @click.option("--long", type=click.IntRange(min=0), help="Items of 5 to 10 minutes. [default: one per 50 clips]")
 @click.option("--swap", type=click.IntRange(min=0), default=0, help="Add this many swap triples.")
 @click.option("--recipe", type=options.FILE, help="A TOML file of shares and ranges.")
+@edition
 @options.quick
 @options.no_words
 @options.recogniser

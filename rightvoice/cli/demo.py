@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from rightvoice.cli import options
+from rightvoice.cli.build import edition
 from rightvoice.util.extras import MissingExtra
 from rightvoice.util.jobs import Workers
 
@@ -12,11 +13,14 @@ from rightvoice.util.jobs import Workers
 @click.command("demo")
 @click.option("--out", type=options.FOLDER, default="rightvoice-demo", show_default=True, help="The demo's folder.")
 @click.option("--clips", type=click.IntRange(min=2), default=12, show_default=True, help="Items of 30 s.")
+@edition
 @options.no_words
 @click.option("--recogniser", metavar="MODEL", default="base", show_default=True, help="As for `score`.")
 @options.device
 @options.jobs
-def command(out: Path, clips: int, no_words: bool, recogniser: str, device: str, jobs: int | None) -> None:
+def command(
+    out: Path, clips: int, edition: int | None, no_words: bool, recogniser: str, device: str, jobs: int | None
+) -> None:
     """Build, score and report a small set of synthetic voices. It needs no corpus."""
     from rightvoice.recogniser.hub import RecogniserUnavailable
     from rightvoice.recogniser.load import load_recogniser
@@ -31,7 +35,7 @@ def command(out: Path, clips: int, no_words: bool, recogniser: str, device: str,
         why_no_words = f"There are no word metrics, because Whisper could not be downloaded ({error.cause})."
         notify(why_no_words)
 
-    report, report_page, listening_page = run_demo(out, clips, loaded, Workers(jobs))
+    report, report_page, listening_page = run_demo(out, clips, loaded, Workers(jobs), edition)
     click.echo(headline(report))
     if why_no_words:
         click.echo(f"\n{why_no_words}")

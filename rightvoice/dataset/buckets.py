@@ -45,7 +45,7 @@ BUCKETS = {
     "sample_kind": Bucket("Sample kind", ("clean", "noisy", "phone")),
     "sample_chapter": Bucket("Sample's chapter", ("other", "same")),
     "longest_silence": Bucket("Longest silence before re-entry", ("under 5 s", "5-12 s", "12 s or more"), (5, 12)),
-    "reader_subset": Bucket("Reader subset", ("dev", "test")),
+    "reader_subset": Bucket("Reader subset", ("dev", "test", "train", "all")),
     "duration": Bucket("Duration", ("clip", "long")),
     "voices": Bucket("Who talks", ("target and partner", "target alone", "target absent")),
 }

@@ -2,13 +2,15 @@
 
 Field names here are a file format. Times are seconds from the start of the item unless a name says `source_`, and
 paths are relative to the source folder they came from. `capture` and `codec` are keys of `CAPTURES` and `CODECS`.
+
+A build id digests the encoded plans, so a field that edition 1 lacks is left out when it has its default.
 """
 
 from typing import Any, Literal
 
 from msgspec import Struct
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.jsonl"
 BUILD_INFO = "build_info.json"
 DRY_INDEX = "dry/index.json"
@@ -16,6 +18,7 @@ DRY_INDEX = "dry/index.json"
 Role = Literal["target", "partner", "bystander"]
 Kind = Literal["clip", "long", "swap"]
 SwapRole = Literal["a", "b", "absent"]
+Loudspeaker = Literal["tv", "phone", "echo"]
 Point = tuple[float, float, float]
 
 PACKET_S = 0.02
@@ -54,17 +57,23 @@ class Timeline(Struct, frozen=True):
     speakers: tuple[str, ...]
 
 
-class SimulatedRir(Struct, frozen=True, tag="simulated", tag_field="kind"):
+class SimulatedRir(Struct, frozen=True, omit_defaults=True, tag="simulated", tag_field="kind"):
+    """If its direct-to-reverberant ratio comes out under `least_drr_db`, the direct sound is raised to meet it."""
+
     size_m: Point
     asked_rt60_s: float
     microphone_m: Point
     source_m: Point
     seed: int
+    least_drr_db: float | None = None
 
 
-class MeasuredRir(Struct, frozen=True, tag="measured", tag_field="kind"):
+class MeasuredRir(Struct, frozen=True, omit_defaults=True, tag="measured", tag_field="kind"):
+    """After `length_s`, the file holds only the noise of its measurement."""
+
     room: str
     file: str
+    length_s: float | None = None
 
 
 Rir = SimulatedRir | MeasuredRir
@@ -78,7 +87,7 @@ class Voice(Struct, frozen=True):
     role: Role
     level_db: float
     response: Rir
-    loudspeaker: Literal["tv", "phone"] | None = None
+    loudspeaker: Loudspeaker | None = None
 
 
 class BackgroundLayer(Struct, frozen=True):
@@ -101,7 +110,14 @@ class Device(Struct, frozen=True):
     lost_packets: tuple[int, ...]
 
 
-class Enrollment(Struct, frozen=True):
+class NoiseFloor(Struct, frozen=True):
+    """The microphone's own noise. `level_db` is in dBFS."""
+
+    level_db: float
+    seed: int
+
+
+class Enrollment(Struct, frozen=True, omit_defaults=True):
     reader: str
     sex: str | None
     kind: Literal["clean", "noisy", "phone"]
@@ -111,6 +127,7 @@ class Enrollment(Struct, frozen=True):
     phrases: tuple[Phrase, ...]
     noise: BackgroundLayer | None
     snr_db: float | None
+    noise_floor: NoiseFloor | None = None
 
 
 class Swap(Struct, frozen=True):
@@ -120,7 +137,7 @@ class Swap(Struct, frozen=True):
     role: SwapRole
 
 
-class Plan(Struct, frozen=True, kw_only=True):
+class Plan(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Every choice behind one item. Rendering it makes no new ones."""
 
     id: str
@@ -143,6 +160,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     snr_db: float | None
     device: Device
     input_level_db: float
+    noise_floor: NoiseFloor | None = None
 
 
 class Measured(Struct, frozen=True):
@@ -187,6 +205,7 @@ class BuildInfo(Struct, frozen=True, kw_only=True):
 
     format_version: int
     build_id: str
+    edition: int = 1
     seed: int
     counts: Counts
     rendered: Literal["none", "quick", "all"]

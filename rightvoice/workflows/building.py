@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from rightvoice.builder.blueprint import Request, make_blueprint
 from rightvoice.builder.recipe import Recipe, read_recipe
-from rightvoice.builder.writing import refuse_other_content, write_build
+from rightvoice.builder.writing import edition_for, refuse_other_content, write_build
 from rightvoice.data_sources.load import load_sources
 from rightvoice.dataset.build_folder import open_build
 from rightvoice.dataset.items import Build
@@ -38,6 +40,7 @@ def make_build(
     language: str,
     device: str,
     yes: bool,
+    edition: int | None = None,
 ) -> Build | None:
     """Makes it or resumes it, by the flags of `rightvoice build`. `None` while other shards have work left."""
     long = round(clips / CLIPS_PER_LONG_FILE) if long is None else long
@@ -46,7 +49,7 @@ def make_build(
     if not clips + swap + (0 if quick else long):
         raise RightVoiceError("--clips 0", "the build would have no items", "Ask for some clips")
     refuse_other_content(out)
-    asked = read_recipe(recipe) if recipe else Recipe()
+    asked = replace(read_recipe(recipe) if recipe else Recipe(), edition=edition_for(out, edition))
     # Before hours of downloading and rendering, not after.
     loaded = load_recogniser(recogniser, language=language, device=device) if words else None
     sources = load_sources(

@@ -5,7 +5,7 @@ from tempfile import TemporaryDirectory
 
 from rightvoice.builder.blueprint import Request, make_blueprint
 from rightvoice.builder.recipe import Recipe, Shares
-from rightvoice.builder.writing import refuse_other_content, write_build
+from rightvoice.builder.writing import edition_for, refuse_other_content, write_build
 from rightvoice.data_sources.demo.sources import demo_sources
 from rightvoice.dataset.build_folder import open_build
 from rightvoice.dataset.items import Build
@@ -29,9 +29,11 @@ SWAP_TRIPLES = 2
 BASELINE = "pitch-gate"
 
 
-def run_demo(out: Path, clips: int, recogniser: Recogniser | None, workers: Workers) -> tuple[Report, Path, Path]:
+def run_demo(
+    out: Path, clips: int, recogniser: Recogniser | None, workers: Workers, edition: int | None = None
+) -> tuple[Report, Path, Path]:
     """The report, its page, and the listening page."""
-    build = _build(out, clips, workers)
+    build = _build(out, clips, workers, edition)
     baseline = run_system(build, Choice(spec=BASELINE), build.root / "outputs" / BASELINE, RunOptions(), workers)
     options = ScoreOptions(words=recogniser is not None, recogniser=recogniser)
     scores = [score_control(build, name, options, workers) for name in CONTROLS]
@@ -43,10 +45,10 @@ def run_demo(out: Path, clips: int, recogniser: Recogniser | None, workers: Work
     return report, write_report(build, report, root), listening_page
 
 
-def _build(out: Path, clips: int, workers: Workers) -> Build:
-
+def _build(out: Path, clips: int, workers: Workers, edition: int | None) -> Build:
     refuse_other_content(out)
-    request = Request(SEED, clips, long=0, swap=SWAP_TRIPLES, recipe=Recipe(shares=Shares(measured_room=0)))
+    recipe = Recipe(shares=Shares(measured_room=0), edition=edition_for(out, edition))
+    request = Request(SEED, clips, long=0, swap=SWAP_TRIPLES, recipe=recipe)
     with TemporaryDirectory(prefix="rightvoice-demo-") as scratch:
         write_build(out, make_blueprint(request, demo_sources(Path(scratch)), workers), workers, quick=False)
     return open_build(out)

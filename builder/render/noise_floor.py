@@ -1,0 +1,36 @@
+"""The microphone's own noise, and the receiver's comfort noise."""
+
+from functools import cache
+
+import numpy as np
+
+from rightvoice.audio import Samples, amplitude
+from rightvoice.builder.render.device import band_filter, convolve
+from rightvoice.dataset.codecs import Band
+from rightvoice.dataset.manifest import NoiseFloor
+
+PINK_TAPS = 256
+# One 16-bit step. G.711 rounds a low floor to zero, and every decoder fades a long burst of losses to zero.
+COMFORT_NOISE_DB = -90.0
+
+
+def floor_noise(floor: NoiseFloor, band_hz: Band, length: int) -> Samples:
+    """Pink noise in the channel's band."""
+    kernel = _pink_filter(band_hz)
+    # numpy promises a bit generator's raw stream for ever, but not that of its distributions.
+    words = np.random.PCG64(floor.seed).random_raw((length + len(kernel)) // 4 + 1)
+    white = words.astype("<u8").view("<i2").astype(np.float32)
+    noise = convolve(white, kernel, len(kernel))[:length]
+    return noise * np.float32(amplitude(floor.level_db) / noise.std(dtype=np.float64))
+
+
+def comfort_noise(floor: NoiseFloor, noise: Samples) -> Samples:
+    """From `floor_noise`'s samples: backwards, they are unrelated to what went through the codec."""
+    return noise[::-1] * np.float32(amplitude(COMFORT_NOISE_DB - floor.level_db))
+
+
+@cache
+def _pink_filter(band_hz: Band) -> Samples:
+    """Half an integration falls by 3 dB an octave."""
+    steps = np.arange(1, PINK_TAPS)
+    return np.convolve(np.cumprod(np.r_[1, (steps - 0.5) / steps]), band_filter(band_hz)).astype(np.float32)
