@@ -17,8 +17,9 @@ from rightvoice.builder.dry import reels_holding, write_reel
 from rightvoice.builder.editions import LATEST, Edition, edition_numbered
 from rightvoice.builder.plan.labels import label_buckets
 from rightvoice.builder.render.stems import SourceFiles, render
+from rightvoice.builder.uses import clips_in, uses_of, utterances_in
 from rightvoice.dataset.build_folder import read_build_info
-from rightvoice.dataset.manifest import BUILD_INFO, DRY_INDEX, MANIFEST, BuildInfo, Plan, Row
+from rightvoice.dataset.manifest import BUILD_INFO, DRY_INDEX, MANIFEST, SELECTION, BuildInfo, Plan, Row
 from rightvoice.errors import RightVoiceError
 from rightvoice.util.files import PARTIAL_SUFFIX, atomic, remove, spreadsheet_text, write_bytes, write_json, write_text
 from rightvoice.util.jobs import Workers
@@ -34,7 +35,7 @@ def write_build(root: Path, blueprint: Blueprint, workers: Workers, *, quick: bo
     stored = _claim(root, blueprint.info)
     quick = quick and stored.rendered != "all"
     plans = [plan for plan in blueprint.plans if not quick or plan.quick or plan.kind == "swap"]
-    reels = reels_holding({each for plan in plans for each in _utterances(plan)}, blueprint.materials.speech)
+    reels = reels_holding(utterances_in(plans), blueprint.materials.speech)
 
     own_plans, own_reels = workers.share(plans), workers.share(reels)
     _clear_scratch(root / "items", {plan.id for plan in own_plans})
@@ -56,7 +57,7 @@ def write_build(root: Path, blueprint: Blueprint, workers: Workers, *, quick: bo
     if not all(rows) or not all((root / reel.file).is_file() for reel in reels):
         return False
     write_json(root / DRY_INDEX, dict(entry for reel in reels for entry in reel.index()), indent=0)
-    write_json(root / "selection.json", blueprint.selection)
+    write_json(root / SELECTION, blueprint.selection | {"uses": uses_of(blueprint)})
     write_text(root / "attribution.csv", _attribution(plans, blueprint))
     write_bytes(root / MANIFEST, msgspec.json.Encoder().encode_lines(rows))
     write_json(
@@ -119,17 +120,12 @@ def _clear_scratch(folder: Path, names: set[str]) -> None:
             remove(path)
 
 
-def _utterances(plan: Plan) -> set[str]:
-    spoken = (phrase for turn in plan.turns for phrase in turn.phrases)
-    return {phrase.utterance for phrase in (*spoken, *plan.sample.phrases)}
-
-
 def _source_files(plan: Plan, blueprint: Blueprint) -> SourceFiles:
     sources, recordings = blueprint.sources, blueprint.materials.speech.recordings
     speech, rooms, noise = (
         Path(each.root if each else "").absolute() for each in (sources.speech, sources.rooms, sources.noise)
     )
-    return SourceFiles({each: speech / recordings[each].utterance.file for each in _utterances(plan)}, rooms, noise)
+    return SourceFiles({each: speech / recordings[each].utterance.file for each in utterances_in([plan])}, rooms, noise)
 
 
 def _write_item(root: Path, task: tuple[Plan, SourceFiles]) -> None:
@@ -158,11 +154,10 @@ def _finished_row(root: Path, plan: Plan) -> Row | None:
 
 
 def _attribution(plans: Sequence[Plan], blueprint: Blueprint) -> str:
-    files = {file for plan in plans for layer in (*plan.background, plan.sample.noise) if layer for file in layer.files}
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     columns = ("file", "kind", "label", "uploader", "licence", "url")
     writer.writerow(columns)
-    for file in sorted(files):
+    for file in sorted(clips_in(plans)):
         writer.writerow(spreadsheet_text(getattr(blueprint.materials.noise.clips[file], column)) for column in columns)
     return text.getvalue()

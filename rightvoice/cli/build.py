@@ -27,6 +27,13 @@ edition = click.option(
 @click.option("--swap", type=click.IntRange(min=0), default=0, help="Add this many swap triples.")
 @click.option("--recipe", type=options.FILE, help="A TOML file of shares and ranges.")
 @edition
+@click.option(
+    "--exclude",
+    type=options.FOLDER,
+    multiple=True,
+    metavar="BUILD",
+    help="Use none of this build's readers, meetings, measured rooms and noise clips. May be repeated.",
+)
 @options.quick
 @options.no_words
 @options.recogniser

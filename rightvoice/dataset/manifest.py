@@ -13,6 +13,7 @@ from msgspec import Struct
 FORMAT_VERSION = 2
 MANIFEST = "manifest.jsonl"
 BUILD_INFO = "build_info.json"
+SELECTION = "selection.json"
 DRY_INDEX = "dry/index.json"
 
 Role = Literal["target", "partner", "bystander"]

@@ -1,10 +1,12 @@
 """From a seed and sources to a finished build."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from rightvoice.builder.blueprint import Request, make_blueprint
+from rightvoice.builder.exclusion import without_build
 from rightvoice.builder.recipe import Recipe, read_recipe
 from rightvoice.builder.writing import edition_for, refuse_other_content, write_build
 from rightvoice.data_sources.load import load_sources
@@ -41,6 +43,7 @@ def make_build(
     device: str,
     yes: bool,
     edition: int | None = None,
+    exclude: Sequence[Path] = (),
 ) -> Build | None:
     """Makes it or resumes it, by the flags of `rightvoice build`. `None` while other shards have work left."""
     long = round(clips / CLIPS_PER_LONG_FILE) if long is None else long
@@ -50,11 +53,14 @@ def make_build(
         raise RightVoiceError("--clips 0", "the build would have no items", "Ask for some clips")
     refuse_other_content(out)
     asked = replace(read_recipe(recipe) if recipe else Recipe(), edition=edition_for(out, edition))
+    excluded = [open_build(folder) for folder in exclude]
     # Before hours of downloading and rendering, not after.
     loaded = load_recogniser(recogniser, language=language, device=device) if words else None
     sources = load_sources(
         speech, timelines, rooms, noise, need_rooms=asked.needs_rooms, need_noise=asked.needs_noise, assume_yes=yes
     )
+    for other in excluded:
+        sources = without_build(sources, other)
     blueprint = make_blueprint(Request(seed, clips, long, swap, asked, language), sources, workers)
     for source, left_out in blueprint.selection["left_out"].items():
         if left_out:
