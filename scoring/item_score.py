@@ -2,18 +2,16 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rightvoice.audio import FRAME, FRAME_S, Samples
+from rightvoice.audio import FRAME, FRAME_S, SAMPLE_RATE, Samples
 from rightvoice.dataset.items import Item
 from rightvoice.recogniser.base import Word
 from rightvoice.scoring.calibration import apply_calibration
-from rightvoice.scoring.metrics.leaks import Retention, retention
+from rightvoice.scoring.metrics.leaks import leak_reference_db
 from rightvoice.scoring.metrics.si_sdr import si_sdr, si_sdr_of_pairs
-from rightvoice.scoring.metrics.spectra import HOPS_PER_WINDOW, band_power
 from rightvoice.scoring.metrics.suppression import (
     WINDOW_FRAMES,
     Mask,
@@ -22,15 +20,23 @@ from rightvoice.scoring.metrics.suppression import (
     power_without_offset,
     suppression_db,
 )
-from rightvoice.scoring.metrics.words import Attribution, ReferenceTranscript, attribute, rate_tallies, word_tallies
+from rightvoice.scoring.metrics.swaps import absent_is_right, present_is_right
+from rightvoice.scoring.metrics.words import (
+    Attribution,
+    ReferenceTranscript,
+    attribute,
+    between,
+    rate_tallies,
+    word_tallies,
+)
 from rightvoice.scoring.outputs.read import checked_array
-from rightvoice.scoring.stems import FRAMES_PER_WINDOW, LONG_SILENCE_S, Stems, active_spans, speech_windows
+from rightvoice.scoring.stems import LONG_SILENCE_S, Stems, active_spans
 from rightvoice.scoring.store.records import PART_LABELS, ItemScore, Tallies
+from rightvoice.scoring.windows import ItemWindows, measure_windows
 
 LEAST_IMPROVEMENT_DB = 1.0
 ALREADY_CLEAN_DB = 20.0
 RE_ENTRY_S = 5.0
-_WINDOW_MIN = FRAMES_PER_WINDOW * FRAME_S / 60
 _ELAPSED_EDGES_S = (60, 180, 300)
 _SILENCE_EDGES_S = (5, 12, 30)
 
@@ -49,14 +55,18 @@ def score_item(
     item = stems.item
     # A delayed system has not yet put out the item's last samples, and would be marked down for them alone.
     emitted = slice(max(0, -delay_samples), max(0, len(output) - max(0, delay_samples)))
+    windows = measure_windows(stems, output, emitted)
     if item.kind == "swap":
-        return ItemScore(id=item.id, output_digest="", swap_right=_swap_right(stems, output, emitted))
-    windows = _measure_windows(stems, output)
-    tallies = _si_sdr_tallies(stems, output, emitted) | _suppression_tallies(stems, output) | windows.tallies()
+        return _swap_score(item, windows)
+    tallies = _si_sdr_tallies(stems, output, emitted) | _suppression_tallies(stems, output, emitted, windows)
+    tallies |= windows.tallies()
     attribution = None
     if words:
-        attribution = attribute(*words)
-        tallies |= word_tallies(words[0], attribution)
+        reference, heard = words
+        if delay_samples:
+            reference = between(reference, emitted.start / SAMPLE_RATE, emitted.stop / SAMPLE_RATE)
+        attribution = attribute(reference, heard)
+        tallies |= word_tallies(reference, attribution)
     return ItemScore(
         id=item.id,
         output_digest="",
@@ -78,7 +88,8 @@ def _as_floats(tallies: Tallies) -> Tallies:
 def _si_sdr_tallies(stems: Stems, output: Samples, emitted: slice) -> Tallies:
     if stems.item.target_absent:
         return {}
-    after, before, early = _against_target_and(stems, "target_early", output, emitted)
+    signals = (output, stems.mixture, stems.audio("target"), stems.audio("target_early"))
+    after, before, early = si_sdr_of_pairs([samples[emitted] for samples in signals], [(0, 2), (1, 2), (0, 3)])
     if after is None or before is None:
         return {}
     return _means(
@@ -88,12 +99,6 @@ def _si_sdr_tallies(stems: Stems, output: Samples, emitted: slice) -> Tallies:
         si_sdr_early=early,
         failure_rate=after - before < LEAST_IMPROVEMENT_DB if before < ALREADY_CLEAN_DB else None,
     )
-
-
-def _against_target_and(stems: Stems, stem: str, output: Samples, emitted: slice) -> list[float | None]:
-    """SI-SDR of the output and of the mixture against the target, and of the output against one more stem."""
-    signals = [samples[emitted] for samples in (output, stems.mixture, stems.audio("target"), stems.audio(stem))]
-    return si_sdr_of_pairs(signals, [(0, 2), (1, 2), (0, 3)])
 
 
 def _si_sdr_during(estimate: Samples, stems: Stems, frames: Mask, emitted: slice) -> float | None:
@@ -109,78 +114,36 @@ def _si_sdr_during(estimate: Samples, stems: Stems, frames: Mask, emitted: slice
     return si_sdr(joined(estimate), joined(stems.audio("target")))
 
 
-def _suppression_tallies(stems: Stems, output: Samples) -> Tallies:
-    power, mixture = power_without_offset(output), power_without_offset(stems.mixture)
-    alone = only_others_speak(stems.power("target"), mixture, stems.others_active)
-    enough = alone.sum() >= WINDOW_FRAMES
-    tallies = _means(partner_suppression_db=suppression_db(power[alone], mixture[alone]) if enough else None)
+def _suppression_tallies(stems: Stems, output: Samples, emitted: slice, windows: ItemWindows) -> Tallies:
+    frames = slice(-(-emitted.start // FRAME), emitted.stop // FRAME)
+    power, mixture = (power_without_offset(samples)[frames] for samples in (output, stems.mixture))
+    if not len(power):
+        return {}
+    silent = is_silent(power, mixture, (stems.target_active | stems.others_active)[frames])
     if stems.item.target_absent:
-        silent = is_silent(power, mixture, stems.others_active)
-        tallies |= _means(absent_silent_rate=silent, absent_suppression_db=suppression_db(power, mixture))
+        return _means(absent_silent_rate=silent, absent_suppression_db=suppression_db(power, mixture))
+    tallies = _means(muted_rate=silent)
+    alone = only_others_speak(stems.power("target")[frames], mixture, stems.others_active[frames])
+    # With no target's level to hold it against, suppression would be a measure of volume.
+    if alone.sum() >= WINDOW_FRAMES and len(windows.target.passed):
+        reference_db = leak_reference_db(windows.target.passed)
+        tallies |= _means(partner_suppression_db=suppression_db(power[alone], mixture[alone], reference_db))
     return tallies
 
 
-def _swap_right(stems: Stems, output: Samples, emitted: slice) -> bool:
-    if stems.item.target_absent:
-        return is_silent(power_without_offset(output), power_without_offset(stems.mixture), stems.others_active)
-    asked, before, other = _against_target_and(stems, "partner", output, emitted)
-    if asked is None or before is None or other is None:
-        return False
-    return asked >= before + LEAST_IMPROVEMENT_DB and asked > other
-
-
-@dataclass(frozen=True)
-class _Windows:
-    """The 200 ms windows in which someone speaks, by their middle frames."""
-
-    middles: NDArray[np.intp]
-    target_speaks: Mask
-    target: Retention
-    others_speak: Mask
-    others: Retention
-
-    def tallies(self, frames: Mask | None = None) -> Tallies:
-        within = True if frames is None else frames[self.middles]
-        target, others = self.target_speaks & within, self.others_speak & within
-        target_measured, others_measured = target & self.target.measurable, others & self.others.measurable
-        return {
-            "leak_events_per_min": ((others & self.others.kept).sum(), others_measured.sum() * _WINDOW_MIN),
-            "leak_measurable_share": (others_measured.sum(), others.sum()),
-            "target_lost_rate": ((target_measured & ~self.target.kept).sum(), target_measured.sum()),
-            "target_measurable_share": (target_measured.sum(), target.sum()),
-        }
-
-
-def _measure_windows(stems: Stems, output: Samples) -> _Windows:
-    target_speaks = speech_windows(stems.target_active)
-    others_speak = speech_windows(stems.others_active)
-    chosen = np.flatnonzero(target_speaks | others_speak)
-    heard, mixture, target, others = (
-        band_power(samples, chosen) for samples in (output, stems.mixture, stems.audio("target"), stems.other_voices())
-    )
-    background = stems.background()
-    noise = np.float32(0) if background is None else band_power(background, chosen)
-    intact = _intact_packets(stems.item, len(target_speaks))[chosen]
-    return _Windows(
-        middles=chosen * FRAMES_PER_WINDOW + FRAMES_PER_WINDOW // 2,
-        target_speaks=target_speaks[chosen],
-        target=retention(heard, mixture, target, others + noise, intact),
-        others_speak=others_speak[chosen],
-        others=retention(heard, mixture, others, target + noise, intact),
-    )
-
-
-def _intact_packets(item: Item, windows: int) -> Mask:
-    """A frame overlaps the packets on both sides of its own, and a decoder needs one to recover."""
-    intact = np.ones(windows * HOPS_PER_WINDOW, dtype=bool)
-    if item.lost_packets:
-        touched = (np.array(item.lost_packets)[:, None] + (-1, 0, 1)).ravel()
-        intact[touched[(touched >= 0) & (touched < len(intact))]] = False
-    return intact.reshape(windows, HOPS_PER_WINDOW)
+def _swap_score(item: Item, windows: ItemWindows) -> ItemScore:
+    """The level is the target's, or on the absent item the talkers'. Pooling judges the one against the others."""
+    target_db, others_db = windows.target.level_db, windows.others.level_db
+    right, level_db = None, None
+    if item.target_absent and others_db is not None:
+        right, level_db = absent_is_right(others_db), others_db
+    elif target_db is not None and others_db is not None:
+        right, level_db = present_is_right(target_db, others_db), target_db
+    return ItemScore(id=item.id, output_digest="", swap_right=right, swap_level_db=level_db)
 
 
 def _parts(
-    stems: Stems, output: Samples, emitted: slice, windows: _Windows, attribution: Attribution | None
+    stems: Stems, output: Samples, emitted: slice, windows: ItemWindows, attribution: Attribution | None
 ) -> dict[str, dict[str, Tallies]]:
     def tallies(frames: Mask) -> Tallies:
         found = windows.tallies(frames)

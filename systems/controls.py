@@ -3,9 +3,16 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
-from rightvoice.audio import Samples
+from rightvoice.audio import Samples, fit_length
 from rightvoice.dataset.items import Item
+from rightvoice.system_info import IDEAL_MASK
+
+_HOP = 256
+# The root of a 32 ms Hann window: applied on the way in and on the way out, its overlapping halves sum to one.
+_WINDOW = np.sin(np.pi * np.arange(2 * _HOP) / (2 * _HOP)).astype(np.float32)
 
 
 def mixture(item: Item) -> Samples:
@@ -20,4 +27,29 @@ def oracle(item: Item) -> Samples:
     return item.audio("target")
 
 
-CONTROLS: dict[str, Callable[[Item], Samples]] = {"mixture": mixture, "silence": silence, "oracle": oracle}
+def ideal_mask(item: Item) -> Samples:
+    """A ceiling that a real system can approach: it only turns the mixture's cells down, and keeps their phases."""
+    return ratio_masked(item.audio("mixture"), item.audio("target"))
+
+
+def ratio_masked(samples: Samples, wanted: Samples, floor: float = 0.0) -> Samples:
+    """`samples` under the ideal ratio mask, `sqrt(|wanted|² / (|wanted|² + |the rest|²))`, held at `floor` or above."""
+    spectra, kept = _stft(samples), _stft(fit_length(wanted, len(samples)))
+    kept_power = np.abs(kept) ** 2
+    total = np.maximum(kept_power + np.abs(spectra - kept) ** 2, np.finfo(np.float32).tiny)
+    spectra *= np.maximum(np.sqrt(kept_power / total), floor)
+    frames = np.fft.irfft(spectra, norm="ortho") * _WINDOW
+    return (frames[1:, :_HOP] + frames[:-1, _HOP:]).ravel()[: len(samples)]
+
+
+def _stft(samples: Samples) -> NDArray[np.complex64]:
+    padded = np.pad(samples, (_HOP, _HOP + -len(samples) % _HOP))
+    return np.fft.rfft(sliding_window_view(padded, 2 * _HOP)[::_HOP] * _WINDOW, norm="ortho")
+
+
+CONTROLS: dict[str, Callable[[Item], Samples]] = {
+    "mixture": mixture,
+    "silence": silence,
+    "oracle": oracle,
+    IDEAL_MASK: ideal_mask,
+}

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from rightvoice.dataset.items import Build
 from rightvoice.errors import RightVoiceError
-from rightvoice.system_info import CONTROL_NAMES
 from rightvoice.systems.choice import Choice
+from rightvoice.systems.controls import CONTROLS
 from rightvoice.systems.registry import BUILT_INS
 from rightvoice.systems.run.runner import RunOptions, RunResult, run_system
 from rightvoice.util.extras import install_command, is_installed
@@ -25,7 +25,7 @@ class ReferencePlan:
 
 def plan_references(only: Sequence[str], settings: Mapping[str, str]) -> ReferencePlan:
     """`settings` are keyed `system.key`. With no names in `only`, everything that is installed is wanted."""
-    known = (*CONTROL_NAMES, *BUILT_INS)
+    known = (*CONTROLS, *BUILT_INS)
     for name in only:
         if name not in known:
             raise RightVoiceError(f"--only {name}", "it is no reference system", f"Choose from {', '.join(known)}")

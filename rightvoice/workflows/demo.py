@@ -22,7 +22,7 @@ from rightvoice.systems.choice import Choice
 from rightvoice.systems.controls import CONTROLS
 from rightvoice.systems.run.runner import RunOptions, run_system
 from rightvoice.util.jobs import Workers
-from rightvoice.workflows.scoring import score_control
+from rightvoice.workflows.references import score_controls
 
 SEED = 1
 SWAP_TRIPLES = 2
@@ -36,7 +36,7 @@ def run_demo(
     build = _build(out, clips, workers, edition)
     baseline = run_system(build, Choice(spec=BASELINE), build.root / "outputs" / BASELINE, RunOptions(), workers)
     options = ScoreOptions(words=recogniser is not None, recogniser=recogniser)
-    scores = [score_control(build, name, options, workers) for name in CONTROLS]
+    scores = score_controls(build, CONTROLS, options, workers)
     scores.append(score_system(build, BASELINE, FolderOutputs(baseline.outputs), options, workers))
     report, root = make_report(build, scores), scores_root(build)
     # Each page links to the other only if it is there.

@@ -1,11 +1,13 @@
 """Running and scoring the controls and the reference systems."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from pathlib import Path
 
 from rightvoice.dataset.items import Build
 from rightvoice.errors import RightVoiceError
+from rightvoice.scoring.controls import taken_by_user
 from rightvoice.scoring.options import ScoreOptions
+from rightvoice.scoring.store.folders import scores_root
 from rightvoice.scoring.store.records import Scores
 from rightvoice.systems.controls import CONTROLS
 from rightvoice.systems.references import ReferencePlan, run_reference
@@ -14,6 +16,16 @@ from rightvoice.util.jobs import Workers
 from rightvoice.util.progress import notify
 from rightvoice.workflows.running import score_run
 from rightvoice.workflows.scoring import score_control
+
+
+def score_controls(build: Build, wanted: Container[str], options: ScoreOptions, workers: Workers) -> list[Scores]:
+    scored = []
+    for name in (name for name in CONTROLS if name in wanted):
+        if taken_by_user(scores_root(build, options.scores_dir), name):
+            notify(f"The {name} control is left out: a system of yours has its name. --scores DIR scores it elsewhere.")
+        else:
+            scored.append(score_control(build, name, options, workers))
+    return scored
 
 
 def run_references(
@@ -26,7 +38,7 @@ def run_references(
     on_run: Callable[[RunResult], None],
 ) -> tuple[list[Scores], list[str]]:
     """The scores, and a sentence for each system that could not run or failed on an item. One such stops no other."""
-    scored = [score_control(build, name, scoring, workers) for name in CONTROLS if scoring and name in plan.wanted]
+    scored = score_controls(build, plan.wanted, scoring, workers) if scoring else []
     problems = []
     for choice in plan.choices:
         try:

@@ -3,23 +3,24 @@
 from pathlib import Path
 
 from rightvoice.dataset.items import Build
+from rightvoice.scoring.controls import is_control
 from rightvoice.scoring.diagnosis.display import for_report
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.report.pooling import make_report
 from rightvoice.scoring.report.records import Report
 from rightvoice.scoring.store.folders import list_systems, load_scores
-from rightvoice.systems.controls import CONTROLS
+from rightvoice.system_info import CONTROL_NAMES
 from rightvoice.util.jobs import Workers
 from rightvoice.util.progress import notify
 from rightvoice.workflows.scoring import score_control
 
 
 def report_on_all(build: Build, root: Path, workers: Workers, *, quick: bool) -> Report:
-    """A control that has no scores yet is scored first, without words."""
+    """A control that has no scores yet is scored first, without words. `ideal-mask` is shown only if it has."""
     scores = [load_scores(root, name) for name in list_systems(root)]
     runs = [one.run for one in scores]
-    if missing := [name for name in CONTROLS if name not in {run.system for run in runs}]:
-        scopes = {run.scope for run in runs if run.system not in CONTROLS} or {run.scope for run in runs}
+    if missing := [name for name in CONTROL_NAMES if name not in {run.system for run in runs}]:
+        scopes = {one.run.scope for one in scores if not is_control(one)} or {run.scope for run in runs}
         options = ScoreOptions(quick=quick or scopes == {"quick"}, words=False, scores_dir=root)
         notify(
             f"Scoring controls without words: {', '.join(missing)}. "

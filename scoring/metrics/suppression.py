@@ -24,15 +24,15 @@ def power_without_offset(samples: Samples) -> Powers:
     return np.vecdot(frames, frames).astype(np.float64) / FRAME
 
 
-def suppression_db(output: Powers, mixture: Powers) -> float | None:
-    """Mixture over output, within -60..60 dB: without a cap, one silent item would outweigh all the others.
+def suppression_db(output: Powers, mixture: Powers, reference_db: float = 0.0) -> float | None:
+    """Mixture, taken at `reference_db`, over output. Without a cap, one silent item would outweigh all the others.
 
     >>> suppression_db(np.array([0.01]), np.array([1.0])), suppression_db(np.array([0.0]), np.array([1.0]))
     (20.0, 60.0)
     """
     if not mixture.any():
         return None
-    return min(max(db(mixture.sum()) - db(output.sum()), -CAP_DB), CAP_DB)
+    return min(max(reference_db + db(mixture.sum()) - db(output.sum()), -CAP_DB), CAP_DB)
 
 
 def only_others_speak(target: Powers, mixture: Powers, others_active: Mask) -> Mask:

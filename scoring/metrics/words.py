@@ -10,6 +10,8 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from rightvoice.dataset.manifest import Role
 from rightvoice.recogniser.base import Word
 from rightvoice.scoring.metrics.alignment import TOLERANCE_S, match, word_errors
@@ -53,6 +55,25 @@ class Attribution:
     def marked(self) -> tuple[MarkedWord, ...]:
         lost = [_marked(word, "lost") for word, heard in self.found if word.role == "target" and not heard]
         return tuple(sorted([*self.heard, *lost], key=lambda word: word.start_s))
+
+
+def between(reference: ReferenceTranscript, start_s: float, end_s: float) -> ReferenceTranscript:
+    """The reference for an output that covers only this stretch of the item.
+
+    Words that are not wholly inside it count for nobody, and nor does what is heard in a word that its edge cuts.
+    """
+
+    def inside(word: Word) -> bool:
+        return start_s <= max(word.start_s, 0) and min(word.end_s, reference.duration_s) <= end_s
+
+    cut = [word for word in reference.words if not inside(word) and word.start_s < end_s and start_s < word.end_s]
+    spans = ((max(first_s, start_s), min(last_s, end_s)) for first_s, last_s in reference.other_speech)
+    return ReferenceTranscript(
+        words=tuple(word if inside(word) else replace(word, suspect=True) for word in reference.words),
+        other_speech=tuple(span for span in spans if span[0] < span[1]),
+        suspect_speech=(*reference.suspect_speech, *((word.start_s, word.end_s) for word in cut)),
+        duration_s=max(0.0, end_s - start_s),
+    )
 
 
 def attribute(reference: ReferenceTranscript, heard: Sequence[Word]) -> Attribution:
@@ -137,7 +158,7 @@ def _chance_matches(attribution: Attribution, duration_s: float) -> float:
     others = [word for word, _ in attribution.found if word.role != "target"]
     stray = [_plain(word) for word in attribution.heard if word.mark not in ("target", "ambiguous")]
     matches = 0
-    for share in _CHANCE_SHIFTS if stray else ():
+    for share in _CHANCE_SHIFTS if stray and others else ():
         times = [(word.middle_s + share * duration_s) % duration_s for word in stray]
         moved = [Word(word.text, time_s, time_s) for word, time_s in zip(stray, times, strict=True)]
         matches += len(_owners(others, _in_order(moved)))

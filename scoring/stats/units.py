@@ -11,12 +11,16 @@ from numpy.typing import NDArray
 from rightvoice.dataset.buckets import bucket_order, label_order
 from rightvoice.dataset.items import Item
 from rightvoice.scoring.metrics.catalogue import METRICS
+from rightvoice.scoring.metrics.swaps import triple_tallies
 from rightvoice.scoring.stats.intervals import Estimate, TallyTable, pool, reader_matrix
+from rightvoice.scoring.stats.median import pool_median
 from rightvoice.scoring.store.records import ItemScore, Scores, Tallies
 
 KEYS = tuple(METRICS)
 METRIC_UNITS = tuple(metric.unit for metric in METRICS.values())
 SWAP_KEYS = tuple(key for key in KEYS if METRICS[key].of_triples)
+# No item stores a median: it is taken when pooling, from the column of the metric that it is the median of.
+MEDIAN_COLUMNS = {"si_sdr_median": KEYS.index("si_sdr")}
 
 Estimates = dict[str, Estimate]
 Mask = NDArray[np.bool_]
@@ -54,11 +58,9 @@ def units_of(items: Sequence[Item], scores: Mapping[str, ItemScore]) -> list[Uni
             units.append(Unit(item.id, item.kind, readers_of(item), item.buckets, scores[item.id].tallies))
     for triple in triples.values():
         if len(triple) == 3:
-            right = {role: scores[item.id].swap_right for role, item in triple.items()}
-            passed = {"swap_pass_rate": all(right.values()), "swap_pair_rate": bool(right["a"] and right["b"])}
-            tallies = {key: (float(result), 1.0) for key, result in passed.items()}
+            tallies = triple_tallies(*(scores[triple[role].id] for role in ("a", "b", "absent")))
             readers = tuple(reader for item in triple.values() for reader in readers_of(item))
-            units.append(Unit(triple["a"].id, "swap", readers, {}, {} if None in right.values() else tallies))
+            units.append(Unit(triple["a"].id, "swap", readers, {}, tallies))
     return units
 
 
@@ -71,8 +73,9 @@ def tally_table(units: Sequence[Unit]) -> TallyTable:
 
 
 def estimates(table: TallyTable, *, swap: bool = False) -> Estimates:
-    pooled = zip(KEYS, pool(table, METRIC_UNITS), strict=True)
-    return {key: estimate for key, estimate in pooled if swap or key not in SWAP_KEYS}
+    pooled = dict(zip(KEYS, pool(table, METRIC_UNITS), strict=True))
+    pooled |= {key: pool_median(table, column) for key, column in MEDIAN_COLUMNS.items()}
+    return {key: estimate for key, estimate in pooled.items() if swap or key not in SWAP_KEYS}
 
 
 def is_long(units: Sequence[Unit]) -> Mask:

@@ -77,7 +77,7 @@ def test_rightvoice_mirror_stands_in_for_the_official_hosts(tmp_path):
 
 
 def test_a_fresh_scoring_gives_the_released_values(build, tmp_path):
-    """Holds until a new scorer version corrects a metric."""
+    """Scorer version 2 judges leaks, losses, suppression and swaps against the target's level. The rest holds."""
     pinned.write_planted(build, tmp_path / "outputs")
     flags = ["--system", "planted", "--outputs", "outputs", "--no-words", "--scores", "scores", "--jobs", 1]
     pinned.rightvoice("score", "--build", build, *flags, folder=tmp_path)
@@ -86,4 +86,12 @@ def test_a_fresh_scoring_gives_the_released_values(build, tmp_path):
     calibration = {key: run[key] for key in ("delay_samples", "gain_db", "flags", "missing", "scope")}
     assert_kept(leaves(calibration), leaves(read(fresh / "run.json")), tolerance=1e-6)
     items, current = by_id(read(released / "items.jsonl.gz")), by_id(read(fresh / "items.jsonl"))
-    assert_kept(leaves(items), leaves(current), tolerance=1e-5)
+    corrected = {"leak_events_per_min", "target_lost_rate", "partner_suppression_db", "swap_right"}
+    # These leave out the 40 samples that the system has not yet put out, and so at most one window.
+    trimmed = {"leak_measurable_share": 1, "target_measurable_share": 1, "absent_suppression_db": 1e-3}
+    released, now = leaves(items), leaves(current)
+    assert_kept(
+        {path: released[path] for path in released if not {*corrected, *trimmed} & {*path}}, now, tolerance=1e-5
+    )
+    for key, most in trimmed.items():
+        assert all(abs(now[path] - value) <= most for path, value in released.items() if key in path), key

@@ -16,7 +16,7 @@ def test_without_whisper_the_demo_finishes_and_says_so(cli, tmp_path, monkeypatc
     assert "no word metrics" in said and "synthetic" in said and "not the benchmark's" in said
     assert all("synthetic" in (tmp_path / page).read_text() for page in ("report.html", "listen.html"))
     systems = json.loads(cli("report", "--build", tmp_path, "--json").stdout)["systems"]
-    assert set(systems) == {"mixture", "silence", "oracle", "pitch-gate"}
+    assert set(systems) == {"mixture", "silence", "oracle", "ideal-mask", "pitch-gate"}
     assert [systems[name]["overall"]["si_sdr"]["value"] for name in ("silence", "oracle")] == [-30, 50]
 
 
