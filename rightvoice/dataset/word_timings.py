@@ -20,7 +20,7 @@ from rightvoice.dataset.items import Build, Item
 from rightvoice.dataset.manifest import DryUtterance
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.recogniser.base import Recogniser, Word
-from rightvoice.recogniser.text import normalise
+from rightvoice.recogniser.text import normalise, normalise_timed
 from rightvoice.util.disk_cache import DiskCache
 from rightvoice.util.files import UnreadableFile, cache_dir, digest, read_json, write_json
 from rightvoice.util.jobs import Workers
@@ -73,7 +73,7 @@ def ensure_word_timings(
         # Another shard may have stored its part meanwhile. What a race still loses, the cache gives back.
         _add_stored(stored, paths)
         _write(stored, paths)
-    return WordTimings(stored.words, frozenset(stored.suspect))
+    return _normalised(stored, build, recogniser.language)
 
 
 def suspect_wer(words: Sequence[Word], transcript: str | None, language: str) -> float | None:
@@ -84,6 +84,18 @@ def suspect_wer(words: Sequence[Word], transcript: str | None, language: str) ->
     errors = Levenshtein.distance(written, [word.text for word in words])
     wer = errors / len(written)
     return round(wer, 3) if wer > SUSPECT_WER and errors >= SUSPECT_ERRORS else None
+
+
+def _normalised(stored: _Stored, build: Build, language: str) -> WordTimings:
+    """Stored words may be older than a rule of normalisation, and suspect only for the lack of it."""
+    words = {name: tuple(normalise_timed(own, language)) for name, own in stored.words.items()}
+    index = read_dry_index(build.root) if stored.suspect else {}
+    cleared = {
+        name
+        for name in stored.suspect.keys() & index.keys() & words.keys()
+        if not suspect_wer(words[name], index[name].transcript, language)
+    }
+    return WordTimings(words, frozenset(stored.suspect.keys() - cleared))
 
 
 def _in_turns(items: Sequence[Item]) -> set[str]:
@@ -112,7 +124,7 @@ def _add_transcribed(
         by_file[build.root / utterance.file][name] = utterance
     files = sorted({build.root / index[name].file for name in missing})
     for file, words in _transcribe_files(files, recogniser, workers):
-        for name, own in _by_utterance(words, by_file[file]).items():
+        for name, own in _by_utterance(normalise_timed(words, recogniser.language), by_file[file]).items():
             stored.words[name] = own
             if wer := suspect_wer(own, index[name].transcript, recogniser.language):
                 stored.suspect[name] = wer

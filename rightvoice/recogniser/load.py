@@ -4,6 +4,7 @@ from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Recogniser
 from rightvoice.recogniser.hub import SAFETENSORS, model_folder, published_weights, resolve
 from rightvoice.recogniser.openai_whisper import OpenAIWhisper
+from rightvoice.recogniser.text import language_code
 from rightvoice.recogniser.torch_runtime import torch_device
 from rightvoice.recogniser.wav2vec2 import SETTINGS, Wav2Vec2
 from rightvoice.recogniser.whisper import Whisper
@@ -42,7 +43,7 @@ def load_whisper(model: str | None = None, *, language: str = "en", device: str 
 
 def load_wav2vec2(model: str | None = None, *, language: str = "en", device: str = "auto") -> Wav2Vec2:
     require_extra("wav2vec2", "--recogniser wav2vec2")
-    language = _code(language)
+    language = language_code(language)
     if not model and language != "en":
         remedy = "Name a model for that language, as in --recogniser wav2vec2:NAME"
         raise RightVoiceError(f"--language {language}", f"{DEFAULT_WAV2VEC2} knows only English", remedy)
@@ -51,13 +52,8 @@ def load_wav2vec2(model: str | None = None, *, language: str = "en", device: str
     return Wav2Vec2(published_weights(source, folder), language, torch_device(device))
 
 
-def _code(language: str) -> str:
-    """Without a region: `pt-BR` is `pt`."""
-    return language.lower().replace("_", "-").partition("-")[0]
-
-
 def _whisper_language(language: str, source: str) -> str:
-    code = _code(language)
+    code = language_code(language)
     if not is_language(code):
         raise RightVoiceError(f"--language {language}", "Whisper has no such language", "Give a code such as en or de")
     if code != "en" and source.endswith(".en"):

@@ -22,7 +22,8 @@ from rightvoice.recogniser.whisper_engine import STATE_S, Engine, States
 from rightvoice.recogniser.whisper_weights import find_weights
 from rightvoice.recogniser.windows import WindowedRecogniser, shifted, windows
 
-# Raise this with any change that can alter a transcript: stored word timings and scores are then made again.
+# Raise this with any change that can alter what is heard: stored word timings and scores are then made again.
+# A change of normalisation needs none, since stored words are normalised again when they are read.
 DECODING_VERSION = 1
 
 _SHORTEST_GAP_S = 1.0

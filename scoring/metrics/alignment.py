@@ -1,4 +1,4 @@
-"""Matching heard words to spoken ones: one to one, in order, and with midpoints at most 0.5 s apart.
+"""Matching heard words to spoken ones: one to one, in order, and with midpoints less than 0.5 s apart.
 
 Both sequences must be sorted by midpoint. Only pairs that close are visited, so the time is linear in the words.
 """
@@ -10,6 +10,8 @@ from typing import NamedTuple
 from rightvoice.recogniser.base import Word
 
 TOLERANCE_S = 0.5
+# Words exactly 0.5 s apart are no pair, as in MeetEval, whichever way their times were rounded to binary.
+_REACH_S = TOLERANCE_S - 1e-9
 _NEARNESS = 1e-6  # breaks ties in favour of the nearer word, and can never outweigh a pair
 
 
@@ -44,7 +46,7 @@ def _best_pairs(spoken: Sequence[Word], heard: Sequence[Word], *, substitute: bo
     best = [_Chain(0.0, (-1, -1), None)]
     for i, word in enumerate(spoken):
         middle_s = word.middle_s
-        first, stop = bisect_left(times, middle_s - TOLERANCE_S), bisect_right(times, middle_s + TOLERANCE_S)
+        first, stop = bisect_left(times, middle_s - _REACH_S), bisect_right(times, middle_s + _REACH_S)
         best.extend(best[-1:] * (stop + 1 - len(best)))
         before = best[first]
         for j in range(first, stop):

@@ -12,12 +12,19 @@ from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.recogniser.base import Word
 from rightvoice.recogniser.text import normalise_timed
 from rightvoice.util.files import write_json, write_text
+from rightvoice.util.progress import notify
 from rightvoice.util.text import read_text
 
 LARGEST_FILE_BYTES = 2**28
 _PAST_THE_END_S = 30.0  # recognisers that pad their input can time words inside the padding
 _NO_WORDS = ";; no words: "
-_NOT_A_WORD = re.compile(r"\x1b\[[\d;]*m|@|<[^<>]*>|\[[^\[\]]*\]")  # colour codes, CTM's null word, <unk>, [noise]
+_NO_WORD = Word("", 0.0, 0.0)
+_MOST_REVERSED_S = 0.5  # aligners let a short word end just before it starts
+_LONG_SEGMENT_S = 5.0
+_BRACKETED = re.compile(r"<[^<>]*>|\[[^\[\]]*\]|\{[^{}]*\}|\+\+\w+\+\+")  # <unk>, [noise], {breath}, ++UM++
+# Colour codes, CTM's null word, %HESITATION, !SIL, and the number of a pronunciation, as in the(2).
+_NOT_A_WORD = re.compile(r"\x1b\[[\d;]*m|(?<!\S)@(?!\S)|(?<![^\s(])(?:%[A-Za-z]+|!SIL\b)|(?<=[^\s\d])\(\d+\)")
+_ALTERNATIVES = "Write <ALT_BEGIN>, the alternatives with <ALT> between them, then <ALT_END>"
 _CTM_LINE = "Write each line as: item channel start_s duration_s word"
 _SEGMENT = 'Give a list of objects with "session_id", "start_time", "end_time" and "words"'
 
@@ -34,26 +41,69 @@ def read_transcripts(path: Path, durations_s: Mapping[str, float], language: str
     """Normalised words by item id. A segment of several words shares its time among them, by their lengths."""
     text = _read_whole(path)
     is_json = path.suffix.lower() == ".json" or text.lstrip().startswith(("[", "{"))
-    words: dict[str, list[Word]] = {}
-    channels: dict[str, str] = {}
+    by_item: dict[str, list[_TimedText]] = {}
     unknown: dict[str, None] = {}
     for segment in _seglst(path, text) if is_json else _ctm(path, text):
-        item_id = _item_id(segment.recording, durations_s)
-        if item_id is None:
+        if item_id := _item_id(segment.recording, durations_s):
+            by_item.setdefault(item_id, []).append(segment)
+        else:
             unknown[segment.recording] = None
-            continue
-        word = segment.word
-        if not -_PAST_THE_END_S <= word.start_s <= word.end_s <= durations_s[item_id] + _PAST_THE_END_S:
-            cause = f"{word.start_s:g} to {word.end_s:g} s is not within the {durations_s[item_id]:g} s of {item_id}"
-            raise RightVoiceError(segment.where, cause, "Give times in seconds from the start of the output")
-        if segment.channel and channels.setdefault(item_id, segment.channel) != segment.channel:
-            raise RightVoiceError(segment.where, f"{item_id} has words on two channels", "Keep the one that is scored")
-        words.setdefault(item_id, []).append(Word(_NOT_A_WORD.sub(" ", word.text), word.start_s, word.end_s))
-    if unknown or not words:
+    if unknown or not by_item:
         cause = f"it names recordings that are not in this build: {name_some(unknown)}"
         remedy = f"Name each recording by its item's id, such as {next(iter(durations_s))}"
         raise RightVoiceError(path, cause if unknown else "it names no recording", remedy)
+    words = {item_id: _item_words(item_id, durations_s[item_id], own) for item_id, own in by_item.items()}
+    _check_word_times(path, words)
     return {item_id: normalise_timed(own, language) for item_id, own in words.items()}
+
+
+def _item_words(item_id: str, duration_s: float, segments: Sequence[_TimedText]) -> list[Word]:
+    """In order of time, without what is not a word."""
+    words = []
+    channel = next((segment.channel for segment in segments if segment.channel), "")
+    for segment in segments:
+        where, start_s, end_s = segment.where, segment.word.start_s, segment.word.end_s
+        if segment.recording != segments[0].recording:
+            cause = f"{segments[0].recording} and {segment.recording} both name {item_id}"
+            raise RightVoiceError(where, cause, "Keep the one that is scored")
+        if segment.channel not in ("", channel):
+            raise RightVoiceError(where, f"{item_id} has words on two channels", "Keep the one that is scored")
+        text = _BRACKETED.sub(" ", _NOT_A_WORD.sub("", segment.word.text))
+        if not text.strip():
+            continue
+        if end_s < start_s - _MOST_REVERSED_S:
+            cause = f"it ends at {end_s:g} s, before it starts at {start_s:g} s"
+            raise RightVoiceError(where, cause, "Give a start and a duration in CTM, a start and an end in SegLST")
+        if start_s < -_PAST_THE_END_S or end_s > duration_s + _PAST_THE_END_S:
+            cause = f"{start_s:g} to {end_s:g} s is not within the {duration_s:g} s of {item_id}"
+            raise RightVoiceError(where, cause, "Give times in seconds from the start of the output")
+        words.append(Word(text, start_s, max(start_s, end_s)))
+    return sorted(words, key=lambda word: word.start_s)
+
+
+def _check_word_times(path: Path, words: Mapping[str, Sequence[Word]]) -> None:
+    """Words at the wrong time match nobody's, so a leak would pass for invented words."""
+    counts = {item_id: sum(len(word.text.split()) for word in own) for item_id, own in words.items() if own}
+    untimed = [item_id for item_id, count in counts.items() if _is_untimed(words[item_id], count)]
+    # Among timed items, a few words at one instant are a recogniser's hallucination.
+    if len(untimed) < len(counts):
+        untimed = [item_id for item_id in untimed if words[item_id][0].start_s <= 0 and counts[item_id] > 2]
+    if untimed:
+        cause = f"it has no times for the words of {name_some(untimed)}"
+        raise RightVoiceError(path, cause, "Turn on the recogniser's word timestamps, or leave out --transcripts")
+    segments = (word for own in words.values() for word in own if len(word.text.split()) > 1)
+    if long := sum(word.end_s - word.start_s > _LONG_SEGMENT_S for word in segments):
+        notify(
+            f"{path}: words in segments of over {_LONG_SEGMENT_S:g} s ({long} of them) get guessed times, so too few "
+            "will match and leaks will be undercounted. Give a segment for each word"
+        )
+
+
+def _is_untimed(words: Sequence[Word], count: int) -> bool:
+    start_s, end_s = words[0].start_s, words[0].end_s
+    if any((word.start_s, word.end_s) != (start_s, end_s) for word in words):
+        return False
+    return len(words) > 1 or end_s <= 0 or (start_s == end_s and count > 1)
 
 
 def write_transcripts(path: Path, words: Mapping[str, Sequence[Word]]) -> None:
@@ -78,7 +128,7 @@ def write_transcripts(path: Path, words: Mapping[str, Sequence[Word]]) -> None:
             "words": word.text,
         }
         for item_id, own in words.items()
-        for word in own or [Word("", 0.0, 0.0)]
+        for word in own or [_NO_WORD]
     ]
     write_json(path, segments)
 
@@ -99,18 +149,36 @@ def _read_whole(path: Path) -> str:
 
 
 def _ctm(path: Path, text: str) -> Iterator[_TimedText]:
+    """Of the alternatives between <ALT_BEGIN> and <ALT_END>, the first is taken."""
+    past_first: list[bool] = []  # for each open <ALT_BEGIN>
     for number, line in enumerate(text.splitlines(), 1):
         where, fields = f"{path}, line {number}", line.split()
         if line.strip().startswith(_NO_WORDS):
-            yield _TimedText(where, fields[-1], "", Word("", 0.0, 0.0))
+            yield _TimedText(where, fields[-1], "", _NO_WORD)
         elif fields and not fields[0].startswith((";;", "#")):
             if len(fields) < 5:
                 raise RightVoiceError(where, f"it has {len(fields)} fields, not 5", _CTM_LINE)
-            # The sixth field is a confidence. Text there would be a second word, or a file in another format.
-            if len(fields) > 5 and not re.fullmatch(r"[-+\d.,eE]+|<?NA>?|nan|None|-?inf", fields[5]):
-                raise RightVoiceError(where, f"{fields[5]!r} after the word is not a confidence", _CTM_LINE)
-            start_s, duration_s = _seconds(where, fields[2]), _seconds(where, fields[3])
-            yield _TimedText(where, fields[0], fields[1], Word(fields[4], start_s, start_s + duration_s))
+            if (tag := fields[4].upper()) == "<ALT_BEGIN>":
+                past_first.append(False)
+                yield _TimedText(where, fields[0], fields[1], _NO_WORD)
+            elif tag in ("<ALT>", "<ALT_END>"):
+                if not past_first:
+                    raise RightVoiceError(where, f"{tag} has no <ALT_BEGIN>", _ALTERNATIVES)
+                past_first[-1:] = [True] if tag == "<ALT>" else []
+            elif not any(past_first):
+                yield _TimedText(where, fields[0], fields[1], _ctm_word(where, fields))
+    if past_first:
+        raise RightVoiceError(path, "an <ALT_BEGIN> has no <ALT_END>", _ALTERNATIVES)
+
+
+def _ctm_word(where: str, fields: Sequence[str]) -> Word:
+    # The sixth field is a confidence. Text there would be a second word, or a file in another format.
+    if len(fields) > 5 and not re.fullmatch(r"[-+\d.,eE]+|<?NA>?|nan|None|-?inf", fields[5]):
+        raise RightVoiceError(where, f"{fields[5]!r} after the word is not a confidence", _CTM_LINE)
+    if fields[4] == "@":
+        return _NO_WORD
+    start_s = _seconds(where, fields[2])
+    return Word(fields[4], start_s, start_s + _seconds(where, fields[3]))
 
 
 def _seglst(path: Path, text: str) -> Iterator[_TimedText]:
@@ -141,7 +209,11 @@ def _seconds(where: str, value: object) -> float:
 
 
 def _item_id(recording: str, ids: Mapping[str, float]) -> str | None:
-    """Tools often name a recording by its file."""
+    """Tools often name a recording by its file, such as `out/<id>.wav` or the exported `<id>_mixture`."""
+    if recording in ids:
+        return recording
     name = recording.replace("\\", "/").rpartition("/")[2]
     stem = name.rpartition(".")[0] if name.lower().endswith(AUDIO_SUFFIXES) else name
-    return next((candidate for candidate in (recording, stem) if candidate in ids), None)
+    while stem and stem not in ids and not stem.endswith("_sample"):
+        stem = stem.rpartition("_")[0]
+    return stem if stem in ids else None

@@ -8,6 +8,7 @@ import numpy as np
 
 from rightvoice.audio import FULL_SCALE, Samples, samples_hash
 from rightvoice.recogniser.base import Recogniser, Word
+from rightvoice.recogniser.text import normalise_timed
 from rightvoice.scoring.metrics.spectra import ALIKE, band_power, likeness
 from rightvoice.scoring.stems import Stems, speech_windows
 from rightvoice.util.disk_cache import DiskCache
@@ -27,6 +28,10 @@ class Transcriber:
     cache: Path | None
 
     def transcribe(self, samples: Samples) -> list[Word]:
+        """Normalised here too, because the cache may hold words from before a rule was added."""
+        return normalise_timed(self._as_stored(samples), self.recogniser.language)
+
+    def _as_stored(self, samples: Samples) -> list[Word]:
         # Rounded to 16-bit steps, but not clipped. Whisper changes words when the last bit of a float changes, and a
         # copy of an output at another level must get that output's words. Adding 0 turns -0 into 0.
         samples = (np.rint(samples * FULL_SCALE) / FULL_SCALE + 0).astype(np.float32, copy=False)

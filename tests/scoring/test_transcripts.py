@@ -1,10 +1,16 @@
 import json
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
+from rightvoice.audio import samples_hash
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
 from rightvoice.scoring.words.formats import read_transcripts, write_transcripts
+from rightvoice.scoring.words.transcription import Transcriber
+from rightvoice.util.disk_cache import DiskCache
+from rightvoice.util.files import digest
 
 WORDS = {"a": [Word("hello", 1.0, 1.5), Word("café", 2.0, 2.25)], "b": []}
 CTM = "a 1 1.0 0.5 Hello,\na 1 2.0 0.25 café\nb 1 0 0 @\n"
@@ -36,10 +42,52 @@ def test_what_is_written_is_read_by_us_and_by_meeteval(tmp_path, name):
         (f";; made by hand\n\n{CTM}a 1 3 0.2 <unk>\na 1 4 1 [noise]", "utf-8"),
         (CTM.replace("\n", " 0.93 lex spk1\n"), "utf-8"),
         (CTM.replace("a 1", "out/a.wav A"), "utf-8"),
+        (CTM.replace("a 1", "flat/a_mixture.wav 1").replace("b 1", "b_mixture_enhanced 1"), "utf-8"),
+        ("".join(reversed(CTM.splitlines(keepends=True))), "utf-8"),
+        (CTM.replace("Hello,", "hello(2)"), "utf-8"),
+        (CTM + "".join(f"a 1 5 1 {mark}\n" for mark in ("%HESITATION", "(%bcack)", "{breath}", "!SIL")), "utf-8"),
     ],
 )
 def test_ctm_as_tools_write_it(read, text, encoding):
     assert read(text, encoding) == WORDS
+
+
+def test_the_first_alternative_is_taken(read):
+    tokens = "<ALT_BEGIN> we <ALT_BEGIN> are <ALT> were <ALT_END> <ALT> <ALT_BEGIN> weir <ALT_END> <ALT_END> here"
+    lines = [f"a 1 * * {t}" if t[0] == "<" else f"a 1 {n} 0.5 {t}" for n, t in enumerate(tokens.split())]
+    lines += [f"b 1 * * {t}" for t in ("<ALT_BEGIN>", "@", "<ALT>", "@", "<ALT_END>")]
+    assert read("\n".join(lines)) == {"a": [Word("we", 1, 1.5), Word("are", 3, 3.5), Word("here", 12, 12.5)], "b": []}
+
+
+def test_a_word_that_ends_just_before_it_starts_is_kept(read):
+    assert read("a 1 1 0.5 salt\na 1 2 -0.02 and")["a"] == [Word("salt", 1, 1.5), Word("and", 2, 2)]
+
+
+def test_a_hallucination_at_one_instant_is_not_a_file_without_times(read):
+    assert len(read("a 1 1 1 x\n" + "b 1 29.9 0 you\n" * 4)["b"]) == 4
+
+
+@pytest.mark.parametrize(("language", "text", "said"), [("en-US", "2nd", "second"), ("zh-CN", "說話", "说 话")])
+def test_a_region_is_no_other_language(tmp_path, language, text, said):
+    write_transcripts(tmp_path / "words.ctm", {"a": [Word(text, 1, 2)]})
+    assert [word.text for word in read_transcripts(tmp_path / "words.ctm", {"a": 30}, language)["a"]] == said.split()
+
+
+@pytest.mark.parametrize(("end_s", "warned"), [(3, False), (30, True)])
+def test_long_segments_are_warned_of(read, capsys, end_s, warned):
+    read(json.dumps([{"session_id": "a", "start_time": 0, "end_time": end_s, "words": "one two"}]))
+    assert ("guessed times" in capsys.readouterr().err) == warned
+
+
+def test_a_transcript_cached_by_the_first_release_is_reused_in_todays_form(tmp_path):
+    samples = np.full(160, 0.25, np.float32)
+    stored = [Word(text, n, n + 1) for n, text in enumerate(["five", "dollars", "million", "ninety", "s", "centre"])]
+    name = samples_hash(samples)
+    DiskCache(tmp_path / digest(1, "old", "cpu")).value(f"{name[:2]}/{name}", list[Word], lambda: stored)
+    recogniser = SimpleNamespace(identity="old", device="cpu", language="en", transcribe=None)
+    words = Transcriber(recogniser, tmp_path).transcribe(samples)
+    assert [word.text for word in words] == ["five", "million", "dollars", "nineties", "center"]
+    assert words[3:] == [Word("nineties", 3, 5), Word("center", 5, 6)]
 
 
 def test_a_segment_shares_its_time_among_its_words(read):
@@ -55,10 +103,18 @@ def test_a_segment_shares_its_time_among_its_words(read):
         ("a 1 nan 0.5 hello", "not a time"),
         ("a 1 1500 300 hello", "not within the 30 s"),
         ("a 1 20 900 hello", "not within the 30 s"),
-        ("a 1 2 -1 hello", "not within"),
+        ("a 1 2 -1 hello", "ends at 1 s, before it starts at 2 s"),
         ("a 1 1 1 new york", "not a confidence"),
         ("a 1 1 1 x\na 2 1 1 x", "two channels"),
         ("c 1 1 1 hello", "not in this build: c"),
+        ("a_sample 1 1 1 hello", "not in this build: a_sample"),
+        ("a_one 1 1 1 x\na_two 1 1 1 x", "a_one and a_two both name a"),
+        ("a 1 0 0 x\nb 1 0 0 y", "no times for the words of a"),
+        ("a 1 0 30 x\na 1 0 30 y", "no times"),
+        ("a 1 1 1 x\nb 1 -1 0 x\nb 1 -1 0 y\nb 1 -1 0 z", "no times for the words of b"),
+        ('[{"session_id": "a", "start_time": 0, "end_time": 0, "words": "x y"}]', "no times"),
+        ("a 1 * * <ALT_BEGIN>\na 1 1 1 x", "has no <ALT_END>"),
+        ("a 1 * * <ALT>", "line 1: <ALT> has no <ALT_BEGIN>"),
         ("", "names no recording"),
         ("[1]", "segment 1: it lacks"),
         ('[{"session_id": "a", "words": "x"}]', "lacks start_time, end_time"),

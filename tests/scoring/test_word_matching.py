@@ -1,3 +1,4 @@
+from decimal import Decimal
 from types import SimpleNamespace
 
 import numpy as np
@@ -103,22 +104,31 @@ def test_a_suspect_utterance_counts_for_nobody():
     assert tallies == {"target_word_recall": (2, 2), "invented_per_min": (1, 0.5), "target_wer": (1, 2)}
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_errors_agree_with_meetevals_tcpwer(seed):
-    """The definitions coincide for one speaker whose words are points in time."""
+def test_words_exactly_half_a_second_apart_are_no_pair_wherever_they_lie():
+    for tenths in range(1, 300):
+        early, late, nearer = (said(f"a@{tenths / 10 + later_s:.3f}") for later_s in (0, 0.5, 0.499))
+        assert (word_errors(early, late), word_errors(late, early), word_errors(early, nearer)) == (2, 2, 0)
+
+
+@pytest.mark.parametrize("grid_s", ["0.5", "0.25", "0.1", "0.001"])
+@pytest.mark.parametrize("seed", range(25))
+def test_errors_agree_with_meetevals_tcpwer(seed, grid_s):
+    """The definitions coincide for one speaker whose words are points in time. MeetEval reads times as decimals."""
     meeteval = pytest.importorskip("meeteval")
     rng = np.random.default_rng(seed)
 
     def words():
-        times = np.sort(rng.uniform(0, 20, rng.integers(1, 80))).tolist()
+        steps = np.sort(rng.integers(20 / float(grid_s), size=rng.integers(1, 80))).tolist()
+        times = [float(step * Decimal(grid_s)) for step in steps]
         return [Word(f"w{rng.integers(5)}", time, time) for time in times]
 
     def segments(words):
-        return [{"speaker": "a", "start_time": w.start_s, "end_time": w.end_s, "words": w.text} for w in words]
+        timed = ((word.text, Decimal(str(word.start_s))) for word in words)
+        return [{"speaker": "a", "start_time": time, "end_time": time, "words": text} for text, time in timed]
 
     spoken, heard = words(), words()
     theirs = meeteval.wer.wer.time_constrained.time_constrained_minimum_permutation_word_error_rate(
-        meeteval.io.SegLST(segments(spoken)), meeteval.io.SegLST(segments(heard)), collar=0.5
+        meeteval.io.SegLST(segments(spoken)), meeteval.io.SegLST(segments(heard)), collar=Decimal("0.5")
     )
     assert (word_errors(spoken, heard), len(spoken)) == (theirs.errors, theirs.length)
     assert len(match(spoken, heard)) >= theirs.length - theirs.deletions - theirs.substitutions

@@ -1,0 +1,1 @@
+"""What text normalisation knows of each language: its numbers and its spellings."""
