@@ -1,5 +1,6 @@
 """Timed words in other tools' formats: NIST's CTM and MeetEval's SegLST. A recording's name is its item's id."""
 
+import html
 import json
 import math
 import re
@@ -69,6 +70,7 @@ def _item_words(item_id: str, duration_s: float, segments: Sequence[_TimedText])
         if segment.channel not in ("", channel):
             raise RightVoiceError(where, f"{item_id} has words on two channels", "Keep the one that is scored")
         text = _BRACKETED.sub(" ", _NOT_A_WORD.sub("", segment.word.text))
+        text = re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), text)
         if not text.strip():
             continue
         if end_s < start_s - _MOST_REVERSED_S:

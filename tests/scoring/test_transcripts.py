@@ -45,6 +45,7 @@ def test_what_is_written_is_read_by_us_and_by_meeteval(tmp_path, name):
         (CTM.replace("a 1", "flat/a_mixture.wav 1").replace("b 1", "b_mixture_enhanced 1"), "utf-8"),
         ("".join(reversed(CTM.splitlines(keepends=True))), "utf-8"),
         (CTM.replace("Hello,", "hello(2)"), "utf-8"),
+        (CTM.replace("café", "<i>caf&eacute;</i>"), "utf-8"),
         (CTM + "".join(f"a 1 5 1 {mark}\n" for mark in ("%HESITATION", "(%bcack)", "{breath}", "!SIL")), "utf-8"),
     ],
 )
@@ -84,7 +85,7 @@ def test_a_transcript_cached_by_the_first_release_is_reused_in_todays_form(tmp_p
     stored = [Word(text, n, n + 1) for n, text in enumerate(["five", "dollars", "million", "ninety", "s", "centre"])]
     name = samples_hash(samples)
     DiskCache(tmp_path / digest(1, "old", "cpu")).value(f"{name[:2]}/{name}", list[Word], lambda: stored)
-    recogniser = SimpleNamespace(identity="old", device="cpu", language="en", transcribe=None)
+    recogniser = SimpleNamespace(identity="old", device="cpu", language="en", transcribe=lambda _: [])
     words = Transcriber(recogniser, tmp_path).transcribe(samples)
     assert [word.text for word in words] == ["five", "million", "dollars", "nineties", "center"]
     assert words[3:] == [Word("nineties", 3, 5), Word("center", 5, 6)]
