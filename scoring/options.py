@@ -12,6 +12,7 @@ class ScoreOptions:
 
     `delay_samples` and `gain_db` describe the system: its output is that much later and louder than what it keeps of
     the mixture. With `cache=False`, transcripts are neither taken from the cache folder nor kept there.
+    `with_metrics` are the choices of `--with`, such as `("pesq", "stoi")`.
     """
 
     quick: bool = False
@@ -26,3 +27,4 @@ class ScoreOptions:
     no_sample: bool = False
     scores_dir: Path | None = None
     cache: bool = True
+    with_metrics: tuple[str, ...] = ()

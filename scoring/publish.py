@@ -11,9 +11,12 @@ from rightvoice.dataset.foreign_set import foreign_warnings
 from rightvoice.dataset.items import Build
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.scoring.outputs.check import Inventory, describe_files, describe_missing
+from rightvoice.scoring.outputs.remarks import describe_bandwidth, describe_copies
 from rightvoice.scoring.store import folders
 from rightvoice.scoring.store.records import ItemScore, Run, Scores
 from rightvoice.util.progress import notify
+
+_KEPT = "Those results are kept, and scoring that way again reuses them."
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Draft:
     results: Mapping[tuple[str, str], ItemScore]
     failed: Mapping[str, ItemScore]
     sharded: bool
+    control: bool
 
 
 def publish(build: Build, root: Path, draft: Draft) -> Scores:
@@ -36,25 +40,35 @@ def publish(build: Build, root: Path, draft: Draft) -> Scores:
     if previous and previous.scope == "full" and run.scope == "quick":
         if kept := _full_results_that_hold(build, root, run, current, draft.inventory):
             run, current = replace(run, scope="full"), kept
-        else:
+        elif previous.signature == run.signature:
             notify(
                 f"The report will show this quick scoring of {run.system}: the full one had other outputs or settings. "
-                "Its results are kept, and scoring that way again reuses them."
+                + _KEPT
             )
-    elif previous and previous.signature != run.signature:
-        notify(
-            f"{run.system} was last scored with another signature (recogniser: {previous.signature.recogniser}). "
-            "Those results are kept, and scoring that way again reuses them."
-        )
+    if previous and (change := _what_is_replaced(previous, run)):
+        notify(change)
     in_scope = [item.id for item in build.select(quick=run.scope == "quick")]
     items = {item_id: current[item_id] for item_id in in_scope if item_id in current}
     missing = [item_id for item_id in in_scope if item_id not in items or items[item_id].error]
     warnings = (*_why_missing(missing, draft), *run.warnings, *describe_files(list(items.values())))
+    if not draft.control:
+        warnings += (*describe_copies(list(items.values())), *describe_bandwidth(list(items.values())))
     if build.info is None:
         warnings += foreign_warnings(build, words=run.signature.recogniser is not None)
-    scores = Scores(replace(run, missing=tuple(missing), warnings=warnings, item_count=len(items)), items)
-    folders.save_scores(root, scores)
-    return scores
+    return folders.save_scores(root, Scores(replace(run, missing=tuple(missing), warnings=warnings), items))
+
+
+def _what_is_replaced(previous: Run, run: Run) -> str | None:
+    was, now = previous.signature, run.signature
+    if was.scorer_version != now.scorer_version:
+        return f"This replaces the {previous.scope} scoring of {run.system} by scorer version {was.scorer_version}."
+    if was.build_id == now.build_id and was.settings.get("stems") != now.settings.get("stems"):
+        return f"The set's stems have changed since {run.system} was scored. Score the other systems again too."
+    if was != now:
+        return f"{run.system} was last scored with another signature (recogniser: {was.recogniser}). {_KEPT}"
+    if dropped := [name for name in previous.with_metrics if name not in run.with_metrics]:
+        return f"{run.system} was last scored --with {','.join(dropped)}, and now is not. {_KEPT}"
+    return None
 
 
 def _full_results_that_hold(
@@ -63,7 +77,7 @@ def _full_results_that_hold(
     """The published full scoring, brought up to date, unless that would mix the results of two versions of a system."""
     with suppress(RightVoiceError):
         before = folders.load_scores(root, run.system)
-        if before.run.work_id != run.work_id:
+        if (before.run.work_id, before.run.with_metrics) != (run.work_id, run.with_metrics):
             return None
         lacking = before.items.keys() - current.keys()
         changed = any(

@@ -7,7 +7,6 @@ signature and the calibration. A scoring made another way replaces the first two
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,19 +18,19 @@ from msgspec.structs import replace
 from rightvoice.audio import SAMPLE_RATE, samples_hash
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError, name_some
-from rightvoice.scoring.calibration import Calibration, check_calibration, estimate_calibration, settled
+from rightvoice.scoring.calibration import Calibration, estimate_calibration, settled
 from rightvoice.scoring.calibration_evidence import Evidence
+from rightvoice.scoring.job import ScoringJob, prepare_scoring
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.check import Inventory, check_contents, take_inventory, worth_starting
-from rightvoice.scoring.outputs.find import FolderOutputs, FunctionOutputs, OutputFile, Outputs
+from rightvoice.scoring.outputs.find import FolderOutputs, OutputFile, Outputs
 from rightvoice.scoring.outputs.read import file_digest
 from rightvoice.scoring.publish import Draft, publish
-from rightvoice.scoring.store import folders
 from rightvoice.scoring.store.journal import Journal
 from rightvoice.scoring.store.records import SCORER_VERSION, SCORES_FORMAT_VERSION, ItemScore, Run, Scores, Signature
-from rightvoice.scoring.tasks import Task, find_evidence, score_task
+from rightvoice.scoring.tasks import Task, find_evidence, measure_optional, score_task
 from rightvoice.scoring.words.setup import WordSetup, set_up_words
-from rightvoice.system_info import CONTROL_NAMES, SystemInfo
+from rightvoice.system_info import SystemInfo
 from rightvoice.util.digest_memo import DigestMemo
 from rightvoice.util.files import digest, read_json, write_json
 from rightvoice.util.jobs import Workers
@@ -40,55 +39,26 @@ from rightvoice.util.progress import notify, progress_bar
 TOO_LITTLE_KEPT = "The outputs keep under 5 s of speech to calibrate on, so they are taken at 0 dB and with no delay."
 
 
-@dataclass(frozen=True)
-class _Scoring:
-    """`items` are in scope, `share` is this shard's part of them, and `calibrating` fix the delay and the gain."""
-
-    build: Build
-    name: str
-    outputs: Outputs
-    options: ScoreOptions
-    workers: Workers
-    root: Path
-    work: Path
-    items: Sequence[Item]
-    share: Sequence[Item]
-    calibrating: Sequence[Item]
-
-    @property
-    def control(self) -> bool:
-        return isinstance(self.outputs, FunctionOutputs) and self.outputs.control
-
-    @property
-    def calibration_given(self) -> bool:
-        return self.options.delay_samples is not None and self.options.gain_db is not None
-
-    @property
-    def channel(self) -> int | None:
-        return self.outputs.channel if isinstance(self.outputs, FolderOutputs) else None
-
-
 def score_system(build: Build, name: str, outputs: Outputs, options: ScoreOptions, workers: Workers) -> Scores:
     """Score, save and return. Items whose output has not changed since they were last scored are not scored again."""
-    root = folders.scores_root(build, options.scores_dir)
-    items = build.select(quick=options.quick)
-    calibrating = [item for item in items if item.quick and item.kind != "swap"] or items
-    work = folders.system_folder(root, name) / "work"
-    scoring = _Scoring(build, name, outputs, options, workers, root, work, items, workers.share(items), calibrating)
-    _check_request(scoring)
+    scoring = prepare_scoring(build, name, outputs, options, workers)
+    root, work = scoring.root, scoring.work
     with _inventory(scoring) as inventory:
-        sound = Journal(work / f"checked-{digest(build.id, SCORER_VERSION, scoring.channel)}", ItemScore)
+        sound = Journal(work / f"checked-{scoring.key()}", ItemScore)
         _check_contents(scoring, inventory, sound)
         words = set_up_words(build, options)
         calibration = _calibrate(scoring, inventory)
         run = _describe_run(scoring, inventory, calibration, words)
         journal = Journal(work / f"items-{run.work_id}", ItemScore)
         failed = _score_changed(scoring, inventory, calibration, words, journal)
+        optional = [_measure_optional(scoring, inventory, calibration, choice) for choice in run.with_metrics]
     with FileLock(work / "publish.lock"):
-        journal.refresh()
-        scores = publish(build, root, Draft(run, inventory, journal.entries, failed, sharded=bool(workers.shard)))
-        if not workers.shard:
-            journal.tidy({item.id: item.output_digest for item in scores.items.values()})
+        for each in (journal, *optional):
+            each.refresh()
+        draft = Draft(run, inventory, _joined(journal, optional), failed, bool(workers.shard), scoring.control)
+        scores = publish(build, root, draft)
+        for each in () if workers.shard else (journal, *optional):
+            each.tidy({item.id: item.output_digest for item in scores.items.values()})
     if failed and not options.allow_missing:
         raise RightVoiceError(
             name_some(failed),
@@ -98,29 +68,14 @@ def score_system(build: Build, name: str, outputs: Outputs, options: ScoreOption
     return scores
 
 
-def _check_request(scoring: _Scoring) -> None:
-    name, options = scoring.name, scoring.options
-    check_calibration(options.delay_samples, options.gain_db)
-    if name.strip().casefold() in CONTROL_NAMES and not scoring.control:
-        raise RightVoiceError(
-            f"--system {name}", "that is a control's name", "Give your system another, or leave out --outputs"
-        )
-    if scoring.control and (options.delay_samples or options.gain_db):
-        raise RightVoiceError(f"--system {name}", "a control has no delay or gain", "Leave those flags out")
-    folders.published_run(
-        scoring.root, name
-    )  # refuses a folder that is another's or a later release's, before any work
-
-
 @contextmanager
-def _inventory(scoring: _Scoring) -> Iterator[Inventory]:
+def _inventory(scoring: ScoringJob) -> Iterator[Inventory]:
     """Of the whole build where that is cheap, so that a quick scoring can tell which earlier results still hold."""
     build, outputs, options = scoring.build, scoring.outputs, scoring.options
     if isinstance(outputs, FolderOutputs):
         needed = {item.id for item in (*scoring.share, *(() if scoring.calibration_given else scoring.calibrating))}
         required = [] if options.allow_missing else [item for item in scoring.items if item.id in needed]
-        previous = folders.published_run(scoring.root, scoring.name)
-        items = build.items if previous and previous.scope == "full" else scoring.items
+        items = build.items if scoring.previous and scoring.previous.scope == "full" else scoring.items
         memo = DigestMemo(scoring.work / "digests.json")
         inventory = take_inventory(build, outputs, items, required, memo)
         memo.save()
@@ -143,7 +98,7 @@ def _inventory(scoring: _Scoring) -> Iterator[Inventory]:
             yield Inventory(sources, digests)
 
 
-def _check_contents(scoring: _Scoring, inventory: Inventory, sound: Journal[ItemScore]) -> None:
+def _check_contents(scoring: ScoringJob, inventory: Inventory, sound: Journal[ItemScore]) -> None:
     if isinstance(scoring.outputs, FolderOutputs):
         items = list({item.id: item for item in (*scoring.share, *scoring.calibrating)}.values())
         for file in check_contents(inventory, items, sound.entries, scoring.workers):
@@ -152,13 +107,12 @@ def _check_contents(scoring: _Scoring, inventory: Inventory, sound: Journal[Item
             sound.tidy(inventory.digests)
 
 
-def _calibrate(scoring: _Scoring, inventory: Inventory) -> Calibration:
+def _calibrate(scoring: ScoringJob, inventory: Inventory) -> Calibration:
     """Every shard looks at the same outputs, and so comes to the same values."""
     if scoring.control:
         return Calibration()
     options = scoring.options
-    key = digest(scoring.build.id, SCORER_VERSION, scoring.channel)
-    journal = Journal(scoring.work / f"calibration-{key}", Evidence)
+    journal = Journal(scoring.work / f"calibration-{scoring.key()}", Evidence)
     tasks = _tasks(scoring.calibrating, inventory)
     new = [task for task in tasks if (task.item.id, task.digest) not in journal.entries]
     team = worth_starting(scoring.workers, sum(task.item.duration_s for task in new) / 2)
@@ -173,10 +127,16 @@ def _calibrate(scoring: _Scoring, inventory: Inventory) -> Calibration:
     path, stored = journal.folder / "settled.json", None
     with suppress(RightVoiceError):
         stored = read_json(path, Calibration, "Delete it")
-    estimate = settled(estimate, stored)
+    estimate = settled(estimate, stored or _of_earlier_scorer(scoring.previous))
     if estimate != stored:
         write_json(path, estimate)
     return _with_given(estimate, options, estimated=True)
+
+
+def _of_earlier_scorer(run: Run | None) -> Calibration | None:
+    """Transcripts are cached by the calibrated samples, so a gain that moved by a hair would lose them all."""
+    earlier = run and run.signature.scorer_version < SCORER_VERSION
+    return Calibration(delay_samples=run.delay_samples, gain_db=run.gain_db) if run and earlier else None
 
 
 def _with_given(found: Calibration, options: ScoreOptions, *, estimated: bool) -> Calibration:
@@ -192,10 +152,11 @@ def _with_given(found: Calibration, options: ScoreOptions, *, estimated: bool) -
     return replace(found, delay_samples=delay_samples, gain_db=gain_db, warnings=warnings)
 
 
-def _describe_run(scoring: _Scoring, inventory: Inventory, calibration: Calibration, words: WordSetup | None) -> Run:
+def _describe_run(scoring: ScoringJob, inventory: Inventory, calibration: Calibration, words: WordSetup | None) -> Run:
     build, options, outputs = scoring.build, scoring.options, scoring.outputs
     recogniser = words.transcriber.recogniser if words else None
     settings = {"transcripts": "given"} if options.transcripts else {}
+    settings |= {"stems": scoring.stems_digest} if scoring.stems_digest else {}
     signature = Signature(build.id, SCORER_VERSION, recogniser.identity if recogniser else None, settings)
     device = recogniser.device if recogniser else None
     transcripts = file_digest(options.transcripts) if options.transcripts else None
@@ -216,12 +177,13 @@ def _describe_run(scoring: _Scoring, inventory: Inventory, calibration: Calibrat
         outputs=_relative(outputs.folder, scoring.work.parent) if isinstance(outputs, FolderOutputs) else None,
         channel=scoring.channel,
         info=info,
+        with_metrics=options.with_metrics,
         work_id=digest(signature, device, calibration.delay_samples, calibration.gain_db, scoring.channel, transcripts),
     )
 
 
 def _score_changed(
-    scoring: _Scoring,
+    scoring: ScoringJob,
     inventory: Inventory,
     calibration: Calibration,
     words: WordSetup | None,
@@ -252,6 +214,31 @@ def _score_changed(
         else:
             journal.add(result)
     return failed
+
+
+def _measure_optional(
+    scoring: ScoringJob, inventory: Inventory, calibration: Calibration, name: str
+) -> Journal[ItemScore]:
+    """Each choice of `--with` is saved apart, so adding one does nothing else again."""
+    journal = Journal(scoring.work / f"{name}-{scoring.key(calibration.delay_samples, calibration.gain_db)}", ItemScore)
+    tasks = [task for task in _tasks(scoring.share, inventory) if (task.item.id, task.digest) not in journal.entries]
+    tasks.sort(key=lambda task: -task.item.duration_s)
+    measure = partial(measure_optional, calibration, name)
+    for _, result in scoring.workers.map(measure, tasks, f"Measuring {name}", lambda task: task.item.duration_s):
+        journal.add(result)
+    return journal
+
+
+def _joined(journal: Journal[ItemScore], optional: Sequence[Journal[ItemScore]]) -> dict[tuple[str, str], ItemScore]:
+    """The results that every journal has, with all their tallies."""
+    results = journal.entries
+    for each in optional:
+        results = {
+            key: replace(score, tallies=score.tallies | each.entries[key].tallies)
+            for key, score in results.items()
+            if key in each.entries
+        }
+    return results
 
 
 def _tasks(items: Sequence[Item], inventory: Inventory) -> list[Task]:

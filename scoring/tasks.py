@@ -12,8 +12,11 @@ from rightvoice.scoring.calibration import Calibration, apply_calibration
 from rightvoice.scoring.calibration_evidence import Evidence, gather_evidence
 from rightvoice.scoring.item_score import score_item
 from rightvoice.scoring.metrics.words import ReferenceTranscript
+from rightvoice.scoring.optional.choices import OPTIONAL_METRICS
 from rightvoice.scoring.outputs.check import with_file_facts
 from rightvoice.scoring.outputs.find import Source
+from rightvoice.scoring.outputs.read import Decoded
+from rightvoice.scoring.outputs.remarks import bandwidth_hz
 from rightvoice.scoring.stems import Stems
 from rightvoice.scoring.store.records import ItemScore
 from rightvoice.scoring.words.reference import reference_from_stems
@@ -44,8 +47,7 @@ def score_task(
     calibration: Calibration, transcriber: Transcriber | None, own_transcripts: bool, task: Task
 ) -> ItemScore:
     item = task.item
-    stems, decoded = Stems(item), task.source.read(item)
-    output = apply_calibration(decoded.at_16k(), len(stems.mixture), calibration.delay_samples, calibration.gain_db)
+    stems, decoded, output = _read(calibration, task)
     words = None
     if transcriber and item.kind != "swap":
         try:
@@ -58,7 +60,23 @@ def score_task(
         except Exception as error:  # whatever a recogniser raises fails this item alone; no words would score well
             return ItemScore(id=item.id, output_digest=task.digest, error=f"the recogniser failed ({error!r})")
     score = score_item(stems, output, calibration.delay_samples, words)
-    return with_file_facts(replace(score, output_digest=task.digest), item, decoded)
+    score = replace(score, output_digest=task.digest, bandwidth_hz=bandwidth_hz(stems, output))
+    return with_file_facts(score, item, decoded)
+
+
+def measure_optional(calibration: Calibration, name: str, task: Task) -> ItemScore:
+    """The tallies of one choice of `--with`, and no others."""
+    tallies = {}
+    if task.item.kind != "swap":
+        stems, _, output = _read(calibration, task)
+        tallies = OPTIONAL_METRICS[name].tally(stems, output, calibration.delay_samples)
+    return ItemScore(id=task.item.id, output_digest=task.digest, tallies=tallies)
+
+
+def _read(calibration: Calibration, task: Task) -> tuple[Stems, Decoded, Samples]:
+    stems, decoded = Stems(task.item), task.source.read(task.item)
+    output = apply_calibration(decoded.at_16k(), len(stems.mixture), calibration.delay_samples, calibration.gain_db)
+    return stems, decoded, output
 
 
 def _heard(task: Task, stems: Stems, output: Samples, transcriber: Transcriber | None) -> list[Word] | None:

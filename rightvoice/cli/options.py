@@ -66,6 +66,25 @@ def workers(command: Callable[..., Any]) -> Callable[..., Any]:
     return with_workers
 
 
+def _chosen_metrics(_: click.Context, __: click.Parameter, lists: tuple[str, ...]) -> tuple[str, ...]:
+    """Here, so that a missing extra is found before a system has run for hours."""
+    if not lists:
+        return ()
+    from rightvoice.scoring.optional.choices import chosen_metrics
+
+    return chosen_metrics(lists)
+
+
+_with_metrics = click.option(
+    "--with",
+    "with_metrics",
+    metavar="LIST",
+    multiple=True,
+    callback=_chosen_metrics,
+    help="Also measure these, parted by commas: pesq, stoi, dnsmos, similarity. Each needs an extra.",
+)
+
+
 def scoring(command: Callable[..., Any]) -> Callable[..., Any]:
     """The options of every command that scores."""
-    return no_words(recogniser(language(device(scores(command)))))
+    return no_words(recogniser(language(device(_with_metrics(scores(command))))))

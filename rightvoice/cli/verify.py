@@ -15,9 +15,9 @@ from rightvoice.util.jobs import Workers
 def command(build_dir: Path, jobs: int | None) -> None:
     """Check every item against the manifest's sample hashes. Exit 1 if any differs."""
     from rightvoice.builder.verification import verify
-    from rightvoice.dataset.build_folder import open_build
+    from rightvoice.dataset.build_folder import open_unchecked
 
-    build = open_build(build_dir)
+    build = open_unchecked(build_dir)
     faults = verify(build, Workers(jobs))
     if faults:
         click.echo("\n".join(faults))

@@ -16,6 +16,27 @@ REBUILD = "Run the same `rightvoice build` command again"
 
 def open_build(path: str | os.PathLike[str]) -> Build:
     """Open a build, or a set made elsewhere that has `manifest.jsonl` and `items/<id>/`."""
+    build = open_unchecked(path)
+    if fault := manifest_fault(build):
+        raise RightVoiceError(build.root / MANIFEST, fault, f"{REBUILD}: it keeps the audio")
+    return build
+
+
+def manifest_fault(build: Build) -> str | None:
+    """Why the manifest is not the whole of what was rendered, if it is not."""
+    if build.info is None:
+        return None
+    counts, distinct = build.info.counts, len({item.id for item in build})
+    expected = counts.quick if build.info.rendered == "quick" else counts.clips + counts.long
+    expected += 3 * counts.swap_triples
+    if distinct == len(build) == expected:
+        return None
+    rows = "" if distinct == len(build) else f" in {len(build)} rows"
+    return f"it lists {distinct} items{rows}, and {BUILD_INFO} expects {expected}"
+
+
+def open_unchecked(path: str | os.PathLike[str]) -> Build:
+    """As `open_build`, also where the manifest lacks rows."""
     root = Path(path).expanduser().absolute()
     if not (root / BUILD_INFO).exists():
         if not (root / MANIFEST).is_file():
@@ -47,7 +68,7 @@ def read_rows(root: Path) -> list[Row]:
         try:
             if line.strip():
                 rows.append(decoder.decode(line))
-        except msgspec.DecodeError as error:
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise RightVoiceError(f"{path}, line {number}", f"the row is damaged ({error})", REBUILD) from None
     return rows
 

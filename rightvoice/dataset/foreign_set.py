@@ -95,7 +95,12 @@ def foreign_warnings(build: Build, *, words: bool) -> tuple[str, ...]:
         lacks.append("without bystander.wav, a bystander counts as background and its words as invented")
     if not any(item.has("background") for item in build):
         lacks.append("without background.wav, coding error counts as background, so less speech is measurable")
-    warnings = (f"This set was made elsewhere. {intervals}", f"In this set {'; '.join(lacks)}.")
+    warnings: tuple[str, ...] = (f"This set was made elsewhere. {intervals}", f"In this set {'; '.join(lacks)}.")
+    if unlisted := sorted(_item_folders(build.root) - {item.id for item in build}):
+        warnings += (
+            f"Its manifest lists {len(build)} of the {len(build) + len(unlisted)} folders in items/, and may be cut "
+            f"short. The rest are not scored: {name_some(unlisted, 4)}.",
+        )
     from_stems = "Reference words are the recogniser's on target.wav and partner.wav, so the oracle's recall is whole."
     return (*warnings, from_stems) if words else warnings
 
@@ -127,9 +132,13 @@ def _flat(row: Mapping[str, object], prefix: str = "") -> Fields:
     return flat
 
 
+def _item_folders(root: Path) -> set[str]:
+    return {path.name for path in (root / "items").glob("[!.]*") if path.is_dir()}
+
+
 def _ids(root: Path, rows: Sequence[Fields]) -> list[str]:
     """The field that names most folders of `items/`, outright or in a path. Failing that, the folders themselves."""
-    folders = {path.name for path in (root / "items").glob("[!.]*") if path.is_dir()}
+    folders = _item_folders(root)
     if not folders:
         raise RightVoiceError(root / "items", "there are no item folders", _RESTORE)
 
@@ -155,7 +164,10 @@ def _ids(root: Path, rows: Sequence[Fields]) -> list[str]:
 
 
 def _look_at(folder: Path) -> _Audio:
-    """The digest covers the whole target and the mixture's first seconds: enough to tell two sets apart."""
+    """The digest covers the whole target and the mixture's first seconds: enough to tell two sets apart.
+
+    Stored scores carry the id made from it, so it must not change. The scorer digests the other stems itself.
+    """
     for stem in NEEDED_STEMS:
         if not (folder / f"{stem}.wav").is_file():
             raise RightVoiceError(folder / f"{stem}.wav", "the file is missing", _RESTORE)

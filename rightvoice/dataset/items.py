@@ -31,7 +31,7 @@ class Item:
     folder: Path
     row: Row | None = field(default=None, repr=False, hash=False)
     # Of the files as they were when they matched the manifest. While these hold, reading need not hash them again.
-    _stamps: Mapping[str, Stamp] = field(default_factory=dict, repr=False, compare=False)
+    _stamps: Mapping[str, Stamp | None] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def swap(self) -> Swap | None:

@@ -20,23 +20,23 @@ _SETTLED_NS = 2_000_000_000
 
 
 class DigestMemo:
-    """Kept at `path`, by item id."""
+    """Kept at `path`, by a name for each file."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self._known: dict[str, tuple[Stamp, str]] = {}
         self._changed = False
-        with suppress(OSError, msgspec.DecodeError):
+        with suppress(OSError, msgspec.DecodeError, UnicodeDecodeError):
             self._known = msgspec.json.decode(path.read_bytes(), type=dict[str, tuple[Stamp, str]])
 
-    def recall(self, item_id: str, stamp: Stamp | None) -> str | None:
-        known = self._known.get(item_id)
+    def recall(self, name: str, stamp: Stamp | None) -> str | None:
+        known = self._known.get(name)
         return known[1] if known and known[0] == stamp else None
 
-    def remember(self, item_id: str, stamp: Stamp | None, digest: str) -> None:
+    def remember(self, name: str, stamp: Stamp | None, digest: str) -> None:
         """Take the stamp before reading the file, so that a write in between is noticed the next time."""
         if stamp:
-            self._known[item_id] = (stamp, digest)
+            self._known[name] = (stamp, digest)
             self._changed = True
 
     def save(self) -> None:
@@ -48,8 +48,11 @@ def stamp_of(path: Path) -> Stamp | None:
     """`None` if the file's times cannot be relied on."""
     try:
         # Through an open file, because NFS may answer a plain stat from its cache.
-        with path.open("rb", buffering=0) as file:
-            status = os.fstat(file.fileno())
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            status = os.fstat(descriptor)
+        finally:
+            os.close(descriptor)
     except OSError:
         return None
     changed_ns = status.st_ctime_ns

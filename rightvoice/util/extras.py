@@ -17,6 +17,8 @@ EXTRAS = {
     "openai-whisper": ("torch", "whisper"),
     "phones": ("pocketsphinx", "praatio"),
     "dnsmos": ("speechmos",),
+    "pesq": ("pesq",),
+    "stoi": ("pystoi",),
     "praat": ("parselmouth",),
 }
 

@@ -79,6 +79,8 @@ def read_json(path: Path, kind: type[T], remedy: str, *, newest_format: int | No
         raise UnreadableFile(path, "the file is missing", remedy) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise UnreadableFile(path, f"the file is damaged ({error})", remedy) from None
+    except RecursionError:
+        raise UnreadableFile(path, "the file is damaged (its JSON is nested too deeply)", remedy) from None
 
 
 def digest(*values: object, length: int = 16) -> str:

@@ -20,6 +20,13 @@ from rightvoice.util.jobs import Workers
 _MOST_FAULTS_SHOWN = 10
 # Starting worker processes takes as long as handling this much audio without a recogniser.
 _WORTH_WORKERS_S = 1_800
+_OWNER = ".rightvoice/owner.json"
+
+
+class _MadeOn(msgspec.Struct):
+    """What the scorer needs of the runner's record."""
+
+    build_id: str
 
 
 @dataclass(frozen=True)
@@ -68,6 +75,8 @@ def take_inventory(
 ) -> Inventory:
     """Find and digest the outputs of `items`. A file that its header condemns is not read, and gets a fault."""
     found = find_outputs(outputs.folder, [item.id for item in build])
+    for folder in sorted({outputs.folder, *(path.parent for path in found.files.values())}):
+        _refuse_another_builds(folder, build)
     info_path = outputs.folder / SYSTEM_INFO
     info = read_json(info_path, SystemInfo, "Delete it, or run the system again") if info_path.is_file() else None
     missing = [item.id for item in required if item.id not in found.files]
@@ -143,6 +152,17 @@ def describe_missing(missing: Sequence[str], info: SystemInfo | None) -> list[st
     if not missing:
         return []
     return [f"Partial: {len(missing)} items have no output ({name_some(missing)}){_failures(missing, info)}."]
+
+
+def _refuse_another_builds(folder: Path, build: Build) -> None:
+    """Every build has a clip-0000 of 30 s, so nothing else would show the mistake."""
+    path = folder / _OWNER
+    if path.is_file() and (made_on := read_json(path, _MadeOn, "Delete it").build_id) != build.id:
+        raise RightVoiceError(
+            folder,
+            f"`rightvoice run` made these outputs on build {made_on}, and {build.root} is build {build.id}",
+            "Name their build with --build, or run the system on this one",
+        )
 
 
 def _digest(path: Path, item: Item, memo: DigestMemo | None) -> str:

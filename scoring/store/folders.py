@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import msgspec
+import xxhash
 
 from rightvoice.dataset.items import Build
 from rightvoice.errors import RightVoiceError, name_some
@@ -74,19 +75,35 @@ def load_scores(root: Path, name: str) -> Scores:
     path = system_folder(root, name) / ITEMS
     if not path.is_file():
         raise RightVoiceError(path, "the file is missing", RESCORE)
+    data = path.read_bytes()
     try:
-        items = msgspec.json.Decoder(ItemScore).decode_lines(path.read_bytes())
-    except msgspec.DecodeError as error:
+        lines = msgspec.json.Decoder(ItemScore).decode_lines(data)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise RightVoiceError(path, f"the file is damaged ({error})", RESCORE) from None
-    if run.item_count is not None and run.item_count != len(items):
-        raise RightVoiceError(path, f"it has {len(items)} items, and {RUN} expects {run.item_count}", RESCORE)
-    return Scores(run, {item.id: item for item in items})
+    items = {item.id: item for item in lines}
+    expected = len(lines) if run.item_count is None else run.item_count
+    if not len(items) == len(lines) == expected:
+        repeats = "" if len(items) == len(lines) else f" in {len(lines)} lines"
+        raise RightVoiceError(path, f"it has {len(items)} items{repeats}, and {RUN} expects {expected}", RESCORE)
+    if run.items_digest and run.items_digest != _lines_digest(data):
+        cause = f"its {len(lines)} lines are not the {expected} that {RUN} was saved with: at least one was changed"
+        raise RightVoiceError(path, cause, RESCORE)
+    return Scores(run, items)
 
 
-def save_scores(root: Path, scores: Scores) -> None:
+def save_scores(root: Path, scores: Scores) -> Scores:
+    """Returns them as they will be read back."""
     folder = system_folder(root, scores.run.system)
-    write_bytes(folder / ITEMS, msgspec.json.Encoder().encode_lines(list(scores.items.values())))
-    write_json(folder / RUN, msgspec.structs.replace(scores.run, item_count=len(scores.items)))
+    data = msgspec.json.Encoder().encode_lines(list(scores.items.values()))
+    run = msgspec.structs.replace(scores.run, item_count=len(scores.items), items_digest=_lines_digest(data))
+    write_bytes(folder / ITEMS, data)
+    write_json(folder / RUN, run)
+    return Scores(run, scores.items)
+
+
+def _lines_digest(data: bytes) -> str:
+    """Whatever the line ends: git changes them on Windows."""
+    return xxhash.xxh3_64_hexdigest(b"".join(data.splitlines()))
 
 
 def outputs_folder(root: Path, run: Run) -> Path | None:

@@ -70,6 +70,6 @@ class Journal(Generic[Entry]):
         for line in data.splitlines():
             try:
                 entry = self._decoder.decode(line)
-            except (msgspec.DecodeError, UnicodeDecodeError):
+            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
                 continue  # that item is scored again
             self.entries[entry.id, entry.output_digest] = entry

@@ -46,6 +46,7 @@ class ItemScore(Struct, frozen=True, kw_only=True, omit_defaults=True):
     `parts` holds a long file's tallies by `elapsed` and by `after_silence`, then by label. An item of a swap triple has
     only `swap_right`; its triple's rates are made when pooling. An item with an `error` has no tallies.
     `sample_rate` is given for a file that was resampled, and `extra_samples` is how much too long it was.
+    `bandwidth_hz` is the output's, where the target is wide-band.
     """
 
     id: str
@@ -58,6 +59,7 @@ class ItemScore(Struct, frozen=True, kw_only=True, omit_defaults=True):
     empty: bool = False
     sample_rate: int | None = None
     extra_samples: int = 0
+    bandwidth_hz: int | None = None
     error: str | None = None
 
 
@@ -65,7 +67,8 @@ class Run(Struct, frozen=True, kw_only=True):
     """`run.json`. `missing` names the items in scope that have no score, which makes the run partial.
 
     `outputs` is the folder they were read from, relative to this file's; `None` for controls and arrays. `work_id`
-    names the folder in `work/` that holds the per-item results.
+    names the folder in `work/` that holds the per-item results. `with_metrics` are the choices of `--with`: they are no
+    part of the signature, since they change no other number. `items_digest` is of the lines of `items.jsonl`.
     """
 
     format_version: int
@@ -83,6 +86,8 @@ class Run(Struct, frozen=True, kw_only=True):
     info: SystemInfo | None = None
     item_count: int | None = None
     work_id: str | None = None
+    with_metrics: tuple[str, ...] = ()
+    items_digest: str | None = None
 
 
 class Scores(Struct, frozen=True):

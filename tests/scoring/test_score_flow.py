@@ -287,7 +287,7 @@ def test_given_transcripts_replace_the_recogniser_and_move_with_the_delay(
     ctm.write_text(ctm.read_text() + "toy-9 1 0 0 @\n")
     scores = score(folder, recogniser=recogniser, transcripts=ctm)
     assert (pooled(scores, "target_word_recall"), pooled(scores, "wrong_voice_rate")) == (1, 0)
-    assert scores.run.signature.settings == {"transcripts": "given"}
+    assert scores.run.signature.settings["transcripts"] == "given"
 
 
 @pytest.mark.parametrize("suffix", [".ctm", ".json"])

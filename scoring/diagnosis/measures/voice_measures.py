@@ -1,15 +1,10 @@
 """Measures of one voice, as pure functions of its samples. One that the audio does not define is left out."""
 
-import os
-from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
-from typing import Any
-
 import numpy as np
 from scipy import signal
 
-from rightvoice.audio import SAMPLE_RATE, Samples, to_samples
+from rightvoice.audio import SAMPLE_RATE, Samples
+from rightvoice.scoring.optional.dnsmos import dnsmos as dnsmos
 
 Values = dict[str, float]
 
@@ -19,13 +14,6 @@ _FEWEST_VOICED_FRAMES = 20
 # Praat's standard arguments: the whole sound, periods of 0.1 to 20 ms, neighbours within a factor of 1.3.
 _PERIODS = (0, 0, 0.0001, 0.02, 1.3)
 _AMPLITUDE_FACTOR = 1.6
-_DNSMOS_WINDOW = to_samples(9.01)
-# The published polynomials from the network's outputs to P.835 scores, highest power first.
-_DNSMOS = {
-    "dnsmos_signal": (-0.08397278, 1.22083953, 0.0052439),
-    "dnsmos_background": (-0.13166888, 1.60915514, -0.39604546),
-    "dnsmos_overall": (-0.06766283, 1.11546468, 0.04602535),
-}
 
 
 def bandwidth(samples: Samples) -> Values:
@@ -56,26 +44,3 @@ def periodicity(samples: Samples) -> Values:
         "harmonics_to_noise": np.mean(10 * np.log10(harmonic / (1 - harmonic))),
     }
     return {key: float(value) for key, value in values.items() if np.isfinite(value)}
-
-
-def dnsmos(samples: Samples) -> Values:
-    """Over as few 9 s windows as cover the audio. Shorter audio is repeated, as in the published procedure."""
-    samples = np.resize(samples, max(len(samples), _DNSMOS_WINDOW)).clip(-1, 1)
-    starts = np.linspace(0, len(samples) - _DNSMOS_WINDOW, -(-len(samples) // _DNSMOS_WINDOW)).astype(int)
-    windows = (samples[None, start : start + _DNSMOS_WINDOW] for start in starts)
-    raw = np.array([_dnsmos_network().run(None, {"input_1": window})[0][0] for window in windows])
-    return {key: float(np.polyval(fit, own).mean()) for (key, fit), own in zip(_DNSMOS.items(), raw.T, strict=True)}
-
-
-@cache
-def _dnsmos_network() -> Any:
-    """The package's weights without its code, which takes every core and imports packages that it does not declare."""
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    import onnxruntime
-
-    package = find_spec("speechmos")
-    assert package and package.origin
-    settings = onnxruntime.SessionOptions()
-    settings.intra_op_num_threads = settings.inter_op_num_threads = 1
-    path = Path(package.origin).parent / "dnsmos_models" / "sig_bak_ovr.onnx"
-    return onnxruntime.InferenceSession(str(path), settings, providers=["CPUExecutionProvider"])

@@ -1,0 +1,66 @@
+"""What a reader of the scores should know about the outputs: that they lack the top of the band, or are the answer."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rightvoice.audio import FRAME, SAMPLE_RATE, Samples
+from rightvoice.errors import name_some
+from rightvoice.scoring.metrics.si_sdr import CEILING_DB
+from rightvoice.scoring.stems import Stems
+from rightvoice.scoring.store.records import ItemScore
+
+_FFT_LENGTH = 256
+_MOST_FRAMES = 128
+_TAPER = np.kaiser(_FFT_LENGTH, 9.0).astype(np.float32)
+_HZ = np.fft.rfftfreq(_FFT_LENGTH, 1 / SAMPLE_RATE)[3:]  # without an offset or hum
+_WIDE_FROM_HZ = 4_500
+_LEAST_WIDE_SHARE = 1e-5
+_MISSING = 10 ** (-25 / 10)
+_REMARKABLE_HZ = 6_500
+_COPY_IMPROVEMENT_DB = 10.0
+
+
+def bandwidth_hz(stems: Stems, output: Samples) -> int | None:
+    """Above this, the output's share of its power is 25 dB under the target's. Only for a wide-band target."""
+    if stems.item.narrowband or stems.item.target_absent:
+        return None
+    starts = np.flatnonzero(stems.target_active[:-1]) * FRAME
+    frames = starts[:: len(starts) // _MOST_FRAMES + 1, None] + np.arange(_FFT_LENGTH)
+    heard, spoken = (_power_above(samples[frames]) for samples in (output, stems.audio("target")))
+    if not heard[0] or spoken[np.searchsorted(_HZ, _WIDE_FROM_HZ)] <= _LEAST_WIDE_SHARE * spoken[0]:
+        return None
+    lacking = _HZ[heard / heard[0] < _MISSING * spoken / spoken[0]]
+    return int(lacking.min(initial=SAMPLE_RATE / 2))
+
+
+def _power_above(frames: Samples) -> np.ndarray:
+    power = np.square(np.abs(np.fft.rfft(frames * _TAPER, norm="forward"))).sum(axis=0, dtype=np.float64)
+    return np.cumsum(power[::-1])[::-1][-len(_HZ) :]
+
+
+def describe_bandwidth(scores: Sequence[ItemScore]) -> list[str]:
+    widths = [score.bandwidth_hz for score in scores if score.bandwidth_hz]
+    narrow = [width for width in widths if width < _REMARKABLE_HZ]
+    if 2 * len(narrow) <= len(widths):
+        return []
+    return [
+        f"The outputs' bandwidth is about {np.median(narrow) / 1_000:.1f} kHz, on {len(narrow)} of {len(widths)} "
+        "items whose target is wide-band. Leaks and selectivity are measured below 3.4 kHz, and do not show this loss."
+    ]
+
+
+def describe_copies(scores: Sequence[ItemScore]) -> list[str]:
+    """At any gain or delay. A mixture that was clean already is no evidence."""
+    copies = [
+        score.id
+        for score in scores
+        if score.tallies.get("si_sdr", (0, 1))[0] >= CEILING_DB
+        and score.tallies.get("si_sdr_improvement", (0, 1))[0] >= _COPY_IMPROVEMENT_DB
+    ]
+    if not copies:
+        return []
+    return [
+        f"{len(copies)} of {len(scores)} outputs match target.wav to {CEILING_DB:g} dB or better "
+        f"({name_some(copies, 4)}). Check that the system reads only mixture.wav and sample.wav."
+    ]
