@@ -2,11 +2,13 @@
 
 import errno
 import json
+import sys
 from pathlib import Path
 
 import click
 
 from rightvoice.cli import options
+from rightvoice.errors import RightVoiceError, named
 from rightvoice.util.jobs import Workers
 
 
@@ -16,26 +18,70 @@ from rightvoice.util.jobs import Workers
 @options.quick
 @options.as_json
 @click.option("--buckets", is_flag=True, help="Print every bucket too. The files always have them.")
+@click.option(
+    "--system",
+    "names",
+    metavar="NAME",
+    multiple=True,
+    help="Print this system, beside the controls. Repeat it for more.",
+)
+@click.option(
+    "--require",
+    "required",
+    metavar="'KEY>=VALUE'",
+    multiple=True,
+    help="Exit 1 unless the whole 95% interval of each --system meets this. Rates are fractions, or end in %. Repeat it for more.",
+)
+@click.option("--on-value", is_flag=True, help="Judge --require on the value, and not on its interval.")
 @options.jobs
 def command(
-    build_dir: Path, scores_dir: Path | None, quick: bool, as_json: bool, buckets: bool, jobs: int | None
+    build_dir: Path,
+    scores_dir: Path | None,
+    quick: bool,
+    as_json: bool,
+    buckets: bool,
+    names: tuple[str, ...],
+    required: tuple[str, ...],
+    on_value: bool,
+    jobs: int | None,
 ) -> None:
     """Show every scored system with 95% intervals.
 
     Writes report.html, report.md, report.csv, report.tex and SVG figures. A control that has no scores yet is scored
     first, without words.
     """
+    if required and not names:
+        raise RightVoiceError("--require", "it needs to know of which system", "Add --system NAME")
+    if on_value and not required:
+        raise RightVoiceError("--on-value", "there is nothing to judge", "Add --require, or leave it out")
+
+    import msgspec
+
     from rightvoice.dataset.build_folder import open_build
     from rightvoice.scoring.report.page import write_report
+    from rightvoice.scoring.report.requirements import check, describe, parse_requirement
     from rightvoice.scoring.report.text import full_text
     from rightvoice.scoring.store import folders
+    from rightvoice.system_info import CONTROL_NAMES
     from rightvoice.util.progress import notify
     from rightvoice.workflows.reporting import report_on_all
 
+    requirements = [parse_requirement(text) for text in required]
     build = open_build(build_dir)
     root = folders.scores_root(build, scores_dir)
+    # A mistake in a name must not wait for the controls to be scored.
+    for name in (name for name in names if name not in CONTROL_NAMES):
+        if folders.load_scores(root, name).run.signature.build_id != build.id:
+            raise RightVoiceError(name, "its scores are of another build", "Score it again on this one")
     report = report_on_all(build, root, Workers(jobs), quick=quick)
-    click.echo(json.dumps(report.as_json(), indent=1) if as_json else full_text(report, buckets=buckets))
+    chosen = [named(report.systems, name, "system in the report") for name in dict.fromkeys(names)]
+    outcomes = list(check(chosen, requirements, on_value=on_value))
+    shown = report.only(names) if names else report
+    if as_json:
+        gate = {"requirements": msgspec.to_builtins(outcomes)} if outcomes else {}
+        click.echo(json.dumps(shown.as_json() | gate, indent=1))
+    else:
+        click.echo(full_text(shown, buckets=buckets) + (f"\n\n{describe(outcomes)}" if outcomes else ""))
     try:
         notify(f"Wrote {write_report(build, report, root)}, with .md, .csv and .tex beside it.")
     except OSError as error:
@@ -44,3 +90,5 @@ def command(
         notify(
             f"No pages were written ({error.strerror}). Copy {root} to a folder of yours, and name it with --scores."
         )
+    if not all(outcome.met for outcome in outcomes):
+        sys.exit(1)

@@ -11,6 +11,7 @@ from scipy import special
 from rightvoice.dataset.items import Item
 from rightvoice.scoring.compare.findings import COLLAPSE_SHARE, Margins
 from rightvoice.scoring.compare.records import Collapse, Collapses, Finding
+from rightvoice.scoring.stats.coverage import item_values
 from rightvoice.scoring.stats.intervals import ALPHA
 from rightvoice.scoring.store.records import Scores
 
@@ -27,7 +28,7 @@ def find_collapses(items: Sequence[Item], a: Scores, b: Scores, deciding: Margin
     present = [item.id for item in items if item.kind != "swap" and not item.target_absent]
     collapsed, recovered = [], []
     for item_id in present:
-        in_a, in_b = _values(a, item_id), _values(b, item_id)
+        in_a, in_b = item_values(a.items[item_id]), item_values(b.items[item_id])
         fell, rose = _failure(in_a, in_b, deciding), _failure(in_b, in_a, deciding)
         # An item that fails in both, each in its own way, is neither.
         if fell and not rose:
@@ -56,10 +57,6 @@ def _sign_test(fewer: int, count: int) -> float:
     (0.00390625, 1.0)
     """
     return min(1.0, round(2 * float(special.bdtr(fewer, count, 0.5)), 15))
-
-
-def _values(scores: Scores, item_id: str) -> Values:
-    return {key: total / count for key, (total, count) in scores.items[item_id].tallies.items() if count}
 
 
 def _failure(before: Values, after: Values, deciding: Margins) -> str | None:

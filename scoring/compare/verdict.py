@@ -37,6 +37,7 @@ from rightvoice.scoring.stats.coverage import (
     scope_of,
 )
 from rightvoice.scoring.stats.intervals import TallyTable, difference
+from rightvoice.scoring.stats.ranges import in_range
 from rightvoice.scoring.stats.summary import summarise_build
 from rightvoice.scoring.stats.units import (
     KEYS,
@@ -148,7 +149,12 @@ def _differences(a: TallyTable, b: TallyTable, chosen: Mask, *, swap: bool = Fal
     a, b = a.rows(chosen), b.rows(chosen)
     estimates, p_values = difference(a, b, METRIC_UNITS)
     return {
-        key: Difference(a=value_a, b=value_b, p_value=None if math.isnan(p_value) else p_value, **asdict(estimate))
+        key: Difference(
+            a=value_a,
+            b=value_b,
+            p_value=None if math.isnan(p_value) else p_value,
+            **asdict(in_range(key, estimate, of_difference=True)),
+        )
         for key, value_a, value_b, estimate, p_value in zip(
             KEYS, a.values, b.values, estimates, p_values.tolist(), strict=True
         )

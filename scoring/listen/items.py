@@ -10,12 +10,13 @@ from rightvoice.dataset.buckets import NOT_APPLICABLE, bucket_order, bucket_titl
 from rightvoice.dataset.items import Item
 from rightvoice.scoring.display.numbers import quantity
 from rightvoice.scoring.listen.audio import Media, Unplayable
+from rightvoice.scoring.listen.choice import OUTRIGHT_FAILURES
 from rightvoice.scoring.listen.drawings import outline, spectrogram
 from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.metrics.words import Span
+from rightvoice.scoring.stats.coverage import is_control, item_values
 from rightvoice.scoring.stems import active_spans
 from rightvoice.scoring.store.records import ItemScore, MarkedWord, Scores
-from rightvoice.system_info import CONTROL_NAMES
 
 JOINED_PAUSE_S = 0.3
 STEM_NOTES = {
@@ -73,7 +74,7 @@ def view(item: Item, scores: Mapping[str, Scores], media: Media) -> ItemView:
         track = _drawn(Track(name, name, note, media.stem(item, name)), samples, peak)
         control = scores.get(CONTROL_OF_STEM.get(name, ""))
         tracks.append(_with_score(track, control.items.get(item.id) if control else None))
-    tracks += [_system_track(item, one, media, peak) for name, one in scores.items() if name not in CONTROL_NAMES]
+    tracks += [_system_track(item, one, media, peak) for one in scores.values() if not is_control(one.run)]
     labels = sorted(item.buckets.items(), key=lambda pair: bucket_order(pair[0]))
     return ItemView(
         item=item,
@@ -121,11 +122,13 @@ def _with_score(track: Track, score: ItemScore | None) -> Track:
 def _results(score: ItemScore) -> Iterator[str]:
     if score.swap_right is not None:
         yield "follows the sample" if score.swap_right else "does not follow the sample"
-    values = {key: total / count for key, (total, count) in score.tallies.items() if count}
+    values = item_values(score)
     if "absent_silent_rate" in values:
         yield "silent" if values["absent_silent_rate"] else "not silent"
-    if "si_sdr" in values:
-        yield f"{METRICS['si_sdr'].title} {quantity('si_sdr', values['si_sdr'])}"
+    yield from (METRICS[key].title for key in OUTRIGHT_FAILURES if values.get(key))
+    yield from (
+        f"{METRICS[key].title} {quantity(key, values[key])}" for key in ("si_sdr", "selectivity_db") if key in values
+    )
 
 
 def _summary(item: Item) -> str:

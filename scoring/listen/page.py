@@ -10,10 +10,10 @@ from rightvoice.scoring.listen.audio import Media
 from rightvoice.scoring.listen.choice import across_buckets, worst_items
 from rightvoice.scoring.listen.drawings import WAVE_BOX
 from rightvoice.scoring.listen.items import CONTROL_OF_STEM, view
+from rightvoice.scoring.stats.coverage import is_control
 from rightvoice.scoring.stats.summary import summarise_build
 from rightvoice.scoring.store import folders
 from rightvoice.scoring.store.records import Scores
-from rightvoice.system_info import CONTROL_NAMES
 from rightvoice.util.files import write_text
 from rightvoice.util.progress import notify, progress_bar
 
@@ -53,8 +53,10 @@ def write_listen(
         build=summarise_build(build, quick=False),
         views=views,
         choice=choice,
-        has_systems=any(name not in CONTROL_NAMES for name in scores),
-        opens_on=("system", system) if system and system not in CONTROL_NAMES else (stems.get(system or "", ""),) * 2,
+        has_systems=any(not is_control(one.run) for one in scores.values()),
+        opens_on=("system", system)
+        if system and not is_control(scores[system].run)
+        else (stems.get(system or "", ""),) * 2,
         recognisers=sorted({one.run.signature.recogniser or "" for one in scores.values()} - {""}),
         wave_box=WAVE_BOX,
         has_report=(folder / REPORT_PAGE).exists(),

@@ -7,14 +7,19 @@ the second. A metric that an item does not define has no tally there.
 from dataclasses import dataclass, replace
 from typing import Literal
 
+ColumnGroup = Literal["headline", "detail", "quality"]
+SI_SDR_LIMITS_DB = (-30, 50)
+SUPPRESSION_LIMITS_DB = (-60, 60)
+
 
 @dataclass(frozen=True)
-class Headline:
-    """A column of the main tables: its place from the left, the two lines of its narrow heading, and what it means."""
+class Column:
+    """A column of a report: its place from the left, the two lines of its narrow heading, its meaning and its table."""
 
     place: int
     lines: tuple[str, ...]
     meaning: str
+    group: ColumnGroup
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,7 @@ class Metric:
 
     `margin` is the least difference that counts in a verdict. A metric without one is shown but does not decide.
     Silence leaks nothing, so no gain counts while a metric that `guards_target` is down by its margin.
+    A mean lies within its `limits`. `extra` is the name by which `score --with` adds the metric.
     """
 
     key: str
@@ -33,35 +39,60 @@ class Metric:
     margin: float | None = None
     guards_target: bool = False
     of_triples: bool = False
-    headline: Headline | None = None
+    limits: tuple[float, float] | None = None
+    extra: str | None = None
+    column: Column | None = None
 
-    def in_column(self, place: int, heading: str, meaning: str) -> "Metric":
-        """The metric as a headline. A slash parts the two lines of `heading`."""
-        return replace(self, headline=Headline(place, tuple(heading.split("/")), meaning))
+    def in_column(self, place: int, heading: str, meaning: str, group: ColumnGroup = "headline") -> "Metric":
+        """A slash parts the two lines of `heading`."""
+        return replace(self, column=Column(place, tuple(heading.split("/")), meaning, group))
 
 
 METRICS = {
     metric.key: metric
     for metric in (
-        Metric("si_sdr", "SI-SDR", "db", "higher", margin=0.5).in_column(
-            1, "SI-SDR/dB", "How close the output's waveform is to the target's voice alone, from -30 to 50 dB."
+        Metric("si_sdr", "SI-SDR", "db", "higher", margin=0.5, limits=SI_SDR_LIMITS_DB).in_column(
+            1,
+            "SI-SDR/dB",
+            "How close the output's waveform is to the target's voice alone, from -30 to 50 dB.",
+            "detail",
         ),
-        Metric("si_sdr_improvement", "SI-SDR improvement", "db", "higher"),
-        Metric("si_sdr_median", "Median SI-SDR", "db", "higher"),
-        Metric("si_sdr_overlap", "SI-SDR in overlap", "db", "higher"),
-        Metric("si_sdr_early", "SI-SDR against early target", "db", "higher"),
-        Metric("failure_rate", "Failures", "share", "lower"),
-        Metric("selectivity_db", "Selectivity", "db", "higher", margin=1.0),
-        Metric("target_level_db", "Target's level", "db", None),
-        Metric("confusion_rate", "Wrong speaker", "share", "lower", margin=0.02),
-        Metric("muted_rate", "Muted when present", "share", "lower"),
-        Metric("absent_silent_rate", "Silent when absent", "share", "higher", margin=0.02).in_column(
-            6, "Silent/absent %", "Of the items where the person asked for never speaks, the share left silent."
+        Metric("si_sdr_improvement", "SI-SDR improvement", "db", "higher", limits=(-80, 80)).in_column(
+            3, "SI-SDRi/dB", "How much closer to the target's waveform the output is than the mixture was."
         ),
-        Metric("absent_suppression_db", "Suppression when absent", "db", "higher"),
-        Metric("wrong_voice_rate", "Wrong-voice words", "share", "lower", True, margin=0.01).in_column(
+        Metric("si_sdr_median", "Median SI-SDR", "db", "higher", limits=SI_SDR_LIMITS_DB).in_column(
             2,
-            "Wrong/voice %",
+            "Median/SI-SDR",
+            "The middle item's SI-SDR. A few muted items pull the mean down, but not this.",
+            "detail",
+        ),
+        Metric("si_sdr_overlap", "SI-SDR in overlap", "db", "higher", limits=SI_SDR_LIMITS_DB),
+        Metric("si_sdr_early", "SI-SDR against early target", "db", "higher", limits=SI_SDR_LIMITS_DB),
+        Metric("failure_rate", "Failures", "share", "lower"),
+        Metric("selectivity_db", "Selectivity", "db", "higher", margin=1.0).in_column(
+            4,
+            "Select./dB",
+            "How much more of the target passes than of the other voices. The mixture has 0 at any volume.",
+        ),
+        Metric("target_level_db", "Target's level", "db", None),
+        Metric("confusion_rate", "Wrong speaker", "share", "lower", margin=0.02).in_column(
+            5,
+            "Wrong/spkr %",
+            "Of the items with two voices, the share where the other is kept 6 dB or more above the target.",
+        ),
+        Metric("muted_rate", "Muted when present", "share", "lower").in_column(
+            12,
+            "Muted/pres. %",
+            "Of the items where the person asked for speaks, the share that came out silent.",
+            "detail",
+        ),
+        Metric("absent_silent_rate", "Silent when absent", "share", "higher", margin=0.02).in_column(
+            11, "Silent/abs. %", "Of the items where the person asked for never speaks, the share left silent."
+        ),
+        Metric("absent_suppression_db", "Suppression when absent", "db", "higher", limits=SUPPRESSION_LIMITS_DB),
+        Metric("wrong_voice_rate", "Wrong-voice words", "share", "lower", True, margin=0.01).in_column(
+            7,
+            "Wrong/words %",
             "Of the words that other people spoke, the share that a recogniser still hears in the output.",
         ),
         Metric("wrong_voice_partner_rate", "Partner's words", "share", "lower", True),
@@ -69,37 +100,69 @@ METRICS = {
         Metric("wrong_voice_per_min", "Wrong-voice words a minute", "per_min", "lower", True),
         Metric("wrong_voice_chance_rate", "Chance floor of wrong-voice words", "share", None, True),
         Metric("invented_per_min", "Invented words a minute", "per_min", "lower", True, margin=2.0),
-        Metric("partner_suppression_db", "Suppression of other voices", "db", "higher", margin=1.0),
+        Metric(
+            "partner_suppression_db",
+            "Suppression of other voices",
+            "db",
+            "higher",
+            margin=1.0,
+            limits=SUPPRESSION_LIMITS_DB,
+        ),
         Metric(
             "target_word_recall", "Target recall", "share", "higher", True, margin=0.01, guards_target=True
-        ).in_column(3, "Target/recall %", "Of the target's words, the share that a recogniser hears in the output."),
-        Metric("target_wer", "Target WER", "ratio", "lower", True),
+        ).in_column(8, "Target/recall %", "Of the target's words, the share that a recogniser hears in the output."),
+        Metric("target_wer", "Target WER", "ratio", "lower", True).in_column(
+            6,
+            "Target/WER %",
+            "Word errors over the target's words. Both leaked and lost words count, and silence has 100%.",
+        ),
         Metric("first_word_recall", "First-word recall", "share", "higher", True),
         Metric("backchannel_recall", "Back-channel recall", "share", "higher", True),
         Metric("leak_events_per_min", "Leak events a minute", "windows_per_min", "lower", margin=3.0).in_column(
-            4, "Leaks/a min", "Windows of 200 ms in which another voice is down by less than 20 dB. The most is 300."
+            9,
+            "Leaks/a min",
+            "Windows of 200 ms in which another voice is down by less than 20 dB. The most is 300.",
+            "detail",
         ),
         Metric("leak_measurable_share", "Other voices' speech measurable", "share", None),
         Metric("target_lost_rate", "Target lost", "share", "lower", margin=0.01, guards_target=True).in_column(
-            5, "Target/lost %", "The share of the target's speech that is turned down by more than 20 dB."
+            10, "Target/lost %", "The share of the target's speech that is turned down by more than 20 dB.", "detail"
         ),
         Metric("target_measurable_share", "Target's speech measurable", "share", None),
         Metric("swap_pass_rate", "Swap triples passed", "share", "higher", margin=0.02, of_triples=True).in_column(
-            7,
+            13,
             "Swaps/pass %",
             "One mixture, asked for each of two voices and for an absent one: all three must be right.",
         ),
         Metric("swap_pair_rate", "Swap pairs passed", "share", "higher", of_triples=True),
-        Metric("pesq", "PESQ", "score", "higher"),
-        Metric("stoi", "STOI", "score", "higher"),
-        Metric("estoi", "ESTOI", "score", "higher"),
-        Metric("dnsmos_ovrl", "DNSMOS overall", "score", "higher"),
-        Metric("speaker_similarity", "Speaker similarity", "score", "higher"),
+        Metric("pesq", "PESQ", "score", "higher", limits=(1, 4.65), extra="pesq").in_column(
+            14, "PESQ/", "Predicted quality against the target, from 1 to 4.64.", "quality"
+        ),
+        Metric("stoi", "STOI", "score", "higher", limits=(-1, 1), extra="stoi").in_column(
+            15, "STOI/", "Predicted intelligibility against the target, up to 1.", "quality"
+        ),
+        Metric("estoi", "ESTOI", "score", "higher", limits=(-1, 1), extra="stoi").in_column(
+            16, "ESTOI/", "STOI extended to noise that fluctuates, such as another voice.", "quality"
+        ),
+        Metric("dnsmos_ovrl", "DNSMOS overall", "score", "higher", limits=(1, 5), extra="dnsmos").in_column(
+            17, "DNSMOS/overall", "Predicted quality of the output alone, from 1 to 5, whoever speaks.", "quality"
+        ),
+        Metric(
+            "speaker_similarity", "Speaker similarity", "score", "higher", limits=(-1, 1), extra="similarity"
+        ).in_column(
+            18,
+            "Speaker/similarity",
+            "How like the target's voice the output is to a speaker encoder, up to 1.",
+            "quality",
+        ),
     )
 }
-HEADLINE = dict(
-    sorted(((key, one.headline) for key, one in METRICS.items() if one.headline), key=lambda pair: pair[1].place)
+COLUMNS = dict(
+    sorted(((key, one.column) for key, one in METRICS.items() if one.column), key=lambda pair: pair[1].place)
 )
+HEADLINE = {key: column for key, column in COLUMNS.items() if column.group == "headline"}
+# Systems are ordered by the first of these that they have.
+RANKED_BY = ("target_wer", "si_sdr_improvement")
 # The share of items that collapse, less those that recover, is of two systems: it has a margin, but is no metric.
 COLLAPSE_KEY = "collapse_rate"
 DEFAULT_MARGINS = {key: one.margin for key, one in METRICS.items() if one.margin is not None} | {COLLAPSE_KEY: 0.01}

@@ -12,7 +12,14 @@ from rightvoice.scoring.display.terminal import printable
 from rightvoice.scoring.display.wording import THIN, heading, provenance
 from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.report.records import Cell, Report
-from rightvoice.scoring.report.tables import Table, all_warnings, bucket_tables, main_tables, part_tables
+from rightvoice.scoring.report.tables import (
+    Table,
+    all_warnings,
+    bucket_tables,
+    headline_notes,
+    main_tables,
+    part_tables,
+)
 from rightvoice.scoring.stats.intervals import Estimate
 from rightvoice.util.files import spreadsheet_text
 
@@ -29,6 +36,7 @@ def to_markdown(report: Report) -> str:
     blocks = ["# rightvoice report", _markdown(" ".join([*provenance(report.build, report.recognisers), f"†{THIN}"]))]
     for table in main_tables(report):
         blocks += [f"## {table.title}", _markdown(table.note), _markdown_table(table)]
+    blocks += _markdown_list("Notes", headline_notes(report))
     blocks += _markdown_list("Warnings", all_warnings(report))
     blocks += _markdown_list("Weakest buckets", [f"{one.name}: {text}" for one in systems for text in one.weakest])
     for name, diagnosis in ((one.name, one.diagnosis) for one in systems if one.diagnosis):

@@ -5,17 +5,20 @@ from pathlib import Path
 from rightvoice.dataset.items import Build
 from rightvoice.scoring.display.html import LISTEN_PAGE, REPORT_PAGE, pages_folder, render
 from rightvoice.scoring.display.wording import provenance
-from rightvoice.scoring.metrics.catalogue import HEADLINE, METRICS
+from rightvoice.scoring.metrics.catalogue import COLUMNS, HEADLINE, METRICS
 from rightvoice.scoring.report import figures
 from rightvoice.scoring.report.exports import to_csv, to_latex, to_markdown
 from rightvoice.scoring.report.records import Report
-from rightvoice.scoring.report.tables import all_warnings, bucket_tables, main_tables, part_tables
+from rightvoice.scoring.report.tables import all_warnings, bucket_tables, headline_notes, main_tables, part_tables
 from rightvoice.util.files import remove, write_text
 
 # No system's folder begins with an underscore.
 FIGURES_FOLDER = "_figures"
 TRADE_OFF = "trade_off"
-PLOTTED = sorted((key for key in HEADLINE if not METRICS[key].of_triples), key=lambda key: not METRICS[key].needs_words)
+PLOTTED = sorted(
+    (key for key in COLUMNS if not METRICS[key].of_triples and key != "si_sdr_median"),
+    key=lambda key: (key not in HEADLINE, not METRICS[key].needs_words),
+)
 
 
 def write_report(build: Build, report: Report, scores_root: Path) -> Path:
@@ -44,6 +47,7 @@ def write_report(build: Build, report: Report, scores_root: Path) -> Path:
     html = render(
         REPORT_PAGE,
         warnings=all_warnings(report),
+        notes=headline_notes(report),
         tables=main_tables(report),
         trade_off=trade_off,
         panels=panels,

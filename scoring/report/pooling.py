@@ -8,16 +8,19 @@ import numpy as np
 from rightvoice.dataset.buckets import BUCKETS, NOT_APPLICABLE, bucket_title, label_title
 from rightvoice.dataset.items import Build
 from rightvoice.errors import counted
+from rightvoice.scoring.compare.findings import gain
 from rightvoice.scoring.display.numbers import quantity
-from rightvoice.scoring.metrics.catalogue import METRICS
+from rightvoice.scoring.metrics.catalogue import METRICS, RANKED_BY
+from rightvoice.scoring.report.baselines import not_clearly_better_than
 from rightvoice.scoring.report.records import Diagnosis, Group, Labelled, LongFiles, Report, SystemReport
 from rightvoice.scoring.stats.coverage import Coverage, cite, coverage, group_alike, leading_run, own_notes, unlike
-from rightvoice.scoring.stats.intervals import Estimate
+from rightvoice.scoring.stats.intervals import Estimate, TallyTable
+from rightvoice.scoring.stats.ranges import in_range
 from rightvoice.scoring.stats.summary import BuildSummary, summarise_build
 from rightvoice.scoring.stats.units import Estimates, Unit, bucket_cells, estimates, is_long, tally_table, units_of
 from rightvoice.scoring.store.records import PART_LABELS, Scores
 
-CONTROL_ORDER = ("oracle", "mixture", "silence")
+CONTROL_ORDER = ("oracle", "ideal-mask", "mixture", "silence")
 CLEARLY_NEAREST = {"capture": "target_near", "target_to_partner": BUCKETS["target_to_partner"].labels[-1]}
 # What a weak bucket is looked for in: of each row, the first metric that the system has.
 WEAKNESSES = (
@@ -45,12 +48,11 @@ def make_report(
     summary = summarise_build(build, quick=quick)
     alike = group_alike([run for run in runs if not run.control])
     on_track = any(_takes_no_enrollment(run) for run in runs)
-    systems = {
-        run.name: _system(run, leading_run(runs), summary, on_track, (diagnoses or {}).get(run.name)) for run in runs
-    }
+    systems = {run.name: _system(run, runs, summary, on_track, (diagnoses or {}).get(run.name)) for run in runs}
     groups = [_ranked(group, systems, first=group is alike[0]) for group in alike]
-    if controls := tuple(name for name in CONTROL_ORDER if name in systems):
-        groups.append(Group("Controls: ceiling and floors", controls, controls=True))
+    names = [run.name for run in runs if run.control]
+    if controls := tuple(name for name in dict.fromkeys([*CONTROL_ORDER, *names]) if name in names):
+        groups.append(Group("Controls: ceilings and floors", controls, controls=True))
     return Report(
         build=summary,
         groups=tuple(groups),
@@ -72,24 +74,26 @@ def _takes_no_enrollment(run: Coverage) -> bool:
 
 
 def _ranked(group: Sequence[Coverage], systems: Mapping[str, SystemReport], *, first: bool) -> Group:
-    def best_first(name: str) -> tuple[float, str]:
-        value = systems[name].overall["si_sdr"].value
-        return (np.inf if value is None else -value, name)
+    def best_first(name: str) -> tuple[list[float], str]:
+        system = systems[name]
+        tables = [system.overall, *([system.long.overall] if system.long else [])]
+        values = [(key, table[key].value) for table in tables for key in RANKED_BY]
+        return [np.inf if value is None else -gain(key, value) for key, value in values], name
 
     title = "Systems" if first else "Scored differently: not ranked with those above"
     return Group(title, tuple(sorted((run.name for run in group), key=best_first)))
 
 
 def _system(
-    run: Coverage, leading: Coverage, build: BuildSummary, on_track: bool, diagnosis: Diagnosis | None
+    run: Coverage, runs: Sequence[Coverage], build: BuildSummary, on_track: bool, diagnosis: Diagnosis | None
 ) -> SystemReport:
     units = units_of(run.items, run.scores.items)
     table = tally_table(units)
-    overall = estimates(table.rows(~is_long(units)), swap=True)
+    overall = _pooled(table.rows(~is_long(units)), swap=True)
     buckets: Labelled = {}
     for bucket, label, chosen in bucket_cells(units):
-        buckets.setdefault(bucket, {})[label] = estimates(table.rows(chosen))
-    reasons = dict(unlike(run, leading, build.scope))
+        buckets.setdefault(bucket, {})[label] = _pooled(table.rows(chosen))
+    reasons = dict(unlike(run, leading_run(runs), build.scope))
     caveats, warnings = own_notes(run)
     stored = run.scores.run
     return SystemReport(
@@ -106,7 +110,7 @@ def _system(
         gain_db=stored.gain_db,
         flags=stored.flags,
         caveats=(*reasons, *caveats),
-        warnings=(*reasons.values(), *warnings),
+        warnings=tuple(dict.fromkeys([*reasons.values(), *warnings])),
         info=stored.info,
         overall=overall,
         buckets=buckets,
@@ -114,7 +118,12 @@ def _system(
         no_sample_track=_no_sample_track(run) if _takes_no_enrollment(run) or (on_track and run.control) else None,
         weakest=() if run.control else tuple(_weakest(overall, buckets)),
         diagnosis=diagnosis,
+        not_clearly_better_than={} if run.control else not_clearly_better_than(run, runs),
     )
+
+
+def _pooled(table: TallyTable, *, swap: bool = False) -> Estimates:
+    return {key: in_range(key, estimate) for key, estimate in estimates(table, swap=swap).items()}
 
 
 def _long_files(units: Sequence[Unit], scores: Scores) -> LongFiles | None:
@@ -125,8 +134,8 @@ def _long_files(units: Sequence[Unit], scores: Scores) -> LongFiles | None:
         for label in labels:
             pieces = [replace(unit, tallies=scores.items[unit.id].parts.get(part, {}).get(label, {})) for unit in units]
             if any(piece.tallies for piece in pieces):
-                parts.setdefault(part, {})[label] = estimates(tally_table(pieces))
-    return LongFiles(estimates(tally_table(units)), parts)
+                parts.setdefault(part, {})[label] = _pooled(tally_table(pieces))
+    return LongFiles(_pooled(tally_table(units)), parts)
 
 
 def _no_sample_track(run: Coverage) -> Estimates:
@@ -135,7 +144,7 @@ def _no_sample_track(run: Coverage) -> Estimates:
         for item in run.items
         if item.kind == "clip" and not item.target_absent and CLEARLY_NEAREST.items() <= item.buckets.items()
     ]
-    return estimates(tally_table(units_of(near, run.scores.items)))
+    return _pooled(tally_table(units_of(near, run.scores.items)))
 
 
 def _weakest(overall: Estimates, buckets: Labelled) -> Iterator[str]:

@@ -1,9 +1,11 @@
 """What a report holds. Field names are the keys of `report --json`."""
 
+from collections.abc import Collection
 from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rightvoice.scoring.stats.coverage import Scope
 from rightvoice.scoring.stats.summary import BuildSummary
@@ -38,7 +40,10 @@ class LongFiles(Struct, frozen=True):
 
 
 class SystemReport(Struct, frozen=True, kw_only=True):
-    """`overall` and `buckets` are of clips, with the swap rates in `overall`. `caveats` are `warnings` in short."""
+    """`overall` and `buckets` are of clips, with the swap rates in `overall`. `caveats` are `warnings` in short.
+
+    `not_clearly_better_than` has each of `mixture` and `silence` that it does not beat, with the metric's key.
+    """
 
     name: str
     control: bool
@@ -61,6 +66,7 @@ class SystemReport(Struct, frozen=True, kw_only=True):
     no_sample_track: Estimates | None
     weakest: tuple[str, ...]
     diagnosis: Diagnosis | None
+    not_clearly_better_than: dict[str, str]
 
     @property
     def label(self) -> str:
@@ -68,7 +74,7 @@ class SystemReport(Struct, frozen=True, kw_only=True):
 
 
 class Group(Struct, frozen=True):
-    """Systems that may be ranked against each other, best SI-SDR first; or the controls."""
+    """Systems that may be ranked against each other, best first; or the controls."""
 
     title: str
     systems: tuple[str, ...]
@@ -101,6 +107,12 @@ class Report(Struct, frozen=True, kw_only=True):
     @property
     def recognisers(self) -> list[str]:
         return list(dict.fromkeys(system.recogniser for system in self.systems.values() if system.recogniser))
+
+    def only(self, names: Collection[str]) -> "Report":
+        """These systems' rows, beside the controls."""
+        systems = {name: system for name, system in self.systems.items() if name in names or system.control}
+        groups = (replace(group, systems=tuple(filter(systems.__contains__, group.systems))) for group in self.groups)
+        return replace(self, systems=systems, groups=tuple(group for group in groups if group.systems))
 
     def as_json(self) -> dict[str, Any]:
         # Through the encoder, so that tuples are lists and any NaN is null.

@@ -5,16 +5,24 @@ from collections.abc import Sequence
 from rightvoice.scoring.display.numbers import interval, number
 from rightvoice.scoring.display.terminal import WIDTH, listed, printable, table_lines, wrap
 from rightvoice.scoring.display.wording import THIN, provenance, support
-from rightvoice.scoring.metrics.catalogue import HEADLINE
+from rightvoice.scoring.metrics.catalogue import COLUMNS, METRICS
 from rightvoice.scoring.report.records import Report
-from rightvoice.scoring.report.tables import SystemRow, Table, all_warnings, bucket_tables, main_tables, part_tables
+from rightvoice.scoring.report.tables import (
+    SystemRow,
+    Table,
+    all_warnings,
+    bucket_tables,
+    headline_notes,
+    main_tables,
+    part_tables,
+)
 
 LEAST_NAME_WIDTH = 11
 
 
 def headline(report: Report) -> str:
     """The main tables of one or more systems, with the sources and the warnings."""
-    return _join(report, main_tables(report))
+    return _join(report, main_tables(report, detail=False))
 
 
 def full_text(report: Report, *, buckets: bool = False) -> str:
@@ -33,10 +41,14 @@ def full_text(report: Report, *, buckets: bool = False) -> str:
 
 def _join(report: Report, tables: Sequence[Table], *more: str) -> str:
     thin = f" *{THIN}" if any(table.has_thin for table in tables) else ""
+    ranked_by = tables[0].ranked_by if tables and len(tables[0].sections[0].rows) > 1 else None
+    order = f"Systems are ordered by {METRICS[ranked_by].title}. " if ranked_by else ""
     blocks = [
         "\n".join(wrap(sentence) for sentence in provenance(report.build, report.recognisers)),
-        *(_table(table) for table in tables),
-        wrap(f"Under each value is its 95% interval.{thin}") if tables else "No item has a score.",
+        *(_table(table) for table in tables[:1]),
+        listed("Notes", headline_notes(report)),
+        *(_table(table) for table in tables[1:]),
+        wrap(f"{order}Under each value is its 95% interval.{thin}") if tables else "No item has a score.",
         listed("Warnings", all_warnings(report)),
         *more,
     ]
@@ -46,7 +58,7 @@ def _join(report: Report, tables: Sequence[Table], *more: str) -> str:
 def _table(table: Table) -> str:
     """Intervals lose their decimals if they must, and a name that does not fit gets a line of its own."""
     for brief in (False, True):
-        cells = [[f"{HEADLINE[key].lines[line]} " for key in table.keys] for line in (0, 1)]
+        cells = [[f"{COLUMNS[key].lines[line]} " for key in table.keys] for line in (0, 1)]
         cells += [line for row in table.rows for line in _cells(row, table.keys, brief=brief)]
         room = WIDTH - 1 - max(map(len, table_lines([["", *line] for line in cells], gap=1 - brief)))
         if room >= LEAST_NAME_WIDTH:
@@ -55,7 +67,7 @@ def _table(table: Table) -> str:
     names = ["", "", *(name for label in labels for name in (label if len(label) <= room else "", ""))]
     drawn = table_lines([[name, *line] for name, line in zip(names, cells, strict=True)], gap=1 - brief)
     waiting = iter(drawn[2:])
-    lines = [wrap(table.title), *([wrap(table.note)] if table.note else []), *drawn[:2]]
+    lines = [wrap(table.title), *([wrap(table.note)] if table.note else []), *filter(str.strip, drawn[:2])]
     for section in table.sections:
         rests_on = support(max((row.widest for row in section.rows), key=lambda cell: cell.n))
         lines.append(f"{wrap(f'-- {section.title} ({rests_on})')} ".ljust(max(map(len, drawn)), "-").rstrip())

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import name_some
 from rightvoice.scoring.stats.units import scored
-from rightvoice.scoring.store.records import Run, Scores, Signature
+from rightvoice.scoring.store.records import ItemScore, Run, Scores, Signature
 from rightvoice.system_info import CONTROL_NAMES
 
 Scope = Literal["quick", "full"]
@@ -42,7 +42,7 @@ class Coverage:
 
     @property
     def control(self) -> bool:
-        return self.name in CONTROL_NAMES
+        return is_control(self.scores.run)
 
     @property
     def signature(self) -> Signature:
@@ -52,6 +52,15 @@ class Coverage:
     def likeness(self) -> tuple[str, Scope, tuple[str, ...]]:
         """Equal for runs that were scored the same way on the same items."""
         return cite(self.signature), self.scope, self.missing
+
+
+def is_control(run: Run) -> bool:
+    """A user's system may have been scored under a name that a control has taken since."""
+    return run.system in CONTROL_NAMES and run.outputs is None
+
+
+def item_values(score: ItemScore) -> dict[str, float]:
+    return {key: total / count for key, (total, count) in score.tallies.items() if count}
 
 
 def cite(signature: Signature) -> str:
@@ -157,7 +166,7 @@ def rescoring(run: Run) -> str:
 
 
 def _score_command(run: Run) -> str:
-    outputs = "" if run.system in CONTROL_NAMES else " --outputs DIR"
+    outputs = "" if is_control(run) else " --outputs DIR"
     return f"rightvoice score --system {shlex.quote(run.system)}{outputs}{' --quick' if run.scope == 'quick' else ''}"
 
 

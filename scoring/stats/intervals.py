@@ -83,7 +83,10 @@ def pool(table: TallyTable, units: Sequence[str]) -> list[Estimate]:
         widened = variance * (quantile / _NORMAL_QUANTILE) ** 2
         bounds = np.select(
             [unit == "share", unit == "mean"],
-            [_share_bounds(value, widened, support), value + np.outer([-1, 1], quantile * np.sqrt(variance))],
+            [
+                _share_bounds(value, widened, support, _pass_or_fail(table)),
+                value + np.outer([-1, 1], quantile * np.sqrt(variance)),
+            ],
             _rate_bounds(value, widened, support, per_minute=unit == "per_min"),
         )
     return _estimates(value * ceiling, bounds * ceiling, support)
@@ -203,10 +206,17 @@ def _variance(shifts: _Shifts, table: TallyTable, support: _Support) -> Floats:
     return np.maximum(by_readers - ((times_counted - 1) * own).sum(axis=0), own.sum(axis=0))
 
 
-def _share_bounds(value: Floats, variance: Floats, support: _Support) -> Floats:
+def _pass_or_fail(table: TallyTable) -> NDArray[np.bool_]:
+    return (np.isin(table.denominators, (0, 1)) & np.isin(table.numerators, (0, 1))).all(axis=0)
+
+
+def _share_bounds(value: Floats, variance: Floats, support: _Support, pass_or_fail: NDArray[np.bool_]) -> Floats:
     """Clopper and Pearson's interval at the number of independent trials that would give this variance."""
     share = value.clip(0, 1)
     trials = np.fmin(share * (1 - share) / variance, support.trials)
+    # A handful of items cannot give their variance, and widening for that would make 3 of 4 worth one trial where 4 of
+    # 4 is worth four. For items that pass or fail, the share itself bounds the variance.
+    trials = np.where(pass_or_fail, np.maximum(trials, np.minimum(support.freedom + 1, THIN_READERS)), trials)
     trials = np.where((support.items > 1) & (share > 0) & (share < 1), trials, support.effective_items)
     events, others = share * trials, (1 - share) * trials
     low = np.where(share > 0, special.betaincinv(events, others + 1, _TAIL), 0.0)

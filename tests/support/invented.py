@@ -7,6 +7,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+from msgspec.structs import replace
 from scipy import special
 from support.simulation import World
 
@@ -77,9 +78,13 @@ def make_tallies(item, rng, leaks, keeps, words):
     if item.target_absent:
         tallies["absent_silent_rate"] = (float(rng.random() > leak), 1.0)
     else:
-        tallies["si_sdr"] = (float(2 * keeps - 4 * leaks - 5 * effect), 1.0)
+        si_sdr, selectivity = float(2 * keeps - 4 * leaks - 5 * effect), float(8 - 10 * leaks - 6 * effect)
+        tallies |= {"si_sdr": (si_sdr, 1.0), "si_sdr_improvement": (si_sdr + 5 * item.row.effect, 1.0)}
+        tallies |= {"selectivity_db": (selectivity, 1.0), "confusion_rate": (float(selectivity <= -6), 1.0)}
+        tallies["muted_rate"] = (float(keep < 0.01), 1.0)
         tallies["target_lost_rate"] = (float(rng.binomial(50, (1 - keep) / 2)), 50.0)
         heard["target_word_recall"] = (float(rng.binomial(spoken, keep)), float(spoken))
+        heard["target_wer"] = (spoken - heard["target_word_recall"][0] + heard["wrong_voice_rate"][0], float(spoken))
     return tallies | heard if words else tallies
 
 
@@ -108,14 +113,28 @@ def without(scores, ids):
     return Scores(scores.run, {key: item for key, item in scores.items.items() if key not in ids})
 
 
-def false_findings(build, trials):
+def confused(scores, ids):
+    """The same scores with the wrong speaker on these items."""
+    wrong = {"si_sdr": -25.0, "si_sdr_improvement": -25.0, "selectivity_db": -30.0, "confusion_rate": 1.0}
+    changed = {
+        key: replace(item, tallies=item.tallies | {name: (value, 1.0) for name, value in wrong.items()})
+        for key, item in scores.items.items()
+        if key in ids and "si_sdr" in item.tallies
+    }
+    return Scores(scores.run, scores.items | changed)
+
+
+def false_findings(build, trials, *, confusion=0.0):
     """How often two copies of one system, each with its own noise, differ: in the verdict, and in any bucket.
 
-    Margins are zero, so that only the test stands in the way.
+    Margins are zero, so that only the test stands in the way. Each copy has the wrong speaker on its own random
+    share of the items, `confusion`.
     """
     verdicts = buckets = 0
     for trial in range(trials):
         a, b = (make_scores(build, name, seed=2 * trial + at) for at, name in enumerate("ab"))
+        rng = np.random.default_rng([1, trial])
+        a, b = (confused(one, {item.id for item in build if rng.random() < confusion}) for one in (a, b))
         found = compare(build, a, b, margins=dict.fromkeys(DEFAULT_MARGINS, 0.0))
         tables = [table for labels in found.buckets.values() for table in labels.values()]
         verdicts += found.verdict != "no clear difference"
@@ -124,6 +143,9 @@ def false_findings(build, trials):
 
 
 if __name__ == "__main__":
-    for readers in (24, 140):
-        shares = false_findings(make_build(192, triples=32, readers=readers), 400)
-        print(f"| {readers} readers | " + " | ".join(f"{share:.1%}" for share in shares) + " |", flush=True)
+    for readers, confusion in ((24, 0.0), (140, 0.0), (24, 0.05), (140, 0.05)):
+        shares = false_findings(make_build(192, triples=32, readers=readers), 400, confusion=confusion)
+        print(
+            f"| {readers} readers | {confusion:.0%} | " + " | ".join(f"{share:.1%}" for share in shares) + " |",
+            flush=True,
+        )

@@ -86,6 +86,9 @@ if __name__ == "__main__":
         ("140 readers, 1,500 items", World(140, 1500), True),
         ("140 readers, 121 absent items", World(140, 121, partners=2), True),
         ("24 readers, 15 absent items", World(24, 15, partners=2), True),
+        ("24 readers, 4 items", World(24, 4), True),
+        ("6 readers, 12 items", World(6, 12), True),
+        ("6 readers, 32 items", World(6, 32), True),
         ("24 readers, 192 items, no reader effects", World(24, 192, 0, 0), True),
         ("24 readers, 192 items, readers unknown", World(24, 192), False),
     ):
