@@ -30,7 +30,8 @@ from rightvoice.util.jobs import Workers
     "required",
     metavar="'KEY>=VALUE'",
     multiple=True,
-    help="Exit 1 unless the whole 95% interval of each --system meets this. Rates are fractions, or end in %. Repeat it for more.",
+    help="Exit 1 unless the whole 95% interval of each --system meets this. Rates are fractions, or end in %. "
+    "Repeat it for more.",
 )
 @click.option("--on-value", is_flag=True, help="Judge --require on the value, and not on its interval.")
 @options.jobs

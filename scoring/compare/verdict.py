@@ -37,10 +37,12 @@ from rightvoice.scoring.stats.coverage import (
     scope_of,
 )
 from rightvoice.scoring.stats.intervals import TallyTable, difference
+from rightvoice.scoring.stats.median import median_difference, median_value
 from rightvoice.scoring.stats.ranges import in_range
 from rightvoice.scoring.stats.summary import summarise_build
 from rightvoice.scoring.stats.units import (
     KEYS,
+    MEDIAN_COLUMNS,
     METRIC_UNITS,
     SWAP_KEYS,
     Mask,
@@ -148,6 +150,9 @@ def _require_alike(build: Build, a: Scores, b: Scores) -> None:
 def _differences(a: TallyTable, b: TallyTable, chosen: Mask, *, swap: bool = False) -> Differences:
     a, b = a.rows(chosen), b.rows(chosen)
     estimates, p_values = difference(a, b, METRIC_UNITS)
+    columns = dict(zip(KEYS, zip(a.values, b.values, estimates, p_values.tolist(), strict=True), strict=True))
+    for key, column in MEDIAN_COLUMNS.items():
+        columns[key] = (median_value(a, column), median_value(b, column), *median_difference(a, b, column))
     return {
         key: Difference(
             a=value_a,
@@ -155,9 +160,7 @@ def _differences(a: TallyTable, b: TallyTable, chosen: Mask, *, swap: bool = Fal
             p_value=None if math.isnan(p_value) else p_value,
             **asdict(in_range(key, estimate, of_difference=True)),
         )
-        for key, value_a, value_b, estimate, p_value in zip(
-            KEYS, a.values, b.values, estimates, p_values.tolist(), strict=True
-        )
+        for key, (value_a, value_b, estimate, p_value) in columns.items()
         if swap or key not in SWAP_KEYS
     }
 

@@ -9,7 +9,7 @@ from typing import Literal
 
 ColumnGroup = Literal["headline", "detail", "quality"]
 SI_SDR_LIMITS_DB = (-30, 50)
-SUPPRESSION_LIMITS_DB = (-60, 60)
+LEVEL_LIMITS_DB = (-60, 60)
 
 
 @dataclass(frozen=True)
@@ -69,12 +69,12 @@ METRICS = {
         Metric("si_sdr_overlap", "SI-SDR in overlap", "db", "higher", limits=SI_SDR_LIMITS_DB),
         Metric("si_sdr_early", "SI-SDR against early target", "db", "higher", limits=SI_SDR_LIMITS_DB),
         Metric("failure_rate", "Failures", "share", "lower"),
-        Metric("selectivity_db", "Selectivity", "db", "higher", margin=1.0).in_column(
+        Metric("selectivity_db", "Selectivity", "db", "higher", margin=1.0, limits=(-40, 40)).in_column(
             4,
             "Select./dB",
             "How much more of the target passes than of the other voices. The mixture has 0 at any volume.",
         ),
-        Metric("target_level_db", "Target's level", "db", None),
+        Metric("target_level_db", "Target's level", "db", None, limits=LEVEL_LIMITS_DB),
         Metric("confusion_rate", "Wrong speaker", "share", "lower", margin=0.02).in_column(
             5,
             "Wrong/spkr %",
@@ -89,7 +89,7 @@ METRICS = {
         Metric("absent_silent_rate", "Silent when absent", "share", "higher", margin=0.02).in_column(
             11, "Silent/abs. %", "Of the items where the person asked for never speaks, the share left silent."
         ),
-        Metric("absent_suppression_db", "Suppression when absent", "db", "higher", limits=SUPPRESSION_LIMITS_DB),
+        Metric("absent_suppression_db", "Suppression when absent", "db", "higher", limits=LEVEL_LIMITS_DB),
         Metric("wrong_voice_rate", "Wrong-voice words", "share", "lower", True, margin=0.01).in_column(
             7,
             "Wrong/words %",
@@ -106,7 +106,7 @@ METRICS = {
             "db",
             "higher",
             margin=1.0,
-            limits=SUPPRESSION_LIMITS_DB,
+            limits=LEVEL_LIMITS_DB,
         ),
         Metric(
             "target_word_recall", "Target recall", "share", "higher", True, margin=0.01, guards_target=True
@@ -121,7 +121,7 @@ METRICS = {
         Metric("leak_events_per_min", "Leak events a minute", "windows_per_min", "lower", margin=3.0).in_column(
             9,
             "Leaks/a min",
-            "Windows of 200 ms in which another voice is down by less than 20 dB. The most is 300.",
+            "Windows of 200 ms in which another voice passes within 20 dB of the target. The most is 300.",
             "detail",
         ),
         Metric("leak_measurable_share", "Other voices' speech measurable", "share", None),

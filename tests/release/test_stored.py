@@ -22,6 +22,9 @@ UNPINNED = {"warnings", "caveat", "caveats", "reasons", "weakest", "intervals", 
 UNPINNED |= {"sentences", "tables", "notes", "not_run", "left_out", "alarms", "format_version"}
 INTERVALS = {"low", "high", "thin", "p_value", "p_adjusted"}
 VERDICTS = {"verdict", "finding", "status", "margins", "groups", "ranking", "recogniser_order"}
+RANGES_DB = dict.fromkeys(("si_sdr", "si_sdr_overlap", "si_sdr_early"), (-30.0, 50.0))
+RANGES_DB |= {"si_sdr_improvement": (-80.0, 80.0), "partner_suppression_db": (-60.0, 60.0)}
+PASS_OR_FAIL = {"failure_rate", "first_word_recall"}
 
 
 def kind_of(path):
@@ -114,8 +117,23 @@ def test_the_api_gives_the_released_values_and_counts(build):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_intervals_are_as_released(printed, command):
-    """Holds until a release corrects the statistics."""
-    assert_kept(released(command, "intervals"), leaves(printed[command]), tolerance=TOLERANCE)
+    """Holds until a release corrects the statistics. Two corrections so far, and each can only narrow an interval.
+
+    One of a mean in dB now stops at the ends of its range. One of a few items that each pass or fail, with some of
+    each, was as wide as if there were a single item.
+    """
+    old, current = leaves(read(FIXTURES / f"{command}.json.gz")), leaves(printed[command])
+    expected = released(command, "intervals")
+    for path in [path for path, bound in expected.items() if path[-1] in ("low", "high") and bound is not None]:
+        cell, key = path[:-1], path[-2]
+        if key in RANGES_DB and "diagnosis" not in path:
+            least, most = RANGES_DB[key]
+            least, most = (least - most, most - least) if command == "compare" else (least, most)
+            expected[path] = min(max(expected[path], least), most)
+        elif command == "report" and key in PASS_OR_FAIL and old[*cell, "thin"] and 0 < old[*cell, "value"] < 1:
+            assert old[*cell, "low"] <= current[path] <= old[*cell, "high"]
+            del expected[path]
+    assert_kept(expected, current, tolerance=TOLERANCE)
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -65,7 +65,7 @@ def make_build(clips=96, *, long=0, triples=0, readers=24, quick=None, synthetic
 def make_tallies(item, rng, leaks, keeps, words):
     """`leaks` and `keeps` are on the probit scale."""
     effect = item.row.effect + rng.normal(scale=0.2)
-    spoken = np.random.default_rng(item.index).integers(10, 60)
+    spoken = int(np.random.default_rng(item.index).integers(10, 60))
     leak, keep = special.ndtr([leaks + effect, keeps - effect / 2])
     tallies = {
         "leak_events_per_min": (float(rng.poisson(6 * leak)), 0.2),
@@ -79,7 +79,7 @@ def make_tallies(item, rng, leaks, keeps, words):
         tallies["absent_silent_rate"] = (float(rng.random() > leak), 1.0)
     else:
         si_sdr, selectivity = float(2 * keeps - 4 * leaks - 5 * effect), float(8 - 10 * leaks - 6 * effect)
-        tallies |= {"si_sdr": (si_sdr, 1.0), "si_sdr_improvement": (si_sdr + 5 * item.row.effect, 1.0)}
+        tallies |= {"si_sdr": (si_sdr, 1.0), "si_sdr_improvement": (si_sdr + 5 * float(item.row.effect), 1.0)}
         tallies |= {"selectivity_db": (selectivity, 1.0), "confusion_rate": (float(selectivity <= -6), 1.0)}
         tallies["muted_rate"] = (float(keep < 0.01), 1.0)
         tallies["target_lost_rate"] = (float(rng.binomial(50, (1 - keep) / 2)), 50.0)

@@ -53,24 +53,26 @@ def position_s(page):
 def test_sorting_moves_alike_systems_and_nothing_else(visit, report_page):
     page = visit(report_page)
     before = names(page)
-    assert before[:2] == [SCRIPT, "middle"]
+    assert (before[0], before[2]) == ("middle", SCRIPT)
+    assert "Target WER" in page.locator("#results [aria-sort=ascending]").text_content()
+    assert page.locator("#results thead th").count() == 1 + 8
     assert before[3:] == ["brief", "oracle", "mixture", "silence"]
     recall = page.locator("#results").get_by_role("button", name="Target recall")
     recall.click()
-    assert names(page) == before[2::-1] + before[3:]
+    assert names(page) == [before[1], "middle", SCRIPT, *before[3:]]
     recall.press("Enter")
-    assert names(page) == before
+    assert names(page) == [SCRIPT, "middle", before[1], *before[3:]]
     assert page.locator("#results [aria-sort]").get_attribute("aria-sort") == "ascending"
 
 
 def test_the_report_switches_metric_keeps_names_as_text_and_links_to_files_that_exist(visit, report_page):
     page = visit(report_page)
-    page.locator("#buckets").get_by_role("button", name="SI-SDR").press("Enter")
+    page.locator("#buckets").get_by_role("button", name="SI-SDR", exact=True).press("Enter")
     assert page.locator("[data-panels]:visible").get_attribute("data-panels") == "si_sdr"
     assert page.locator("script").count() == 1
-    assert page.locator("#trade-off .named").first.text_content().startswith("<script>alert(1)")
+    assert page.locator("#trade-off .named").nth(2).text_content().startswith("<script>alert(1)")
     links = page.locator("a[download]").evaluate_all("links => links.map((link) => link.getAttribute('href'))")
-    assert len(links) == 10
+    assert len(links) == 15
     assert all((report_page.parent / link).is_file() for link in links)
 
 

@@ -44,7 +44,7 @@ def test_json_has_the_promised_shape(report):
     assert mine["signature"] == "rightvoice|build:0123abcd|scorer:1|recogniser:whisper-base"
     assert (mine["items"], mine["delay_samples"], mine["gain_db"], mine["warnings"]) == (270, 0, 0, [])
     assert set(mine["overall"]) == set(METRICS)
-    assert {"value": None, "low": None, "high": None, "n": 0}.items() <= mine["overall"]["target_wer"].items()
+    assert {"value": None, "low": None, "high": None, "n": 0}.items() <= mine["overall"]["pesq"].items()
     cell = mine["buckets"]["codec"]["opus"]["wrong_voice_rate"]
     assert 0 < cell["low"] < cell["value"] < cell["high"] < 1
     assert cell["n"] == sum(item.kind == "clip" and item.buckets["codec"] == "opus" for item in BUILD)
@@ -191,7 +191,7 @@ def test_every_file_of_a_synthetic_build_says_so_and_names_its_sources(tmp_path)
     assert page == tmp_path / "scores" / "report.html"
     assert not build.root.exists()
     figures = [" ".join(ElementTree.parse(path).getroot().itertext()) for path in page.parent.glob("_figures/*.svg")]
-    assert len(figures) == 7
+    assert len(figures) == 12
     assert all("<script>" in figure for figure in figures)
     files = [page.with_suffix(suffix).read_text().replace("&#39;", "'") for suffix in (".html", ".md", ".tex")]
     for text in (" ".join(text.split()) for text in (*figures, *files, headline(report))):

@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from scipy import stats
 from support.simulation import World, coverage
 
+from rightvoice.scoring.metrics import leaks, si_sdr, suppression
+from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.stats.intervals import TallyTable, difference, holm, pool, reader_matrix
 
 
@@ -67,6 +69,25 @@ def test_no_events_and_all_events_have_real_bounds():
     assert pool(column([0] * 30, 0.5), ["per_min"])[0].high == pytest.approx(3.689 / 15, rel=1e-3)
 
 
+def test_three_of_four_reads_as_the_exact_binomial_does():
+    readers = [("a", "b", "c"), ("c", "d", "e"), ("e", "f", "a"), ("b", "d", "f")]
+    for passed in range(5):
+        [cell] = pool(column([1] * passed + [0] * (4 - passed), readers=readers), ["share"])
+        assert (cell.low, cell.high) == pytest.approx(tuple(stats.binomtest(passed, 4).proportion_ci()))
+
+
+@pytest.mark.parametrize("world", [World(24, 4), World(6, 12), World(6, 32)], ids=str)
+def test_a_few_items_that_pass_or_fail_are_still_covered(world):
+    assert coverage(world, 1000)["item share"] >= 0.94
+
+
+def test_the_limits_of_intervals_are_those_of_the_measures():
+    assert METRICS["si_sdr"].limits == (si_sdr.FLOOR_DB, si_sdr.CEILING_DB)
+    assert METRICS["selectivity_db"].limits == (leaks.selectivity_db(-60, 60), leaks.selectivity_db(60, -60))
+    assert METRICS["partner_suppression_db"].limits == (-suppression.CAP_DB, suppression.CAP_DB)
+    assert all(metric.limits for metric in METRICS.values() if metric.unit in ("db", "score"))
+
+
 def test_one_event_is_not_surer_than_none():
     [none], [one] = (pool(column([first] + [0] * 29, 40), ["share"]) for first in (0, 1))
     assert one.high >= none.high
@@ -93,6 +114,7 @@ def test_a_few_items_that_all_agree_are_not_certainty():
 def test_holm():
     assert holm([0.03, 0.001, 0.5, 0.02]) == pytest.approx([0.06, 0.004, 0.5, 0.06])
     assert holm([]) == []
+    assert holm([0.004, 0.02, 0.5], [1, 1, 2]) == pytest.approx([0.016, 0.06, 0.5])
 
 
 ITEMS = st.lists(
