@@ -113,6 +113,15 @@ def without(scores, ids):
     return Scores(scores.run, {key: item for key, item in scores.items.items() if key not in ids})
 
 
+def shifted(scores, ids=None, **amounts):
+    """The same scores with an amount added to each metric named, on these items or on all."""
+    changed = {
+        item.id: replace(item, tallies={key: (n + amounts.get(key, 0) * d, d) for key, (n, d) in item.tallies.items()})
+        for item in map(scores.items.get, ids or scores.items)
+    }
+    return Scores(scores.run, scores.items | changed)
+
+
 def confused(scores, ids):
     """The same scores with the wrong speaker on these items."""
     wrong = {"si_sdr": -25.0, "si_sdr_improvement": -25.0, "selectivity_db": -30.0, "confusion_rate": 1.0}

@@ -1,0 +1,82 @@
+"""The first table of a report: its order, its columns and its notes."""
+
+from dataclasses import replace
+
+import msgspec
+import pytest
+from support.invented import make_build, make_controls, make_scores, shifted
+
+from rightvoice.scoring.metrics.catalogue import HEADLINE
+from rightvoice.scoring.report.page import write_report
+from rightvoice.scoring.report.pooling import make_report
+from rightvoice.scoring.report.tables import headline_notes, main_tables
+from rightvoice.scoring.report.text import full_text, headline
+from rightvoice.scoring.store.records import Scores
+
+BUILD = make_build(96, triples=8)
+BUILD = replace(BUILD, items=tuple(replace(item, buckets={}) for item in BUILD))
+MINE = make_scores(BUILD, "mine")
+
+
+def with_tallies(scores, change):
+    items = {key: msgspec.structs.replace(item, tallies=change(item.tallies)) for key, item in scores.items.items()}
+    return Scores(scores.run, items)
+
+
+@pytest.mark.parametrize(("recogniser", "order"), [("whisper-base", ("mine", "gate")), (None, ("gate", "mine"))])
+def test_systems_are_ordered_by_wer_or_without_words_by_improvement(recogniser, order):
+    qualities = {"mine": {}, "gate": {"leaks": -3.0, "keeps": -0.5}}
+    report = make_report(BUILD, [make_scores(BUILD, name, recogniser=recogniser, **qualities[name]) for name in order])
+    assert report.groups[0].systems == order
+    assert f"ordered by {'Target WER' if recogniser else 'SI-SDR improvement'}" in headline(report)
+
+
+def test_the_eight_columns_fit_a_terminal_and_others_stand_in_for_those_lacking():
+    report = make_report(BUILD, [shifted(MINE, si_sdr_improvement=-14, selectivity_db=-27), *make_controls(BUILD)])
+    clips, detail = main_tables(report)
+    assert clips.keys == list(HEADLINE)
+    assert len(clips.keys) == 8
+    assert max(map(len, full_text(report).splitlines())) <= 80
+    assert detail.keys[:2] + detail.keys[-2:] == ["si_sdr", "si_sdr_median", "absent_silent_rate", "muted_rate"]
+
+    bare = main_tables(make_report(BUILD, [make_scores(BUILD, "bare", recogniser=None)]))[0]
+    assert bare.keys[3:7] == ["leak_events_per_min", "target_lost_rate", "absent_silent_rate", "muted_rate"]
+    new = ("selectivity_db", "confusion_rate", "muted_rate")
+    old = with_tallies(MINE, lambda tallies: {key: tally for key, tally in tallies.items() if key not in new})
+    assert main_tables(make_report(BUILD, [old]))[0].keys[4:6] == ["leak_events_per_min", "target_lost_rate"]
+
+
+@pytest.mark.parametrize("controls_heard_by", ["whisper-base", None])
+def test_it_says_when_a_system_does_not_beat_doing_nothing(controls_heard_by, tmp_path):
+    copy = make_scores(BUILD, "copy", leaks=0.8, keeps=1.2)
+    mute = make_scores(BUILD, "mute", leaks=-9.0, keeps=-9.0)
+    report = make_report(BUILD, [MINE, copy, mute, *make_controls(BUILD, recogniser=controls_heard_by)])
+    found = {name: report.systems[name].not_clearly_better_than for name in ("mine", "copy", "mute")}
+    assert found["mine"] == {}
+    assert found["copy"]["mixture"] == ("target_wer" if controls_heard_by else "si_sdr_improvement")
+    assert found["mute"]["silence"] == "target_wer"
+    for text in (headline(report), write_report(BUILD, report, tmp_path).read_text()):
+        assert "copy: Not clearly better than mixture" in text
+
+
+def test_muted_clips_are_named_beside_the_median():
+    [note] = headline_notes(make_report(BUILD, [shifted(MINE, ["clip0000", "clip0001"], muted_rate=1)]))
+    assert note.startswith("mine: Muted 2 of 88 clips")
+    assert "the median is" in note
+
+
+def test_intervals_stop_at_the_ends_of_the_range():
+    one_low = shifted(with_tallies(MINE, lambda tallies: {"si_sdr": (50.0, 1.0)}), ["clip0000"], si_sdr=-80)
+    cell = make_report(BUILD, [one_low]).systems["mine"].overall["si_sdr"]
+    assert cell.low < cell.value < cell.high == 50
+
+
+def test_scores_such_as_pesq_get_a_table_only_when_present():
+    assert "PESQ" not in full_text(make_report(BUILD, [MINE]))
+    text = headline(make_report(BUILD, [with_tallies(MINE, lambda tallies: tallies | {"pesq": (2.5, 1.0)})]))
+    assert "2.50..2.50" in text.split("PESQ")[1]
+
+
+def test_a_users_system_keeps_its_rank_under_a_name_that_a_control_has_taken():
+    report = make_report(BUILD, [MINE, make_scores(BUILD, "ideal-mask", leaks=-2.0, outputs="../out")])
+    assert [group.systems for group in report.groups] == [("ideal-mask", "mine")]
