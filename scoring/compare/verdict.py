@@ -137,10 +137,10 @@ def _margins(changes: Mapping[str, float | None]) -> dict[str, float]:
 def _require_alike(build: Build, a: Scores, b: Scores) -> None:
     both = f"{a.run.system} and {b.run.system}"
     if changes := differences(a.run.signature, b.run.signature):
-        older, newer = sorted((a.run, b.run), key=lambda run: run.signature.scorer_version)
+        older, newer = sorted((a, b), key=lambda one: one.run.signature.scorer_version)
         remedy = "Score both with the same build and options"
-        if older.signature.scorer_version < newer.signature.scorer_version:
-            remedy = f"The scorer has changed since {older.system} was scored. {rescoring(older)}"
+        if older.run.signature.scorer_version < newer.run.signature.scorer_version:
+            remedy = f"The scorer has changed since {older.run.system} was scored. {rescoring(older)}"
         raise RightVoiceError(both, f"their signatures differ: {'; '.join(changes)}", remedy)
     if a.run.signature.build_id != build.id:
         cause = f"their scores are of build {a.run.signature.build_id}, and {build.root} is {build.id}"

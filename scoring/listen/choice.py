@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from rightvoice.dataset.items import Build, Item
-from rightvoice.scoring.stats.coverage import is_control, item_values
+from rightvoice.scoring.controls import is_control
+from rightvoice.scoring.stats.coverage import item_values
 from rightvoice.scoring.stats.units import scored
 from rightvoice.scoring.store.records import Scores
 
@@ -17,7 +18,7 @@ MOST_LONG_FILES = 1
 
 def across_buckets(build: Build, scores: Sequence[Scores], count: int) -> list[Item]:
     """Each next item is the one whose labels have been heard least, among those the most systems were scored on."""
-    systems = [one for one in scores if not is_control(one.run)]
+    systems = [one for one in scores if not is_control(one)]
     times_scored = Counter(item.id for one in systems for item in scored(one, build.items))
     waiting = [item for item in build if item.kind != "swap"] or list(build)
     heard: Counter[tuple[str, str]] = Counter()

@@ -8,13 +8,14 @@ import numpy as np
 from rightvoice.audio import Samples, active_frames, frame_power
 from rightvoice.dataset.buckets import NOT_APPLICABLE, bucket_order, bucket_title, label_title
 from rightvoice.dataset.items import Item
+from rightvoice.scoring.controls import is_control
 from rightvoice.scoring.display.numbers import quantity
 from rightvoice.scoring.listen.audio import Media, Unplayable
 from rightvoice.scoring.listen.choice import OUTRIGHT_FAILURES
 from rightvoice.scoring.listen.drawings import outline, spectrogram
 from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.metrics.words import Span
-from rightvoice.scoring.stats.coverage import is_control, item_values
+from rightvoice.scoring.stats.coverage import item_values
 from rightvoice.scoring.stems import active_spans
 from rightvoice.scoring.store.records import ItemScore, MarkedWord, Scores
 
@@ -74,7 +75,7 @@ def view(item: Item, scores: Mapping[str, Scores], media: Media) -> ItemView:
         track = _drawn(Track(name, name, note, media.stem(item, name)), samples, peak)
         control = scores.get(CONTROL_OF_STEM.get(name, ""))
         tracks.append(_with_score(track, control.items.get(item.id) if control else None))
-    tracks += [_system_track(item, one, media, peak) for one in scores.values() if not is_control(one.run)]
+    tracks += [_system_track(item, one, media, peak) for one in scores.values() if not is_control(one)]
     labels = sorted(item.buckets.items(), key=lambda pair: bucket_order(pair[0]))
     return ItemView(
         item=item,

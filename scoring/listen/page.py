@@ -5,12 +5,12 @@ from pathlib import Path
 
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError, name_some
+from rightvoice.scoring.controls import is_control
 from rightvoice.scoring.display.html import LISTEN_PAGE, REPORT_PAGE, pages_folder, render
 from rightvoice.scoring.listen.audio import Media
 from rightvoice.scoring.listen.choice import across_buckets, worst_items
 from rightvoice.scoring.listen.drawings import WAVE_BOX
 from rightvoice.scoring.listen.items import CONTROL_OF_STEM, view
-from rightvoice.scoring.stats.coverage import is_control
 from rightvoice.scoring.stats.summary import summarise_build
 from rightvoice.scoring.store import folders
 from rightvoice.scoring.store.records import Scores
@@ -53,9 +53,9 @@ def write_listen(
         build=summarise_build(build, quick=False),
         views=views,
         choice=choice,
-        has_systems=any(not is_control(one.run) for one in scores.values()),
+        has_systems=any(not is_control(one) for one in scores.values()),
         opens_on=("system", system)
-        if system and not is_control(scores[system].run)
+        if system and not is_control(scores[system])
         else (stems.get(system or "", ""),) * 2,
         recognisers=sorted({one.run.signature.recogniser or "" for one in scores.values()} - {""}),
         wave_box=WAVE_BOX,

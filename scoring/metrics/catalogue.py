@@ -28,7 +28,7 @@ class Metric:
 
     `margin` is the least difference that counts in a verdict. A metric without one is shown but does not decide.
     Silence leaks nothing, so no gain counts while a metric that `guards_target` is down by its margin.
-    A mean lies within its `limits`. `extra` is the name by which `score --with` adds the metric.
+    A mean lies within its `limits`. `added_by` is the choice of `score --with` that adds the metric.
     """
 
     key: str
@@ -40,7 +40,7 @@ class Metric:
     guards_target: bool = False
     of_triples: bool = False
     limits: tuple[float, float] | None = None
-    extra: str | None = None
+    added_by: str | None = None
     column: Column | None = None
 
     def in_column(self, place: int, heading: str, meaning: str, group: ColumnGroup = "headline") -> "Metric":
@@ -135,20 +135,20 @@ METRICS = {
             "One mixture, asked for each of two voices and for an absent one: all three must be right.",
         ),
         Metric("swap_pair_rate", "Swap pairs passed", "share", "higher", of_triples=True),
-        Metric("pesq", "PESQ", "score", "higher", limits=(1, 4.65), extra="pesq").in_column(
+        Metric("pesq", "PESQ", "score", "higher", limits=(1, 4.65), added_by="pesq").in_column(
             14, "PESQ/", "Predicted quality against the target, from 1 to 4.64.", "quality"
         ),
-        Metric("stoi", "STOI", "score", "higher", limits=(-1, 1), extra="stoi").in_column(
+        Metric("stoi", "STOI", "score", "higher", limits=(-1, 1), added_by="stoi").in_column(
             15, "STOI/", "Predicted intelligibility against the target, up to 1.", "quality"
         ),
-        Metric("estoi", "ESTOI", "score", "higher", limits=(-1, 1), extra="stoi").in_column(
+        Metric("estoi", "ESTOI", "score", "higher", limits=(-1, 1), added_by="stoi").in_column(
             16, "ESTOI/", "STOI extended to noise that fluctuates, such as another voice.", "quality"
         ),
-        Metric("dnsmos_ovrl", "DNSMOS overall", "score", "higher", limits=(1, 5), extra="dnsmos").in_column(
+        Metric("dnsmos_ovrl", "DNSMOS overall", "score", "higher", limits=(1, 5), added_by="dnsmos").in_column(
             17, "DNSMOS/overall", "Predicted quality of the output alone, from 1 to 5, whoever speaks.", "quality"
         ),
         Metric(
-            "speaker_similarity", "Speaker similarity", "score", "higher", limits=(-1, 1), extra="similarity"
+            "speaker_similarity", "Speaker similarity", "score", "higher", limits=(-1, 1), added_by="similarity"
         ).in_column(
             18,
             "Speaker/similarity",

@@ -104,8 +104,8 @@ def _measured(system: SystemReport, key: str) -> Estimate:
         return table[key]
     if METRICS[key].needs_words and not system.recogniser:
         cause, remedy = "it was scored without words", "Score it again without --no-words"
-    elif METRICS[key].extra:
-        cause, remedy = "no item has it", f"Score it again with --with {METRICS[key].extra}"
+    elif METRICS[key].added_by:
+        cause, remedy = "no item has it", f"Score it again with --with {METRICS[key].added_by}"
     else:
         cause = "no item defines it, or the scores are older than the metric"
         remedy = "Score it again, on a set with such items"

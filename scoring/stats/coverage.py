@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import name_some
+from rightvoice.scoring.controls import is_control
 from rightvoice.scoring.stats.units import scored
-from rightvoice.scoring.store.records import ItemScore, Run, Scores, Signature
-from rightvoice.system_info import CONTROL_NAMES
+from rightvoice.scoring.store.records import ItemScore, Scores, Signature
 
 Scope = Literal["quick", "full"]
 FLAG_NOTES = {
@@ -42,7 +42,7 @@ class Coverage:
 
     @property
     def control(self) -> bool:
-        return is_control(self.scores.run)
+        return is_control(self.scores)
 
     @property
     def signature(self) -> Signature:
@@ -52,11 +52,6 @@ class Coverage:
     def likeness(self) -> tuple[str, Scope, tuple[str, ...]]:
         """Equal for runs that were scored the same way on the same items."""
         return cite(self.signature), self.scope, self.missing
-
-
-def is_control(run: Run) -> bool:
-    """A user's system may have been scored under a name that a control has taken since."""
-    return run.system in CONTROL_NAMES and run.outputs is None
 
 
 def item_values(score: ItemScore) -> dict[str, float]:
@@ -149,24 +144,24 @@ def unlike(run: Coverage, leading: Coverage, scope: Scope) -> Iterator[tuple[str
     if leading.signature.recogniser and not signature.recogniser:
         yield (
             "no words",
-            f"Scored without words. `{_score_command(run.scores.run)}`, with the others' --recogniser, adds them.",
+            f"Scored without words. `{_score_command(run.scores)}`, with the others' --recogniser, adds them.",
         )
         signature = replace(signature, recogniser=leading.signature.recogniser, settings=leading.signature.settings)
     if changes := differences(signature, leading.signature):
         older = signature.scorer_version < leading.signature.scorer_version
-        remedy = f" {rescoring(run.scores.run)}" if older else ""
+        remedy = f" {rescoring(run.scores)}" if older else ""
         yield "other signature", f"Not scored as {leading.name} was: {'; '.join(changes)}.{remedy}"
 
 
-def rescoring(run: Run) -> str:
+def rescoring(scores: Scores) -> str:
     """What to do with the scores of an older scorer."""
-    if run.signature.recogniser:
-        return f"Run `{_score_command(run)}` again: its transcripts are reused."
-    return f"Run `{_score_command(run)} --no-words` again."
+    if scores.run.signature.recogniser:
+        return f"Run `{_score_command(scores)}` again: its transcripts are reused."
+    return f"Run `{_score_command(scores)} --no-words` again."
 
 
-def _score_command(run: Run) -> str:
-    outputs = "" if is_control(run) else " --outputs DIR"
+def _score_command(scores: Scores) -> str:
+    run, outputs = scores.run, "" if is_control(scores) else " --outputs DIR"
     return f"rightvoice score --system {shlex.quote(run.system)}{outputs}{' --quick' if run.scope == 'quick' else ''}"
 
 

@@ -86,8 +86,13 @@ def test_copies_that_each_confuse_their_own_clips_are_called_different_at_most_5
 
 @pytest.mark.parametrize(
     ("captured", "early", "verdict"),
-    [(-20, 3, "no clear difference"), (-3, 0.1, "no clear difference"), (3, -3, "no clear difference")]
-    + [(-3, -3, "worse"), (3, 3, "better")],
+    [
+        (-20, 3, "no clear difference"),
+        (-3, 0.1, "no clear difference"),
+        (3, -3, "no clear difference"),
+        (-3, -3, "worse"),
+        (3, 3, "better"),
+    ],
 )
 def test_si_sdr_decides_only_where_both_references_agree(captured, early, verdict):
     items = {
@@ -171,7 +176,7 @@ def test_a_warning_of_both_is_given_once():
 def report(run, monkeypatch):
     """Writing the pages is tested elsewhere."""
     monkeypatch.setattr("rightvoice.scoring.report.page.write_report", lambda *_: "report.html")
-    scores = {one.run.system: one for one in make_controls(BUILD)} | {"ideal-mask": BASE, "base": BASE}
+    scores = {one.run.system: one for one in make_controls(BUILD)} | {"base": BASE}
     scores |= {"gaps": without(BASE, ["clip0001"]), "bare": make_scores(BUILD, "bare", recogniser=None)}
     return lambda *arguments: run(scores, "report", *arguments)
 
@@ -196,7 +201,7 @@ def test_each_system_named_is_printed_and_judged_and_a_partial_one_fails(report)
     result = report("--system", "base", "--system", "gaps", "--require", "si_sdr>0dB", "--json")
     document = json.loads(result.stdout)
     assert result.exit_code == 1
-    assert list(document["systems"]) == ["base", "gaps", "oracle", "ideal-mask", "mixture", "silence"]
+    assert list(document["systems"]) == ["base", "gaps", "oracle", "mixture", "silence"]
     assert [(one["system"], one["met"]) for one in document["requirements"]] == [("base", True), ("gaps", False)]
 
 

@@ -77,6 +77,13 @@ def test_scores_such_as_pesq_get_a_table_only_when_present():
     assert "2.50..2.50" in text.split("PESQ")[1]
 
 
+def test_the_ideal_mask_stands_under_the_oracle():
+    mask = make_scores(BUILD, "ideal-mask", leaks=-3.0)
+    items = {key: msgspec.structs.replace(item, output_digest="control") for key, item in mask.items.items()}
+    report = make_report(BUILD, [Scores(mask.run, items), MINE, *make_controls(BUILD)])
+    assert report.groups[-1].systems == ("oracle", "ideal-mask", "mixture", "silence")
+
+
 def test_a_users_system_keeps_its_rank_under_a_name_that_a_control_has_taken():
     report = make_report(BUILD, [MINE, make_scores(BUILD, "ideal-mask", leaks=-2.0, outputs="../out")])
     assert [group.systems for group in report.groups] == [("ideal-mask", "mine")]
