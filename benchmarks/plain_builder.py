@@ -14,7 +14,8 @@ import soundfile
 import soxr
 from scipy import ndimage, signal
 
-from rightvoice.builder.render.device import LOUDSPEAKERS, TELEPHONE_HZ, channel_band_hz
+from rightvoice.builder.render.device import LOUDSPEAKERS
+from rightvoice.dataset.codecs import TELEPHONE_HZ, codec_named
 from rightvoice.dataset.manifest import BackgroundLayer, Enrollment, Phrase, Rir, Row, SimulatedRir
 
 RATE = 16_000
@@ -108,7 +109,10 @@ def render(folders: Folders, threads: int, row: Row) -> None:
     for layer in row.background:
         sound = at_level(play(layer, length, folders), row.input_level_db - (row.snr_db or 0))
         stems["background"] = stems.get("background", 0) + sound
-    band_hz = channel_band_hz(row.device.codec)
+    if row.noise_floor:
+        hiss = np.random.default_rng(row.noise_floor.seed).standard_normal(length)
+        stems["background"] = stems.get("background", 0) + at_level(hiss, row.noise_floor.level_db)
+    band_hz = codec_named(row.device.codec).band_hz
     stems = {name: band_limit(stem, band_hz) if stem.any() else stem for name, stem in stems.items()}
     mixture = np.sum([stem for name, stem in stems.items() if name != "target_early"], axis=0)
     if row.device.gain_control:

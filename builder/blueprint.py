@@ -19,7 +19,7 @@ from rightvoice.builder.recipe import Recipe
 from rightvoice.builder.render.codecs import require_codec
 from rightvoice.data_sources.records import Sources
 from rightvoice.dataset.manifest import FORMAT_VERSION, BuildInfo, Counts, Plan, SourceInfo
-from rightvoice.errors import RightVoiceError
+from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.util.files import digest
 from rightvoice.util.jobs import Workers
 from rightvoice.util.progress import notify, progress_bar
@@ -27,6 +27,7 @@ from rightvoice.util.progress import notify, progress_bar
 # Raise this when the same plan would render to other samples.
 RENDERER_VERSION = 1
 PINNED = ("av", "pyroomacoustics", "soxr")
+MOST_ITEMS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,16 @@ class Request:
     swap: int = 0
     recipe: Recipe = field(default_factory=Recipe)
     language: str = "en"
+
+    def __post_init__(self) -> None:
+        require_counts(clips=self.clips, long=self.long, swap=self.swap)
+
+
+def require_counts(**counts: int) -> None:
+    for flag, count in counts.items():
+        if not 0 <= count <= MOST_ITEMS:
+            cause = "it is negative" if count < 0 else f"it is over {MOST_ITEMS:,}"
+            raise RightVoiceError(f"--{flag}", cause, "Give a count of items that a disk can hold")
 
 
 @dataclass(frozen=True)
@@ -50,18 +61,18 @@ class Blueprint:
 
 def make_blueprint(request: Request, sources: Sources, workers: Workers) -> Blueprint:
     edition = request.recipe.edition
-    bank = make_speech_bank(sources.speech, workers)
+    bank = make_speech_bank(sources.speech, workers, edition)
     sexes_known = any(each.reader.sex for each in bank.readers.values())
     if not sexes_known and request.recipe.quotas.same_sex:
         notify("The readers' sexes are not given, so there is no same_sex quota.")
     quotas = quota_counts(request.clips, request.long, request.recipe, sexes_known=sexes_known) | {"swap": request.swap}
     picks = select(request.seed, quotas, sources.timelines, bank, request.recipe)
 
-    rooms, noise = make_room_bank(sources.rooms, workers, edition), make_noise_bank(sources.noise, workers)
+    rooms, noise = make_room_bank(sources.rooms, workers, edition), make_noise_bank(sources.noise, workers, edition)
     if sources.rooms and not rooms.rooms:
-        raise RightVoiceError(
-            sources.rooms.root, "no response in it can be used", "Give readable, non-silent audio files"
-        )
+        reasons = name_some((f"{file}: {reason}" for file, reason in rooms.left_out.items()), 3)
+        cause = f"no response in it can be used ({reasons})" if reasons else "no response in it can be used"
+        raise RightVoiceError(sources.rooms.root, cause, "Give readable room impulse responses")
     materials = Materials(bank, rooms, noise, _with_what_there_is(request.recipe, noise, sources))
     planned = {}
     with progress_bar("Planning", len(picks)) as bar:
@@ -90,7 +101,7 @@ def make_blueprint(request: Request, sources: Sources, workers: Workers) -> Blue
     recorded = {name: version(name) for name in ("numpy", "scipy", "soundfile")}
     info = BuildInfo(
         # What a release before editions can read, it still opens; it refuses the rest by this number.
-        format_version=1 if edition.number == 1 else FORMAT_VERSION,
+        format_version=1 if edition.number == 1 and not request.recipe.bystander.get("echo") else FORMAT_VERSION,
         # From the plans themselves, so that no change to planning, ours or numpy's, can hide behind an old id.
         build_id=digest(plans, [each.digest for each in described.values()], shaping, length=12),
         edition=edition.number,

@@ -49,7 +49,8 @@ def reels_holding(utterances: Collection[str], bank: SpeechBank) -> list[Reel]:
 
 def write_reel(root: Path, speech_root: Path, reel: Reel) -> None:
     gap = np.zeros(GAP_SAMPLES, dtype=np.int16)
-    parts = [part for each in reel.recordings for part in (to_pcm(read_source(speech_root / each.utterance.file)), gap)]
+    voices = (to_pcm(read_source(speech_root / each.utterance.file, each.within_s)) for each in reel.recordings)
+    parts = [part for voice in voices for part in (voice, gap)]
     with atomic(root / reel.file) as scratch:
         write_pcm(scratch, np.concatenate(parts[:-1]), "FLAC")
 

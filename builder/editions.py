@@ -26,8 +26,10 @@ class Edition(Struct, frozen=True):
     screen_rirs: bool = False
     # A copied file, or a second microphone's take, is not more speech.
     drop_copies: bool = False
-    # A longer recording is used as parts, each an utterance of its own.
-    longest_utterance_s: float | None = None
+    # A long recording is used as parts, each an utterance of its own.
+    split_recordings: bool = False
+    # The share of a large source's meetings that is left for validation and training.
+    spare_meetings: float = 0.0
     least_quick_absent: int = 0
 
     def least_drr_db(self, distance_m: tuple[float, float]) -> float | None:
@@ -46,7 +48,8 @@ LATEST = Edition(
     keep_measured_share=True,
     screen_rirs=True,
     drop_copies=True,
-    longest_utterance_s=60.0,
+    split_recordings=True,
+    spare_meetings=0.25,
     least_quick_absent=32,
 )
 EDITIONS = {edition.number: edition for edition in (Edition(), LATEST)}

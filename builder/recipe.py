@@ -1,10 +1,10 @@
-"""The shares and ranges a build draws from, and the TOML file that changes them."""
+"""The shares and ranges a build draws from, and the named recipes, and the TOML file that changes them."""
 
 import math
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
 import numpy as np
@@ -39,12 +39,16 @@ class Quotas(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Shares(Struct, frozen=True, forbid_unknown_fields=True):
-    """The chance of each condition. `packet_loss` is among the items that have a codec."""
+    """The chance of each condition. `packet_loss` is among the items that have a codec.
+
+    `talk_over` is no chance: it is how much of every turn the other speaker talks through.
+    """
 
     measured_room: Share = 0.25
     gain_control: Share = 0.35
     clipping: Share = 0.12
     packet_loss: Share = 0.45
+    talk_over: Share = 0.0
 
 
 LIMITS: dict[str, Range] = {
@@ -100,7 +104,7 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
     background: dict[BackgroundKind, Weight] = field(
         default_factory=lambda: {"none": 0.25, "noise": 0.45, "music": 0.15, "noise_and_music": 0.15}
     )
-    bystander: dict[Literal["none", "tv", "phone"], Weight] = field(
+    bystander: dict[Literal["none", "tv", "phone", "echo"], Weight] = field(
         default_factory=lambda: {"none": 0.75, "tv": 0.15, "phone": 0.1}
     )
     codec: dict[str, Weight] = field(default_factory=lambda: {"none": 0.55, "opus": 0.21, "amr_nb": 0.12, "g711": 0.12})
@@ -128,14 +132,53 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
         )
 
 
+NAMED_RECIPES = {
+    "voice-agent": Recipe(
+        quotas=Quotas(quiet_target=0),
+        shares=Shares(gain_control=0.6),
+        capture={"target_near": 1},
+        bystander={"none": 0.2, "tv": 0.3, "echo": 0.5},
+        codec={"none": 0.2, "opus": 0.5, "g711": 0.3},
+    ),
+    "overlap": Recipe(quotas=Quotas(target_alone=0, heavy_overlap=0, long_silence=0), shares=Shares(talk_over=0.9)),
+}
+
+
 def read_recipe(path: Path) -> Recipe:
+    """A TOML file or, where there is no file of that name, a named recipe."""
+    if str(path) in NAMED_RECIPES and not path.is_file():
+        return NAMED_RECIPES[str(path)]
+    if not path.exists() or path.is_dir():
+        remedy = f"Give a TOML file, or one of {', '.join(NAMED_RECIPES)}"
+        raise RightVoiceError(path, "it is neither a file nor a recipe's name", remedy)
     remedy = "Correct it; docs/building.md lists every key"
     try:
-        return msgspec.convert(tomllib.loads(read_text(path)), Recipe)
-    except tomllib.TOMLDecodeError as error:
-        raise RightVoiceError(path, f"it is not TOML ({error})", remedy) from None
+        tables = tomllib.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        why = "it is nested too deeply" if isinstance(error, RecursionError) else error
+        raise RightVoiceError(path, f"it is not TOML that can be read ({why})", remedy) from None
+    _require_known_keys(path, tables)
+    try:
+        return msgspec.convert(tables, Recipe)
     except msgspec.ValidationError as error:
         raise RightVoiceError(path, f"it is not a valid recipe ({error})", remedy) from None
+
+
+def _require_known_keys(path: Path, tables: Mapping[str, Any]) -> None:
+    """The edition is not among them: its number would no longer say what a build is."""
+    known = {"capture": tuple(CAPTURES), "codec": tuple(CODEC_FAMILIES)}
+    for each in msgspec.structs.fields(Recipe):
+        if each.name not in (*known, "edition"):
+            is_weights = get_origin(each.type) is dict
+            known[each.name] = get_args(get_args(each.type)[0]) if is_weights else each.type.__struct_fields__
+    for name, table in tables.items():
+        if name not in known:
+            home = next((f"Put it under [{each}]" for each in known if name in known[each]), None)
+            remedy = "Pass --edition" if name == "edition" else home or f"Choose from {', '.join(sorted(known))}"
+            raise RightVoiceError(path, f"a recipe has no table {name!r}", remedy)
+        for key in table if isinstance(table, dict) else ():
+            if key not in known[name]:
+                raise RightVoiceError(path, f"[{name}] has no key {key!r}", f"Choose from {', '.join(known[name])}")
 
 
 def draw_weighted(rng: np.random.Generator, weights: Mapping[Name, float]) -> Name:

@@ -40,7 +40,10 @@ class UtteranceFacts(Struct, frozen=True):
 
 
 def describe_utterance(path: Path) -> tuple[Samples, UtteranceFacts]:
-    channels, rate = read_channels(path)
+    return describe_channels(*read_channels(path))
+
+
+def describe_channels(channels: Samples, rate: int) -> tuple[Samples, UtteranceFacts]:
     samples = require_sound(resample(channels.mean(axis=1), rate))
     if _clipped_share(channels[:, 0]) > CLIPPED_SHARE:
         raise Unusable("clipped")

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from itertools import permutations
 
 from rightvoice.builder.editions import LATEST, Edition
+from rightvoice.builder.material.copies import without_copies
 from rightvoice.builder.material.rirs import RirFacts, ScreenedRirFacts, describe_rir, screen_rir
 from rightvoice.builder.material.survey import survey
 from rightvoice.data_sources.records import Room, Rooms
@@ -71,6 +72,7 @@ def make_room_bank(rooms: Rooms | None, workers: Workers, edition: Edition = LAT
     files = sorted(file for room in rooms.rooms for file in room.files)
     describe, kind = (screen_rir, ScreenedRirFacts) if edition.screen_rirs else (describe_rir, RirFacts)
     findings = survey(rooms.root, files, describe, kind, workers, "Checking rooms")
+    findings = without_copies(findings) if edition.drop_copies else findings
     facts = {file: finding.facts for file, finding in findings.items() if finding.facts}
     usable = [Room(room.id, tuple(sorted(file for file in room.files if file in facts))) for room in rooms.rooms]
     kept = tuple(sorted((room for room in usable if room.files), key=lambda room: room.id))

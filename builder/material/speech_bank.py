@@ -1,12 +1,16 @@
 """The readers a build can use, each with the phrases that their utterances can be cut into."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 from rightvoice.audio import FRAME, FRAME_S
+from rightvoice.builder.editions import LATEST, Edition
+from rightvoice.builder.material.copies import exact_copies, other_takes
+from rightvoice.builder.material.parts import Part, Parts, describe_parts
 from rightvoice.builder.material.pauses import LEAD, TAIL, SpeechSpan, UtteranceFacts, describe_utterance
-from rightvoice.builder.material.survey import survey
+from rightvoice.builder.material.survey import Finding, survey
 from rightvoice.data_sources.records import Reader, Speech, Utterance
 from rightvoice.dataset.manifest import Phrase
 from rightvoice.errors import RightVoiceError
@@ -27,8 +31,12 @@ ENROLLMENT_FRAMES = (300, 1000)
 
 @dataclass(frozen=True)
 class Recording:
+    """`within_s` is its place in its file, if it is a part of a long one."""
+
     utterance: Utterance
     facts: UtteranceFacts
+    sample_hash: str
+    within_s: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +65,7 @@ class Piece:
             gain_db=round(DRY_LEVEL_DB - self.recording.facts.level_db, 2),
             ends_in_pause=frames is None,
             transcript=self.recording.utterance.transcript,
+            within_s=self.recording.within_s,
         )
 
 
@@ -140,18 +149,17 @@ def seconds(frames: int) -> float:
     return round(frames * FRAME_S, 2)
 
 
-def make_speech_bank(speech: Speech, workers: Workers) -> SpeechBank:
-    utterances = sorted(speech.utterances, key=lambda each: (each.reader, each.chapter, each.id))
-    files = [utterance.file for utterance in utterances]
-    findings = survey(speech.root, files, describe_utterance, UtteranceFacts, workers, "Checking speech")
-    left_out = dict(speech.left_out)
+def make_speech_bank(speech: Speech, workers: Workers, edition: Edition = LATEST) -> SpeechBank:
+    usable, problems = _survey_speech(speech, workers, edition)
+    left_out = speech.left_out | problems
+    if edition.drop_copies:
+        copies = other_takes([(each.utterance, each.facts) for each in usable])
+        copies |= exact_copies({each.utterance.id: each.sample_hash for each in usable})
+        usable = [each for each in usable if each.utterance.id not in copies]
+        left_out |= copies
     recordings = defaultdict(list)
-    for utterance in utterances:
-        finding = findings[utterance.file]
-        if finding.facts is None:
-            left_out[utterance.id] = finding.problem
-        else:
-            recordings[utterance.reader].append(Recording(utterance, finding.facts))
+    for recording in usable:
+        recordings[recording.utterance.reader].append(recording)
 
     readers = {}
     for reader in sorted(speech.readers, key=lambda each: each.id):
@@ -176,7 +184,31 @@ def make_speech_bank(speech: Speech, workers: Workers) -> SpeechBank:
             f"Give at least {LEAST_READERS} readers with {LEAST_SPEECH_S:.0f} s of clean speech each",
         )
     content = [
-        (each.reader, [(one.utterance.id, findings[one.utterance.file].sample_hash) for one in each.recordings])
-        for each in readers.values()
+        (each.reader, [(one.utterance.id, one.sample_hash) for one in each.recordings]) for each in readers.values()
     ]
     return SpeechBank(readers, left_out, digest(content))
+
+
+def _survey_speech(speech: Speech, workers: Workers, edition: Edition) -> tuple[list[Recording], dict[str, str]]:
+    """What can be used, in reading order, and why the other utterances cannot."""
+    utterances = sorted(speech.utterances, key=lambda each: (each.reader, each.chapter, each.id))
+    files = [utterance.file for utterance in utterances]
+    describe, kind = (describe_parts, Parts) if edition.split_recordings else (describe_utterance, UtteranceFacts)
+    findings: dict[str, Finding[Any]] = survey(speech.root, files, describe, kind, workers, "Checking speech")
+    recordings, problems = [], {}
+    for utterance in utterances:
+        finding = findings[utterance.file]
+        if finding.facts is None:
+            problems[utterance.id] = finding.problem
+        elif isinstance(finding.facts, Parts):
+            recordings += [_recording(utterance, part) for part in finding.facts.parts]
+        else:
+            recordings.append(Recording(utterance, finding.facts, finding.sample_hash))
+    return recordings, problems
+
+
+def _recording(utterance: Utterance, part: Part) -> Recording:
+    if part.within_s:
+        # Nothing says which words of the file's transcript fall in this part.
+        utterance = replace(utterance, id=f"{utterance.id}@{part.within_s[0]:.2f}", transcript=None)
+    return Recording(utterance, part.facts, part.sample_hash, part.within_s)

@@ -1,8 +1,11 @@
 """Finds the stretches of meetings where two people do nearly all the talking."""
 
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,15 +51,25 @@ class Slot:
 
 @dataclass(frozen=True, eq=False)
 class Stretch:
+    """`near` bounds the meeting's segments that can reach into it.
+
+    Each speaker also talks through the last `talk_over` of every turn of the other's.
+    """
+
     meeting: Meeting
     start_s: int
     duration_s: int
     speakers: tuple[str, str]
+    near: tuple[int, int]
+    talk_over: float = 0.0
 
     @cached_property
     def slots(self) -> tuple[list[Slot], list[Slot]]:
         first, second = (self._turns(speaker) for speaker in self.speakers)
-        return _with_backchannels(first, second), _with_backchannels(second, first)
+        own, other = _with_backchannels(first, second), _with_backchannels(second, first)
+        if self.talk_over:
+            return _talking_over(own, other, self.talk_over), _talking_over(other, own, self.talk_over)
+        return own, other
 
     @cached_property
     def intervals(self) -> list[list[Interval]]:
@@ -90,7 +103,9 @@ class Stretch:
     @cached_property
     def _segments(self) -> list[Segment]:
         start_s, end_s = self.start_s, self.start_s + self.duration_s
-        return [each for each in self.meeting.segments if each.end_s > start_s and each.start_s < end_s]
+        return [
+            each for each in self.meeting.segments[slice(*self.near)] if each.end_s > start_s and each.start_s < end_s
+        ]
 
 
 def need_s(slots: Sequence[Slot]) -> float:
@@ -117,6 +132,8 @@ def _windows(meeting: Meeting, lengths_s: Sequence[int], rule: Rule) -> Iterator
     if len(speakers) < 2:
         return
     talked = _talk_so_far_s(meeting, speakers)
+    starts_s = [segment.start_s for segment in meeting.segments]
+    reached_s = list(accumulate((segment.end_s for segment in meeting.segments), max))
     for length_s in lengths_s:
         talk = talked[:, length_s:] - talked[:, :-length_s]
         order = np.argsort(-talk, axis=0, kind="stable")[:2]
@@ -129,19 +146,30 @@ def _windows(meeting: Meeting, lengths_s: Sequence[int], rule: Rule) -> Iterator
         free_from = 0
         for start_s in np.flatnonzero(fits).tolist():
             if start_s >= free_from:
-                yield Stretch(meeting, start_s, length_s, (speakers[order[0, start_s]], speakers[order[1, start_s]]))
+                near = bisect_right(reached_s, start_s), bisect_left(starts_s, start_s + length_s)
+                pair = speakers[order[0, start_s]], speakers[order[1, start_s]]
+                yield Stretch(meeting, start_s, length_s, pair, near)
                 free_from = start_s + rule.step_s
 
 
 def _talk_so_far_s(meeting: Meeting, speakers: Sequence[str]) -> NDArray[np.float64]:
     """Each speaker's talk before every whole second."""
     grid = np.arange(int(max(segment.end_s for segment in meeting.segments)) + 2)
+    talk = defaultdict(list)
+    for segment in meeting.segments:
+        talk[segment.speaker].append((segment.start_s, segment.end_s))
     rows = []
     for speaker in speakers:
-        edges = np.array(bridged(((s.start_s, s.end_s) for s in meeting.segments if s.speaker == speaker), 1e-9))
+        edges = np.array(bridged(talk[speaker], 1e-9))
         totals = np.cumsum(edges[:, 1] - edges[:, 0])
         rows.append(np.interp(grid, edges.ravel(), np.column_stack([np.r_[0, totals[:-1]], totals]).ravel()))
     return np.round(rows, 3)
+
+
+def _talking_over(own: Sequence[Slot], other: Sequence[Slot], share: float) -> list[Slot]:
+    joined = [(slot.end - round(share * (slot.end - slot.start)), slot.end) for slot in other]
+    turns = bridged([*((slot.start, slot.end) for slot in own), *joined], JOIN_FRAMES)
+    return [Slot(int(start), int(end)) for start, end in turns if end - start >= SHORTEST_PHRASE]
 
 
 def _with_backchannels(

@@ -37,12 +37,12 @@ class Finding(msgspec.Struct, Generic[Facts], frozen=True):
 def survey(
     root: Path,
     files: Sequence[str],
-    describe: Callable[[Path], tuple[Samples, Facts]],
+    describe: Callable[[Path], tuple[Samples | str, Facts]],
     kind: type[Facts],
     workers: Workers,
     label: str,
 ) -> dict[str, Finding[Facts]]:
-    """`describe` returns the samples it read and its facts, or raises `Unusable`."""
+    """`describe` returns the samples it read, or their hash, and its facts, or raises `Unusable`."""
     cache = DiskCache(cache_dir() / "surveys")
     found: dict[str, Finding[Facts]] = {}
     unknown = {}
@@ -57,6 +57,10 @@ def survey(
         cache.keep(unknown[batch], findings)
         found.update(zip(batch, findings, strict=True))
     return {file: found[file] for file in files}
+
+
+def sample_hash(samples: Samples) -> str:
+    return pcm_hash(to_pcm(samples))[:16]
 
 
 def require_sound(samples: Samples) -> Samples:
@@ -80,13 +84,13 @@ def file_stamp(path: Path) -> tuple[object, ...]:
 
 
 def _survey_batch(
-    describe: Callable[[Path], tuple[Samples, Facts]], root: Path, files: Sequence[str]
+    describe: Callable[[Path], tuple[Samples | str, Facts]], root: Path, files: Sequence[str]
 ) -> list[Finding[Facts]]:
     findings: list[Finding[Facts]] = []
     for file in files:
         try:
             samples, facts = describe(root / file)
-            findings.append(Finding(pcm_hash(to_pcm(samples))[:16], facts))
+            findings.append(Finding(samples if isinstance(samples, str) else sample_hash(samples), facts))
         except Unusable as reason:
             findings.append(Finding(problem=str(reason)))
         except RightVoiceError:

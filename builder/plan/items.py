@@ -8,15 +8,15 @@ from msgspec.structs import replace
 
 from rightvoice.audio import FRAME_S
 from rightvoice.builder.material.noise_bank import LayerKind, NoiseBank
-from rightvoice.builder.material.pauses import LEAD, TAIL
 from rightvoice.builder.material.room_bank import RoomBank
 from rightvoice.builder.material.speech_bank import Piece, ReaderSpeech, SpeechBank, seconds
 from rightvoice.builder.material.stretches import Slot
 from rightvoice.builder.plan.background import plan_layer
+from rightvoice.builder.plan.bystanders import bystander_slots
 from rightvoice.builder.plan.device import plan_device, plan_noise_floor
 from rightvoice.builder.plan.enrollment import plan_enrollment
 from rightvoice.builder.plan.phrasing import fill_turns
-from rightvoice.builder.plan.placement import place
+from rightvoice.builder.plan.placement import place, place_echo
 from rightvoice.builder.plan.selection import Pick
 from rightvoice.builder.recipe import BackgroundKind, Recipe, draw_uniform, draw_weighted
 from rightvoice.dataset.captures import capture_named
@@ -29,8 +29,6 @@ LAYERS: dict[BackgroundKind, tuple[LayerKind, ...]] = {
     "music": ("music",),
     "noise_and_music": ("noise", "music"),
 }
-# A television talks on; a phone on speaker is one side of a conversation. Ranges are frames of talk, then of pause.
-BYSTANDER_PACE = {"tv": ((400, 1000), (60, 200)), "phone": ((150, 500), (200, 600))}
 
 
 @dataclass(frozen=True)
@@ -57,9 +55,8 @@ def plan_pick(seed: int, pick: Pick, materials: Materials) -> list[Plan]:
     spare = [each for each in materials.speech.subsets[subset] if each not in (*cast.talkers, cast.absent)]
     bystander = spare[bystander_rng.integers(len(spare))] if spare and loudspeaker != "none" else None
     kinds = LAYERS[draw_weighted(background_rng, recipe.background)]
-    placement = place(
-        rng("room"), chosen.capture, len(cast.talkers), bool(bystander), len(kinds), materials.rooms, recipe
-    )
+    in_room = bool(bystander) and loudspeaker != "echo"
+    placement = place(rng("room"), chosen.capture, len(cast.talkers), in_room, len(kinds), materials.rooms, recipe)
 
     background = tuple(
         replace(
@@ -87,12 +84,15 @@ def plan_pick(seed: int, pick: Pick, materials: Materials) -> list[Plan]:
         voices.append(Voice(speech.reader.id, speech.reader.sex, "partner", level_db, placement.talkers[number]))
         slots = stretch.slots[sides[number]]
         turns += _turns(rng("speech", number), voices[-1], slots, pieces.get(speech, speech.pieces), item_frames)
-    if bystander and placement.bystander and loudspeaker != "none":
+    if bystander and loudspeaker != "none":
+        rir = placement.bystander or place_echo(rng("echo"), placement.talkers[0], recipe)
         mean_db = sum(voice.level_db for voice in voices) / len(voices)
         level_db = round(mean_db + draw_uniform(bystander_rng, recipe.ranges.bystander_db), 2)
         reader = bystander.reader
-        voices.append(Voice(reader.id, reader.sex, "bystander", level_db, placement.bystander, loudspeaker))
-        slots = _bystander_slots(bystander_rng, loudspeaker, item_frames, bystander.capacity_s)
+        voices.append(Voice(reader.id, reader.sex, "bystander", level_db, rir, loudspeaker))
+        slots = bystander_slots(
+            bystander_rng, loudspeaker, stretch.slots[chosen.side], item_frames, bystander.capacity_s
+        )
         turns += _turns(bystander_rng, voices[-1], slots, bystander.pieces, item_frames)
 
     input_level_db = draw_uniform(rng("level"), recipe.ranges.input_level_db)
@@ -165,17 +165,3 @@ def _turns(
         for slot, phrases in zip(slots, fill_turns(rng, slots, pieces, item_frames), strict=True)
         if phrases
     ]
-
-
-def _bystander_slots(rng: np.random.Generator, loudspeaker: str, item_frames: int, capacity_s: float) -> list[Slot]:
-    talk, pause = BYSTANDER_PACE[loudspeaker]
-    # A reader with too little speech for a long file pauses longer.
-    needed_pause = np.mean(talk) * (item_frames * FRAME_S / (0.7 * capacity_s) - 1)
-    stretch = max(1.0, float(needed_pause / np.mean(pause)))
-    slots = []
-    start = LEAD + int(rng.integers(pause[0]))
-    while start + talk[0] < item_frames - TAIL:
-        end = min(start + int(rng.integers(*talk)), item_frames - TAIL)
-        slots.append(Slot(start, end))
-        start = end + int(stretch * rng.integers(*pause))
-    return slots

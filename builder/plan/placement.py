@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
 from rightvoice.builder.material.room_bank import RoomBank
 from rightvoice.builder.plan.selection import capture_shares
@@ -14,6 +15,8 @@ from rightvoice.dataset.manifest import Point, Rir, SimulatedRir
 
 SIZE_M = ((3.5, 9.0), (3.0, 7.0), (2.4, 3.4))
 ELSEWHERE_M = (1.2, 4.0)
+# From a device's loudspeaker to its own microphone.
+ECHO_M = (0.03, 0.1)
 WALL_M = 0.3
 APART_M = 0.5
 # Simulated rooms have about this much less direct sound against reverberation than a diffuse field would give.
@@ -64,6 +67,13 @@ def place(
     if len(seats) < talkers:
         seats += _simulated(rng, [capture.partner_m], recipe)
     return Placement(seats, others[0] if bystander else None, others[bystander : bystander + layers])
+
+
+def place_echo(rng: np.random.Generator, caller: Rir, recipe: Recipe) -> SimulatedRir:
+    """The device's own loudspeaker, in the caller's room. No measured room has such a position, so it is simulated."""
+    room = caller if isinstance(caller, SimulatedRir) else _simulated(rng, [ECHO_M], recipe)[0]
+    source_m = _position(rng, room.size_m, room.microphone_m, ECHO_M, [])
+    return replace(room, source_m=source_m, seed=int(rng.integers(2**31)), least_drr_db=None)
 
 
 def _measured_chance(talkers: int, bystander: bool, bank: RoomBank, recipe: Recipe) -> float:

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 from typing import Any
 
@@ -16,6 +16,7 @@ from rightvoice.data_sources.records import Timelines
 from rightvoice.dataset.captures import CAPTURES, Capture
 from rightvoice.dataset.manifest import Kind
 from rightvoice.errors import RightVoiceError
+from rightvoice.util.files import digest
 from rightvoice.util.streams import stream
 
 CANDIDATES_PER_ITEM = 6
@@ -23,6 +24,7 @@ MOST_USES_OF_A_STRETCH = 10
 HEAVY_OVERLAP = 0.22
 LONG_SILENCE_S = 12.5
 QUIET_TARGET_DB = -8.5
+LEAST_MEETINGS_TO_SPARE = 40
 
 WANTS = {
     "heavy_overlap": f"30 s two-speaker stretches with {HEAVY_OVERLAP:.0%} overlap",
@@ -82,7 +84,10 @@ def quota_counts(clips: int, long: int, recipe: Recipe, *, sexes_known: bool) ->
 def select(seed: int, counts: dict[str, int], timelines: Timelines, bank: SpeechBank, recipe: Recipe) -> list[Pick]:
     """`counts` is `quota_counts` plus `swap`."""
     casting = Casting(bank, seed)
-    eligible = _eligible(counts, timelines, bank, casting, recipe)
+    try:
+        eligible = _eligible(counts, _without_spare(timelines, recipe), bank, casting, recipe)
+    except RightVoiceError:
+        eligible = _eligible(counts, timelines, bank, casting, recipe)
     uses: Counter[tuple[str, int]] = Counter()
     lean = [0, 0, 0]
 
@@ -141,6 +146,13 @@ def _slots(seed: int, counts: dict[str, int]) -> list[tuple[int, Kind, str]]:
     return slots + [(len(slots) + 3 * triple, "swap", "swap") for triple in range(counts["swap"])]
 
 
+def _without_spare(timelines: Timelines, recipe: Recipe) -> Timelines:
+    """A full set uses nearly every meeting it may, which would leave `--exclude` none. Any seed spares the same."""
+    meetings = sorted(timelines.meetings, key=lambda meeting: digest(meeting.id))
+    spare = round(recipe.edition.spare_meetings * len(meetings)) if len(meetings) >= LEAST_MEETINGS_TO_SPARE else 0
+    return replace(timelines, meetings=tuple(meetings[spare:]))
+
+
 def _eligible(
     counts: dict[str, int], timelines: Timelines, bank: SpeechBank, casting: Casting, recipe: Recipe
 ) -> dict[str, list[tuple[Stretch, int]]]:
@@ -149,6 +161,8 @@ def _eligible(
     clips = clip_stretches(meetings)
     longs = long_stretches(meetings) if counts["long"] + counts["long_absent"] else []
     longs = [each for each in longs if recipe.ranges.long_s[0] <= each.duration_s < recipe.ranges.long_s[1] + 30]
+    if talk_over := recipe.shares.talk_over:
+        clips, longs = ([replace(each, talk_over=talk_over) for each in own] for own in (clips, longs))
     typical_s = median(speech.capacity_s for speech in bank.readers.values())
     eligible = {}
     for quota in sorted((quota for quota in counts if counts[quota]), key=lambda quota: quota != "general"):

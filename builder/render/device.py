@@ -8,7 +8,7 @@ from rightvoice.audio import FRAME, FRAME_S, SAMPLE_RATE, Samples, amplitude, fr
 from rightvoice.dataset.codecs import Band
 
 # The pass band, and how hard the small amplifier is driven.
-LOUDSPEAKERS = {"tv": ((150.0, 6500.0), 0.6), "phone": ((500.0, 3600.0), 1.8)}
+LOUDSPEAKERS = {"tv": ((150.0, 6500.0), 0.6), "phone": ((500.0, 3600.0), 1.8), "echo": ((300.0, 7000.0), 1.2)}
 FILTER_TAPS = 1025
 
 AGC_RANGE_DB = 9.0

@@ -161,7 +161,7 @@ def _speak(phrases: Sequence[Phrase], files: SourceFiles, length: int) -> Sample
     track = np.zeros(length, dtype=np.float32)
     read = lru_cache(maxsize=16)(read_source)  # a recording may be too long for its cache
     for phrase in phrases:
-        source = read(files.utterances[phrase.utterance])
+        source = read(files.utterances[phrase.utterance], phrase.within_s)
         cut = source[to_samples(phrase.source_start_s) : to_samples(phrase.source_end_s)]
         cut = (cut - source.mean()) * np.float32(amplitude(phrase.gain_db))
         rise, fall = _fade(FADE_S), _fade(FADE_S if phrase.ends_in_pause else DIP_FADE_S)[::-1]

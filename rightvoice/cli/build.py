@@ -25,7 +25,9 @@ edition = click.option(
 @click.option("--clips", type=click.IntRange(min=0), default=CLIPS, show_default=True, help="Items of 30 s.")
 @click.option("--long", type=click.IntRange(min=0), help="Items of 5 to 10 minutes. [default: one per 50 clips]")
 @click.option("--swap", type=click.IntRange(min=0), default=0, help="Add this many swap triples.")
-@click.option("--recipe", type=options.FILE, help="A TOML file of shares and ranges.")
+@click.option(
+    "--recipe", type=SOURCE, metavar="NAME|FILE", help="voice-agent, overlap, or a TOML file of shares and ranges."
+)
 @edition
 @click.option(
     "--exclude",

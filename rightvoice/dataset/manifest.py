@@ -25,8 +25,8 @@ Point = tuple[float, float, float]
 PACKET_S = 0.02
 
 
-class Phrase(Struct, frozen=True):
-    """A stretch of one utterance, and where it is placed."""
+class Phrase(Struct, frozen=True, omit_defaults=True):
+    """A stretch of one utterance, and where it is placed. An utterance cut from a long file lies `within_s` of it."""
 
     utterance: str
     source_start_s: float
@@ -35,6 +35,7 @@ class Phrase(Struct, frozen=True):
     gain_db: float
     ends_in_pause: bool
     transcript: str | None
+    within_s: tuple[float, float] | None = None
 
     @property
     def end_s(self) -> float:

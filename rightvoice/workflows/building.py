@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from rightvoice.builder.blueprint import Request, make_blueprint
+from rightvoice.builder.blueprint import Request, make_blueprint, require_counts
 from rightvoice.builder.exclusion import without_build
 from rightvoice.builder.recipe import Recipe, read_recipe
 from rightvoice.builder.writing import edition_for, refuse_other_content, write_build
@@ -46,9 +46,8 @@ def make_build(
     exclude: Sequence[Path] = (),
 ) -> Build | None:
     """Makes it or resumes it, by the flags of `rightvoice build`. `None` while other shards have work left."""
+    require_counts(clips=clips, long=long or 0, swap=swap)
     long = round(clips / CLIPS_PER_LONG_FILE) if long is None else long
-    if min(clips, long, swap) < 0:
-        raise RightVoiceError("clips, long and swap", "one of them is negative", "Give counts of items")
     if not clips + swap + (0 if quick else long):
         raise RightVoiceError("--clips 0", "the build would have no items", "Ask for some clips")
     refuse_other_content(out)

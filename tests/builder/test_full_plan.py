@@ -5,11 +5,14 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from itertools import pairwise
 
+import msgspec
 import numpy as np
 import pytest
 
 from rightvoice.builder.blueprint import Request, make_blueprint
+from rightvoice.builder.editions import LATEST
 from rightvoice.builder.plan.labels import expected_measures, label_buckets
+from rightvoice.builder.recipe import Recipe
 from rightvoice.data_sources.load import load_sources
 from rightvoice.util.jobs import Workers
 
@@ -32,13 +35,15 @@ def blueprint(corpus, real_speech, request):
     twice = [replace(each, id=f"{each.id}-{copy}") for each in sources.timelines.meetings for copy in range(2)]
     speech = replace(sources.speech, utterances=tuple(thrice))
     timelines = replace(sources.timelines, meetings=tuple(twice))
-    return make_blueprint(FULL, replace(sources, speech=speech, timelines=timelines), Workers(1))
+    with_copies = replace(FULL, recipe=Recipe(edition=msgspec.structs.replace(LATEST, drop_copies=False)))
+    return make_blueprint(with_copies, replace(sources, speech=speech, timelines=timelines), Workers(1))
 
 
 def test_the_counts_are_exact(blueprint):
     assert Counter(plan.kind for plan in blueprint.plans) == {"clip": 1500, "long": 30}
     assert sum(plan.target_absent for plan in blueprint.plans) == 121
     assert Counter(plan.kind for plan in blueprint.plans if plan.quick) == {"clip": 192}
+    assert sum(plan.quick and plan.target_absent for plan in blueprint.plans) == 32
     assert all(300 <= plan.duration_s <= 600 for plan in blueprint.plans if plan.kind == "long")
     assert Counter(blueprint.selection["items"].values()) == +Counter(blueprint.selection["quotas"])
 

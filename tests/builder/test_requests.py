@@ -48,7 +48,15 @@ def test_a_recipe_can_ask_for_phone_calls_only(build, tmp_path):
         ("[ranges]\nsnr_db = [nan, 0]", "snr_db"),
         ("[quotas]\nabsent = 0.9", "more than 1"),
         ("[codec]\nopus = 0", "codec"),
-        ("[quota]\nabsent = 0.1", "quota"),
+        ("[quota]\nabsent = 0.1", "'quota'.*quotas, ranges"),
+        ("[shares]\nclip = 0.1", "'clip'.*gain_control, clipping"),
+        ("[bystander]\nradio = 1", "'radio'.*none, tv, phone, echo"),
+        ("snr_db = [0, 5]", r"under \[ranges\]"),
+        ("[edition]\nnumber = 1", "--edition"),
+        pytest.param("[ranges]\nsnr_db = " + "[" * 5000 + "]" * 5000, "nested too deeply", id="nested lists"),
+        pytest.param("[shares.clipping" + ".a" * 1500 + "]", "clipping", id="nested tables"),
+        pytest.param("[shares]\nclipping = " + "9" * 400, "clipping", id="400 digits"),
+        pytest.param("[shares]\nclipping = " + "9" * 5000, "not TOML", id="5000 digits"),
         ("capture: call", "not TOML"),
     ],
 )
@@ -85,6 +93,12 @@ def test_faulty_utterances_are_left_out_and_logged(build, flags, tmp_path):
     assert reasons == {"silent": "silent", "clipped": "clipped", "nan": "unreadable", "text": "unreadable"}
 
 
+@pytest.mark.parametrize("flag", ["--clips", "--long", "--swap"])
+def test_an_absurd_count_is_refused(build, flag):
+    result = build(flag, "9" * 400)
+    assert result.exit_code == 2 and f"{flag}: it is over 1,000,000" in result.stderr
+
+
 def test_too_few_readers_is_a_clear_error(build, tmp_path):
     result = build("--speech", made_up.write_speech(tmp_path / "two", readers=2))
     assert result.exit_code == 2 and "at least 3 readers" in result.stderr
@@ -100,6 +114,12 @@ def test_one_long_recording_a_reader_gives_a_ten_minute_item(build, tmp_path):
     (item,) = open_build(tmp_path / "out")
     assert soundfile.info(item.path("mixture")).duration == 600
     assert item.audio("target")[-16_000 * 40 :].any()
-    sampled = item.row.sample.phrases
-    for phrase in (each for turn in item.row.turns if turn.role == "target" for each in turn.phrases):
-        assert phrase.source_end_s <= sampled[0].source_start_s or phrase.source_start_s >= sampled[-1].source_end_s
+
+    def in_file_s(phrase):
+        return phrase.within_s[0] + phrase.source_start_s, phrase.within_s[0] + phrase.source_end_s
+
+    first_s, last_s = in_file_s(item.row.sample.phrases[0])[0], in_file_s(item.row.sample.phrases[-1])[1]
+    for start_s, end_s in (
+        in_file_s(each) for turn in item.row.turns if turn.role == "target" for each in turn.phrases
+    ):
+        assert end_s <= first_s or start_s >= last_s

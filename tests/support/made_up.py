@@ -45,6 +45,16 @@ def write_timelines(folder, meetings=3, duration_s=900, overlap_s=2.5):
     return folder
 
 
+def write_rir(path, rng, rt60_s, duration_s=1.0, floor_db=-200):
+    """A direct sound and as much reverberation, over noise `floor_db` from the direct sound's peak."""
+    time_s = np.arange(int(duration_s * RATE)) / RATE
+    rir = rng.standard_normal(len(time_s)) * 10 ** (-3 * time_s / rt60_s) * (time_s > 0.01)
+    rir = rir / np.linalg.norm(rir) + 10 ** (floor_db / 20) * rng.standard_normal(len(time_s))
+    rir[80] = 1
+    path.parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(path, rir / 2, RATE, "FLOAT")
+
+
 def write_recipe(path, extra=""):
     """Needs no rooms and no noise."""
     path.write_text(f"[shares]\nmeasured_room = 0\n[background]\nnone = 1\n[sample]\nclean = 3\nphone = 1\n{extra}")
