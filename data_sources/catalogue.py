@@ -29,6 +29,7 @@ LAYOUTS = (
     Layout("ami", "timelines", "ami"),
     Layout("librispeech", "speech"),
     Layout("libritts_r", "speech", "libritts-r"),
+    Layout("timit", "speech"),
     Layout("fsd50k", "noise", "fsd50k"),
     Layout("reverbdb", "rooms", "reverbdb"),
 )

@@ -1,13 +1,20 @@
 """Listing a source folder the same way on every machine."""
 
 import os
-from collections.abc import Iterable
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import soundfile
 
 from rightvoice.audio import AUDIO_SUFFIXES
+from rightvoice.errors import RightVoiceError
+from rightvoice.util.ffmpeg_audio import FFMPEG_SUFFIXES, needs_ffmpeg, track_duration_s
 
+UNREAD_SUFFIXES = (
+    *(".3gp", ".ac3", ".aifc", ".ape", ".au", ".awb", ".caf", ".gsm", ".m4b", ".mka", ".mp2", ".oga", ".pcm", ".raw"),
+    *(".rf64", ".shn", ".sofa", ".sph", ".spx", ".w64", ".wave", ".wv", ".avi", ".mkv", ".mov", ".mp4"),
+)
 JUNK_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found")
 
 
@@ -36,8 +43,30 @@ def list_files(root: Path, depth: int | None = None) -> list[str]:
     return sorted(found)
 
 
-def audio_files(files: Iterable[str]) -> list[str]:
-    return [file for file in files if file.lower().endswith(AUDIO_SUFFIXES)]
+def audio_files(files: Sequence[str]) -> list[str]:
+    """An `.m4a` or the like is passed over where it lies beside its conversion."""
+    plain = {without_suffix(file) for file in files if file.lower().endswith(AUDIO_SUFFIXES)}
+    return [
+        file
+        for file in files
+        if file.lower().endswith(AUDIO_SUFFIXES if without_suffix(file) in plain else FFMPEG_SUFFIXES)
+    ]
+
+
+def unread_audio(files: Sequence[str]) -> dict[str, str]:
+    """The audio that no loader can be given, with the reason. A file beside its conversion is no loss."""
+    audio = audio_files(files)
+    stems = set(map(without_suffix, audio))
+    unread = {file: "its name is not UTF-8" for file in audio if file != printable(file)}
+    for file in files:
+        if file.lower().endswith(UNREAD_SUFFIXES) and without_suffix(file) not in stems:
+            unread[file] = "its format is not read"
+    return unread
+
+
+def printable(name: str) -> str:
+    """A file's name as JSON can hold it: a byte that is not UTF-8 is written as its escape."""
+    return name.encode(errors=sys.getfilesystemencodeerrors()).decode(errors="backslashreplace")
 
 
 def without_suffix(file: str) -> str:
@@ -47,6 +76,6 @@ def without_suffix(file: str) -> str:
 def duration_s(path: Path) -> float:
     """From the header, to the millisecond; 0 for what cannot be opened as audio."""
     try:
-        return round(soundfile.info(path).duration, 3)
-    except (soundfile.SoundFileError, OSError, UnicodeError):
+        return round(track_duration_s(path) if needs_ffmpeg(path) else soundfile.info(path).duration, 3)
+    except (soundfile.SoundFileError, OSError, UnicodeError, RightVoiceError):
         return 0.0

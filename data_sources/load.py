@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,13 +11,15 @@ from rightvoice.data_sources.corpora import ami, common_voice, fsd50k, libritts_
 from rightvoice.data_sources.corpus import Corpus
 from rightvoice.data_sources.fetch import cache
 from rightvoice.data_sources.fetch.fetching import fetch
-from rightvoice.data_sources.folders import list_files
+from rightvoice.data_sources.folders import list_files, printable, unread_audio
 from rightvoice.data_sources.own import noise_folder, room_folder, rttm, speaker_folders
 from rightvoice.data_sources.own.archives import open_source
 from rightvoice.data_sources.records import Noise, Rooms, Sources, Speech, Timelines
-from rightvoice.errors import RightVoiceError, counted
+from rightvoice.errors import RightVoiceError, counted, name_some
+from rightvoice.util.progress import notify
 
 T = TypeVar("T")
+Records = TypeVar("Records", Speech, Rooms, Noise)
 
 
 def load_sources(
@@ -81,7 +84,7 @@ def summary(corpus: Corpus) -> str:
 
 def load_speech(path: Path) -> Speech:
     folder = open_source(path, libritts_r.CORPUS)
-    speech = common_voice.load(folder) or _read("speech", folder, speaker_folders.load)
+    speech = common_voice.load(folder) or _read_audio("speech", folder, speaker_folders.load)
     if not speech.utterances:
         raise RightVoiceError(path, _nothing_usable("utterance", speech.left_out), "Check it, or name another --speech")
     return speech
@@ -91,7 +94,8 @@ def load_timelines(path: Path) -> Timelines:
     if path.suffix.lower() == ".rttm" and path.is_file():
         timelines = rttm.load(path.parent, [path.name])
     else:
-        timelines = _read("timelines", open_source(path, ami.CORPUS), rttm.load)
+        folder = open_source(path, ami.CORPUS)
+        timelines = _read("timelines", folder, list_files(folder), rttm.load)
     if timelines is None:
         raise RightVoiceError(path, "it holds no *.rttm and no *.words.xml", "Name RTTM files or the AMI annotations")
     if not timelines.meetings:
@@ -100,7 +104,7 @@ def load_timelines(path: Path) -> Timelines:
 
 
 def load_rooms(path: Path) -> Rooms:
-    rooms = _read("rooms", open_source(path, reverbdb.CORPUS), room_folder.load)
+    rooms = _read_audio("rooms", open_source(path, reverbdb.CORPUS), room_folder.load)
     if not rooms.rooms:
         raise RightVoiceError(
             path,
@@ -111,15 +115,28 @@ def load_rooms(path: Path) -> Rooms:
 
 
 def load_noise(path: Path) -> Noise:
-    noise = _read("noise", open_source(path, fsd50k.WITH_DEV), noise_folder.load)
+    noise = _read_audio("noise", open_source(path, fsd50k.WITH_DEV), noise_folder.load)
     if not noise.clips:
         raise RightVoiceError(path, _nothing_usable("clip", noise.left_out), "Check it, or name another --noise")
     return noise
 
 
-def _read(kind: str, folder: Path, load_own: Callable[[Path, Sequence[str]], T]) -> T:
-    """The records of the first corpus whose layout the folder has, or else of the folder as a user's own."""
+def _read_audio(kind: str, folder: Path, load_own: Callable[[Path, Sequence[str]], Records]) -> Records:
+    """As `_read`, but audio that cannot be used for its name or format is set aside first, and named."""
     files = list_files(folder)
+    unread = unread_audio(files)
+    left_out = {printable(file): reason for file, reason in unread.items()}
+    for reason in dict.fromkeys(left_out.values()):
+        names = name_some((file for file in left_out if left_out[file] == reason), 3)
+        notify(f"{folder}: left out, because {reason}: {names}. Save such files as WAV or FLAC, under UTF-8 names.")
+    records = _read(kind, folder, [file for file in files if file not in unread], load_own)
+    if isinstance(records, Rooms):
+        return records
+    return replace(records, left_out=records.left_out | left_out)
+
+
+def _read(kind: str, folder: Path, files: Sequence[str], load_own: Callable[[Path, Sequence[str]], T]) -> T:
+    """The records of the first corpus whose layout the folder has, or else of the folder as a user's own."""
     found = (layout.imported().load(folder, files) for layout in LAYOUTS if layout.gives == kind)
     return next(filter(None, found), None) or load_own(folder, files)
 

@@ -18,6 +18,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from rightvoice.errors import RightVoiceError
+from rightvoice.util.ffmpeg_audio import decode_channels, needs_ffmpeg
 
 Samples = NDArray[np.float32]
 Pcm = NDArray[np.int16]
@@ -129,6 +130,8 @@ def _open_audio(path: Path) -> Iterator[soundfile.SoundFile]:
 
 def read_channels(path: Path) -> tuple[Samples, int]:
     """A file as it is: frames by channels, and its rate."""
+    if needs_ffmpeg(path):
+        return decode_channels(path)
     with _open_audio(path) as file:
         return read_frames(file), file.samplerate
 

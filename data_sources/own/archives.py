@@ -6,7 +6,7 @@ from pathlib import Path
 from rightvoice.data_sources.corpus import Corpus
 from rightvoice.data_sources.fetch import cache
 from rightvoice.data_sources.fetch.unpack import ARCHIVE_NAME, pieces_of, unpack, unpacking
-from rightvoice.data_sources.folders import list_files
+from rightvoice.data_sources.folders import list_files, printable
 from rightvoice.errors import RightVoiceError
 from rightvoice.util.files import digest
 
@@ -18,6 +18,8 @@ def open_source(path: Path, corpus: Corpus) -> Path:
         archives = [path / part.name for part in corpus.parts if not part.tables and (path / part.name).is_file()]
         # Archives beside what came out of them are left alone.
         if not archives or any(corpus.content.fullmatch(file) for file in list_files(path)):
+            if corpus.flag != "--timelines" and str(path) != printable(str(path)):
+                raise RightVoiceError(printable(str(path)), "its name is not UTF-8", "Rename it, or name a link to it")
             return path
     elif path.is_file() and ARCHIVE_NAME.fullmatch(path.name):
         archives = [path]
@@ -35,7 +37,9 @@ def _unpacked(archives: Sequence[Path], corpus: Corpus) -> Path:
     if any(group[-1].name == part.name for group in groups for part in corpus.parts):
         beside = [archives[0].with_name(part.name) for part in corpus.parts if part.tables]
         groups += [[path] for path in beside if path.is_file() and path not in archives]
-    stamps = [(piece.name, piece.stat().st_size, piece.stat().st_mtime_ns) for group in groups for piece in group]
+    stamps = [
+        (printable(piece.name), piece.stat().st_size, piece.stat().st_mtime_ns) for group in groups for piece in group
+    ]
     folder = cache.corpora_dir() / "unpacked" / digest(corpus.key, stamps)
     if not folder.is_dir():
         with cache.writing() as scratch:

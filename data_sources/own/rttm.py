@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from rightvoice.data_sources.folders import printable
 from rightvoice.data_sources.records import Meeting, Segment, Timelines
 from rightvoice.data_sources.segments import make_meeting
 from rightvoice.errors import RightVoiceError
@@ -41,7 +42,7 @@ def _meetings(recording: str, by_file: dict[str, list[Segment]]) -> list[Meeting
         distinct.setdefault(make_meeting(recording, turns).segments, file)
     speakers = [speaker for segments in distinct for speaker in {segment.speaker for segment in segments}]
     if len(speakers) > len(set(speakers)):
-        return [Meeting(f"{recording} ({file})", segments) for segments, file in distinct.items()]
+        return [Meeting(f"{recording} ({printable(file)})", segments) for segments, file in distinct.items()]
     return [make_meeting(recording, (segment for segments in distinct for segment in segments))]
 
 

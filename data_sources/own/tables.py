@@ -53,8 +53,9 @@ def rows_by_speaker(rows: Iterable[TableRow], speakers: Iterable[str]) -> dict[s
     """Each speaker's row, also after a spreadsheet has turned `007` into `7` or `7.0`."""
     by_key: dict[str, list[str]] = defaultdict(list)
     for speaker in speakers:
-        by_key[_speaker_key(speaker)].append(speaker)
-    return _assign(rows, "speaker", lambda cell: by_key.get(_speaker_key(cell), []))
+        for key in speaker_keys(speaker):
+            by_key[key].append(speaker)
+    return _assign(rows, "speaker", lambda cell: by_key.get(speaker_key(cell), []))
 
 
 def _assign(rows: Iterable[TableRow], column: str, candidates: Callable[[str], list[str]]) -> dict[str, TableRow]:
@@ -94,6 +95,11 @@ def _endings(key: str) -> list[str]:
     return ["/".join(steps[start:]) for start in range(1, len(steps))]
 
 
-def _speaker_key(name: str) -> str:
+def speaker_keys(folder: str) -> list[str]:
+    """A table may give a speaker's folder by its path, or by its name alone."""
+    return list(dict.fromkeys((speaker_key(folder), speaker_key(folder.rpartition("/")[2]))))
+
+
+def speaker_key(name: str) -> str:
     number = re.fullmatch(r"'?0*(\d+)(?:[.,]0+)?", name)
-    return number[1] if number else name_key(name)
+    return number[1] if number else _path_key(name).rstrip("/")

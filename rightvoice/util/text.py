@@ -18,7 +18,10 @@ def read_text(path: Path) -> str:
     encoding = chardet.detect(data, include_encodings=ENCODINGS, max_bytes=len(data) + 1)["encoding"] or "utf-8"
     if encoding.endswith("1252") and not data.isascii():
         notify(f"{path} is read as Windows-1252. If it is meant to be UTF-8, it has a damaged byte: save it again.")
-    return _INVISIBLE.sub("", io.TextIOWrapper(io.BytesIO(data), encoding, errors="replace").read())
+    text = io.TextIOWrapper(io.BytesIO(data), encoding, errors="replace").read()
+    if "\ufffd" in text:
+        notify(f"{path} has damaged characters when read as {encoding}. Save it again as UTF-8.")
+    return _INVISIBLE.sub("", text)
 
 
 def read_lines(path: Path) -> list[str]:

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import pytest
-from support.mock_corpora import hiss, plain_zip, write_tree
+from support.mock_corpora import hiss, plain_zip, reverbdb, write_tree
 
 from rightvoice.data_sources.corpora import common_voice
 from rightvoice.data_sources.licences import open_licence
@@ -10,7 +10,7 @@ from rightvoice.data_sources.records import Reader, Room, Segment, Utterance
 from rightvoice.errors import RightVoiceError
 
 SOUND = hiss(0.1)
-SPEAKERS = {"007/a.wav": SOUND, "007/day 2/b.FLAC": SOUND, "Zoë/a.wav": SOUND, "Zoë/._a.wav": "", "Zoë/c.m4a": ""}
+SPEAKERS = {"007/a.wav": SOUND, "007/day 2/b.FLAC": SOUND, "Zoë/a.wav": SOUND, "Zoë/._a.wav": "", "Zoë/c.ape": ""}
 
 
 def test_speaker_folders(tmp_path):
@@ -27,7 +27,7 @@ def test_speaker_folders(tmp_path):
         Utterance("007/day 2/b", "007", "day 2", "007/day 2/b.FLAC", None),
         Utterance("Zoë/a", "Zoë", "", "Zoë/a.wav", "Good day"),
     )
-    assert speech.left_out == {"Zoë/c.m4a": "its format is not read"}
+    assert speech.left_out == {"Zoë/c.ape": "its format is not read"}
 
 
 def test_an_archive_of_a_folder_loads_as_the_folder(tmp_path):
@@ -47,7 +47,7 @@ def test_a_borrowed_reader_does_not_make_a_folder_librispeech(tmp_path):
         (load_speech, {"notes.txt": ""}, "it holds no audio"),
         (load_speech, {"a.wav": SOUND}, "not in sub-folders"),
         (load_speech, {"wav/ann/a.wav": SOUND, "wav/bob/a.wav": SOUND}, "makes one speaker"),
-        (load_speech, {"ann/a.m4a": ""}, "Convert to WAV"),
+        (load_speech, {"ann/a.ape": ""}, "no audio that can be read"),
         (load_speech, SPEAKERS | {"speakers.csv": "speaker,sex\n007,1"}, "line 2: the sex is '1'"),
         (load_speech, SPEAKERS | {"speakers.csv": "speaker,sex\n007,F\n7,M"}, "line 3: line 2 describes 007"),
         (load_speech, SPEAKERS | {"speakers.csv": "speaker,sex\nann,F"}, "no speaker it names"),
@@ -140,6 +140,18 @@ def test_a_room_typed_in_several_ways_is_one_room(tmp_path):
     table = "file,room\na,Büro 1.1\nb,BU\u0308RO  1.1.\nc,Büro 11"
     rooms = load_rooms(write_tree(tmp_path, {f"{name}.wav": SOUND for name in "abc"} | {"rirs.csv": table}))
     assert rooms.rooms == (Room("Büro 1.1", ("a.wav", "b.wav")), Room("Büro 11", ("c.wav",)))
+
+
+def test_a_table_says_which_microphones_share_a_physical_room(tmp_path):
+    table = "file,room,physical room\na,left,Hall\nb,right,hall\nc,left,Attic\nd,Porch,"
+    rooms = load_rooms(write_tree(tmp_path, {f"{name}.wav": SOUND for name in "abcd"} | {"rirs.csv": table})).rooms
+    assert {room.files[0][0]: room.place for room in rooms} == {"a": "Hall", "b": "Hall", "c": "Attic", "d": "Porch"}
+
+
+def test_reverbdbs_microphones_share_their_physical_room(tmp_path):
+    rooms = load_rooms(write_tree(tmp_path, reverbdb("top/"))).rooms
+    assert [room.place for room in rooms] == ["VUT_FIT_L207", "VUT_FIT_L207", "VUT_FIT_Q301", "VUT_FIT_Q301"]
+    assert len({room.place for room in load_rooms(tmp_path / "top" / "VUT_FIT_L207").rooms}) == 1
 
 
 def test_noise_with_no_table(tmp_path, capsys):

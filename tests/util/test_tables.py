@@ -77,3 +77,8 @@ def test_a_damaged_byte_is_never_passed_over_in_silence(tmp_path, capsys):
 def test_utf_8_is_never_taken_for_anything_else(tmp_path_factory, names):
     rows = [(f"{number}.wav", f"x{name}x") for number, name in enumerate(names)]
     assert read(tmp_path_factory.mktemp("table"), "file,room\n" + "\n".join(map(",".join, rows))) == rows
+
+
+def test_a_character_that_is_lost_gets_a_notice(tmp_path, capsys):
+    read(tmp_path, PLAIN.encode("utf-16") + b"\0")
+    assert "damaged characters" in capsys.readouterr().err
