@@ -23,7 +23,7 @@ from rightvoice.systems.protocol import System
 from rightvoice.systems.run.runner import RunOptions, RunResult, run_system
 from rightvoice.util.jobs import Workers
 from rightvoice.workflows.running import chosen_system
-from rightvoice.workflows.scoring import Arrays, score_arrays, score_control
+from rightvoice.workflows.scoring import Arrays, output_for, score_arrays, score_control
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -88,6 +88,7 @@ def run(
     rate: int | None = None,
     chunk: float | None = None,
     no_sample: bool = False,
+    sample_s: float | None = None,
     threads: int = 1,
     quick: bool = False,
     timeout: float | None = None,
@@ -105,17 +106,25 @@ def run(
     pairs = tuple((key, str(value)) for key, value in (settings or {}).items())
     options = RunOptions(name=name, quick=quick, time_limit_s=timeout, overwrite=overwrite, keep=keep)
     with chosen_system(
-        system, command, settings=pairs, sample_rate=rate, chunk_s=chunk, no_sample=no_sample, threads=threads
+        system,
+        command,
+        settings=pairs,
+        sample_rate=rate,
+        chunk_s=chunk,
+        no_sample=no_sample,
+        sample_s=sample_s,
+        threads=threads,
     ) as choice:
         return run_system(build, choice, Path(outputs), options, Workers(jobs))
 
 
 def score_item(item: Item, output: Any, *, delay_samples: int = 0, gain_db: float = 0.0) -> dict[str, float]:
-    """The metrics that need no recogniser, for one array or tensor at 16 kHz. Nothing is written.
+    """The metrics that need no recogniser, for one item. Nothing is written.
 
+    `output` is an array or tensor at 16 kHz, `(audio, rate)`, or a function or `System` to call on the item.
     A metric that the item does not define is left out. The system's delay and gain are as given, not estimated.
     """
-    return _values(score_array(item, output, delay_samples=delay_samples, gain_db=gain_db))
+    return _values(score_array(item, output_for(item, output), delay_samples=delay_samples, gain_db=gain_db))
 
 
 def score(
@@ -135,8 +144,8 @@ def score(
 ) -> Scores:
     """Score a system and save the result under `name`, as `rightvoice score` does.
 
-    `outputs` is a folder, a mapping from item id to array, or a function of mixture and sample, which is called once
-    for each item in this process. A control's name needs none. `allow_missing` is for a folder.
+    `outputs` is a folder, a mapping from item id to audio or `(audio, rate)`, or a function or `System` as `run` takes
+    them, called once for each item in this process. A control's name needs none. `allow_missing` is for a folder.
     """
     options = ScoreOptions(
         quick=quick,

@@ -90,13 +90,10 @@ def as_samples(audio: object, subject: str) -> Samples:
     >>> as_samples(np.array([[16384, -32768]], dtype=np.int16), "the output")
     array([ 0.5, -1. ], dtype=float32)
     """
-    if hasattr(audio, "detach"):
-        tensor: Any = audio.detach().cpu()
-        audio = (tensor.float() if tensor.is_floating_point() else tensor).numpy()
     remedy = "Return one channel of floats, with full scale at 1"
     try:
-        array = np.asarray(audio)
-    except ValueError:
+        array = np.asarray(_without_tensors(audio))
+    except (ValueError, TypeError, RuntimeError):  # ragged or endlessly nested lists, sparse tensors
         array = np.asarray(None)
     if array.ndim == 0 or array.dtype.kind not in "fi":
         raise RightVoiceError(subject, f"it is {type(audio).__name__}, not an array of samples", remedy)
@@ -109,6 +106,15 @@ def as_samples(audio: object, subject: str) -> Samples:
     if not np.isfinite(samples).all():
         raise RightVoiceError(subject, "it holds NaN or infinity", "Look for a division by zero on silent input")
     return samples
+
+
+def _without_tensors(audio: Any) -> object:
+    if hasattr(audio, "detach"):
+        tensor = audio.detach().cpu()
+        return (tensor.float() if tensor.is_floating_point() else tensor).numpy()
+    if isinstance(audio, list | tuple):
+        return [each if type(each) is float else _without_tensors(each) for each in audio]
+    return audio
 
 
 def read_frames(file: soundfile.SoundFile, frames: int = -1) -> Samples:

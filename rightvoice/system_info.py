@@ -22,3 +22,5 @@ class SystemInfo(Struct, frozen=True, kw_only=True):
     peak_memory_mb: float | None = None
     look_ahead_ms: float | None = None
     failures: dict[str, str] = {}
+    # How much of the start of each enrollment it was given, if not all.
+    sample_s: float | None = None

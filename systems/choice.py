@@ -2,16 +2,19 @@
 
 import hashlib
 import re
+from collections import Counter
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from rightvoice.audio import SAMPLE_RATE
+from rightvoice.audio import SAMPLE_RATE, Samples, to_samples
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.systems.command import OutputReader, command_system, parse_command
+from rightvoice.systems.objects import unpickle_system
 from rightvoice.systems.protocol import System
-from rightvoice.systems.registry import find_system, function_system, unpickle_system
+from rightvoice.systems.registry import find_system, function_system
 
 SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".jl", ".m", ".jar")
 # Other files named in a command may be its logs, which change with every item.
@@ -22,18 +25,21 @@ MODEL_SUFFIXES = (".pt", ".pth", ".ckpt", ".onnx", ".safetensors", ".bin", ".tar
 class Choice:
     """A system with the user's changes to its defaults. It is small and picklable.
 
-    Beside `command`, or a `pickled` file that holds the system, `spec` is only a name.
+    Beside `command`, or a `pickled` file that holds the system, `spec` is only a name, and `fingerprint` tells
+    one such object from another. `sample_s` is how much of the start of each enrollment it is given.
     With `skip_first`, the caller supplies the first stage's outputs.
     """
 
     spec: str | None = None
     command: str | None = None
     pickled: Path | None = None
+    fingerprint: str | None = None
     read_output: OutputReader | None = None
     settings: tuple[tuple[str, str], ...] = ()
     sample_rate: int | None = None
     chunk_s: float | None = None
     no_sample: bool = False
+    sample_s: float | None = None
     threads: int = 1
     skip_first: bool = False
     folder: Path = field(default_factory=Path.cwd)
@@ -41,6 +47,9 @@ class Choice:
     @property
     def label(self) -> str:
         return self.spec or "--command"
+
+    def shortened(self, enrollment: Samples) -> Samples:
+        return enrollment[: to_samples(self.sample_s)] if self.sample_s else enrollment
 
 
 class Identity(Struct, frozen=True, kw_only=True):
@@ -54,15 +63,22 @@ class Identity(Struct, frozen=True, kw_only=True):
     chunk_s: float | None
     files: dict[str, str]
     first: "Identity | None"
+    sample_s: float | None = None
 
 
 class Traits(Struct, frozen=True, kw_only=True):
-    """What the runner learns of a system without importing it."""
+    """What the runner learns of a system without importing it.
+
+    `former_identity` is the one that release 0.1.0 recorded. That had one digest for all files of one name;
+    `namesakes_changed_at` is when the last of those that it missed was written, in seconds since the epoch.
+    """
 
     name: str
     description: str
     licence: str | None
     identity: Identity
+    former_identity: Identity
+    namesakes_changed_at: float
 
     @property
     def uses_sample(self) -> bool:
@@ -86,7 +102,7 @@ def resolve(choice: Choice) -> tuple[System, Traits]:
     else:
         found, source = unpickle_system(choice.pickled) if choice.pickled else find_system(choice.label)
         system = found if isinstance(found, System) else function_system(found, settings, choice.label)
-        sources = [str(path) for path in (source, choice.pickled) if path]
+        sources = [str(source)] if source else []
         name = "-".join(part.removesuffix(".py") for part in re.split(r"[/\\]", choice.label)[-1].split(":"))
     if unknown := sorted(settings.keys() - _setting_names(system)):
         known = name_some(sorted(_setting_names(system))) or "none"
@@ -96,8 +112,26 @@ def resolve(choice: Choice) -> tuple[System, Traits]:
         sample_rate=choice.sample_rate or system.sample_rate,
         chunk_s=choice.chunk_s or system.chunk_s,
     )
-    identity = _identity(system, choice.command or choice.label, sources, choice.no_sample)
-    traits = Traits(name=system.name or name, description=system.description, licence=system.licence, identity=identity)
+    identity, former_identity = (
+        structs.replace(
+            _identity(system, choice.command or choice.label, sources, choice.no_sample, by_base_name),
+            sample_s=choice.sample_s,
+        )
+        for by_base_name in (False, True)
+    )
+    if choice.fingerprint:
+        identity = structs.replace(identity, files=identity.files | {"the function or object": choice.fingerprint})
+    name = system.name or name
+    traits = Traits(
+        name=f"{name}-sample-{choice.sample_s:g}s" if choice.sample_s else name,
+        description=system.description,
+        licence=system.licence,
+        identity=identity,
+        former_identity=identity if choice.pickled else former_identity,
+        namesakes_changed_at=_namesakes_changed_at(system, sources),
+    )
+    if choice.sample_s and not traits.uses_sample:
+        raise RightVoiceError("--sample-s", f"{name} is given no sample", "Leave it out")
     return replace(system, first=None) if choice.skip_first else system, traits
 
 
@@ -113,8 +147,12 @@ def _with_settings(system: System, settings: dict[str, str]) -> System:
     )
 
 
-def _identity(system: System, label: str, sources: list[str], no_sample: bool) -> Identity:
-    digests = {Path(name).name: _file_digest(name) for name in (*sources, *map(str, system.settings.values()))}
+def _identity(system: System, label: str, sources: list[str], no_sample: bool, by_base_name: bool) -> Identity:
+    """A file is known by its base name, so that a project can move, unless another of the system's files shares it."""
+    names = _file_names(system, sources)
+    counts = Counter(Path(name).name for name in set(names))
+    keys = [Path(name).name if by_base_name or counts[Path(name).name] == 1 else name for name in names]
+    digests = dict(zip(keys, map(_file_digest, names), strict=True))
     return Identity(
         system=label,
         version=system.version,
@@ -123,15 +161,38 @@ def _identity(system: System, label: str, sources: list[str], no_sample: bool) -
         sample_rate=system.sample_rate,
         chunk_s=system.chunk_s,
         files={name: digest for name, digest in digests.items() if digest},
-        first=_identity(system.first, system.first.name, [], no_sample) if system.first else None,
+        first=_identity(system.first, system.first.name, [], no_sample, by_base_name) if system.first else None,
     )
 
 
-def _file_digest(name: str) -> str | None:
+def _file_names(system: System, sources: list[str]) -> list[str]:
+    return [*sources, *map(str, system.settings.values())]
+
+
+def _namesakes_changed_at(system: System, sources: list[str]) -> float:
+    names = _file_names(system, sources)
+    missed = set(names) - set({Path(name).name: name for name in names}.values())
+    times = [path.stat().st_mtime for name in missed if (path := _as_file(name))]
+    return max([*times, _namesakes_changed_at(system.first, []) if system.first else 0.0])
+
+
+def _as_file(name: str) -> Path | None:
     try:
-        if not (path := Path(name).expanduser()).is_file():
-            return None
+        return path if (path := Path(name).expanduser()).is_file() else None
+    except (OSError, RuntimeError):  # A setting need not be a path at all.
+        return None
+
+
+def _file_digest(name: str) -> str | None:
+    path = _as_file(name)
+    return _digest_once(path.absolute(), path.stat().st_ctime_ns) if path else None
+
+
+@cache
+def _digest_once(path: Path, changed_ns: int) -> str | None:
+    """Weights can take seconds to read, and both identities need them."""
+    try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:16]
-    except (OSError, RuntimeError):  # A setting need not be a path at all.
+    except OSError:
         return None

@@ -1,5 +1,6 @@
 """A program as a system. It runs with no shell, on copies of the two inputs in a folder that holds nothing else."""
 
+import io
 import re
 import shlex
 import shutil
@@ -13,14 +14,15 @@ from pathlib import Path
 
 import soundfile
 
-from rightvoice.audio import SAMPLE_RATE, Samples, to_pcm
-from rightvoice.errors import RightVoiceError
+from rightvoice.audio import AUDIO_SUFFIXES, SAMPLE_RATE, Samples, to_pcm
+from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.systems.protocol import System
+from rightvoice.systems.temporary import check_space, writing_temporary
 
 # Reads an output file as mono at 16 kHz. That is the scorer's job, so it is passed in.
 OutputReader = Callable[[Path], Samples]
 
-# Where the current item's files go.
+# Where each call gets a folder with a random name. Nothing in a path tells which item it is.
 work_folder: ContextVar[Path] = ContextVar("work_folder")
 
 PLACEHOLDER = re.compile(r"\{(mixture|sample|output)\}")
@@ -72,17 +74,41 @@ def describe_exit(status: int) -> str:
 
 
 def _run(arguments: tuple[str, ...], rate: int, read_output: OutputReader, *inputs: Samples) -> tuple[Samples, int]:
-    with tempfile.TemporaryDirectory(dir=work_folder.get(), prefix="") as folder:
-        paths = {name: Path(folder) / f"{name}.wav" for name in ("mixture", "sample", "output")}
+    scratch = work_folder.get()
+    with writing_temporary(scratch), tempfile.TemporaryDirectory(dir=scratch, prefix="") as name:
+        folder = Path(name)
+        paths = {name: folder / f"{name}.wav" for name in ("mixture", "sample", "output")}
         for path, audio in zip(paths.values(), inputs, strict=False):
-            soundfile.write(path, to_pcm(audio), rate, subtype="PCM_16")
+            # Through a Python file, a full disk is an OSError that says so.
+            soundfile.write(data := io.BytesIO(), to_pcm(audio), rate, subtype="PCM_16", format="WAV")
+            path.write_bytes(data.getbuffer())
+        if any("{output}/" in argument for argument in arguments):
+            paths["output"] = folder / "output"
+            paths["output"].mkdir()
         filled = [PLACEHOLDER.sub(lambda match: str(paths[match[1]]), argument) for argument in arguments]
         status = subprocess.run(filled, check=False).returncode
-        if status:
-            raise CommandFailed(describe_exit(status))
-        if not paths["output"].is_file():
-            raise CommandFailed("wrote no output file")
+        # A program that ran out of space may leave an empty or a short file, and still exit with 0.
+        check_space(scratch)
         try:
-            return read_output(paths["output"]), SAMPLE_RATE
-        except RightVoiceError as error:
-            raise CommandFailed(f"wrote a file that cannot be scored: {error.cause}") from None
+            return _read_result(status, paths["output"], read_output), SAMPLE_RATE
+        except CommandFailed:
+            # It may have deleted what it could not finish.
+            check_space(scratch, inputs[0].nbytes)
+            raise
+
+
+def _read_result(status: int, output: Path, read_output: OutputReader) -> Samples:
+    """`output` is the file, or a folder that holds one audio file at any depth."""
+    if status:
+        raise CommandFailed(describe_exit(status))
+    inside = (path for path in output.rglob("[!.]*") if path.suffix.lower() in AUDIO_SUFFIXES)
+    files = sorted(path for path in (inside if output.is_dir() else [output]) if path.is_file())
+    if not files:
+        raise CommandFailed("wrote no output file")
+    if len(files) > 1:
+        names = name_some(path.relative_to(output) for path in files)
+        raise CommandFailed(f"wrote {len(files)} audio files ({names}), and must leave only the target's")
+    try:
+        return read_output(files[0])
+    except RightVoiceError as error:
+        raise CommandFailed(f"wrote a file that cannot be scored: {error.cause}") from None

@@ -10,6 +10,7 @@ import soundfile
 
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
+from rightvoice.systems.inputs import check_stems
 from rightvoice.util.files import PARTIAL_SUFFIX, atomic, write_bytes
 from rightvoice.util.progress import progress_bar
 
@@ -75,6 +76,7 @@ def _copy(items: Sequence[Item], stems: Sequence[str], out: Path) -> None:
     with progress_bar("export", len(items)) as bar:
         # By id, so that the files' times do not give away the build's order.
         for item in sorted(items, key=lambda item: item.id):
+            check_stems(item, tuple(stems))
             for stem in stems:
                 with atomic(out / _file_name(item, stem)) as scratch:
                     shutil.copyfile(item.path(stem), scratch)

@@ -2,7 +2,6 @@
 
 import importlib
 import inspect
-import pickle
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,15 +11,13 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
-
 from rightvoice.errors import RightVoiceError
-from rightvoice.system_info import CONTROL_NAMES
+from rightvoice.system_info import CONTROL_NAMES, IDEAL_MASK
 from rightvoice.systems.protocol import System
+from rightvoice.systems.torch_module import ModuleExtractor, is_torch_module
 from rightvoice.util.extras import install_command, is_installed, require_extra
 
 ENTRY_POINT_GROUP = "rightvoice.systems"
-PICKLE, IMPORT_PATH = "system.pickle", "path.pickle"
 
 
 @dataclass(frozen=True)
@@ -71,39 +68,19 @@ def find_system(spec: str) -> tuple[System | Callable[..., Any], Path | None]:
         if extra := BUILT_INS[spec].extra:
             require_extra(extra, spec)
         return _import(f"rightvoice.systems.adapters.{BUILT_INS[spec].target}")[0], None
-    if spec in CONTROL_NAMES:
-        raise RightVoiceError(spec, "a control needs no running", f"Use `rightvoice score --system {spec}`")
     if ":" in spec:
         return _import(_made_importable(spec))
     others = registered()
     if spec in others:
         return _import(f"{others[spec].module}:{others[spec].attr}")
+    if spec in (*CONTROL_NAMES, IDEAL_MASK):
+        raise RightVoiceError(spec, "a control needs no running", f"Use `rightvoice score --system {spec}`")
     close = get_close_matches(spec, [*BUILT_INS, *others], n=1)
     raise RightVoiceError(
         spec,
         "no system has this name" + (f" (did you mean {close[0]}?)" if close else ""),
         "See `rightvoice run --list`, or give module:callable or --command",
     )
-
-
-def pickle_system(system: System | Callable[..., Any], folder: Path) -> Path:
-    """For a system that is an object in the caller's process. The import path goes along, so its modules are found."""
-    try:
-        (folder / PICKLE).write_bytes(cloudpickle.dumps(system))
-    except (pickle.PicklingError, TypeError, RuntimeError) as error:
-        remedy = "Give a rightvoice.System whose `load` makes the model, or name it as module:callable"
-        raise RightVoiceError("the system", f"it cannot be sent to another process ({error})", remedy) from None
-    (folder / IMPORT_PATH).write_bytes(pickle.dumps(sys.path))
-    return folder / PICKLE
-
-
-def unpickle_system(path: Path) -> tuple[System | Callable[..., Any], Path | None]:
-    """As `find_system`."""
-    sys.path[:0] = pickle.loads(path.with_name(IMPORT_PATH).read_bytes())
-    found = pickle.loads(path.read_bytes())
-    module = inspect.getmodule(found.load if isinstance(found, System) else found)
-    source = getattr(module, "__file__", None)
-    return found, Path(source) if source and module is not sys.modules["__main__"] else None
 
 
 def function_system(function: Callable[..., Any], settings: dict[str, str], spec: str) -> System:
@@ -115,7 +92,8 @@ def function_system(function: Callable[..., Any], settings: dict[str, str], spec
     if not uses_sample and not _accepts(bound, 1):
         asked = ", ".join(("mixture", "sample", *(f"{key}=..." for key in settings)))
         raise RightVoiceError(spec, f"it cannot be called with ({asked})", "Change its parameters, or --set")
-    return System(load=lambda **_: bound, uses_sample=uses_sample, settings=settings)
+    extract = ModuleExtractor(function, settings) if is_torch_module(function) else bound
+    return System(load=lambda **_: extract, uses_sample=uses_sample, settings=settings)
 
 
 def _accepts(function: "partial[Any]", count: int) -> bool:

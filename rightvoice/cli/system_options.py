@@ -53,6 +53,9 @@ def system(command: Callable[..., Any]) -> Callable[..., Any]:
         help="Cut longer mixtures into overlapping chunks of this length.",
     )
     @click.option("--no-sample", is_flag=True, help="It takes no sample: withhold it, and use the no-sample track.")
+    @click.option(
+        "--sample-s", type=float, metavar="SECONDS", help="Give it only this much of the start of each sample."
+    )
     @click.option("--threads", type=click.IntRange(min=1), default=1, show_default=True, help="Threads for each copy.")
     @wraps(command)
     def with_choice(
@@ -65,7 +68,7 @@ def system(command: Callable[..., Any]) -> Callable[..., Any]:
     ) -> Any:
         from rightvoice.workflows.running import chosen_system
 
-        changes = {name: arguments.pop(name) for name in ("no_sample", "threads")}
+        changes = {name: arguments.pop(name) for name in ("no_sample", "sample_s", "threads")}
         settings = tuple(parse_settings(pairs).items())
         with chosen_system(spec, template, settings=settings, sample_rate=rate, chunk_s=chunk, **changes) as choice:
             return command(choice=choice, **arguments)
@@ -74,6 +77,8 @@ def system(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def show_run(result: "RunResult") -> None:
+    from rightvoice.systems.run.output_folder import describe_shortening
+
     info, outputs = result.info, result.outputs
     counts = [f"{result.made} outputs made"]
     counts += [f"{result.kept} kept from before"] if result.kept else []
@@ -84,6 +89,8 @@ def show_run(result: "RunResult") -> None:
         lines.append(f"Real-time factor {info.real_time_factor:g} ({info.cpu_real_time_factor:g} in CPU time){memory}")
     if info.licence:
         lines.append(f"Runs at {info.sample_rate} Hz; licence: {info.licence}")
+    if info.sample_s:
+        lines.append(describe_shortening(info.sample_s, info.short_samples))
     if result.empty:
         lines.append(f"Empty, and scored as silence: {name_some(result.empty)}.")
     by_reason: dict[str, list[str]] = {}

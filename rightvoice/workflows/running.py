@@ -1,10 +1,11 @@
 """Choosing a system to run, scoring what it made, and probing its look-ahead."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from numbers import Real
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from rightvoice.dataset.items import Build, Item
@@ -15,24 +16,34 @@ from rightvoice.scoring.outputs.read import read_output
 from rightvoice.scoring.score import score_system
 from rightvoice.scoring.store.records import Scores
 from rightvoice.systems.choice import Choice
+from rightvoice.systems.objects import fingerprint, pickle_system
 from rightvoice.systems.probe import Probe, busiest_excerpt, probe
 from rightvoice.systems.protocol import System
-from rightvoice.systems.registry import pickle_system
 from rightvoice.systems.run.host import Host, SystemFailed
 from rightvoice.systems.run.output_folder import OutputFolder
 from rightvoice.systems.run.runner import RunResult
+from rightvoice.systems.temporary import new_folder
 from rightvoice.util.jobs import Workers
+
+SAMPLE_RANGE_S = (0.1, 3600)
 
 
 @contextmanager
 def chosen_system(system: object, command: str | None, **changes: Any) -> Iterator[Choice]:
     """`system` is a name, or an object of the caller's. `changes` are the other fields of a `Choice`."""
+    sample_s, (shortest_s, longest_s) = changes.get("sample_s"), SAMPLE_RANGE_S
+    if sample_s is not None:
+        if not (isinstance(sample_s, Real) and shortest_s <= float(sample_s) <= longest_s):
+            raise RightVoiceError("--sample-s", f"it is {sample_s!r}", f"Give {shortest_s} to {longest_s} seconds")
+        changes["sample_s"] = float(sample_s)
     if isinstance(system, str) or (system is None and command is not None):
         yield Choice(spec=system, command=command, read_output=None if command is None else read_output, **changes)
     elif command is None and (isinstance(system, System) or callable(system)):
-        with TemporaryDirectory(prefix="rightvoice-") as folder:
-            name = getattr(system, "__name__", type(system).__name__)
-            yield Choice(spec=name, pickled=pickle_system(system, Path(folder)), **changes)
+        folder, name = new_folder(), getattr(system, "__name__", type(system).__name__)
+        try:
+            yield Choice(spec=name, pickled=pickle_system(system, folder), fingerprint=fingerprint(system), **changes)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
     else:
         cause = "none is given" if system is None else "it must be one name, function, System or command"
         raise RightVoiceError("SYSTEM", cause, "Give a name from `rightvoice run --list`, module:callable or --command")
@@ -50,15 +61,16 @@ def probe_system(build: Build, choice: Choice, outputs: Path | None, limit_s: fl
     """The system's name, the item that was used, and the finding, which is also recorded in `outputs`."""
     present = [item for item in build if not item.target_absent] or list(build)
     item = next((item for item in present if item.buckets.get("capture") == "target_near"), present[0])
-    mixture, enrollment = busiest_excerpt(item.audio("mixture"), item.audio("target")), item.audio("sample")
+    mixture = busiest_excerpt(item.audio("mixture"), item.audio("target"))
+    enrollment = choice.shortened(item.audio("sample"))
     with closing(Host(choice)) as host:
         traits, folder = host.traits, OutputFolder(outputs) if outputs else None
-        if folder and not ((owner := folder.owner()) and owner.identity == traits.identity):
+        if folder and not folder.holds(traits):
             raise RightVoiceError(
                 outputs, f"it does not hold outputs of {traits.name} with these settings", "Run the system there first"
             )
         try:
-            result = probe(lambda audio: host.extract(item.id, audio, enrollment, limit_s).output, mixture)
+            result = probe(lambda audio: host.extract(audio, enrollment, limit_s).output, mixture)
         except SystemFailed as failure:
             raise RightVoiceError(traits.name, f"it {failure.reason}", "Mend that and probe it again") from None
     if folder:

@@ -1,18 +1,25 @@
-"""Scoring what is not a folder of outputs: the controls, and arrays held in memory."""
+"""Scoring what is not a folder of outputs: the controls, and arrays, functions and systems in this process."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
-from rightvoice.dataset.items import Build
+import numpy as np
+
+from rightvoice.audio import SAMPLE_RATE, Samples, resample_output
+from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FunctionOutputs
 from rightvoice.scoring.score import score_system
 from rightvoice.scoring.store.records import Scores
 from rightvoice.systems.controls import CONTROLS
+from rightvoice.systems.protocol import System
+from rightvoice.systems.registry import function_system
+from rightvoice.systems.run.pipeline import load_pipeline, returned_audio
 from rightvoice.util.jobs import Workers
 
-Arrays = Mapping[str, Any] | Callable[..., Any]
+Arrays = Mapping[str, Any] | Callable[..., Any] | System
 
 
 def score_control(build: Build, name: str, options: ScoreOptions, workers: Workers) -> Scores:
@@ -23,10 +30,46 @@ def score_control(build: Build, name: str, options: ScoreOptions, workers: Worke
 
 
 def score_arrays(build: Build, name: str, outputs: Arrays, options: ScoreOptions, workers: Workers) -> Scores:
+    if isinstance(outputs, System) or callable(outputs):
+        system = _as_system(outputs)
+        options = replace(options, no_sample=not _uses_sample(system))
+        return score_system(build, name, FunctionOutputs(_in_this_process(system)), options, workers)
     if not isinstance(outputs, Mapping):
-        made = FunctionOutputs(lambda item: outputs(item.audio("mixture"), item.audio("sample")))
-        return score_system(build, name, made, options, workers)
+        remedy = "Give a folder, a mapping from item id to audio, a function or a rightvoice.System"
+        raise RightVoiceError(name, f"its outputs are given as {type(outputs).__name__}", remedy)
     if missing := [item.id for item in build.select(quick=options.quick) if item.id not in outputs]:
         remedy = "Give one for every item; missing is never silence"
         raise RightVoiceError(name, f"there is no array for {name_some(missing)}", remedy)
-    return score_system(build, name, FunctionOutputs(lambda item: outputs[item.id]), options, workers)
+    return score_system(build, name, FunctionOutputs(lambda item: output_for(item, outputs[item.id])), options, workers)
+
+
+def output_for(item: Item, given: object) -> Samples:
+    """The item's output at 16 kHz, from audio, `(audio, rate)`, or a function or `System` that makes it."""
+    if isinstance(given, System) or callable(given):
+        return _in_this_process(_as_system(given))(item)
+    samples, rate = returned_audio(given, SAMPLE_RATE, f"the output for {item.id}")
+    return resample_output(samples, rate) if len(samples) else samples
+
+
+def _as_system(given: System | Callable[..., Any]) -> System:
+    if isinstance(given, System):
+        return given
+    return function_system(given, {}, getattr(given, "__name__", type(given).__name__))
+
+
+def _uses_sample(system: System | None) -> bool:
+    return system is not None and (system.uses_sample or _uses_sample(system.first))
+
+
+def _in_this_process(system: System) -> Callable[[Item], Samples]:
+    pipeline = load_pipeline(system)
+
+    def output(item: Item) -> Samples:
+        mixture = item.audio("mixture")
+        enrollment = item.audio("sample") if _uses_sample(system) else np.zeros(SAMPLE_RATE, dtype=np.float32)
+        try:
+            return pipeline(mixture, enrollment)
+        except RightVoiceError as error:
+            raise RightVoiceError(f"{error.subject} for {item.id}", error.cause, error.remedy) from None
+
+    return output

@@ -1,6 +1,6 @@
 """Runs a system in a process group of its own, so that a crash or a hang costs one item and nothing else.
 
-The process lives on from item to item with its model loaded. It is handed arrays, never the build's paths.
+The process lives on from item to item with its model loaded. It is handed arrays, never an item's id or paths.
 """
 
 import os
@@ -11,7 +11,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Iterator
@@ -26,6 +25,7 @@ from rightvoice.audio import SAMPLE_RATE, Samples
 from rightvoice.errors import RightVoiceError
 from rightvoice.systems.choice import Choice, Traits
 from rightvoice.systems.command import describe_exit
+from rightvoice.systems.temporary import NoSpace, check_space, new_folder, writing_temporary
 from rightvoice.util.jobs import ONE_THREAD
 
 # Loading may include a download.
@@ -62,11 +62,11 @@ class Host:
         self._choice = choice
         self._loaded = False
         self._peak_bytes = 0
-        self._scratch = Path(tempfile.mkdtemp(prefix="rightvoice-"))
+        self._scratch = new_folder()
         self._log = self._scratch / "log"
         environment = os.environ | dict.fromkeys(ONE_THREAD, str(choice.threads))
         environment.pop("RIGHTVOICE_BUILD", None)
-        with self._log.open("ab") as log:
+        with writing_temporary(self._scratch), self._log.open("ab") as log:
             self._process = subprocess.Popen(
                 # -P keeps a user's file from standing in for one of our imports.
                 [sys.executable, "-P", "-u", "-m", "rightvoice.systems.run.hosted", str(self._scratch)],
@@ -80,7 +80,7 @@ class Host:
         self.closed = False
         self.traits: Traits = self._prepare("describe", choice)
 
-    def extract(self, name: str, mixture: Samples, enrollment: Samples, time_limit_s: float | None) -> Extraction:
+    def extract(self, mixture: Samples, enrollment: Samples, time_limit_s: float | None) -> Extraction:
         """Raises `SystemFailed` for this input, or `RightVoiceError` if the system cannot run at all."""
         if not self._loaded:
             self._prepare("load")
@@ -88,7 +88,9 @@ class Host:
         os.truncate(self._log, 0)
         limit_s = time_limit_s or default_time_limit_s(mixture)
         try:
-            output, wall_s, cpu_s = self._ask("extract", (name, mixture, enrollment), limit_s)
+            output, wall_s, cpu_s = self._ask("extract", (mixture, enrollment), limit_s)
+        except NoSpace:
+            raise
         except RightVoiceError as error:
             raise SystemFailed(f"failed: {error}".rstrip("."), self._log_tail()) from None
         return Extraction(output, wall_s, cpu_s, self._peak_bytes / 1e6 or None)
@@ -125,6 +127,9 @@ class Host:
         threading.Thread(target=self._exchange, args=((request, arguments), answers), daemon=True).start()
         try:
             outcome, value = self._wait(answers, limit_s)
+            if outcome != "done":
+                # With no space for its log, a system fails as soon as it prints.
+                check_space(self._scratch)
         except BaseException:
             self.close()
             raise

@@ -22,9 +22,6 @@ from rightvoice.systems.run.pipeline import load_pipeline
 class Session:
     """The requests, in the order they come."""
 
-    def __init__(self, scratch: Path) -> None:
-        self._scratch = scratch
-
     def describe(self, choice: Choice) -> Traits:
         self._system, traits = resolve(choice)
         return traits
@@ -32,15 +29,11 @@ class Session:
     def load(self) -> None:
         self._pipeline = load_pipeline(self._system)
 
-    def extract(self, name: str, mixture: Samples, enrollment: Samples) -> tuple[Samples, float, float]:
+    def extract(self, mixture: Samples, enrollment: Samples) -> tuple[Samples, float, float]:
         """The output, with the wall and CPU seconds it took."""
-        folder = self._scratch / "items" / name
-        folder.mkdir(parents=True, exist_ok=True)
-        work_folder.set(folder)
         started, cpu_started = time.perf_counter(), _cpu_s()
         output = self._pipeline(mixture, enrollment)
         spent = time.perf_counter() - started, _cpu_s() - cpu_started
-        shutil.rmtree(folder, ignore_errors=True)
         return output, *spent
 
 
@@ -84,7 +77,8 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     threading.Thread(target=_leave_with, args=(os.getppid(), scratch), daemon=True).start()
-    session = Session(scratch)
+    work_folder.set(scratch)
+    session = Session()
     with suppress(EOFError, BrokenPipeError):
         while True:
             pickle.dump(_answer(session, *pickle.load(requests)), answers)

@@ -15,7 +15,7 @@ from msgspec import Struct
 from scipy.io import wavfile
 
 from rightvoice.audio import AUDIO_SUFFIXES, SAMPLE_RATE, Samples
-from rightvoice.errors import RightVoiceError
+from rightvoice.errors import RightVoiceError, counted
 from rightvoice.system_info import SYSTEM_INFO, SystemInfo
 from rightvoice.systems.choice import Identity, Traits
 from rightvoice.util.disk_cache import DiskCache
@@ -35,20 +35,29 @@ class Owner(Struct, frozen=True, kw_only=True):
 
 
 class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """`.rightvoice/items/<id>.json`. Items that share one output each carry its cost."""
+    """`.rightvoice/items/<id>.json`. Items that share one output each carry its cost.
+
+    `inputs_digest` is kept for a set with no hashes, whose id does not change with every stem.
+    """
 
     audio_s: float = 0.0
     wall_s: float = 0.0
     cpu_s: float = 0.0
     peak_memory_mb: float | None = None
+    short_sample: bool = False
+    inputs_digest: str | None = None
     output_bytes: int | None = None
     failure: str | None = None
 
 
 class RunInfo(SystemInfo, frozen=True, kw_only=True):
-    """`system.json`. CPU time is the fairer figure on a busy machine, and misses what a GPU does."""
+    """`system.json`. CPU time is the fairer figure on a busy machine, and misses what a GPU does.
+
+    `short_samples` counts the items whose whole enrollment is shorter than `sample_s`.
+    """
 
     cpu_real_time_factor: float | None = None
+    short_samples: int = 0
 
 
 @dataclass(frozen=True)
@@ -65,15 +74,25 @@ class OutputFolder:
         path = self._private / "owner.json"
         return read_json(path, Owner, START_AGAIN, newest_format=FORMAT_VERSION) if path.exists() else None
 
-    def claim(self, owner: Owner, *, overwrite: bool, allow_changed_files: bool) -> None:
+    def holds(self, traits: Traits) -> bool:
+        """Whether its outputs are this system's, on whatever build."""
+        if not (owner := self.owner()):
+            return False
+        unchanged = traits.namesakes_changed_at <= (self._private / "owner.json").stat().st_mtime
+        return owner.identity == traits.identity or (owner.identity == traits.former_identity and unchanged)
+
+    def claim(self, build_id: str, traits: Traits, *, overwrite: bool, allow_changed_files: bool) -> None:
         """Make the folder this run's, or refuse if it holds another's outputs."""
+        owner = Owner(build_id=build_id, identity=traits.identity)
         if not (self._private / "owner.json").exists():
             self._refuse_foreign_audio()
         with self._lock():
             previous = None if overwrite else self.owner()
-            if previous and (previous.build_id, previous.identity) == (owner.build_id, owner.identity):
-                return
-            if previous and any(record.failure is None for record in self.records().values()):
+            if previous and previous.build_id == build_id and self.holds(traits):
+                if previous.identity == traits.identity:
+                    return
+                owner = msgspec.structs.replace(previous, identity=traits.identity)
+            elif previous and any(record.failure is None for record in self.records().values()):
                 self._check(previous, owner, allow_changed_files)
             else:
                 self._clear()
@@ -130,14 +149,17 @@ class OutputFolder:
                 return float(f"{sum(seconds) / audio_s:.3g}") if audio_s else None
 
             peaks = [round(record.peak_memory_mb, 1) for record in records.values() if record.peak_memory_mb]
+            short = sum(record.short_sample for record in records.values())
             info = RunInfo(
                 name=traits.name,
-                description=traits.description,
+                description=_description(traits, short),
                 licence=traits.licence,
                 uses_sample=traits.uses_sample,
                 sample_rate=traits.identity.sample_rate,
                 real_time_factor=factor(record.wall_s for record in records.values()),
                 cpu_real_time_factor=factor(record.cpu_s for record in records.values()),
+                sample_s=traits.identity.sample_s,
+                short_samples=short,
                 peak_memory_mb=max(peaks, default=None),
                 look_ahead_ms=owner.look_ahead_ms if owner else None,
                 failures={item_id: record.failure for item_id, record in records.items() if record.failure},
@@ -192,6 +214,21 @@ class OutputFolder:
                 )
             difference = "another first stage" if name == "first" else f"{name} {was!r}, not {now!r}"
             raise RightVoiceError(self.root, f"it holds outputs made with {difference}", START_AGAIN)
+
+
+def describe_shortening(sample_s: float, short_samples: int) -> str:
+    """
+    >>> describe_shortening(2.5, 1)
+    'Given the first 2.5 s of each sample; 1 sample fell short of that.'
+    """
+    return f"Given the first {sample_s:g} s of each sample; {counted(short_samples, 'sample')} fell short of that."
+
+
+def _description(traits: Traits, short_samples: int) -> str:
+    if not traits.identity.sample_s:
+        return traits.description
+    own = traits.description and f"{traits.description.rstrip('.')}. "
+    return own + describe_shortening(traits.identity.sample_s, short_samples)
 
 
 def _float_wav(samples: Samples) -> bytes:

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from rightvoice.audio import SAMPLE_RATE, Samples, as_samples, fit_length, resample, to_samples
+from rightvoice.audio import SAMPLE_RATE, Samples, as_samples, fit_length, resample_output, to_samples
 from rightvoice.errors import RightVoiceError
 from rightvoice.systems.protocol import Extractor, System
+from rightvoice.systems.torch_module import ModuleExtractor, is_torch_module
 
 CHUNK_OVERLAP = 0.2
 LENGTH_TOLERANCE_S = 1.0
+RATES_HZ = (1_000, 384_000)
 
 Pipeline = Callable[[Samples, Samples], Samples]
 
@@ -18,24 +21,53 @@ Pipeline = Callable[[Samples, Samples], Samples]
 def load_pipeline(system: System) -> Pipeline:
     """The system as a function of mixture and sample at 16 kHz. Its output has the mixture's length, or none."""
     first = load_pipeline(system.first) if system.first else None
-    extract = system.load(**system.settings)
+    extract = _call(partial(system.load, **system.settings), "its `load`", "Give its arguments as the `settings`")
+    if not callable(extract):
+        cause = f"its `load` returned {type(extract).__name__}"
+        raise RightVoiceError(system.name or "the system", cause, "Return a function of (mixture, sample)")
+    if is_torch_module(extract):
+        extract = ModuleExtractor(extract, {})
 
     def pipeline(mixture: Samples, enrollment: Samples) -> Samples:
         if first:
             mixture = fit_length(first(mixture, enrollment), len(mixture))
-        inputs = (resample(enrollment, SAMPLE_RATE, system.sample_rate),) if system.uses_sample else ()
+        inputs = (resample_output(enrollment, SAMPLE_RATE, system.sample_rate),) if system.uses_sample else ()
         process = partial(_at_own_rate, extract, system.sample_rate, inputs)
         return in_chunks(process, mixture, to_samples(system.chunk_s)) if system.chunk_s else process(mixture)
 
     return pipeline
 
 
+def returned_audio(result: object, rate: int, subject: str) -> tuple[Samples, int]:
+    """What a system returns, as mono samples and their rate: audio at `rate`, or `(audio, rate)`."""
+    if isinstance(result, tuple | list) and len(result) == 2 and _is_number(result[1]) and not _is_number(result[0]):
+        result, stated = result
+        if not (RATES_HZ[0] <= stated <= RATES_HZ[1] and stated == int(stated)):
+            remedy = f"Return (audio, rate), with a whole number of Hz from {RATES_HZ[0]} to {RATES_HZ[1]}"
+            raise RightVoiceError(subject, f"its rate is given as {stated}", remedy)
+        rate = int(stated)
+    return as_samples(result, subject), rate
+
+
+def _call(bound: Callable[[], Any], what: str, remedy: str) -> Any:
+    try:
+        return bound()
+    except TypeError as error:
+        if error.__traceback__ and error.__traceback__.tb_next:  # from inside it, so the call itself was right
+            raise
+        raise RightVoiceError("the system", f"{what} cannot be called so ({error})", remedy) from None
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float | np.number)
+
+
 def _at_own_rate(extract: Extractor, rate: int, inputs: tuple[Samples, ...], mixture: Samples) -> Samples:
     # Copies, because a system that works in place must not spoil the next chunk's input.
-    result = extract(resample(mixture, SAMPLE_RATE, rate).copy(), *(audio.copy() for audio in inputs))
-    if isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], int | np.integer):
-        result, rate = result[0], int(result[1])
-    output = as_samples(result, "the output")
+    copies = [audio.copy() for audio in (resample_output(mixture, SAMPLE_RATE, rate), *inputs)]
+    remedy = "Let it take (mixture, sample), or (mixture) with `uses_sample=False`"
+    result = _call(partial(extract, *copies), "its function", remedy)
+    output, rate = returned_audio(result, rate, "the output")
     if not len(output):
         return output
     output_s, mixture_s = len(output) / rate, len(mixture) / SAMPLE_RATE
@@ -43,9 +75,9 @@ def _at_own_rate(extract: Extractor, rate: int, inputs: tuple[Samples, ...], mix
         raise RightVoiceError(
             "the output",
             f"it lasts {output_s:.2f} s at {rate} Hz, and the input {mixture_s:.2f} s",
-            "Keep the input's length, and give the system's sample rate with --rate",
+            "Keep the input's length, and give the system's sample rate with --rate or return (audio, rate)",
         )
-    return fit_length(resample(output, rate), len(mixture))
+    return fit_length(resample_output(output, rate), len(mixture))
 
 
 def in_chunks(process: Callable[[Samples], Samples], mixture: Samples, chunk: int) -> Samples:

@@ -9,15 +9,16 @@ from uuid import uuid4
 import msgspec
 import numpy as np
 
-from rightvoice.audio import SAMPLE_RATE, fit_length, read_audio
+from rightvoice.audio import SAMPLE_RATE, fit_length, read_audio, to_samples
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.system_info import CONTROL_NAMES
 from rightvoice.systems.choice import Choice, Traits
+from rightvoice.systems.inputs import check_stems
 from rightvoice.systems.run.host import SystemFailed, borrowed_host, close_idle_hosts
-from rightvoice.systems.run.output_folder import OutputFolder, Owner, Record, RunInfo
+from rightvoice.systems.run.output_folder import START_AGAIN, OutputFolder, Record, RunInfo
 from rightvoice.util.jobs import Workers
-from rightvoice.util.progress import notify
+from rightvoice.util.progress import notify, progress_bar
 
 # A system that has failed this often, and never worked, is broken.
 FAILURES_BEFORE_GIVING_UP = 10
@@ -74,13 +75,35 @@ def run_system(build: Build, choice: Choice, outputs: Path, options: RunOptions,
             close_idle_hosts(key)
         if first:
             _check_first_stage(first, build, traits)
-        owner = Owner(build_id=build.id, identity=traits.identity)
-        folder.claim(owner, overwrite=options.overwrite, allow_changed_files=options.keep)
+        groups = workers.share(_groups(build.select(quick=options.quick), traits.uses_sample))
+        owner = None if options.overwrite else folder.owner()
+        resuming = (
+            owner is not None
+            and owner.build_id == build.id
+            and owner.identity.uses_sample == traits.identity.uses_sample
+        )
+        _check_inputs([item for group in groups for item in group], traits, folder if resuming else None)
+        folder.claim(build.id, traits, overwrite=options.overwrite, allow_changed_files=options.keep)
         folder.summarise(traits)
         job = _Running(choice, key, build.id, traits, folder, first, options.time_limit_s)
-        return _run(job, workers.share(_groups(build.select(quick=options.quick), traits.uses_sample)), workers)
+        return _run(job, groups, workers)
     finally:
         close_idle_hosts(key)
+
+
+def _inputs(traits: Traits) -> tuple[str, ...]:
+    return ("mixture", "sample") if traits.uses_sample else ("mixture",)
+
+
+def _check_inputs(items: Sequence[Item], traits: Traits, resumed: OutputFolder | None) -> None:
+    """Before any work, so that a long run does not stop near its end."""
+    with progress_bar("Checking the inputs", len(items)) as bar:
+        for item in items:
+            now = check_stems(item, _inputs(traits))
+            if resumed and (record := resumed.record(item.id)) and record.inputs_digest not in (None, now):
+                cause = f"its mixture or sample has changed since the outputs in {resumed.root} were made"
+                raise RightVoiceError(item.folder, cause, START_AGAIN)
+            bar.update()
 
 
 def _check_first_stage(first: OutputFolder, build: Build, traits: Traits) -> None:
@@ -103,6 +126,8 @@ def _groups(items: Sequence[Item], uses_sample: bool) -> list[tuple[Item, ...]]:
 
 def _run(job: _Running, groups: list[tuple[Item, ...]], workers: Workers) -> RunResult:
     waiting = [group for group in groups if not all(job.folder.is_done(item.id) for item in group)]
+    # The build's order would tell a system that counts its calls which item of a swap triple is which.
+    waiting.sort(key=lambda group: group[0].id)
     kept = sum(map(len, groups)) - sum(map(len, waiting))
     made, failed_groups = 0, 0
     failures: dict[str, str] = {}
@@ -142,7 +167,7 @@ def _run_group(job: _Running, group: tuple[Item, ...]) -> str | None:
             mixture = fit_length(read_audio(job.first.output(item.id)), len(mixture))
             before = job.first.record(item.id) or before
         with borrowed_host(job.choice, job.key) as host:
-            result = host.extract(item.id, mixture, enrollment, job.time_limit_s)
+            result = host.extract(mixture, job.choice.shortened(enrollment), job.time_limit_s)
     except SystemFailed as failure:
         for member in group:
             job.folder.save_failure(member.id, failure.reason, failure.log)
@@ -153,6 +178,8 @@ def _run_group(job: _Running, group: tuple[Item, ...]) -> str | None:
         wall_s=before.wall_s + result.wall_s,
         cpu_s=before.cpu_s + result.cpu_s,
         peak_memory_mb=(before.peak_memory_mb or 0) + (result.peak_memory_mb or 0) or None,
+        short_sample=len(enrollment) < to_samples(job.choice.sample_s or 0),
+        inputs_digest=None if item.hashes else check_stems(item, _inputs(job.traits)),
     )
     for member in group:
         job.folder.save(member.id, result.output, record)

@@ -28,6 +28,7 @@ def model(here, monkeypatch):
     [
         ({"spec": "pitchgate"}, "did you mean pitch-gate"),
         ({"spec": "oracle"}, "score --system oracle"),
+        ({"spec": "ideal-mask"}, "score --system ideal-mask"),
         ({"spec": "nowhere.at_all:f"}, "no module nowhere"),
         ({"spec": ".net:f"}, "not module:callable"),
         ({"spec": "lost.py:f"}, "missing"),

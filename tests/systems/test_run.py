@@ -44,14 +44,15 @@ def is_gone(pid):
 
 def test_a_command_that_crashes_hangs_or_writes_nothing_costs_only_those_items(run, tool):
     command = tool("""
-if "item0" in mixture:
+number = os.path.getsize(mixture) % 100 // 2 - 22  # item n lasts n samples longer
+if number == 0:
     sys.exit("out of memory")
-if "item1" in mixture:
+if number == 1:
     child = os.fork()
     if child:
         open("child", "w").write(str(child))
     time.sleep(600)
-if "item2" not in mixture:
+if number != 2:
     shutil.copy(mixture, output)
 """)
     result = run("--command", command, "--timeout", 3, *SCORE)
@@ -111,7 +112,7 @@ def test_a_command_sees_copies_at_its_rate_and_nothing_else(run, tool, hums, mon
     monkeypatch.setenv("RIGHTVOICE_BUILD", str(hums.root))
     command = tool("""
 import json, wave
-item_folder = os.path.dirname(os.path.dirname(mixture))
+item_folder = os.path.dirname(mixture)
 files = sorted(name for _, _, names in os.walk(item_folder) for name in names)
 json.dump([files, wave.open(sample).getframerate(), os.path.realpath(mixture), dict(os.environ)], open("seen", "w"))
 os.rename(mixture, output)
@@ -131,7 +132,7 @@ def test_a_commands_file_is_read_as_strictly_as_the_scorer_reads_it(run, tool, h
 data = open(mixture, "rb").read()
 piped = data[:40] + bytes(4) + data[44:]
 files = [piped, b"", b"not audio", data[:9000], data]
-open(output, "wb").write(files[int(mixture.split("/items/item")[1][0])])
+open(output, "wb").write(files[len(data) % 100 // 2 - 22])
 """)
     assert "Empty, and scored as silence: item1." in run("--command", command).stdout
 
