@@ -1,8 +1,8 @@
 """Measures how true a build is to its sources: the figures in docs/building.md.
 
-    uv run python benchmarks/fidelity.py BUILD [WORD_TIMES.tsv]
+    uv run python benchmarks/fidelity.py BUILD [WORD_TIMES.tsv [ROOMS]]
 
-The table has the columns utterance, start and end, from a forced aligner.
+The table has the columns utterance, start and end, from a forced aligner. ROOMS is the build's --rooms.
 """
 
 import csv
@@ -13,9 +13,13 @@ from pathlib import Path
 
 import numpy as np
 
+from rightvoice.audio import SAMPLE_RATE
+from rightvoice.builder.material.rirs import as_planned, drr_db
+from rightvoice.builder.render.rooms import impulse_response
 from rightvoice.builder.turn_taking import TurnTaking, bridged, talk_intervals, total_s, turn_taking
 from rightvoice.dataset.buckets import BUCKETS, label_order
 from rightvoice.dataset.build_folder import open_build
+from rightvoice.dataset.captures import HANDSET_M, NEAR_M, capture_named
 from rightvoice.dataset.items import Item
 from rightvoice.dataset.manifest import Row
 
@@ -77,6 +81,35 @@ def print_turn_taking(items: Sequence[Item]) -> None:
     print("\nThe target is louder in {:.1%}, first in {:.1%}, more talkative in {:.1%}".format(*np.mean(leads, axis=0)))
 
 
+def print_silence(items: Sequence[Item]) -> None:
+    """Any one value counts, since A-law has no zero."""
+    for stem in ("mixture", "sample"):
+        changes = (np.flatnonzero(np.r_[True, np.diff(item.audio(stem)) != 0, True]) for item in items)
+        runs_ms = np.array([np.diff(each).max() for each in changes]) * 1000 / SAMPLE_RATE
+        print(
+            f"{stem}.wav: {np.sum(runs_ms >= 10)} of {len(items)} hold one value for 10 ms; at most {runs_ms.max()} ms"
+        )
+
+
+def print_seats(rows: Sequence[Row], rooms: Path) -> None:
+    """Of the responses as they are rendered."""
+    ratios_db = defaultdict(list)
+    for row in rows:
+        capture = capture_named(row.capture)
+        talkers = (voice for voice in row.voices if voice.role != "bystander")
+        for voice, distance_m in zip(talkers, (capture.target_m, capture.partner_m), strict=False):
+            if seat := {HANDSET_M: "caller", NEAR_M: "near"}.get(distance_m):
+                rir = impulse_response(voice.response, rooms)
+                used_db = drr_db(as_planned(rir, voice.response))
+                ratios_db[seat, type(voice.response).__name__].append((used_db, used_db - drr_db(rir)))
+    for (seat, kind), found in sorted(ratios_db.items()):
+        used, raised = np.array(found).T
+        print(
+            f"{len(used)} {seat} seats, {kind}: DRR at least {used.min():.2f} dB, median {np.median(used):.1f}; "
+            f"{np.sum(raised > 0)} raised, by at most {raised.max():.1f} dB"
+        )
+
+
 def print_buckets(items: Sequence[Item]) -> None:
     print("\n| Bucket | Items per label (quick) |\n|---|---|")
     for bucket in BUCKETS:
@@ -86,8 +119,11 @@ def print_buckets(items: Sequence[Item]) -> None:
         print(f"| `{bucket}` | {'; '.join(f'{label}: {every[label]} ({quick[label]})' for label in labels)} |")
 
 
-def main(build: str, word_times: str | None = None) -> None:
+def main(build: str, word_times: str | None = None, rooms: str | None = None) -> None:
     items = [item for item in open_build(build) if item.kind != "swap"]
+    print_silence(open_build(build).items)
+    if rooms:
+        print_seats([item.row for item in items if item.row], Path(rooms))
     if word_times:
         print_cuts([item.row for item in items if item.row], Path(word_times))
     print_turn_taking([item for item in items if item.partner_readers and not item.target_absent])
