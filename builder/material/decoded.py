@@ -39,13 +39,6 @@ def read_channels_within(path: Path, within_s: tuple[float, float]) -> tuple[Sam
         return _whole(path)[to_samples(within_s[0]) : to_samples(within_s[1]), None], SAMPLE_RATE
 
 
-def source_duration_s(path: Path) -> float:
-    try:
-        return float(soundfile.info(path).duration)
-    except (soundfile.SoundFileError, OSError):
-        return len(_whole(path)) / SAMPLE_RATE
-
-
 @cached(LRUCache(1), key=file_stamp, lock=Lock())
 def _whole(path: Path) -> Samples:
     """The last one is kept whatever its size, or each of its parts would decode it again."""

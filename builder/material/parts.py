@@ -10,9 +10,10 @@ import numpy as np
 from msgspec import Struct
 
 from rightvoice.audio import FRAME, FRAME_S, fit_length, frame_power, resample
-from rightvoice.builder.material.decoded import read_channels_within, source_duration_s
+from rightvoice.builder.material.decoded import read_channels_within
 from rightvoice.builder.material.pauses import UtteranceFacts, describe_channels, describe_utterance
 from rightvoice.builder.material.survey import Unusable, sample_hash
+from rightvoice.data_sources.folders import duration_s
 from rightvoice.util.files import digest
 
 LONGEST_WHOLE_S = 60.0
@@ -35,13 +36,13 @@ class Parts(Struct, frozen=True):
 
 def describe_parts(path: Path) -> tuple[str, Parts]:
     """A part that is silent or clipped is left out, and the rest are used."""
-    duration_s = source_duration_s(path)
-    if duration_s <= LONGEST_WHOLE_S:
+    length_s = duration_s(path)
+    if length_s <= LONGEST_WHOLE_S:
         samples, facts = describe_utterance(path)
         whole = Part(None, sample_hash(samples), facts)
         return whole.sample_hash, Parts((whole,))
     parts, problems = [], []
-    for within_s in _cut_at_pauses(path, int(duration_s / FRAME_S)):
+    for within_s in _cut_at_pauses(path, int(length_s / FRAME_S)):
         try:
             samples, facts = describe_channels(*read_channels_within(path, within_s))
             parts.append(Part(within_s, sample_hash(samples), facts))
