@@ -14,7 +14,7 @@ import soundfile
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
 from rightvoice.scoring import tasks
-from rightvoice.scoring.calibration import apply_calibration
+from rightvoice.scoring.calibration import Calibration, apply_calibration
 from rightvoice.scoring.item_score import score_array
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs import check
@@ -255,6 +255,26 @@ def test_the_same_samples_are_transcribed_once_per_recogniser(score, write_outpu
     recogniser.identity = "another"
     score(folder, recogniser=recogniser)
     assert len(recogniser.calls) == 2 * calls
+
+
+def test_a_higher_scorer_version_replaces_the_scores_and_keeps_the_transcripts(
+    score, write_outputs, recogniser, scored, root, monkeypatch, capsys
+):
+    """Even where the new version's estimate of the gain is a little off the old one's."""
+    folder = write_outputs(leaky)
+    old = score(folder, recogniser=recogniser)
+    calls, version = len(recogniser.calls), old.run.signature.scorer_version
+    for module in ("job", "score"):
+        monkeypatch.setattr(f"rightvoice.scoring.{module}.SCORER_VERSION", version + 1)
+    monkeypatch.setattr(
+        "rightvoice.scoring.score.estimate_calibration", lambda _: Calibration(gain_db=old.run.gain_db + 0.2)
+    )
+    assert folders.load_scores(root, "mine") == old
+    scored.clear()
+    new = score(folder, recogniser=recogniser)
+    assert (len(scored), len(recogniser.calls), new.items) == (10, calls, old.items)
+    assert folders.load_scores(root, "mine").run.signature.scorer_version == version + 1
+    assert f"replaces the full scoring of mine by scorer version {version}" in capsys.readouterr().err
 
 
 def test_a_voice_that_the_vad_misses_is_transcribed_and_noise_is_not(score, write_outputs, recogniser, pooled):
