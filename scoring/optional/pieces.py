@@ -17,7 +17,7 @@ from rightvoice.scoring.store.records import Tallies
 # From the reference and the output to a value for each key of the floors, in their order; `None` if it has none.
 PieceMeasure = Callable[[Samples, Samples], tuple[float, ...] | None]
 
-LONGEST_PIECE_S = 32.0  # a clip is one piece
+LONGEST_PIECE_S = 32.0  # all of a clip
 LEAST_SPEECH_S = 1.0
 SILENT_DB = -60.0
 

@@ -8,48 +8,32 @@ import numpy as np
 from rightvoice.audio import SAMPLE_RATE, Samples, active_frames, amplitude, frame_power, speech_level_db, to_samples
 from rightvoice.recogniser.torch_runtime import one_torch_thread
 from rightvoice.scoring.optional.dnsmos import dnsmos
-from rightvoice.scoring.optional.pieces import LONGEST_PIECE_S, over_pieces
-from rightvoice.scoring.stems import Stems, active_spans
-from rightvoice.scoring.store.records import Tallies
+from rightvoice.scoring.optional.pieces import over_pieces
+from rightvoice.scoring.stems import active_spans
 from rightvoice.speaker_encoders import load_encoder
 
 # Always this one, whatever else is installed: similarities from two encoders do not compare.
 ENCODER = "resemblyzer"
 DNSMOS_LEVEL_DB = -26.0
 _PAUSE_S = 0.3
-# PESQ's C code has room for 50 utterances, and writes past it. An utterance lasts 0.2 s or more, and so does a pause,
-# so 16 s cannot hold that many. Our count is not PESQ's own, hence the slack.
-_PESQ_SAFE_S = 16.0
-_PESQ_MOST_UTTERANCES = 40
-_PESQ_SHORTEST_S = 0.18
+# PESQ's C code has room for 50 utterances, and writes past it. An utterance lasts 0.2 s or more, and so does the pause
+# after it, so this cannot hold that many.
+_LONGEST_PESQ_S = 16.0
 _STOI_TOO_SHORT = 1e-5
 
 
-def pesq_tallies(stems: Stems, output: Samples, delay_samples: int) -> Tallies:
-    """Wide-band (P.862.2) on telephone items too, so that a mean is on one scale."""
-    target = stems.audio("target")
-    whole = len(target) <= to_samples(LONGEST_PIECE_S) and _most_utterances(target) <= _PESQ_MOST_UTTERANCES
-    return over_pieces(_pesq, {"pesq": 1.0}, stems, output, delay_samples, LONGEST_PIECE_S if whole else _PESQ_SAFE_S)
-
-
-def _most_utterances(samples: Samples) -> int:
-    """At any threshold, in the whole band or in the part that PESQ's voice detector hears."""
-    from scipy import signal
-
-    most = 0
-    speech_band = signal.butter(4, (300, 3_400), "bandpass", fs=SAMPLE_RATE, output="sos")
-    for band in (samples, signal.sosfilt(speech_band, samples)):
-        power = frame_power(band)
-        for threshold in power.max(initial=0) * np.logspace(-8, 0, 40):
-            spans = active_spans(power > threshold, _PESQ_SHORTEST_S)
-            most = max(most, sum(end_s - start_s >= _PESQ_SHORTEST_S for start_s, end_s in spans))
-    return most
-
-
 def _pesq(reference: Samples, output: Samples) -> tuple[float] | None:
+    """Wide-band (P.862.2) on telephone items too, so that a mean is on one scale.
+
+    Given long pauses, PESQ aligns the reference's speech with the wrong stretch, and can award white noise 4.5.
+    """
     from pesq import PesqError, pesq
 
-    value = pesq(SAMPLE_RATE, reference, output, "wb", on_error=PesqError.RETURN_VALUES)
+    speech = _while_speaking(reference, output)
+    if not speech.any():
+        return None
+    spoken = _while_speaking(reference, reference)
+    value = pesq(SAMPLE_RATE, spoken, speech, "wb", on_error=PesqError.RETURN_VALUES)
     if value in (PesqError.OUT_OF_MEMORY_REF, PesqError.OUT_OF_MEMORY_DEG, PesqError.OUT_OF_MEMORY_TMP):
         raise MemoryError("PESQ ran out of memory")
     return (value,) if value > 0 else None
@@ -86,13 +70,14 @@ def _similarity(reference: Samples, output: Samples) -> tuple[float] | None:
 
 
 def _while_speaking(reference: Samples, samples: Samples) -> Samples:
-    """Without the reference's long pauses. A model that hears only the output would mark a rightly silent one down."""
+    """Without the reference's long pauses. DNSMOS would mark an output down for being rightly silent in them."""
     kept = np.zeros(len(samples), dtype=bool)
     for start_s, end_s in active_spans(active_frames(frame_power(reference)), _PAUSE_S):
         kept[to_samples(max(0, start_s - _PAUSE_S / 2)) : to_samples(end_s + _PAUSE_S / 2)] = True
     return samples[kept]
 
 
+pesq_tallies = partial(over_pieces, _pesq, {"pesq": 1.0}, longest_s=_LONGEST_PESQ_S)
 stoi_tallies = partial(over_pieces, _stoi, {"stoi": 0.0, "estoi": 0.0})
 dnsmos_tallies = partial(over_pieces, _dnsmos, {"dnsmos_ovrl": 1.0})
 similarity_tallies = partial(over_pieces, _similarity, {"speaker_similarity": 0.0})

@@ -181,7 +181,7 @@ def test_deeply_nested_json_is_refused(tmp_path):
 
 def test_outputs_that_run_made_on_another_build_are_refused(toy, foreign, score, cli, tmp_path):
     folder = tmp_path / "all/mine"
-    assert cli("run", "numpy:copy", "--no-sample", "--build", toy.root, "--outputs", folder, "--jobs", 1).exit_code == 0
+    assert cli("run", "pitch-gate", "--build", toy.root, "--outputs", folder, "--jobs", 1).exit_code == 0
     assert check_outputs(foreign, FolderOutputs(folder)).count == 10
     shutil.copy(foreign[1].path("target"), foreign[0].path("target"))
     other = open_build(foreign.root)

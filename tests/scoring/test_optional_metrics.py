@@ -10,7 +10,7 @@ import soundfile
 from rightvoice.dataset.build_folder import open_build
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.compare.verdict import compare
-from rightvoice.scoring.optional import choices, quality
+from rightvoice.scoring.optional import choices
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FolderOutputs
 from rightvoice.scoring.report.pooling import make_report
@@ -61,19 +61,23 @@ def stems_of(tmp_path):
 
 
 @pytest.mark.parametrize("narrowband", [False, True])
-def test_a_clip_has_the_libraries_values(clips, narrowband):
-    pesq, pystoi = pytest.importorskip("pesq"), pytest.importorskip("pystoi")
+def test_a_clips_stoi_is_the_librarys(clips, narrowband):
+    stoi = pytest.importorskip("pystoi").stoi
     item = next(item for item in clips if item.narrowband == narrowband)
-    stems, target = Stems(item), item.audio("target")
-    output = (target + item.audio("mixture")) / 2
-    assert measure("pesq", stems, output) | measure("stoi", stems, output) == pytest.approx(
-        {
-            "pesq": pesq.pesq(RATE, target, output, "wb"),
-            "stoi": pystoi.stoi(target, output, RATE),
-            "estoi": pystoi.stoi(target, output, RATE, extended=True),
-        },
-        abs=1e-5,
-    )
+    target, output = item.audio("target"), item.audio("mixture")
+    theirs = {"stoi": stoi(target, output, RATE), "estoi": stoi(target, output, RATE, extended=True)}
+    assert measure("stoi", Stems(item), output) == pytest.approx(theirs, abs=1e-5)
+
+
+def test_pesq_is_the_librarys_on_the_targets_speech_however_sparse(stems_of, voices):
+    pesq = pytest.importorskip("pesq").pesq
+    target = voices[0] + np.random.default_rng(0).normal(0, voices[0].std() / 5, 4 * RATE).astype(np.float32)
+    output = target + voices[1] * target.std() / voices[1].std() / 5
+    theirs = pesq(RATE, target, output, "wb")
+    assert measure("pesq", stems_of(target), output)["pesq"] == pytest.approx(theirs, abs=1e-5)
+    sparse, elsewhere = np.pad(target, (0, 26 * RATE)), np.pad(output, (6 * RATE, 20 * RATE))
+    assert measure("pesq", stems_of(sparse), np.pad(output, (0, 26 * RATE)))["pesq"] == pytest.approx(theirs, abs=0.1)
+    assert measure("pesq", stems_of(sparse), elsewhere)["pesq"] == 1
 
 
 @pytest.mark.parametrize("name", FLOORS)
@@ -104,7 +108,6 @@ def test_a_sparse_long_item_counts_the_pieces_with_speech_and_a_muted_one_at_the
 def test_more_utterances_than_pesq_has_room_for(stems_of):
     time_s = np.arange(30 * RATE) / RATE
     bursts = np.random.default_rng(0).normal(0, 0.1, len(time_s)) * (time_s % 0.46 < 0.23)
-    assert quality._most_utterances(bursts) > 60
     assert measure("pesq", stems_of(bursts), bursts)["pesq"] == pytest.approx(4.644, abs=0.01)
 
 
@@ -152,7 +155,7 @@ def test_a_scoring_with_them_ranks_and_compares_with_one_without(toy, score, fak
     assert compare(toy, plain, more).verdict == compare(toy, plain, score("again")).verdict
     systems = make_report(toy, [plain, more]).systems
     assert systems["more"].caveats == systems["plain"].caveats
-    assert systems["more"].overall["pesq"].value == pytest.approx(2.4) and "pesq" not in systems["plain"].overall
+    assert systems["more"].overall["pesq"].value == pytest.approx(2.4) and not systems["plain"].overall["pesq"].n
 
 
 def test_adding_one_later_does_nothing_else_again(score, fake, monkeypatch):
