@@ -5,10 +5,9 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from rightvoice.scoring.compare.records import Difference, Differences, Doubt, Finding
-from rightvoice.scoring.metrics.catalogue import METRICS
-from rightvoice.scoring.stats.intervals import ALPHA, holm
+from rightvoice.scoring.metrics.catalogue import gain
+from rightvoice.scoring.stats.intervals import ALPHA, FEWEST_ITEMS, holm
 
-FEWEST_ITEMS = 5
 # The captured target holds the room's late echoes, so removing them lowers SI-SDR; keeping them lowers the other.
 SECOND_REFERENCE = {"si_sdr": "si_sdr_early"}
 # The test of collapses has few events to go on, so it takes this part of its family's 5%.
@@ -44,11 +43,6 @@ def judge(
 def readings(table: Differences, key: str) -> list[Difference]:
     """A metric's difference, and the same against its second reference where the scores have one."""
     return [table[key], *(table[other] for other in [SECOND_REFERENCE.get(key)] if other and table[other].n)]
-
-
-def gain(key: str, difference: float | None) -> float:
-    """Positive where B is the better."""
-    return (difference or 0.0) * (1 if METRICS[key].better == "higher" else -1)
 
 
 def _doubt(key: str, cells: Sequence[Difference], margin: float, p_adjusted: float) -> Doubt | None:

@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterator, Sequence
 
 from rightvoice.errors import counted
-from rightvoice.scoring.compare.findings import FEWEST_ITEMS, Margins, gain, readings
+from rightvoice.scoring.compare.findings import Margins, readings
 from rightvoice.scoring.compare.records import Collapses, Difference, Differences, NoWorse
 from rightvoice.scoring.display.numbers import quantity, scale, symbol
-from rightvoice.scoring.metrics.catalogue import COLLAPSE_KEY, METRICS
+from rightvoice.scoring.metrics.catalogue import COLLAPSE_KEY, METRICS, gain
+from rightvoice.scoring.stats.intervals import FEWEST_ITEMS
 
 
 def no_worse(

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from rightvoice.dataset.buckets import bucket_title, label_title
 from rightvoice.errors import counted, name_some
-from rightvoice.scoring.compare.findings import FEWEST_ITEMS, SECOND_REFERENCE
+from rightvoice.scoring.compare.findings import SECOND_REFERENCE
 from rightvoice.scoring.compare.records import Collapse, Collapses, Comparison, Difference, Differences
 from rightvoice.scoring.display.numbers import interval, number, quantity
 from rightvoice.scoring.display.terminal import listed, printable, table_lines, wrap
 from rightvoice.scoring.display.wording import THIN, heading, provenance
 from rightvoice.scoring.metrics.catalogue import METRICS
-from rightvoice.scoring.stats.intervals import Estimate
+from rightvoice.scoring.stats.intervals import FEWEST_ITEMS, Estimate
 
 MOST_BUCKET_FINDINGS = 8
 MOST_COLLAPSES = 24

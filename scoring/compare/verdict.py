@@ -13,7 +13,7 @@ from msgspec.structs import asdict
 from rightvoice.dataset.items import Build
 from rightvoice.errors import RightVoiceError, counted, name_some
 from rightvoice.scoring.compare.collapses import find_collapses, judged
-from rightvoice.scoring.compare.findings import FEWEST_ITEMS, Margins, gain, judge
+from rightvoice.scoring.compare.findings import Margins, judge
 from rightvoice.scoring.compare.no_worse import no_worse
 from rightvoice.scoring.compare.records import (
     Collapses,
@@ -25,7 +25,7 @@ from rightvoice.scoring.compare.records import (
     Verdict,
 )
 from rightvoice.scoring.display.numbers import quantity
-from rightvoice.scoring.metrics.catalogue import COLLAPSE_KEY, DEFAULT_MARGINS, METRICS
+from rightvoice.scoring.metrics.catalogue import COLLAPSE_KEY, DEFAULT_MARGINS, METRICS, gain
 from rightvoice.scoring.stats.coverage import (
     Coverage,
     cite,
@@ -36,7 +36,7 @@ from rightvoice.scoring.stats.coverage import (
     said_once,
     scope_of,
 )
-from rightvoice.scoring.stats.intervals import TallyTable, difference
+from rightvoice.scoring.stats.intervals import FEWEST_ITEMS, TallyTable, difference
 from rightvoice.scoring.stats.median import median_difference, median_value
 from rightvoice.scoring.stats.ranges import in_range
 from rightvoice.scoring.stats.summary import summarise_build

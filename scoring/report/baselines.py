@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from rightvoice.scoring.compare.findings import FEWEST_ITEMS, gain
-from rightvoice.scoring.metrics.catalogue import METRICS, RANKED_BY
+from rightvoice.scoring.metrics.catalogue import METRICS, RANKED_BY, gain
 from rightvoice.scoring.stats.coverage import Coverage
-from rightvoice.scoring.stats.intervals import TallyTable, difference
+from rightvoice.scoring.stats.intervals import FEWEST_ITEMS, TallyTable, difference
 from rightvoice.scoring.stats.units import KEYS, METRIC_UNITS, is_long, tally_table, units_of
 
 DOING_NOTHING = ("mixture", "silence")

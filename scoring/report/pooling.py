@@ -8,9 +8,8 @@ import numpy as np
 from rightvoice.dataset.buckets import BUCKETS, NOT_APPLICABLE, bucket_title, label_title
 from rightvoice.dataset.items import Build
 from rightvoice.errors import counted
-from rightvoice.scoring.compare.findings import gain
 from rightvoice.scoring.display.numbers import quantity
-from rightvoice.scoring.metrics.catalogue import METRICS, RANKED_BY
+from rightvoice.scoring.metrics.catalogue import METRICS, RANKED_BY, gain
 from rightvoice.scoring.report.baselines import not_clearly_better_than
 from rightvoice.scoring.report.records import Diagnosis, Group, Labelled, LongFiles, Report, SystemReport
 from rightvoice.scoring.stats.coverage import Coverage, cite, coverage, group_alike, leading_run, own_notes, unlike

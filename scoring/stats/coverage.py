@@ -15,16 +15,8 @@ from rightvoice.scoring.stats.units import scored
 from rightvoice.scoring.store.records import ItemScore, Scores, Signature
 
 Scope = Literal["quick", "full"]
-FLAG_NOTES = {
-    "not_waveform_preserving": (
-        "not waveform-preserving",
-        "Its output does not preserve the waveform, so SI-SDR says little about it: read the word metrics.",
-    ),
-    "normalised_per_file": (
-        "normalised per file",
-        "Its files are normalised one by one, so no single gain fits them: metrics that rest on level are less sure.",
-    ),
-}
+# The scorer stores each flag's warning.
+FLAG_CAVEATS = {"not_waveform_preserving": "not waveform-preserving", "normalised_per_file": "normalised per file"}
 
 
 @dataclass(frozen=True)
@@ -178,11 +170,11 @@ def said_once(warnings: Mapping[str, Sequence[str]]) -> list[str]:
 def own_notes(run: Coverage) -> tuple[list[str], list[str]]:
     """The caveats and warnings of a run by itself."""
     stored = run.scores.run
-    caveats = [FLAG_NOTES[flag][0] for flag in stored.flags]
+    caveats = [FLAG_CAVEATS[flag] for flag in stored.flags]
     if stored.info and not stored.info.uses_sample:
         caveats.append("no sample")
     failed = [run.scores.items[item_id] for item_id in run.missing if item_id in run.scores.items]
-    warnings = [*(FLAG_NOTES[flag][1] for flag in stored.flags), *stored.warnings]
+    warnings = list(stored.warnings)
     if failed:
         warnings.append(f"Scoring failed on {name_some((item.id for item in failed), 4)}: {failed[0].error}")
     return caveats, warnings

@@ -17,6 +17,8 @@ Floats = NDArray[np.float64]
 Counts = NDArray[np.int64]
 
 ALPHA = 0.05
+# No difference is tested on fewer.
+FEWEST_ITEMS = 5
 THIN_ITEMS = 10
 THIN_READERS = 8
 WINDOWS_PER_MIN = 300
@@ -207,7 +209,7 @@ def _variance(shifts: _Shifts, table: TallyTable, support: _Support) -> Floats:
 
 
 def _pass_or_fail(table: TallyTable) -> NDArray[np.bool_]:
-    return (np.isin(table.denominators, (0, 1)) & np.isin(table.numerators, (0, 1))).all(axis=0)
+    return np.asarray(np.isin([table.numerators, table.denominators], (0, 1)).all(axis=(0, 1)))
 
 
 def _share_bounds(value: Floats, variance: Floats, support: _Support, pass_or_fail: NDArray[np.bool_]) -> Floats:

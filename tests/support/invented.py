@@ -78,7 +78,7 @@ def make_tallies(item, rng, leaks, keeps, words):
     if item.target_absent:
         tallies["absent_silent_rate"] = (float(rng.random() > leak), 1.0)
     else:
-        si_sdr, selectivity = float(2 * keeps - 4 * leaks - 5 * effect), float(8 - 10 * leaks - 6 * effect)
+        si_sdr, selectivity = float(2 * keeps - 4 * leaks - 5 * effect), min(40.0, float(8 - 10 * leaks - 6 * effect))
         tallies |= {"si_sdr": (si_sdr, 1.0), "si_sdr_improvement": (si_sdr + 5 * float(item.row.effect), 1.0)}
         tallies |= {"selectivity_db": (selectivity, 1.0), "confusion_rate": (float(selectivity <= -6), 1.0)}
         tallies["muted_rate"] = (float(keep < 0.01), 1.0)

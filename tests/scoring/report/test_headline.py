@@ -6,6 +6,7 @@ import msgspec
 import pytest
 from support.invented import make_build, make_controls, make_scores, shifted
 
+from rightvoice.scoring.calibration import FLAG_WARNINGS
 from rightvoice.scoring.metrics.catalogue import HEADLINE
 from rightvoice.scoring.report.page import write_report
 from rightvoice.scoring.report.pooling import make_report
@@ -75,6 +76,12 @@ def test_scores_such_as_pesq_get_a_table_only_when_present():
     assert "PESQ" not in full_text(make_report(BUILD, [MINE]))
     text = headline(make_report(BUILD, [with_tallies(MINE, lambda tallies: tallies | {"pesq": (2.5, 1.0)})]))
     assert "2.50..2.50" in text.split("PESQ")[1]
+
+
+def test_a_flag_is_explained_once():
+    flag = "normalised_per_file"
+    flagged = make_scores(BUILD, "flagged", flags=(flag,), warnings=(FLAG_WARNINGS[flag],))
+    assert make_report(BUILD, [flagged]).systems["flagged"].warnings == (FLAG_WARNINGS[flag],)
 
 
 def test_the_ideal_mask_stands_under_the_oracle():

@@ -55,7 +55,6 @@ def test_sorting_moves_alike_systems_and_nothing_else(visit, report_page):
     before = names(page)
     assert (before[0], before[2]) == ("middle", SCRIPT)
     assert "Target WER" in page.locator("#results [aria-sort=ascending]").text_content()
-    assert page.locator("#results thead th").count() == 1 + 8
     assert before[3:] == ["brief", "oracle", "mixture", "silence"]
     recall = page.locator("#results").get_by_role("button", name="Target recall")
     recall.click()
@@ -63,6 +62,12 @@ def test_sorting_moves_alike_systems_and_nothing_else(visit, report_page):
     recall.press("Enter")
     assert names(page) == [SCRIPT, "middle", before[1], *before[3:]]
     assert page.locator("#results [aria-sort]").get_attribute("aria-sort") == "ascending"
+
+
+def test_the_eight_columns_fit_a_laptop(visit, report_page):
+    page = visit(report_page, viewport={"width": 1200, "height": 800})
+    assert page.locator("#results thead th").count() == 1 + 8
+    assert page.locator("#results .scroller").evaluate("box => box.scrollWidth <= box.clientWidth")
 
 
 def test_the_report_switches_metric_keeps_names_as_text_and_links_to_files_that_exist(visit, report_page):
