@@ -12,8 +12,10 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from rightvoice.audio import Samples, amplitude
-from rightvoice.errors import RightVoiceError
-from rightvoice.scoring.calibration_evidence import LONGEST_DELAY, Evidence, shifted
+from rightvoice.errors import RightVoiceError, counted
+from rightvoice.scoring.calibration_evidence import CLIPPED_SHARE, LONGEST_DELAY, Evidence, shifted
+from rightvoice.scoring.metrics.buffers import reused_array
+from rightvoice.scoring.metrics.suppression import SILENT_BELOW_DB
 from rightvoice.scoring.store.records import Flag
 
 GAIN_PERCENTILE = 90
@@ -25,15 +27,16 @@ _PHASES_AGREE = 0.6
 _FEWEST_ITEMS = 8
 _LAG_TOLERANCE = 16
 _UNEVEN_DB = 6.0
+_NOTABLY_CLIPPED = 0.1
 
 FLAG_WARNINGS: dict[Flag, str] = {
     "not_waveform_preserving": (
-        "The outputs do not preserve the waveform, as with a generative system. SI-SDR and the swap rates understate "
-        "such a system: judge it by words and leaks."
+        "The outputs do not preserve the waveform, as with a generative system. SI-SDR understates such a system: "
+        "judge it by words, selectivity and swaps."
     ),
     "normalised_per_file": (
-        "The outputs seem to be normalised file by file, which turns quiet residue up and spoils silence, suppression "
-        "and leaks. Write them at the level that the system gives."
+        "The outputs seem to be normalised file by file, which turns quiet residue up and spoils what is measured "
+        "where the target is absent. Write them at the level that the system gives."
     ),
 }
 
@@ -53,7 +56,7 @@ def apply_calibration(samples: Samples, length: int, delay_samples: int, gain_db
     peak = float(max(aligned.max(initial=0), -aligned.min(initial=0)))
     # One wild item must not overflow. At 120 dB above full scale, every threshold has long been passed.
     scale = min(amplitude(-gain_db), _LOUDEST_PEAK / peak) if peak else 1.0
-    return aligned if scale == 1 else aligned * np.float32(scale)
+    return aligned if scale == 1 else np.multiply(aligned, np.float32(scale), out=reused_array(length))
 
 
 def check_calibration(delay_samples: int | None, gain_db: float | None) -> None:
@@ -78,14 +81,21 @@ def estimate_calibration(evidence: Sequence[Evidence]) -> Calibration | None:
     elif (astray := np.mean(np.abs(lags - delay_samples) > _LAG_TOLERANCE)) > 0.25:
         warnings.append(f"The delay varies between items: {astray:.0%} of the speech is over 1 ms from the one used.")
     item_gains_db = np.array([sorted(item.gains_db)[len(item.gains_db) * GAIN_PERCENTILE // 100] for item in telling])
-    if _normalised_per_file(telling, item_gains_db):
+    clipped = [item.clipped_share for item in telling if item.clipped_share >= CLIPPED_SHARE]
+    if len(clipped) >= _NOTABLY_CLIPPED * len(telling):
+        # Clipping pins the outputs' peaks and bends their gains, and would pass for either of the faults below.
+        warnings.append(
+            f"{len(clipped)} of the {len(telling)} outputs calibrated on are clipped, typically in "
+            f"{np.median(clipped):.1%} of their samples. Write them as floats, or with full scale at 1."
+        )
+    elif _normalised_per_file(telling, item_gains_db):
         flags.append("normalised_per_file")
     elif (below_db := gain_db - np.median(item_gains_db)) > _UNEVEN_DB:
         warnings.append(
-            f"A few loud outputs set the gain: most are {below_db:.0f} dB quieter, which flatters their leaks, silence "
-            "and suppression. Write every output at the level that the system gives."
+            f"A few loud outputs set the gain: most are {below_db:.0f} dB quieter, which flatters their silence and "
+            "can count their target as lost. Write every output at the level that the system gives."
         )
-    warnings += [FLAG_WARNINGS[flag] for flag in flags]
+    warnings += [*(FLAG_WARNINGS[flag] for flag in flags), *_noise_floor(evidence, gain_db)]
     return Calibration(delay_samples, round(gain_db, 4) + 0.0, tuple(flags), tuple(warnings))
 
 
@@ -95,6 +105,19 @@ def settled(estimate: Calibration, stored: Calibration | None) -> Calibration:
     if stored and near and stored.delay_samples == estimate.delay_samples:
         return replace(estimate, gain_db=stored.gain_db)
     return estimate
+
+
+def _noise_floor(evidence: Sequence[Evidence], gain_db: float) -> list[str]:
+    """Comfort noise or a vocoder's hiss is no voice, but it is not silence either."""
+    floors_db = [item.floor_db - gain_db for item in evidence if item.floor_db is not None]
+    audible_db = [floor_db for floor_db in floors_db if floor_db >= -SILENT_BELOW_DB]
+    if not audible_db:
+        return []
+    return [
+        f"A steady noise floor fills the output of {counted(len(audible_db), 'item')} whose target is absent, at about "
+        f"{np.median(audible_db):+.0f} dB against the input's speech. Silence is -{SILENT_BELOW_DB:.0f} dB or less, so "
+        "the floor alone lowers the rate of silence when absent, even if no voice leaks."
+    ]
 
 
 def _normalised_per_file(evidence: Sequence[Evidence], gains: NDArray[np.float64]) -> bool:

@@ -5,21 +5,27 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from rightvoice.audio import FRAME, SAMPLE_RATE, Samples, db, fit_length
-from rightvoice.scoring.metrics.spectra import ALIKE, band_spectra, likeness
-from rightvoice.scoring.metrics.suppression import Powers, power_without_offset
+from rightvoice.scoring.metrics.buffers import reused_array
+from rightvoice.scoring.metrics.spectra import ALIKE, BINS, band_spectra, likeness
+from rightvoice.scoring.metrics.suppression import Powers, power_without_offset, steady_floor_db
 from rightvoice.scoring.stems import Stems, speech_windows
 
 LONGEST_DELAY = SAMPLE_RATE
+CLIPPED_SHARE = 0.001
 _TRANSFORM = 2**17
 _EXCERPT = _TRANSFORM - 2 * LONGEST_DELAY
 _CLEAR_CORRELATION = 0.3
 _MOST_WINDOWS = 40
+_FLAT_TOP = 0.999
+_OVERSHOOT = 2.0
+_CROWDED_AT_FULL_SCALE = 0.05
 
 
 class Evidence(Struct, frozen=True):
     """For each speech window that the output kept, its level against the input and how well their phases agree (0..1).
 
-    `levels_db` are the output's peak and RMS, then the mixture's.
+    `levels_db` are the output's peak and RMS, then the mixture's. `clipped_share` is of samples, beyond the mixture's.
+    `floor_db` is given where the target is absent and the output is steady: its level against the mixture's speech.
     """
 
     id: str
@@ -28,11 +34,19 @@ class Evidence(Struct, frozen=True):
     gains_db: tuple[float, ...] = ()
     phase_agreements: tuple[float, ...] = ()
     levels_db: tuple[float, float, float, float] = (0.0, 0.0, 0.0, 0.0)
+    clipped_share: float = 0.0
+    floor_db: float | None = None
 
 
 def shifted(samples: Samples, delay_samples: int, length: int) -> Samples:
     """Undo a delay, then pad or trim."""
-    return fit_length(samples[delay_samples:] if delay_samples >= 0 else np.pad(samples, (-delay_samples, 0)), length)
+    lead = min(max(0, -delay_samples), length)
+    kept = samples[max(0, delay_samples) :][: length - lead]
+    if len(kept) == length:
+        return kept
+    padded = reused_array(length)
+    padded[:lead], padded[lead : lead + len(kept)], padded[lead + len(kept) :] = 0, kept, 0
+    return padded
 
 
 def gather_evidence(stems: Stems, output: Samples, output_digest: str) -> Evidence:
@@ -40,10 +54,14 @@ def gather_evidence(stems: Stems, output: Samples, output_digest: str) -> Eviden
     if peak < 1e-30:
         return Evidence(stems.item.id, output_digest)
     # Squares of very large or very small floats do not fit in float32.
-    output = output / np.float32(peak)
+    output = np.divide(output, np.float32(peak), out=reused_array(len(output)))
+    clipped_share = _clipped_share(output, peak, stems.mixture)
     output -= output.mean()
     lag = _lag(stems, output)
     gains_db, agreements = _kept_windows(stems, shifted(output, lag, len(stems.mixture)))
+    floor_db = None
+    if stems.item.target_absent:
+        floor_db = steady_floor_db(power_without_offset(output), stems.power("mixture"), stems.others_active)
     peak_db, rms_db = 20 * float(np.log10(peak)), db(float(output @ output) / len(output))
     levels_db = (peak_db, peak_db + rms_db, 2 * db(_peak(stems.mixture)), db(stems.power("mixture").mean()))
     return Evidence(
@@ -53,11 +71,26 @@ def gather_evidence(stems: Stems, output: Samples, output_digest: str) -> Eviden
         gains_db=tuple(np.round(gains_db + peak_db, 4).tolist()),
         phase_agreements=tuple(np.round(agreements, 2).tolist()),
         levels_db=levels_db,
+        clipped_share=clipped_share,
+        floor_db=None if floor_db is None else floor_db + peak_db,
     )
 
 
 def _peak(samples: Samples) -> float:
     return float(max(samples.max(initial=0), -samples.min(initial=0)))
+
+
+def _clipped_share(normalised: Samples, peak: float, mixture: Samples) -> float:
+    """Samples at the output's peak. Some mixtures are clipped too, and a system may pass that on."""
+    magnitudes = np.abs(normalised, out=reused_array(len(normalised)))
+    share = np.count_nonzero(magnitudes >= _FLAT_TOP) / len(magnitudes)
+    if 1 < peak < _OVERSHOOT:
+        # Resampling ripples a flat top, but leaves far more samples about full scale than speech could have.
+        crowded = np.count_nonzero((magnitudes > 0.95 / peak) & (magnitudes < 1.05 / peak)) / len(magnitudes)
+        share = max(share, crowded if crowded > _CROWDED_AT_FULL_SCALE else 0.0)
+    if share < CLIPPED_SHARE:
+        return 0.0
+    return max(0.0, share - np.count_nonzero(np.abs(mixture) >= _FLAT_TOP * _peak(mixture)) / len(mixture))
 
 
 def _lag(stems: Stems, output: Samples) -> int:
@@ -78,7 +111,7 @@ def _waveform_lag(output: Samples, reference: Samples, power: Powers) -> tuple[i
     start = int(np.argmax(running[frames:] - running[: len(running) - frames])) * FRAME
     excerpt = reference[start : start + _EXCERPT]
     around = shifted(output, start - LONGEST_DELAY, _TRANSFORM)
-    product = np.fft.rfft(around, norm="ortho") * np.fft.rfft(fit_length(excerpt, _TRANSFORM), norm="ortho").conj()
+    product = np.fft.rfft(around, norm="ortho") * np.fft.rfft(shifted(excerpt, 0, _TRANSFORM), norm="ortho").conj()
     offset = int(np.argmax(np.abs(np.fft.irfft(product, norm="ortho")[: 2 * LONGEST_DELAY + 1])))
     return offset - LONGEST_DELAY, abs(_cosine(around[offset : offset + len(excerpt)], excerpt))
 
@@ -105,7 +138,9 @@ def _kept_windows(stems: Stems, output: Samples) -> tuple[NDArray[np.float64], N
     if not len(windows):
         return np.zeros(0), np.zeros(0)
     ours = band_spectra(output, windows)
-    theirs = np.stack([band_spectra(stems.audio(stem), windows) for stem in ("mixture", "target", "partner")])
+    theirs = reused_array(3, *ours.shape[:-1], 2 * BINS).view(np.complex64)
+    for spectra, stem in zip(theirs, ("mixture", "target", "partner"), strict=True):
+        spectra[:] = band_spectra(stems.audio(stem), windows)
     our_magnitude, their_magnitude = np.abs(ours), np.abs(theirs)
     alike = likeness(our_magnitude, their_magnitude)
     kept = np.flatnonzero(alike.max(axis=0) >= ALIKE)

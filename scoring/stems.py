@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from rightvoice.audio import FRAME, FRAME_S, Samples, active_frames, fit_length
 from rightvoice.dataset.items import Item
 from rightvoice.errors import RightVoiceError
+from rightvoice.scoring.metrics.buffers import reused_array, reused_copy
 from rightvoice.scoring.metrics.spectra import WINDOW
 from rightvoice.scoring.metrics.suppression import Mask, Powers
 
@@ -22,7 +23,7 @@ class Stems:
 
     def __init__(self, item: Item) -> None:
         self.item = item
-        self.mixture = item.audio("mixture")
+        self.mixture = reused_copy(item.audio("mixture"))
         self.frames = len(self.mixture) // FRAME
         self._audio = {"mixture": self.mixture}
         self._power: dict[str, Powers] = {}
@@ -35,7 +36,7 @@ class Stems:
                 raise RightVoiceError(
                     self.item.path(stem), "it is not as long as the mixture", "Check the build with `rightvoice verify`"
                 )
-            self._audio[stem] = fit_length(samples, len(self.mixture))
+            self._audio[stem] = reused_copy(fit_length(samples, len(self.mixture)))
         return self._audio[stem]
 
     def power(self, stem: str) -> Powers:
@@ -61,7 +62,9 @@ class Stems:
 
     def other_voices(self) -> Samples:
         partner = self.audio("partner")
-        return partner + self.audio("bystander") if self.item.has("bystander") else partner
+        if not self.item.has("bystander"):
+            return partner
+        return np.add(partner, self.audio("bystander"), out=reused_array(len(partner)))
 
     def background(self) -> Samples | None:
         """A set made elsewhere does not part its background from coding error, so there it is all that is left."""

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from rightvoice.audio import FRAME_S, Samples
 from rightvoice.dataset.items import Item
 from rightvoice.scoring.metrics import leaks
-from rightvoice.scoring.metrics.spectra import HOPS_PER_WINDOW, WINDOW, band_power
+from rightvoice.scoring.metrics.buffers import reused_array
+from rightvoice.scoring.metrics.spectra import HOPS_PER_WINDOW, WINDOW, Cells, band_power
 from rightvoice.scoring.metrics.suppression import Mask, Powers
 from rightvoice.scoring.stems import FRAMES_PER_WINDOW, Stems, speech_windows
 from rightvoice.scoring.store.records import Tallies
@@ -65,19 +66,26 @@ def measure_windows(stems: Stems, output: Samples, emitted: slice) -> ItemWindow
     target_speaks, others_speak = speech_windows(stems.target_active), speech_windows(stems.others_active)
     chosen = np.flatnonzero(target_speaks | others_speak)
     chosen = chosen[(chosen * WINDOW >= emitted.start) & ((chosen + 1) * WINDOW <= emitted.stop)]
-    heard, mixture, target, others = (
-        band_power(samples, chosen) for samples in (output, stems.mixture, stems.audio("target"), stems.other_voices())
-    )
+    others_power = stems.power("partner") + (stems.power("bystander") if stems.item.has("bystander") else 0)
+    heard, mixture = band_power(output, chosen), band_power(stems.mixture, chosen)
+    target = band_power(stems.audio("target"), chosen, _sounding(stems.power("target"), chosen))
+    others = band_power(stems.other_voices(), chosen, _sounding(others_power, chosen))
     background = stems.background()
     noise = np.float32(0) if background is None else band_power(background, chosen)
     intact = _intact_packets(stems.item, len(target_speaks))[chosen]
     middles = chosen * FRAMES_PER_WINDOW + FRAMES_PER_WINDOW // 2
-    return ItemWindows(
-        *(
-            VoiceWindows(middles[speaks], leaks.passed_by_window(heard, mixture, voice, rest + noise, intact)[speaks])
-            for voice, rest, speaks in ((target, others, target_speaks[chosen]), (others, target, others_speak[chosen]))
-        )
-    )
+
+    def measured(voice: Cells, rest: Cells, speaks: Mask) -> VoiceWindows:
+        rest = np.add(rest, noise, out=reused_array(*rest.shape))
+        return VoiceWindows(middles[speaks], leaks.passed_by_window(heard, mixture, voice, rest, intact)[speaks])
+
+    return ItemWindows(measured(target, others, target_speaks[chosen]), measured(others, target, others_speak[chosen]))
+
+
+def _sounding(power: Powers, windows: NDArray[np.intp]) -> Mask:
+    """A stem is digital silence for much of an item, and needs no transform there. Spectra reach 6 ms past a window."""
+    reached = windows[:, None] * FRAMES_PER_WINDOW + np.arange(-1, FRAMES_PER_WINDOW + 1)
+    return (power[reached.clip(0, len(power) - 1)] > 0).any(axis=1)
 
 
 def _intact_packets(item: Item, windows: int) -> Mask:

@@ -14,6 +14,8 @@ from rightvoice.audio import Samples
 FLOOR_DB = -30.0
 CEILING_DB = 50.0
 _BLOCK = 8_192  # stays in the cache, and under the size at which BLAS would split a sum among threads
+_ONES = np.ones(_BLOCK)
+_ROUNDING = 1e-12
 
 
 def si_sdr(estimate: Samples, reference: Samples) -> float | None:
@@ -29,17 +31,21 @@ def si_sdr(estimate: Samples, reference: Samples) -> float | None:
 def si_sdr_of_pairs(signals: Sequence[Samples], pairs: Sequence[tuple[int, int]]) -> list[float | None]:
     """For each (estimate, reference) pair of positions in `signals`, in one pass over them."""
     length = len(signals[0])
-    means = [signal.sum(dtype=np.float64) / max(length, 1) for signal in signals]
-    products = {(i, j): 0.0 for pair in pairs for i in pair for j in pair if i <= j}
+    sums = np.zeros(len(signals))
+    raw = {(i, j): 0.0 for pair in pairs for i in pair for j in pair if i <= j}
     buffer = np.empty((len(signals), _BLOCK))
     for start in range(0, length, _BLOCK):
         block = buffer[:, : length - start]
-        for row, signal, mean in zip(block, signals, means, strict=True):
+        rows = list(block)
+        for row, signal in zip(rows, signals, strict=True):
             row[:] = signal[start : start + _BLOCK]
-            row -= mean
-        for i, j in products:
-            products[i, j] += float(block[i] @ block[j])
-    return [_ratio_db(products[i, i], products[min(i, j), max(i, j)], products[j, j]) for i, j in pairs]
+        sums += block @ _ONES[: length - start]
+        for i, j in raw:
+            raw[i, j] += rows[i].dot(rows[j])
+    products = {(i, j): float(total - sums[i] * sums[j] / max(length, 1)) for (i, j), total in raw.items()}
+    # Of a constant signal, only rounding error is left when its mean is taken off.
+    energy = {i: products[i, i] if products[i, i] > _ROUNDING * raw[i, i] else 0.0 for pair in pairs for i in pair}
+    return [_ratio_db(energy[i], products[min(i, j), max(i, j)], energy[j]) for i, j in pairs]
 
 
 def _ratio_db(estimate_energy: float, product: float, reference_energy: float) -> float | None:
@@ -47,7 +53,7 @@ def _ratio_db(estimate_energy: float, product: float, reference_energy: float) -
         return None
     kept = product**2 / reference_energy
     distortion = estimate_energy - kept
-    if kept == 0:
+    if kept == 0 or estimate_energy == 0:
         return FLOOR_DB
     if distortion <= 0:
         return CEILING_DB

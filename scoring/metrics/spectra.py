@@ -4,11 +4,14 @@ A cell is one bin (31.25 Hz) of one 32 ms Hann frame. Frames are 20 ms apart, ea
 them make a 200 ms window.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from rightvoice.audio import Samples
+from rightvoice.scoring.metrics.buffers import reused_array
 
 Cells = NDArray[np.float32]
 
@@ -21,29 +24,42 @@ BINS = BAND.stop - BAND.start
 ALIKE = 0.7
 
 _HANN = np.hanning(FFT_LENGTH + 1)[:-1].astype(np.float32)
+_FRAME_STARTS = np.arange(HOPS_PER_WINDOW) * HOP - (FFT_LENGTH - HOP) // 2
 _WINDOWS_AT_ONCE = 16  # keeps the work in the processor's cache
 
 
 def band_spectra(samples: Samples, windows: NDArray[np.intp]) -> NDArray[np.complex64]:
     """The chosen windows of the signal, as windows by frames by bins."""
+    spectra = reused_array(len(windows), HOPS_PER_WINDOW, 2 * BINS).view(np.complex64)
+    for block, found in _transforms(samples, windows):
+        spectra[block] = found
+    return spectra
+
+
+def band_power(samples: Samples, windows: NDArray[np.intp], needed: NDArray[np.bool_] | None = None) -> Cells:
+    """Windows that are not `needed` are left at zero."""
+    power = reused_array(len(windows), HOPS_PER_WINDOW, BINS)
+    rows = np.arange(len(windows))
+    if needed is not None:
+        power[~needed], rows = 0, rows[needed]
+    for block, found in _transforms(samples, windows[rows]):
+        magnitudes = np.abs(found)
+        power[rows[block]] = np.square(magnitudes, out=magnitudes)
+    return power
+
+
+def _transforms(samples: Samples, windows: NDArray[np.intp]) -> Iterator[tuple[slice, NDArray[np.complex64]]]:
+    if not len(windows):
+        return
     frames = sliding_window_view(samples, FFT_LENGTH)
     # The very first and last frames move inwards by 6 ms, which spares a padded copy of the signal.
-    starts = (windows[:, None] * WINDOW + np.arange(HOPS_PER_WINDOW) * HOP - (FFT_LENGTH - HOP) // 2).clip(
-        0, len(frames) - 1
-    )
-    spectra = np.empty((len(windows), HOPS_PER_WINDOW, BINS), dtype=np.complex64)
+    starts = (windows[:, None] * WINDOW + _FRAME_STARTS).clip(0, len(frames) - 1)
     for start in range(0, len(windows), _WINDOWS_AT_ONCE):
         block = slice(start, start + _WINDOWS_AT_ONCE)
         chosen = frames[starts[block]]
         chosen *= _HANN
         # Without `norm`, numpy widens the transform to float64 and takes five times as long.
-        spectra[block] = np.fft.rfft(chosen, norm="forward")[..., BAND]
-    return spectra
-
-
-def band_power(samples: Samples, windows: NDArray[np.intp]) -> Cells:
-    magnitudes = np.abs(band_spectra(samples, windows))
-    return np.square(magnitudes, out=magnitudes)
+        yield block, np.fft.rfft(chosen, norm="forward")[..., BAND]
 
 
 def likeness(first: Cells, second: Cells) -> NDArray[np.float32]:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rightvoice.audio import FRAME, Samples, db
+from rightvoice.scoring.metrics.buffers import reused_array
 
 Powers = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -15,12 +16,15 @@ Mask = NDArray[np.bool_]
 CAP_DB = 60.0
 SILENT_BELOW_DB = 40.0
 WINDOW_FRAMES = 20
+_STEADY_WITHIN_DB = 3.0
 
 
 def power_without_offset(samples: Samples) -> Powers:
     """Each frame's mean square about its own mean."""
     frames = samples[: len(samples) // FRAME * FRAME].reshape(-1, FRAME)
-    frames = frames - np.einsum("ij->i", frames)[:, None] / np.float32(FRAME)
+    frames = np.subtract(
+        frames, np.einsum("ij->i", frames)[:, None] / np.float32(FRAME), out=reused_array(*frames.shape)
+    )
     return np.vecdot(frames, frames).astype(np.float64) / FRAME
 
 
@@ -44,6 +48,22 @@ def is_silent(output: Powers, mixture: Powers, speech: Mask) -> bool:
     """Whether no 200 ms of the output, wherever it starts, is within 40 dB of the mixture's level during speech."""
     if not output.any():
         return True
-    speech_level = mixture[speech].mean() if speech.any() else mixture.mean()
     loudest = np.convolve(output, np.ones(WINDOW_FRAMES)).max() / WINDOW_FRAMES
-    return bool(loudest < speech_level * 10 ** (-SILENT_BELOW_DB / 10))
+    return bool(loudest < _speech_level(mixture, speech) * 10 ** (-SILENT_BELOW_DB / 10))
+
+
+def steady_floor_db(output: Powers, mixture: Powers, speech: Mask) -> float | None:
+    """The output's level against the mixture's speech, if it hardly moves from one 200 ms to the next.
+
+    >>> steady_floor_db(np.full(100, 0.001), np.ones(100), np.ones(100, bool))
+    -30.0
+    """
+    windows = output[: len(output) // WINDOW_FRAMES * WINDOW_FRAMES].reshape(-1, WINDOW_FRAMES).mean(axis=1)
+    if len(windows) < 2 or not mixture.any():
+        return None
+    low, high = np.percentile(windows, (10, 90))
+    return db(high / _speech_level(mixture, speech)) if low and db(high / low) <= _STEADY_WITHIN_DB else None
+
+
+def _speech_level(mixture: Powers, speech: Mask) -> float:
+    return float(mixture[speech].mean() if speech.any() else mixture.mean())
