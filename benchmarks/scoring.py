@@ -27,7 +27,7 @@ from rightvoice.scoring.score import score_system
 from rightvoice.util.jobs import Workers
 
 SCORED_STEMS = ("mixture", "target", "partner", "target_early", "bystander", "background")
-SWAP_STEMS = SCORED_STEMS[:3]
+SWAP_STEMS = tuple(stem for stem in SCORED_STEMS if stem != "target_early")
 
 
 def write_outputs(items: Sequence[Item], folder: Path, partner_gain: float) -> None:

@@ -28,6 +28,7 @@ _FEWEST_ITEMS = 8
 _LAG_TOLERANCE = 16
 _UNEVEN_DB = 6.0
 _NOTABLY_CLIPPED = 0.1
+_NEAR_FULL_SCALE_DB = -6.0
 
 FLAG_WARNINGS: dict[Flag, str] = {
     "not_waveform_preserving": (
@@ -67,10 +68,11 @@ def check_calibration(delay_samples: int | None, gain_db: float | None) -> None:
 
 
 def estimate_calibration(evidence: Sequence[Evidence]) -> Calibration | None:
-    """`None` if the outputs keep under 5 s of speech."""
+    """`None` if the outputs keep under 5 s of speech, unless clipping is why."""
     telling = [item for item in evidence if item.gains_db]
+    clipping = _clipping(evidence)
     if sum(len(item.gains_db) for item in telling) < _FEWEST_WINDOWS:
-        return None
+        return Calibration(warnings=(f"{clipping} They are taken at 0 dB and with no delay.",)) if clipping else None
     lags = np.repeat([item.lag_samples for item in telling], [len(item.gains_db) for item in telling])
     delay_samples = int(np.percentile(lags, 50, method="nearest"))
     gain_db = float(np.percentile([gain for item in telling for gain in item.gains_db], GAIN_PERCENTILE))
@@ -81,13 +83,9 @@ def estimate_calibration(evidence: Sequence[Evidence]) -> Calibration | None:
     elif (astray := np.mean(np.abs(lags - delay_samples) > _LAG_TOLERANCE)) > 0.25:
         warnings.append(f"The delay varies between items: {astray:.0%} of the speech is over 1 ms from the one used.")
     item_gains_db = np.array([sorted(item.gains_db)[len(item.gains_db) * GAIN_PERCENTILE // 100] for item in telling])
-    clipped = [item.clipped_share for item in telling if item.clipped_share >= CLIPPED_SHARE]
-    if len(clipped) >= _NOTABLY_CLIPPED * len(telling):
+    if clipping:
         # Clipping pins the outputs' peaks and bends their gains, and would pass for either of the faults below.
-        warnings.append(
-            f"{len(clipped)} of the {len(telling)} outputs calibrated on are clipped, typically in "
-            f"{np.median(clipped):.1%} of their samples. Write them as floats, or with full scale at 1."
-        )
+        warnings.append(clipping)
     elif _normalised_per_file(telling, item_gains_db):
         flags.append("normalised_per_file")
     elif (below_db := gain_db - np.median(item_gains_db)) > _UNEVEN_DB:
@@ -105,6 +103,21 @@ def settled(estimate: Calibration, stored: Calibration | None) -> Calibration:
     if stored and near and stored.delay_samples == estimate.delay_samples:
         return replace(estimate, gain_db=stored.gain_db)
     return estimate
+
+
+def _clipping(evidence: Sequence[Evidence]) -> str | None:
+    """Dither is all peaks too, so a quiet output counts only if it keeps speech."""
+    shares = [
+        item.clipped_share
+        for item in evidence
+        if item.clipped_share >= CLIPPED_SHARE and (item.gains_db or item.levels_db[0] > _NEAR_FULL_SCALE_DB)
+    ]
+    if not shares or len(shares) < _NOTABLY_CLIPPED * len(evidence):
+        return None
+    return (
+        f"{len(shares)} of the {len(evidence)} outputs calibrated on are clipped, typically in {np.median(shares):.1%} "
+        "of their samples. Write them as floats, or with full scale at 1."
+    )
 
 
 def _noise_floor(evidence: Sequence[Evidence], gain_db: float) -> list[str]:

@@ -90,7 +90,7 @@ def _clipped_share(normalised: Samples, peak: float, mixture: Samples) -> float:
         share = max(share, crowded if crowded > _CROWDED_AT_FULL_SCALE else 0.0)
     if share < CLIPPED_SHARE:
         return 0.0
-    return max(0.0, share - np.count_nonzero(np.abs(mixture) >= _FLAT_TOP * _peak(mixture)) / len(mixture))
+    return max(0.0, float(share - np.mean(np.abs(mixture) >= _FLAT_TOP * _peak(mixture))))
 
 
 def _lag(stems: Stems, output: Samples) -> int:

@@ -64,6 +64,7 @@ SYSTEMS = {
     "partner only": lambda item: item.audio("partner"),
     "1 s of partner": one_second_of_partner,
     "gated": lambda item: item.audio("mixture") * np.repeat(talking(target(item)), FRAME),
+    "oracle x 10,000, clipped": lambda item: np.clip(target(item) * 10_000, -1, 1),
     "dither": dither,
     "partner 1 s late": lambda item: target(item) + late(item.audio("partner"), 16_000),
     "hilbert": lambda item: np.fft.irfft(-1j * np.fft.rfft(target(item))),
@@ -151,7 +152,7 @@ def test_clean_outputs_calibrate_to_0_db_in_the_noisiest_rooms(clips, tmp_path):
     score = scorer(only(clips, noisiest[:3]), tmp_path, words=False)
     for name in ("as oracle", "partner only", "partner at -10 dB"):
         run = score(name).run
-        assert abs(run.gain_db) < 0.1 and run.warnings == ()
+        assert abs(run.gain_db) < 0.1 and all("target.wav" in warning for warning in run.warnings)
 
 
 def test_dropping_the_worst_tenth_lowers_the_mean(signals, pooled):
@@ -215,6 +216,11 @@ def test_dither_is_silent_and_not_amplified(signals, pooled):
     scores = signals("dither")
     assert (scores.run.gain_db, scores.run.delay_samples, pooled(scores, "absent_silent_rate")) == (0, 0, 1)
     assert "under 5 s" in scores.run.warnings[0]
+
+
+def test_a_clipped_oracle_is_named_as_clipped(clips, tmp_path):
+    run = scorer(only(clips, clips.items[:10]), tmp_path, words=False)("oracle x 10,000, clipped").run
+    assert any("are clipped" in warning for warning in run.warnings) and "normalised_per_file" not in run.flags
 
 
 def test_a_late_leak_is_worse_than_the_oracle(signals, clips, pooled):

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import soundfile
 
+from rightvoice.audio import amplitude, resample
 from rightvoice.scoring.calibration import estimate_calibration
 from rightvoice.scoring.calibration_evidence import gather_evidence
 from rightvoice.scoring.item_score import score_array
@@ -90,6 +91,38 @@ def test_normalising_each_file_is_flagged(toy, size):
     assert calibrate(toy, lambda item: item.audio("mixture") / size(item.audio("mixture"))).flags == (
         "normalised_per_file",
     )
+
+
+@pytest.mark.parametrize("rate", [16_000, 48_000])
+@pytest.mark.parametrize("gain", [30, 10_000])
+def test_clipping_is_named_and_not_taken_for_normalising(toy, gain, rate):
+    found = calibrate(toy, lambda item: resample(resample(item.audio("target") * gain, 16_000, rate).clip(-1, 1), rate))
+    assert "clipped" in found.warnings[0] and "normalised_per_file" not in found.flags
+
+
+@pytest.mark.parametrize("peak", [0.001, 1, 1.5, 10_000])
+def test_a_loud_or_quiet_output_is_not_clipped(toy, peak):
+    loudest = max(np.abs(item.audio("target")).max() for item in toy)
+    assert calibrate(toy, lambda item: item.audio("target") * peak / loudest).warnings == ()
+
+
+def test_clipping_that_came_with_the_mixture_is_not_the_systems(toy):
+    stems = Stems(toy[0])
+    stems.mixture.clip(-0.02, 0.02, out=stems.mixture)
+    assert gather_evidence(stems, stems.mixture / 2, "").clipped_share == 0
+    assert gather_evidence(Stems(toy[0]), stems.mixture / 2, "").clipped_share > 0.1
+
+
+@pytest.mark.parametrize(("floor_db", "named"), [(-30, True), (-50, False)])
+def test_a_steady_noise_floor_is_named_if_it_spoils_silence(toy, floor_db, named):
+    hiss = np.random.default_rng(0).normal(0, amplitude(toy[9].input_level_db + floor_db), 96_000)
+    warnings = calibrate(toy, lambda item: (item.audio("target") + hiss) / 10).warnings
+    assert ["steady noise floor" in warning and "-30 dB" in warning for warning in warnings] == [True] * named
+    assert values(toy[9], hiss)["absent_silent_rate"] != named
+
+
+def test_a_quiet_voice_is_no_noise_floor(toy):
+    assert calibrate(toy, lambda item: item.audio("target") + 0.03 * item.audio("partner")).warnings == ()
 
 
 def test_a_long_file_is_scored_by_elapsed_time_and_after_silences(toy, tmp_path):
