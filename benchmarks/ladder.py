@@ -2,8 +2,8 @@
 
     python benchmarks/ladder.py BUILD [--jobs N]
 
-It prints the table of docs/metrics.md, for the build's quick subset. tests/scoring/test_ladder.py holds the same outputs
-to their right scores on the demo's voices.
+It prints the table of docs/metrics.md, for the build's quick subset. tests/scoring/test_ladder.py holds the same
+outputs to their right scores on the demo's voices.
 """
 
 import argparse
@@ -57,9 +57,7 @@ def print_ladder(ladder: planted.Ladder) -> None:
     print(f"\n`compare` lists {len(listed & {*ids})} of the {len(ids)} wrong clips, and {len(listed - {*ids})} others.")
     verdicts = ladder.verdicts_on_noisy_copies()
     different = sum(verdict != "no clear difference" for verdict in verdicts)
-    print(
-        f"Of {len(verdicts)} pairs among {planted.NOISY_COPIES} noisy copies of one system, {different} are called different."
-    )
+    print(f"Of {len(verdicts)} pairs of noisy copies of one system, {different} are called different.")
 
 
 def main() -> None:

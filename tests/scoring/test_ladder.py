@@ -31,7 +31,7 @@ def ladder(speech_build, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def excerpts(speech_build, tmp_path_factory):
-    """Enough items for 5% of them to be found, at a fraction of the cost of whole clips: the moments with both voices."""
+    """Moments with both voices: enough items for 5% of them to be found, at a fraction of the cost of whole clips."""
     root, length, count = tmp_path_factory.mktemp("excerpts"), EXCERPT_S * SAMPLE_RATE, 0
     for item in speech_build:
         stems = Stems(item)
