@@ -22,7 +22,7 @@ PART_FRAMES = (1000, 2000)
 PAUSE_FRAMES = 20
 
 
-class Part(Struct, frozen=True):
+class RecordingPart(Struct, frozen=True):
     """`within_s` is its place in the file, or `None` for the whole of it."""
 
     within_s: tuple[float, float] | None
@@ -31,7 +31,7 @@ class Part(Struct, frozen=True):
 
 
 class Parts(Struct, frozen=True):
-    parts: tuple[Part, ...]
+    parts: tuple[RecordingPart, ...]
 
 
 def describe_parts(path: Path) -> tuple[str, Parts]:
@@ -39,13 +39,13 @@ def describe_parts(path: Path) -> tuple[str, Parts]:
     length_s = duration_s(path)
     if length_s <= LONGEST_WHOLE_S:
         samples, facts = describe_utterance(path)
-        whole = Part(None, sample_hash(samples), facts)
+        whole = RecordingPart(None, sample_hash(samples), facts)
         return whole.sample_hash, Parts((whole,))
     parts, problems = [], []
     for within_s in _cut_at_pauses(path, int(length_s / FRAME_S)):
         try:
             samples, facts = describe_channels(*read_channels_within(path, within_s))
-            parts.append(Part(within_s, sample_hash(samples), facts))
+            parts.append(RecordingPart(within_s, sample_hash(samples), facts))
         except Unusable as problem:
             problems.append(str(problem))
     if not parts:

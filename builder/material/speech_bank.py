@@ -8,7 +8,7 @@ from typing import Any
 from rightvoice.audio import FRAME, FRAME_S
 from rightvoice.builder.editions import LATEST, Edition
 from rightvoice.builder.material.copies import exact_copies, other_takes
-from rightvoice.builder.material.parts import Part, Parts, describe_parts
+from rightvoice.builder.material.parts import Parts, RecordingPart, describe_parts
 from rightvoice.builder.material.pauses import LEAD, TAIL, SpeechSpan, UtteranceFacts, describe_utterance
 from rightvoice.builder.material.survey import Finding, survey
 from rightvoice.data_sources.records import Reader, Speech, Utterance
@@ -207,7 +207,7 @@ def _survey_speech(speech: Speech, workers: Workers, edition: Edition) -> tuple[
     return recordings, problems
 
 
-def _recording(utterance: Utterance, part: Part) -> Recording:
+def _recording(utterance: Utterance, part: RecordingPart) -> Recording:
     if part.within_s:
         # Nothing says which words of the file's transcript fall in this part.
         utterance = replace(utterance, id=f"{utterance.id}@{part.within_s[0]:.2f}", transcript=None)
