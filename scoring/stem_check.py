@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from rightvoice.dataset.items import Build, Item
+from rightvoice.dataset.items import Build, Item, checked_pcm
 from rightvoice.scoring.outputs.check import worth_starting
 from rightvoice.scoring.outputs.read import file_digest
 from rightvoice.util.digest_memo import DigestMemo, stamp_of
@@ -25,8 +25,8 @@ def check_stems(items: Sequence[Item], root: Path, workers: Workers) -> dict[str
         hashes = item.hashes
         own = [stem for stem, stamp in stamps[item.id].items() if memo.recall(_key(item, stem), stamp) != hashes[stem]]
         unknown += [(item, own)] if own else []
-    # Hashing is some five times as fast as scoring.
-    team = worth_starting(workers, sum(item.duration_s for item, _ in unknown) / 5)
+    # Hashing is some ten times as fast as scoring.
+    team = worth_starting(workers, sum(item.duration_s for item, _ in unknown) / 10)
     try:
         for (item, stems), _ in team.map(_check, unknown, "Checking stems", lambda task: task[0].duration_s):
             for stem in stems:
@@ -62,4 +62,4 @@ def _key(item: Item, stem: str) -> str:
 def _check(task: tuple[Item, list[str]]) -> None:
     item, stems = task
     for stem in stems:
-        item.audio(stem)
+        checked_pcm(item, stem)

@@ -75,14 +75,16 @@ class Item:
 
     def audio(self, stem: str) -> Samples:
         """One of `stems`, as mono float32 at 16 kHz. A file whose samples are not the manifest's is refused."""
-        return from_pcm(self._checked_pcm(stem)) if self.hashes.get(stem) else read_audio(self.path(stem))
+        return from_pcm(checked_pcm(self, stem)) if self.hashes.get(stem) else read_audio(self.path(stem))
 
-    def _checked_pcm(self, stem: str) -> Pcm:
-        path, stamp = self.path(stem), self._stamps.get(stem)
-        pcm = read_pcm(path)
-        if pcm is not None and ((stamp and stamp == stamp_of(path)) or pcm_hash(pcm) == self.hashes[stem]):
-            return pcm
-        raise RightVoiceError(path, "its samples differ from the manifest's: it was changed or cut short", MEND_STEM)
+
+def checked_pcm(item: Item, stem: str) -> Pcm:
+    """A stem that the manifest has a hash for."""
+    path, stamp = item.path(stem), item._stamps.get(stem)
+    pcm = read_pcm(path)
+    if pcm is not None and ((stamp and stamp == stamp_of(path)) or pcm_hash(pcm) == item.hashes[stem]):
+        return pcm
+    raise RightVoiceError(path, "its samples differ from the manifest's: it was changed or cut short", MEND_STEM)
 
 
 @dataclass(frozen=True)
