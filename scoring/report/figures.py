@@ -190,6 +190,6 @@ def _free_label_y(name: str, x: PlottedInterval, y: PlottedInterval, placed: Seq
     left, right = extent(name, x.at)
     near = [one.label_y for one in placed if left < (other := extent(one.name, one.x.at))[1] and other[0] < right]
     first = (1 - y.at) * PLOT_HEIGHT - 8
-    tries = (first + offset for step in range(len(placed) + 1) for offset in (-15 * step, 23 + 15 * step))
+    tries = (first + offset for step in range(2 * len(placed) + 1) for offset in (-15 * step, 23 + 15 * step))
     free = (at for at in tries if -10 < at < PLOT_HEIGHT - 3 and all(abs(at - taken) >= 14 for taken in near))
     return next(free, first)

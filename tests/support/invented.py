@@ -3,6 +3,7 @@
 Run as a module, it prints the table of false findings in docs/statistics.md.
 """
 
+import dataclasses
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -60,6 +61,11 @@ def make_build(clips=96, *, long=0, triples=0, readers=24, quick=None, synthetic
         versions={},
     )
     return Build(root, BUILD_ID, tuple(items), info)
+
+
+def without_buckets(build):
+    """Buckets take most of the time of a report or a comparison."""
+    return dataclasses.replace(build, items=tuple(dataclasses.replace(item, buckets={}) for item in build))
 
 
 def make_tallies(item, rng, leaks, keeps, words):
@@ -152,9 +158,7 @@ def false_findings(build, trials, *, confusion=0.0):
 
 
 if __name__ == "__main__":
-    for readers, confusion in ((24, 0.0), (140, 0.0), (24, 0.05), (140, 0.05)):
-        shares = false_findings(make_build(192, triples=32, readers=readers), 400, confusion=confusion)
-        print(
-            f"| {readers} readers | {confusion:.0%} | " + " | ".join(f"{share:.1%}" for share in shares) + " |",
-            flush=True,
-        )
+    for readers in (24, 140):
+        build = make_build(192, triples=32, readers=readers)
+        shares = (*false_findings(build, 400), false_findings(without_buckets(build), 400, confusion=0.05)[0])
+        print(f"| {readers} readers | " + " | ".join(f"{share:.1%}" for share in shares) + " |", flush=True)

@@ -1,12 +1,20 @@
 """What a CI job leans on: collapsed items, the two references, `compare --no-worse` and `report --require`."""
 
 import json
-from dataclasses import replace
 
 import msgspec
 import numpy as np
 import pytest
-from support.invented import confused, false_findings, make_build, make_controls, make_scores, shifted, without
+from support.invented import (
+    confused,
+    false_findings,
+    make_build,
+    make_controls,
+    make_scores,
+    shifted,
+    without,
+    without_buckets,
+)
 
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.compare.text import describe
@@ -15,9 +23,8 @@ from rightvoice.scoring.listen.choice import worst_items
 from rightvoice.scoring.store.folders import save_scores
 from rightvoice.scoring.store.records import Scores, Signature
 
-# As many clips with the target present as the quick subset has, and no buckets, which only take time here.
-BUILD = make_build(188, triples=32, readers=100)
-BUILD = replace(BUILD, items=tuple(replace(item, buckets={}) for item in BUILD))
+# As many clips with the target present as the quick subset has.
+BUILD = without_buckets(make_build(188, triples=32, readers=100))
 BASE = make_scores(BUILD, "base", leaks=-2.0)
 NINE = [f"clip{index:04}" for index in range(2, 188, 22) if index % 12 != 11]
 

@@ -1,10 +1,8 @@
 """The first table of a report: its order, its columns and its notes."""
 
-from dataclasses import replace
-
 import msgspec
 import pytest
-from support.invented import make_build, make_controls, make_scores, shifted
+from support.invented import make_build, make_controls, make_scores, shifted, without_buckets
 
 from rightvoice.scoring.calibration import FLAG_WARNINGS
 from rightvoice.scoring.metrics.catalogue import HEADLINE
@@ -14,8 +12,7 @@ from rightvoice.scoring.report.tables import headline_notes, main_tables
 from rightvoice.scoring.report.text import full_text, headline
 from rightvoice.scoring.store.records import Scores
 
-BUILD = make_build(96, triples=8)
-BUILD = replace(BUILD, items=tuple(replace(item, buckets={}) for item in BUILD))
+BUILD = without_buckets(make_build(96, triples=8))
 MINE = make_scores(BUILD, "mine")
 
 
