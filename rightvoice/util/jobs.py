@@ -28,6 +28,8 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PRA_NUM_THREADS"), "1")
+# loky takes 300 MB of growth for a leak and restarts the worker. Ours grow by design: they keep models and caches.
+_NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": str(sys.maxsize)}
 
 
 @dataclass(frozen=True)
@@ -143,7 +145,8 @@ def _on_processes(
 
 def _worker_environment() -> dict[str, str]:
     """Naming our own variables here makes the pool start afresh when one of them changes."""
-    return ONE_THREAD | {name: value for name, value in os.environ.items() if name.startswith("RIGHTVOICE_")}
+    ours = {name: value for name, value in os.environ.items() if name.startswith("RIGHTVOICE_")}
+    return ONE_THREAD | _NO_RESTARTS | ours
 
 
 def _in_folder(folder: Path, function: Callable[[Task], Result], task: Task) -> Result:

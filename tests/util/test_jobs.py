@@ -1,5 +1,6 @@
 import math
 import os
+import sys
 
 import pytest
 
@@ -22,6 +23,20 @@ def test_a_dead_worker_is_a_clear_error_and_the_next_call_works():
     with pytest.raises(RightVoiceError, match="lower --jobs"):
         list(Workers(2).map(os._exit, [1, 1], ""))
     assert sorted(Workers(2).map(abs, [-1, -2], "")) == [(-2, 2), (-1, 1)]
+
+
+def test_a_worker_that_grows_is_kept(recwarn):
+    def grow(_):
+        from loky import process_executor
+
+        # loky measures a worker after its first task, and then at most once a second.
+        process_executor._MEMORY_LEAK_CHECK_DELAY = -1
+        sys.tasks_done = getattr(sys, "tasks_done", 0) + 1
+        sys.ballast = b"x" * 350_000_000 if sys.tasks_done == 2 else None
+        return os.getpid()
+
+    assert len({worker for _, worker in Workers(2).map(grow, range(8), "")}) <= 2
+    assert [str(warning.message) for warning in recwarn] == []
 
 
 def test_shards_split_the_work_without_gap_or_overlap():
