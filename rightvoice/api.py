@@ -1,7 +1,7 @@
 """The functions of the Python API. Import these names from `rightvoice`; docs/api.md has examples."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.compare import verdict
 from rightvoice.scoring.compare.records import Comparison
 from rightvoice.scoring.item_score import score_array
+from rightvoice.scoring.optional.choices import chosen_metrics
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FolderOutputs
 from rightvoice.scoring.report.pooling import make_report
@@ -43,6 +44,8 @@ def build(
     long: int | None = None,
     swap: int = 0,
     recipe: Folder | None = None,
+    edition: int | None = None,
+    exclude: Build | Folder | None = None,
     quick: bool = False,
     words: bool = True,
     recogniser: str | None = None,
@@ -66,6 +69,8 @@ def build(
         long=long,
         swap=swap,
         recipe=_path(recipe),
+        edition=edition,
+        exclude=[] if exclude is None else [exclude.root if isinstance(exclude, Build) else Path(exclude)],
         quick=quick,
         words=words,
         recogniser=recogniser,
@@ -138,6 +143,7 @@ def score(
     device: str = "auto",
     delay_samples: int | None = None,
     gain_db: float | None = None,
+    with_metrics: Sequence[str] = (),
     allow_missing: bool = False,
     scores_dir: Folder | None = None,
     jobs: int | None = None,
@@ -154,6 +160,7 @@ def score(
         device=device,
         delay_samples=delay_samples,
         gain_db=gain_db,
+        with_metrics=chosen_metrics(with_metrics),
         allow_missing=allow_missing,
         scores_dir=_path(scores_dir),
     )
@@ -174,9 +181,11 @@ def report(build: Build, *scores: Scores, quick: bool = False) -> Report:
     return make_report(build, scores, quick=quick)
 
 
-def compare(build: Build, a: Scores, b: Scores, *, quick: bool = False) -> Comparison:
-    """The paired verdict on `b` against `a`."""
-    return verdict.compare(build, a, b, quick=quick)
+def compare(
+    build: Build, a: Scores, b: Scores, *, quick: bool = False, margins: Mapping[str, float | None] | None = None
+) -> Comparison:
+    """The paired verdict on `b` against `a`. `margins` are as for `--margin`, with `None` for off."""
+    return verdict.compare(build, a, b, quick=quick, margins=margins)
 
 
 def report_frame(report: Report) -> "pd.DataFrame":

@@ -95,8 +95,8 @@ class Comparison(Struct, frozen=True, kw_only=True):
     overall: Differences
     long: Differences | None
     buckets: dict[str, dict[str, Differences]]
-    collapses: Collapses
-    no_worse: NoWorse
+    collapses: Collapses = Collapses(collapsed=(), recovered=(), n=0, margin=None, p_value=None)
+    no_worse: NoWorse = NoWorse(False, ())
 
     def as_json(self) -> dict[str, Any]:
         return msgspec.json.decode(msgspec.json.encode(self))
