@@ -83,10 +83,10 @@ def _peak(samples: Samples) -> float:
 def _clipped_share(normalised: Samples, peak: float, mixture: Samples) -> float:
     """Samples at the output's peak. Some mixtures are clipped too, and a system may pass that on."""
     magnitudes = np.abs(normalised, out=reused_array(len(normalised)))
-    share = np.count_nonzero(magnitudes >= _FLAT_TOP) / len(magnitudes)
+    share = int(np.count_nonzero(magnitudes >= _FLAT_TOP)) / len(magnitudes)
     if 1 < peak < _OVERSHOOT:
         # Resampling ripples a flat top, but leaves far more samples about full scale than speech could have.
-        crowded = np.count_nonzero((magnitudes > 0.95 / peak) & (magnitudes < 1.05 / peak)) / len(magnitudes)
+        crowded = float(np.mean((magnitudes > 0.95 / peak) & (magnitudes < 1.05 / peak)))
         share = max(share, crowded if crowded > _CROWDED_AT_FULL_SCALE else 0.0)
     if share < CLIPPED_SHARE:
         return 0.0

@@ -39,12 +39,13 @@ def ratio_masked(samples: Samples, wanted: Samples, floor: float = 0.0) -> Sampl
     total = np.maximum(kept_power + np.abs(spectra - kept) ** 2, np.finfo(np.float32).tiny)
     spectra *= np.maximum(np.sqrt(kept_power / total), floor)
     frames = np.fft.irfft(spectra, norm="ortho") * _WINDOW
-    return (frames[1:, :_HOP] + frames[:-1, _HOP:]).ravel()[: len(samples)]
+    return (frames[1:, :_HOP] + frames[:-1, _HOP:]).ravel()[: len(samples)].astype(np.float32, copy=False)
 
 
 def _stft(samples: Samples) -> NDArray[np.complex64]:
     padded = np.pad(samples, (_HOP, _HOP + -len(samples) % _HOP))
-    return np.fft.rfft(sliding_window_view(padded, 2 * _HOP)[::_HOP] * _WINDOW, norm="ortho")
+    frames = sliding_window_view(padded, 2 * _HOP)[::_HOP] * _WINDOW
+    return np.fft.rfft(frames, norm="ortho").astype(np.complex64, copy=False)
 
 
 CONTROLS: dict[str, Callable[[Item], Samples]] = {

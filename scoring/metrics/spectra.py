@@ -59,7 +59,7 @@ def _transforms(samples: Samples, windows: NDArray[np.intp]) -> Iterator[tuple[s
         chosen = frames[starts[block]]
         chosen *= _HANN
         # Without `norm`, numpy widens the transform to float64 and takes five times as long.
-        yield block, np.fft.rfft(chosen, norm="forward")[..., BAND]
+        yield block, np.fft.rfft(chosen, norm="forward")[..., BAND].astype(np.complex64, copy=False)
 
 
 def likeness(first: Cells, second: Cells) -> NDArray[np.float32]:
