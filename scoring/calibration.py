@@ -57,7 +57,10 @@ def apply_calibration(samples: Samples, length: int, delay_samples: int, gain_db
     peak = float(max(aligned.max(initial=0), -aligned.min(initial=0)))
     # One wild item must not overflow. At 120 dB above full scale, every threshold has long been passed.
     scale = min(amplitude(-gain_db), _LOUDEST_PEAK / peak) if peak else 1.0
-    return aligned if scale == 1 else np.multiply(aligned, np.float32(scale), out=reused_array(length))
+    if scale == 1:
+        return aligned
+    is_copy = not np.may_share_memory(aligned, samples)
+    return np.multiply(aligned, np.float32(scale), out=aligned if is_copy else reused_array(length))
 
 
 def check_calibration(delay_samples: int | None, gain_db: float | None) -> None:

@@ -10,11 +10,14 @@ from rightvoice.audio import FRAME, FRAME_S, SAMPLE_RATE, Samples
 from rightvoice.dataset.items import Item
 from rightvoice.recogniser.base import Word
 from rightvoice.scoring.calibration import apply_calibration
+from rightvoice.scoring.labels.windows import windows_from_labels
+from rightvoice.scoring.metrics.activity import activity_scores, audible_from
 from rightvoice.scoring.metrics.leaks import leak_reference_db
 from rightvoice.scoring.metrics.si_sdr import si_sdr, si_sdr_of_pairs
 from rightvoice.scoring.metrics.suppression import (
     WINDOW_FRAMES,
     Mask,
+    Powers,
     is_silent,
     only_others_speak,
     power_without_offset,
@@ -55,10 +58,10 @@ def score_item(
     item = stems.item
     # A delayed system has not yet put out the item's last samples, and would be marked down for them alone.
     emitted = slice(max(0, -delay_samples), max(0, len(output) - max(0, delay_samples)))
-    windows = measure_windows(stems, output, emitted)
+    windows = (windows_from_labels if stems.from_labels else measure_windows)(stems, output, emitted)
     if item.kind == "swap":
         return _swap_score(item, windows)
-    tallies = _si_sdr_tallies(stems, output, emitted) | _suppression_tallies(stems, output, emitted, windows)
+    tallies = _si_sdr_tallies(stems, output, emitted) | _power_tallies(stems, output, emitted, windows)
     tallies |= windows.tallies()
     attribution = None
     if words:
@@ -86,7 +89,7 @@ def _as_floats(tallies: Tallies) -> Tallies:
 
 
 def _si_sdr_tallies(stems: Stems, output: Samples, emitted: slice) -> Tallies:
-    if stems.item.target_absent:
+    if stems.item.target_absent or stems.from_labels:
         return {}
     signals = (output, stems.mixture, stems.audio("target"), stems.audio("target_early"))
     after, before, early = si_sdr_of_pairs([samples[emitted] for samples in signals], [(0, 2), (1, 2), (0, 3)])
@@ -105,7 +108,7 @@ def _si_sdr_during(estimate: Samples, stems: Stems, frames: Mask, emitted: slice
     """Over the chosen frames joined end to end, if they make 200 ms."""
     chosen = np.flatnonzero(frames)
     chosen = chosen[(chosen * FRAME >= emitted.start) & ((chosen + 1) * FRAME <= emitted.stop)]
-    if len(chosen) < WINDOW_FRAMES:
+    if len(chosen) < WINDOW_FRAMES or stems.from_labels:
         return None
 
     def joined(samples: Samples) -> Samples:
@@ -114,7 +117,8 @@ def _si_sdr_during(estimate: Samples, stems: Stems, frames: Mask, emitted: slice
     return si_sdr(joined(estimate), joined(stems.audio("target")))
 
 
-def _suppression_tallies(stems: Stems, output: Samples, emitted: slice, windows: ItemWindows) -> Tallies:
+def _power_tallies(stems: Stems, output: Samples, emitted: slice, windows: ItemWindows) -> Tallies:
+    """Silence, suppression and activity."""
     frames = slice(-(-emitted.start // FRAME), emitted.stop // FRAME)
     power, mixture = (power_without_offset(samples)[frames] for samples in (output, stems.mixture))
     if not len(power):
@@ -122,13 +126,27 @@ def _suppression_tallies(stems: Stems, output: Samples, emitted: slice, windows:
     silent = is_silent(power, mixture, (stems.target_active | stems.others_active)[frames])
     if stems.item.target_absent:
         return _means(absent_silent_rate=silent, absent_suppression_db=suppression_db(power, mixture))
-    tallies = _means(muted_rate=silent)
-    alone = only_others_speak(stems.power("target")[frames], mixture, stems.others_active[frames])
+    reference_db = leak_reference_db(windows.target.passed)
+    tallies = _means(muted_rate=silent) | _activity_tallies(stems, power, frames, reference_db)
+    if stems.item.labels:  # a real channel is never 60 dB down
+        alone = stems.alone("partner")[frames]
+    else:
+        alone = only_others_speak(stems.power("target")[frames], mixture, stems.others_active[frames])
     # With no target's level to hold it against, suppression would be a measure of volume.
     if alone.sum() >= WINDOW_FRAMES and len(windows.target.passed):
-        reference_db = leak_reference_db(windows.target.passed)
         tallies |= _means(partner_suppression_db=suppression_db(power[alone], mixture[alone], reference_db))
     return tallies
+
+
+def _activity_tallies(stems: Stems, power: Powers, frames: slice, reference_db: float) -> Tallies:
+    """The threshold follows the target's level in the output, so that volume buys nothing."""
+    if not stems.target_active.any():
+        return {}
+    spoken = stems.power("mixture" if stems.from_labels else "target")
+    audible = audible_from(spoken[stems.target_active])
+    speaking = stems.labelled("target") if stems.item.labels else spoken > audible
+    scores = activity_scores(power > audible * 10 ** (reference_db / 10), speaking[frames])
+    return _means(activity_precision=scores[0], activity_recall=scores[1], activity_f1=scores[2]) if scores else {}
 
 
 def _swap_score(item: Item, windows: ItemWindows) -> ItemScore:

@@ -53,7 +53,7 @@ def publish(build: Build, root: Path, draft: Draft) -> Scores:
     warnings = (*_why_missing(missing, draft), *run.warnings, *describe_files(list(items.values())))
     if not draft.control:
         warnings += (*describe_copies(list(items.values())), *describe_bandwidth(list(items.values())))
-    if build.info is None:
+    if not (build.info or build.imported):
         warnings += foreign_warnings(build, words=run.signature.recogniser is not None)
     return folders.save_scores(root, Scores(replace(run, missing=tuple(missing), warnings=warnings), items))
 

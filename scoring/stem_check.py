@@ -38,7 +38,7 @@ def check_stems(items: Sequence[Item], root: Path, workers: Workers) -> dict[str
 
 def stems_digest(build: Build, root: Path) -> str | None:
     """Of a set made elsewhere, whose id does not cover every stem. The id stays, because stored scores carry it."""
-    if build.info:
+    if build.info or build.imported:
         return None
     memo, digests = DigestMemo(root / _MEMO), {}
     for item in build:

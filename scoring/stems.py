@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,21 +10,30 @@ from numpy.typing import NDArray
 from rightvoice.audio import FRAME, FRAME_S, Samples, active_frames, fit_length
 from rightvoice.dataset.items import Item
 from rightvoice.errors import RightVoiceError
+from rightvoice.scoring.metrics.activity import frames_of
 from rightvoice.scoring.metrics.buffers import reused_array, reused_copy
 from rightvoice.scoring.metrics.spectra import WINDOW
 from rightvoice.scoring.metrics.suppression import Mask, Powers
 
 FRAMES_PER_WINDOW = WINDOW // FRAME
 LONG_SILENCE_S = 2.0
+# As in scoring diarization: people do not place a label's edges better than this, and a room rings on after them.
+LABEL_COLLAR_S = 0.25
 _FEWEST_SPEECH_FRAMES = 5
+
+Side = Literal["target", "partner"]
 
 
 class Stems:
-    """Powers and activity are per 10 ms frame. A stem that the item does not have is silent."""
+    """Powers and activity are per 10 ms frame. A stem that the item does not have is silent.
+
+    In a real recording, a side is active only inside its labels. `from_labels` says that those are all there is.
+    """
 
     def __init__(self, item: Item) -> None:
         self.item = item
-        self.mixture = reused_copy(item.audio("mixture"))
+        self.from_labels = not item.has("target")
+        self.mixture = reused_copy(self._read("mixture"))
         self.frames = len(self.mixture) // FRAME
         self._audio = {"mixture": self.mixture}
         self._power: dict[str, Powers] = {}
@@ -31,7 +41,7 @@ class Stems:
     def audio(self, stem: str) -> Samples:
         if stem not in self._audio:
             silent = not self.item.has(stem) or (self.item.target_absent and stem.startswith("target"))
-            samples = np.zeros_like(self.mixture) if silent else self.item.audio(stem)
+            samples = np.zeros(len(self.mixture), np.float32) if silent else self._read(stem)
             if stem in self.item.hashes and len(samples) != len(self.mixture):
                 raise RightVoiceError(
                     self.item.path(stem), "it is not as long as the mixture", "Check the build with `rightvoice verify`"
@@ -47,11 +57,11 @@ class Stems:
 
     @cached_property
     def target_active(self) -> Mask:
-        return active_frames(self.power("target"))
+        return self._active("target")
 
     @cached_property
     def partner_active(self) -> Mask:
-        return active_frames(self.power("partner"))
+        return self._active("partner")
 
     @cached_property
     def others_active(self) -> Mask:
@@ -59,6 +69,18 @@ class Stems:
         if not self.item.has("bystander"):
             return self.partner_active
         return self.partner_active | active_frames(self.power("bystander"))
+
+    def labelled(self, side: Side, collar_s: float = 0.0) -> Mask:
+        return labelled_frames(self.item, side, self.frames, collar_s)
+
+    def alone(self, side: Side) -> Mask:
+        """When a side of a real recording is active, clear of every label of the other's."""
+        active = self.target_active if side == "target" else self.others_active
+        return active & ~self.labelled("partner" if side == "target" else "target", LABEL_COLLAR_S)
+
+    def mixture_during(self, side: Side) -> Samples:
+        """Silent outside the side's labels: the nearest thing to its stem in a recording that has none."""
+        return self.mixture * np.pad(np.repeat(self.labelled(side), FRAME), (0, len(self.mixture) % FRAME))
 
     def other_voices(self) -> Samples:
         partner = self.audio("partner")
@@ -71,6 +93,18 @@ class Stems:
         if self.item.has("background"):
             return self.audio("background")
         return None if self.item.hashes else self.mixture - self.audio("target") - self.other_voices()
+
+    def _read(self, stem: str) -> Samples:
+        return self.item.audio(stem)
+
+    def _active(self, side: Side) -> Mask:
+        """Without the labels, crosstalk in a real channel would pass for its own speaker."""
+        power = self.power("mixture" if self.from_labels else side)
+        return active_frames(power * self.labelled(side) if self.item.labels else power)
+
+
+def labelled_frames(item: Item, side: Side, frames: int, collar_s: float = 0.0) -> Mask:
+    return frames_of(((label.start_s, label.end_s) for label in item.labels if label.role == side), frames, collar_s)
 
 
 def speech_windows(active: Mask) -> Mask:

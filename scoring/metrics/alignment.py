@@ -1,12 +1,14 @@
 """Matching heard words to spoken ones: one to one, in order, and with midpoints less than 0.5 s apart.
 
-Both sequences must be sorted by midpoint. Only pairs that close are visited, so the time is linear in the words.
+A word that people labelled has no known midpoint: it may lie anywhere in its label, be that the word's own or a whole
+segment's. Both sequences must be in the order said. Only pairs that close are visited, so the time is linear in the words.
 """
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from rightvoice.dataset.manifest import Role
 from rightvoice.recogniser.base import Word
 
 TOLERANCE_S = 0.5
@@ -15,10 +17,32 @@ _REACH_S = TOLERANCE_S - 1e-9
 _NEARNESS = 1e-6  # breaks ties in favour of the nearer word, and can never outweigh a pair
 
 
+class SpokenWord(Word, frozen=True):
+    """A word of the mixture. `first` marks the target's first word after a silence. `label_s` is its label's span."""
+
+    role: Role
+    reader: str
+    first: bool = False
+    backchannel: bool = False
+    suspect: bool = False
+    label_s: tuple[float, float] | None = None
+
+
+class WordErrors(NamedTuple):
+    insertions: int
+    deletions: int
+    substitutions: int
+
+
 class _Chain(NamedTuple):
     worth: float
     pair: tuple[int, int]
     earlier: "_Chain | None"
+
+
+def midpoint_bounds(word: Word) -> tuple[float, float]:
+    """The earliest and the latest that a word's midpoint can be."""
+    return word.label_s if isinstance(word, SpokenWord) and word.label_s else (word.middle_s, word.middle_s)
 
 
 def match(spoken: Sequence[Word], heard: Sequence[Word]) -> list[tuple[int, int]]:
@@ -36,8 +60,13 @@ def word_errors(spoken: Sequence[Word], heard: Sequence[Word]) -> int:
     >>> word_errors([Word("a", 0, 1), Word("b", 1, 2)], [Word("x", 0, 1), Word("b", 5, 6)])
     3
     """
+    return sum(errors_by_kind(spoken, heard))
+
+
+def errors_by_kind(spoken: Sequence[Word], heard: Sequence[Word]) -> WordErrors:
     pairs = _best_pairs(spoken, heard, substitute=True)
-    return len(spoken) + len(heard) - sum(2 if spoken[i].text == heard[j].text else 1 for i, j in pairs)
+    substitutions = sum(spoken[i].text != heard[j].text for i, j in pairs)
+    return WordErrors(len(heard) - len(pairs), len(spoken) - len(pairs), substitutions)
 
 
 def _best_pairs(spoken: Sequence[Word], heard: Sequence[Word], *, substitute: bool) -> list[tuple[int, int]]:
@@ -45,8 +74,8 @@ def _best_pairs(spoken: Sequence[Word], heard: Sequence[Word], *, substitute: bo
     times = [word.middle_s for word in heard]
     best = [_Chain(0.0, (-1, -1), None)]
     for i, word in enumerate(spoken):
-        middle_s = word.middle_s
-        first, stop = bisect_left(times, middle_s - _REACH_S), bisect_right(times, middle_s + _REACH_S)
+        middle_s, (earliest_s, latest_s) = word.middle_s, midpoint_bounds(word)
+        first, stop = bisect_left(times, earliest_s - _REACH_S), bisect_right(times, latest_s + _REACH_S)
         best.extend(best[-1:] * (stop + 1 - len(best)))
         before = best[first]
         for j in range(first, stop):
@@ -56,6 +85,8 @@ def _best_pairs(spoken: Sequence[Word], heard: Sequence[Word], *, substitute: bo
             if saved and worth > winner.worth:
                 winner = _Chain(worth, (i, j), before)
             before, best[j + 1] = best[j + 1], winner
+        for j in range(stop + 1, len(best)):  # an earlier word's label reached further
+            best[j] = best[stop] if best[stop].worth > best[j].worth else best[j]
     pairs = []
     chain = best[-1]
     while chain.earlier is not None:

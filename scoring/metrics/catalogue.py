@@ -7,7 +7,7 @@ the second. A metric that an item does not define has no tally there.
 from dataclasses import dataclass, replace
 from typing import Literal
 
-ColumnGroup = Literal["headline", "detail", "quality"]
+ColumnGroup = Literal["headline", "detail", "quality", "errors"]
 SI_SDR_LIMITS_DB = (-30, 50)
 LEVEL_LIMITS_DB = (-60, 60)
 
@@ -116,6 +116,15 @@ METRICS = {
             "Target/WER %",
             "Word errors over the target's words. Both leaked and lost words count, and silence has 100%.",
         ),
+        Metric("target_insertion_rate", "Insertions", "ratio", "lower", True).in_column(
+            19, "Inserted/words %", "The part of target WER that is extra words: leaked or invented.", "errors"
+        ),
+        Metric("target_deletion_rate", "Deletions", "share", "lower", True).in_column(
+            20, "Deleted/words %", "The part of target WER that is words with nothing heard in their place.", "errors"
+        ),
+        Metric("target_substitution_rate", "Substitutions", "share", "lower", True).in_column(
+            21, "Substit./words %", "The part of target WER that is words heard as other words.", "errors"
+        ),
         Metric("first_word_recall", "First-word recall", "share", "higher", True),
         Metric("backchannel_recall", "Back-channel recall", "share", "higher", True),
         Metric("leak_events_per_min", "Leak events a minute", "windows_per_min", "lower", margin=3.0).in_column(
@@ -129,6 +138,15 @@ METRICS = {
             10, "Target/lost %", "The share of the target's speech that is turned down by more than 20 dB.", "detail"
         ),
         Metric("target_measurable_share", "Target's speech measurable", "share", None),
+        Metric("activity_precision", "Activity precision", "share", "higher").in_column(
+            22, "Activity/prec. %", "Of the time that the output sounds, the share when the target speaks.", "errors"
+        ),
+        Metric("activity_recall", "Activity recall", "share", "higher").in_column(
+            23, "Activity/recall %", "Of the time that the target speaks, the share when the output sounds.", "errors"
+        ),
+        Metric("activity_f1", "Activity F1", "share", "higher").in_column(
+            24, "Activity/F1 %", "The harmonic mean of activity precision and recall, averaged over items.", "errors"
+        ),
         Metric("swap_pass_rate", "Swap triples passed", "share", "higher", margin=0.02, of_triples=True).in_column(
             13,
             "Swaps/pass %",
@@ -162,7 +180,7 @@ COLUMNS = dict(
 )
 HEADLINE = {key: column for key, column in COLUMNS.items() if column.group == "headline"}
 # Systems are ordered by the first of these that they have.
-RANKED_BY = ("target_wer", "si_sdr_improvement")
+RANKED_BY = ("target_wer", "si_sdr_improvement", "selectivity_db")
 # The share of items that collapse, less those that recover, is of two systems: it has a margin, but is no metric.
 COLLAPSE_KEY = "collapse_rate"
 DEFAULT_MARGINS = {key: one.margin for key, one in METRICS.items() if one.margin is not None} | {COLLAPSE_KEY: 0.01}

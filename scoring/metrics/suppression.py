@@ -17,11 +17,15 @@ CAP_DB = 60.0
 SILENT_BELOW_DB = 40.0
 WINDOW_FRAMES = 20
 _STEADY_WITHIN_DB = 3.0
+_FRAMES_AT_ONCE = 30_000  # 5 min: a recording can last for hours
 
 
 def power_without_offset(samples: Samples) -> Powers:
     """Each frame's mean square about its own mean."""
     frames = samples[: len(samples) // FRAME * FRAME].reshape(-1, FRAME)
+    if len(frames) > _FRAMES_AT_ONCE:
+        starts = range(0, len(frames), _FRAMES_AT_ONCE)
+        return np.concatenate([power_without_offset(frames[at : at + _FRAMES_AT_ONCE].ravel()) for at in starts])
     frames = np.subtract(
         frames, np.einsum("ij->i", frames)[:, None] / np.float32(FRAME), out=reused_array(*frames.shape)
     )

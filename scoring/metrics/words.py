@@ -9,29 +9,22 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from rightvoice.dataset.manifest import Role
 from rightvoice.recogniser.base import Word
-from rightvoice.scoring.metrics.alignment import TOLERANCE_S, match, word_errors
+from rightvoice.scoring.metrics.alignment import TOLERANCE_S, SpokenWord, errors_by_kind, match, midpoint_bounds
 from rightvoice.scoring.store.records import Mark, MarkedWord, Tallies
 
 Span = tuple[float, float]
+AnyWord = TypeVar("AnyWord", bound=Word)
 
 _ROLES: tuple[Role, ...] = ("target", "partner", "bystander")
 _CHANCE_SHIFTS = (0.25, 0.5, 0.75)
 _SUSPECT_MARGIN_S = 0.25
-
-
-class SpokenWord(Word, frozen=True):
-    """A word of the mixture. `first` marks the target's first word after a silence."""
-
-    role: Role
-    reader: str
-    first: bool = False
-    backchannel: bool = False
-    suspect: bool = False
 
 
 @dataclass(frozen=True)
@@ -118,7 +111,11 @@ def word_tallies(reference: ReferenceTranscript, attribution: Attribution) -> Ta
         tallies["wrong_voice_chance_rate"] = (_chance_matches(attribution, reference.duration_s), spoken)
     if target := _in_order([word for word in reference.words if word.role == "target" and not word.suspect]):
         heard = [_plain(word) for index, word in enumerate(attribution.heard) if index not in attribution.doubtful]
-        tallies["target_wer"] = (word_errors(target, heard), len(target))
+        errors = errors_by_kind(target, heard)
+        tallies["target_wer"] = (sum(errors), len(target))
+        tallies["target_insertion_rate"] = (errors.insertions, len(target))
+        tallies["target_deletion_rate"] = (errors.deletions, len(target))
+        tallies["target_substitution_rate"] = (errors.substitutions, len(target))
     return tallies
 
 
@@ -131,7 +128,7 @@ def _rates_of(word: SpokenWord) -> list[str]:
 def _owners(spoken: Sequence[SpokenWord], heard: Sequence[Word]) -> dict[int, SpokenWord]:
     """The spoken word behind each heard word that has one."""
     by_voice = defaultdict(list)
-    for word in sorted(spoken, key=lambda word: word.middle_s):
+    for word in _in_order(spoken):
         by_voice[_ROLES.index(word.role), word.reader].append(word)
     owners: dict[int, SpokenWord] = {}
     for _, words in sorted(by_voice.items()):
@@ -141,14 +138,16 @@ def _owners(spoken: Sequence[SpokenWord], heard: Sequence[Word]) -> dict[int, Sp
 
 
 def _said_by_both(spoken: Sequence[SpokenWord]) -> set[SpokenWord]:
-    times: dict[tuple[str, bool], list[float]] = defaultdict(list)
-    for word in sorted(spoken, key=lambda word: word.middle_s):
-        times[word.text, word.role == "target"].append(word.middle_s)
+    bounds: dict[tuple[str, bool], list[Span]] = defaultdict(list)
+    for word in _in_order(spoken):
+        bounds[word.text, word.role == "target"].append(midpoint_bounds(word))
+    reached = {key: list(accumulate((latest_s for _, latest_s in own), max)) for key, own in bounds.items()}
 
     def has_twin(word: SpokenWord) -> bool:
-        theirs = times.get((word.text, word.role != "target"), [])
-        nearest = bisect_left(theirs, word.middle_s - 2 * TOLERANCE_S)
-        return nearest < len(theirs) and theirs[nearest] <= word.middle_s + 2 * TOLERANCE_S
+        key, (earliest_s, latest_s) = (word.text, word.role != "target"), midpoint_bounds(word)
+        theirs = bounds.get(key, [])
+        nearest = bisect_left(reached.get(key, []), earliest_s - 2 * TOLERANCE_S)
+        return nearest < len(theirs) and theirs[nearest][0] <= latest_s + 2 * TOLERANCE_S
 
     return set(filter(has_twin, spoken))
 
@@ -169,8 +168,9 @@ def _during(time_s: float, spans: Sequence[Span]) -> bool:
     return any(start_s - _SUSPECT_MARGIN_S <= time_s <= end_s + _SUSPECT_MARGIN_S for start_s, end_s in spans)
 
 
-def _in_order(words: Sequence[Word]) -> list[Word]:
-    return sorted(words, key=lambda word: word.middle_s)
+def _in_order(words: Sequence[AnyWord]) -> list[AnyWord]:
+    """The words of one label stay together."""
+    return sorted(words, key=midpoint_bounds)
 
 
 def _marked(word: Word, mark: Mark) -> MarkedWord:

@@ -27,7 +27,8 @@ def bandwidth_hz(stems: Stems, output: Samples) -> int | None:
         return None
     starts = np.flatnonzero(stems.target_active[:-1]) * FRAME
     frames = starts[:: len(starts) // _MOST_FRAMES + 1, None] + np.arange(_FFT_LENGTH)
-    heard, spoken = (_power_above(samples[frames]) for samples in (output, stems.audio("target")))
+    target = stems.mixture if stems.from_labels else stems.audio("target")
+    heard, spoken = (_power_above(samples[frames]) for samples in (output, target))
     if not heard[0] or spoken[np.searchsorted(_HZ, _WIDE_FROM_HZ)] <= _LEAST_WIDE_SHARE * spoken[0]:
         return None
     lacking = _HZ[heard / heard[0] < _MISSING * spoken / spoken[0]]
