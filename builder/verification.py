@@ -1,8 +1,11 @@
 """Checks a build's audio against the sample hashes in its manifest."""
 
+from functools import partial
+from pathlib import Path
+
 from rightvoice.audio import pcm_hash, read_pcm
 from rightvoice.dataset.build_folder import manifest_fault, read_dry_index
-from rightvoice.dataset.items import Build, Item
+from rightvoice.dataset.items import Build
 from rightvoice.dataset.manifest import MANIFEST
 from rightvoice.errors import RightVoiceError
 from rightvoice.util.jobs import Workers
@@ -10,27 +13,33 @@ from rightvoice.util.jobs import Workers
 
 def verify(build: Build, workers: Workers) -> list[str]:
     """A line for each fault, with paths relative to the build."""
-    if build.info is None:
+    if not (build.info or build.imported):
         raise RightVoiceError(
-            build.root, "it was made elsewhere and has no sample hashes", "Only our own builds verify"
+            build.root, "it was made elsewhere and has no sample hashes", "Only built and imported sets verify"
         )
     faults = [f"{MANIFEST}: {fault}"] if (fault := manifest_fault(build)) else []
-    reels = {entry.file for entry in read_dry_index(build.root).values()}
+    reels = {entry.file for entry in read_dry_index(build.root).values()} if build.info else ()
     faults += [f"{file}: missing" for file in reels if not (build.root / file).is_file()]
-    for _, own in workers.map(_item_faults, build.items, "Verifying", cost=lambda item: item.duration_s):
+    # The items of an imported set share files, which are checked once.
+    files = {item.path(stem): expected for item in build for stem, expected in item.hashes.items()}
+    tasks = [(item, {path: files.pop(path) for path in map(item.path, item.hashes) if path in files}) for item in build]
+    check = partial(_file_faults, build.root)
+    for _, own in workers.map(
+        check, [(item.duration_s, own) for item, own in tasks], "Verifying", lambda task: task[0]
+    ):
         faults += own
     return sorted(faults)
 
 
-def _item_faults(item: Item) -> list[str]:
+def _file_faults(root: Path, task: tuple[float, dict[Path, str]]) -> list[str]:
     faults = []
-    for stem, expected in item.hashes.items():
-        path = item.path(stem)
+    for path, expected in task[1].items():
+        name = path.relative_to(root).as_posix()
         try:
             pcm = read_pcm(path)
         except RightVoiceError:
-            faults.append(f"items/{item.id}/{path.name}: {'unreadable' if path.exists() else 'missing'}")
+            faults.append(f"{name}: {'unreadable' if path.exists() else 'missing'}")
             continue
         if pcm is None or pcm_hash(pcm) != expected:
-            faults.append(f"items/{item.id}/{path.name}: its samples differ from the manifest's")
+            faults.append(f"{name}: its samples differ from the manifest's")
     return faults

@@ -26,7 +26,7 @@ def load(root: Path, files: Sequence[str]) -> Timelines | None:
         return None
     turns: dict[str, dict[str, list[Segment]]] = defaultdict(lambda: defaultdict(list))
     for file in files:
-        for recording, turn in _turns(root / file):
+        for _, recording, turn in read_turns(root / file):
             turns[recording][file].append(turn)
     meetings = [meeting for recording in turns for meeting in _meetings(recording, turns[recording])]
     if len(meetings) > len(turns):
@@ -46,13 +46,14 @@ def _meetings(recording: str, by_file: dict[str, list[Segment]]) -> list[Meeting
     return [make_meeting(recording, (segment for segments in distinct for segment in segments))]
 
 
-def _turns(path: Path) -> Iterator[tuple[str, Segment]]:
+def read_turns(path: Path) -> Iterator[tuple[str, str, Segment]]:
+    """Each turn, after its file and line and its recording."""
     for number, line in enumerate(read_lines(path), 1):
         fields = line.partition(";;")[0].split()
         if not fields or fields[0].startswith((";", "#")) or OTHER_TYPES.fullmatch(fields[0].upper()):
             continue
         try:
-            yield _turn(fields)
+            yield f"{path}, line {number}", *_turn(fields)
         except ValueError as error:
             raise RightVoiceError(f"{path}, line {number}", str(error), FORM) from None
 

@@ -15,6 +15,7 @@ COMMANDS = (
     "demo",
     "fetch",
     "build",
+    "import",
     "verify",
     "export",
     "run",

@@ -3,41 +3,55 @@
 import os
 from dataclasses import fields
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
 from rightvoice.dataset.items import Build, Item
 from rightvoice.dataset.manifest import BUILD_INFO, DRY_INDEX, FORMAT_VERSION, MANIFEST, BuildInfo, DryUtterance, Row
+from rightvoice.dataset.trials import AUDIO_FOLDER, IMPORT_FORMAT_VERSION, IMPORT_INFO, WORK_FOLDER, ImportInfo, Trial
 from rightvoice.errors import RightVoiceError
 from rightvoice.util.files import read_json
 
 REBUILD = "Run the same `rightvoice build` command again"
+REIMPORT = "Run the same `rightvoice import` command again"
+
+Stored = TypeVar("Stored", Row, Trial)
 
 
 def open_build(path: str | os.PathLike[str]) -> Build:
-    """Open a build, or a set made elsewhere that has `manifest.jsonl` and `items/<id>/`."""
+    """Open a build, an imported set, or a set made elsewhere that has `manifest.jsonl` and `items/<id>/`."""
     build = open_unchecked(path)
     if fault := manifest_fault(build):
-        raise RightVoiceError(build.root / MANIFEST, fault, f"{REBUILD}: it keeps the audio")
+        raise RightVoiceError(
+            build.root / MANIFEST, fault, f"{REIMPORT if build.imported else REBUILD}: it keeps the audio"
+        )
     return build
 
 
 def manifest_fault(build: Build) -> str | None:
     """Why the manifest is not the whole of what was rendered, if it is not."""
-    if build.info is None:
+    info = build.info or build.imported
+    if info is None:
         return None
-    counts, distinct = build.info.counts, len({item.id for item in build})
-    expected = counts.quick if build.info.rendered == "quick" else counts.clips + counts.long
+    counts, distinct = info.counts, len({item.id for item in build})
+    expected = counts.quick if build.info and build.info.rendered == "quick" else counts.clips + counts.long
     expected += 3 * counts.swap_triples
     if distinct == len(build) == expected:
         return None
     rows = "" if distinct == len(build) else f" in {len(build)} rows"
-    return f"it lists {distinct} items{rows}, and {BUILD_INFO} expects {expected}"
+    return f"it lists {distinct} items{rows}, and {BUILD_INFO if build.info else IMPORT_INFO} expects {expected}"
 
 
 def open_unchecked(path: str | os.PathLike[str]) -> Build:
     """As `open_build`, also where the manifest lacks rows."""
     root = Path(path).expanduser().absolute()
+    if (root / IMPORT_INFO).exists():
+        imported = read_import_info(root)
+        items = tuple(_item(trial, root / AUDIO_FOLDER) for trial in _read_manifest(root, Trial, REIMPORT))
+        return Build(root, imported.build_id, items, None, imported)
+    if (root / WORK_FOLDER).exists():
+        raise RightVoiceError(root, "the import is not finished", f"{REIMPORT}: it resumes")
     if not (root / BUILD_INFO).exists():
         if not (root / MANIFEST).is_file():
             raise RightVoiceError(
@@ -51,25 +65,33 @@ def open_unchecked(path: str | os.PathLike[str]) -> Build:
     info = read_build_info(root)
     if info.rendered == "none":
         raise RightVoiceError(root, "the build is not finished", f"{REBUILD}: it resumes")
-    return Build(root, info.build_id, tuple(_item(root, row) for row in read_rows(root)), info)
+    return Build(root, info.build_id, tuple(_item(row, root / "items" / row.id) for row in read_rows(root)), info)
 
 
 def read_build_info(root: Path) -> BuildInfo:
     return read_json(root / BUILD_INFO, BuildInfo, REBUILD, newest_format=FORMAT_VERSION)
 
 
+def read_import_info(root: Path) -> ImportInfo:
+    return read_json(root / IMPORT_INFO, ImportInfo, REIMPORT, newest_format=IMPORT_FORMAT_VERSION)
+
+
 def read_rows(root: Path) -> list[Row]:
+    return _read_manifest(root, Row, REBUILD)
+
+
+def _read_manifest(root: Path, kind: type[Stored], remedy: str) -> list[Stored]:
     path = root / MANIFEST
     if not path.is_file():
-        raise RightVoiceError(path, "the file is missing", REBUILD)
-    decoder = msgspec.json.Decoder(Row)
+        raise RightVoiceError(path, "the file is missing", remedy)
+    decoder = msgspec.json.Decoder(kind)
     rows = []
     for number, line in enumerate(path.read_bytes().splitlines(), 1):
         try:
             if line.strip():
                 rows.append(decoder.decode(line))
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            raise RightVoiceError(f"{path}, line {number}", f"the row is damaged ({error})", REBUILD) from None
+            raise RightVoiceError(f"{path}, line {number}", f"the row is damaged ({error})", remedy) from None
     return rows
 
 
@@ -78,6 +100,8 @@ def read_dry_index(root: Path) -> dict[str, DryUtterance]:
     return read_json(root / DRY_INDEX, dict[str, DryUtterance], REBUILD)
 
 
-def _item(root: Path, row: Row) -> Item:
-    shared = {field.name: getattr(row, field.name) for field in fields(Item) if field.name in Row.__struct_fields__}
-    return Item(**shared, folder=root / "items" / row.id, row=row)
+def _item(stored: Row | Trial, folder: Path) -> Item:
+    shared = {each.name: getattr(stored, each.name) for each in fields(Item) if each.name in stored.__struct_fields__}
+    if isinstance(stored, Trial):
+        return Item(**shared, folder=folder, trial=stored)
+    return Item(**shared, folder=folder, row=stored)

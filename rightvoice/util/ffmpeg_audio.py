@@ -24,15 +24,21 @@ def needs_ffmpeg(path: Path) -> bool:
 
 def decode_channels(path: Path) -> tuple[NDArray[np.float32], int]:
     """The first audio track: frames by channels, and its rate."""
+    blocks, rates = zip(*decode_blocks(path), strict=True)
+    return np.concatenate(blocks, dtype=np.float32), rates[0]
+
+
+def decode_blocks(path: Path) -> Iterator[tuple[NDArray[np.float32], int]]:
+    """As `decode_channels`, a few milliseconds at a time."""
     import av
 
     with _open_track(path) as container:
-        to_floats = av.AudioResampler("flt")
-        frames = [floats for frame in container.decode(audio=0) for floats in to_floats.resample(frame)]
-        if not frames:
+        to_floats, floats = av.AudioResampler("flt"), None
+        for frame in container.decode(audio=0):
+            for floats in to_floats.resample(frame):
+                yield np.asarray(floats.to_ndarray(), np.float32).reshape(floats.samples, -1), floats.sample_rate
+        if floats is None:
             raise ValueError("it holds no samples")
-        blocks = [frame.to_ndarray().reshape(frame.samples, -1) for frame in frames]
-        return np.concatenate(blocks, dtype=np.float32), frames[0].sample_rate
 
 
 def track_duration_s(path: Path) -> float:

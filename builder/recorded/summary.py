@@ -1,0 +1,79 @@
+"""What an imported set says about itself: its id, its counts, and what a reader of its scores should know."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from importlib.metadata import version
+from statistics import median
+
+from rightvoice import __version__
+from rightvoice.builder.recorded.channels import Channels
+from rightvoice.data_sources.recordings.own import DETAILS
+from rightvoice.data_sources.recordings.records import Recordings
+from rightvoice.dataset.manifest import Counts
+from rightvoice.dataset.trials import IMPORT_FORMAT_VERSION, Crosstalk, ImportInfo, Trial
+from rightvoice.errors import counted, name_some
+from rightvoice.util.files import digest
+
+NOTABLE_CROSSTALK_DB = -20.0
+
+
+def import_info(
+    found: Recordings,
+    rows: Sequence[Trial],
+    channels: Mapping[str, Channels],
+    request: str,
+    language: str,
+    left_out: int,
+) -> ImportInfo:
+    plain, used = [row for row in rows if not row.swap], {row.recording for row in rows}
+    stems = "target" in rows[0].hashes
+    leaks_db = [level for name in used for level in channels[name].crosstalk_db.values()] if stems else []
+    return ImportInfo(
+        format_version=IMPORT_FORMAT_VERSION,
+        build_id=f"imported-{digest(rows, language, length=10)}",
+        request=request,
+        source=found.title,
+        language=language,
+        labels=min((each.detail for each in found.recordings if each.id in used), key=DETAILS.index),
+        stems=stems,
+        global_speakers=found.global_speakers,
+        recordings=len(used),
+        speakers=len({reader for row in rows for reader in (row.target_reader, *row.partner_readers)}),
+        counts=Counts(
+            clips=sum(row.kind == "clip" for row in rows),
+            long=sum(row.kind == "long" for row in rows),
+            absent=sum(row.target_absent for row in plain),
+            quick=sum(row.quick for row in rows),
+            swap_triples=(len(rows) - len(plain)) // 3,
+        ),
+        left_out=left_out,
+        crosstalk=Crosstalk(len(leaks_db), round(median(leaks_db), 1), max(leaks_db)) if leaks_db else None,
+        notes=tuple(_notes(found, plain, {name: channels[name] for name in sorted(used)}, stems)),
+        versions={"rightvoice": __version__} | {name: version(name) for name in ("av", "soundfile", "soxr")},
+    )
+
+
+def _notes(found: Recordings, rows: Sequence[Trial], channels: Mapping[str, Channels], stems: bool) -> Iterator[str]:
+    present = [row for row in rows if not row.target_absent]
+    if same := sum(row.sample_source == "same recording" for row in present):
+        yield (
+            f"In {same} of {counted(len(present), 'trial')} with a target, the sample is cut from the same recording. "
+            "It then shares the target's microphone and room, which makes the task easier."
+        )
+    if len(present) == len(rows) and not found.published:
+        flag = (
+            "" if found.global_speakers else " If a name means one person in every recording, pass --global-speakers."
+        )
+        yield f"There are no absent trials or swap triples, since nobody is known not to be in a recording.{flag}"
+    leaky = [
+        name for name, own in channels.items() if max(own.crosstalk_db.values(), default=-200) > NOTABLE_CROSSTALK_DB
+    ]
+    if stems and leaky:
+        yield (
+            f"In {name_some(leaky, 4)}, a channel is less than {-NOTABLE_CROSSTALK_DB:g} dB quieter while only the "
+            "others talk. What it holds then counts as the target, so even a perfect system is marked down there."
+        )
+    if mixed := [name for name, own in channels.items() if own.count > 1 and not own.owners]:
+        yield f"The channels of {name_some(mixed, 4)} are not one for each speaker, and were averaged."
+    untold = [each.id for each in found.recordings if each.id in channels and each.detail == "activity"]
+    if 0 < len(untold) < len(channels):
+        yield f"The labels of {name_some(untold, 4)} have no text, though others have."

@@ -1,0 +1,1 @@
+"""Real recordings with their labels: users' own, and published corpora."""
