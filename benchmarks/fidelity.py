@@ -21,7 +21,7 @@ from rightvoice.dataset.buckets import BUCKETS, label_order
 from rightvoice.dataset.build_folder import open_build
 from rightvoice.dataset.captures import HANDSET_M, NEAR_M, capture_named
 from rightvoice.dataset.items import Item
-from rightvoice.dataset.manifest import Row
+from rightvoice.dataset.manifest import Row, SimulatedRir
 
 TOLERANCE_S = 0.05
 SHORT_TURN_S = 0.8
@@ -101,12 +101,14 @@ def print_seats(rows: Sequence[Row], rooms: Path) -> None:
             if seat := {HANDSET_M: "caller", NEAR_M: "near"}.get(distance_m):
                 rir = impulse_response(voice.response, rooms)
                 used_db = drr_db(as_planned(rir, voice.response))
-                ratios_db[seat, type(voice.response).__name__].append((used_db, used_db - drr_db(rir)))
+                simulated = isinstance(voice.response, SimulatedRir)
+                raised = simulated and used_db > drr_db(rir)
+                ratios_db[seat, "simulated" if simulated else "measured"].append((used_db, raised))
     for (seat, kind), found in sorted(ratios_db.items()):
         used, raised = np.array(found).T
         print(
             f"{len(used)} {seat} seats, {kind}: DRR at least {used.min():.2f} dB, median {np.median(used):.1f}; "
-            f"{np.sum(raised > 0)} raised, by at most {raised.max():.1f} dB"
+            f"{raised.sum():.0f} had their direct sound raised"
         )
 
 
