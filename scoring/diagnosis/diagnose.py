@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from rightvoice.audio import Samples
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError, name_some
+from rightvoice.scoring.controls import is_control
 from rightvoice.scoring.diagnosis import standings, storage
 from rightvoice.scoring.diagnosis.job import CannotRun, DiagnosisJob
 from rightvoice.scoring.diagnosis.options import STAGES, DiagnoseOptions
@@ -47,7 +48,7 @@ def diagnose_system(
     items = scored(scores, balanced(pool, options.items, build.id))
     if not items:
         raise RightVoiceError(name, "none of the items asked for has a target and a score", "Score more of the build")
-    control = FunctionOutputs(controls[name], control=True) if name in controls else None
+    control = FunctionOutputs(controls[name], control=True) if is_control(scores) else None
     job = DiagnosisJob(build, root, scores, items, scored(scores, pool), options, workers, control)
 
     def subset(used: Sequence[Item], asked: int | None) -> Subset:

@@ -1,5 +1,7 @@
 """Keywords of the API that stand for flags."""
 
+from dataclasses import replace
+
 import pytest
 
 import rightvoice
@@ -18,3 +20,12 @@ def test_edition_exclude_margins_and_optional_metrics(corpus, tmp_path):
     assert margins["si_sdr"] == 2 and "selectivity_db" not in margins
     with pytest.raises(rightvoice.RightVoiceError, match="no choice of --with"):
         rightvoice.score(first, "mixture", words=False, with_metrics=["mos"])
+
+
+def test_the_ideal_mask_control_never_replaces_a_users_system_of_that_name(speech_build, tmp_path):
+    few = replace(speech_build, items=speech_build.items[:2])
+    options = {"words": False, "jobs": 1, "scores_dir": tmp_path}
+    mine = rightvoice.score(few, "ideal-mask", lambda mixture, sample: mixture, **options)
+    with pytest.raises(rightvoice.RightVoiceError, match="a system of yours"):
+        rightvoice.score(few, "ideal-mask", **options)
+    assert rightvoice.load_scores(few, "ideal-mask", scores_dir=tmp_path) == mine
