@@ -5,9 +5,10 @@ from msgspec import Struct
 SYSTEM_INFO = "system.json"
 # No system may take one of these names.
 CONTROL_NAMES = ("mixture", "silence", "oracle")
-# A control too, but a name that users' systems could have before it was one. Theirs keep it, so to tell the two apart
+# Controls too, but names that users' systems could have before they were. Theirs keep them, so to tell the two apart
 # use `scoring.controls.is_control`.
 IDEAL_MASK = "ideal-mask"
+HEADSET = "headset"
 
 
 class SystemInfo(Struct, frozen=True, kw_only=True):

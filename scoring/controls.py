@@ -4,12 +4,12 @@ from pathlib import Path
 
 from rightvoice.scoring.store.folders import load_scores, published_run
 from rightvoice.scoring.store.records import Scores
-from rightvoice.system_info import CONTROL_NAMES, IDEAL_MASK
+from rightvoice.system_info import CONTROL_NAMES, HEADSET, IDEAL_MASK
 
 
 def is_control(scores: Scores) -> bool:
-    """`ideal-mask` is not a reserved name, so there it depends on where the outputs came from."""
-    if scores.run.system != IDEAL_MASK:
+    """`ideal-mask` and `headset` are not reserved names, so there it depends on where the outputs came from."""
+    if scores.run.system not in (IDEAL_MASK, HEADSET):
         return scores.run.system in CONTROL_NAMES
     return scores.run.outputs is None and all(
         item.output_digest.startswith("control") for item in scores.items.values()

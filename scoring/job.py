@@ -7,6 +7,8 @@ from pathlib import Path
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.calibration import check_calibration
+from rightvoice.scoring.labels.basis import NO_STEMS_REMEDY, lacks_words, not_measured
+from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.optional.choices import chosen_metrics
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FolderOutputs, FunctionOutputs, Outputs
@@ -69,9 +71,20 @@ def _check_request(name: str, outputs: Outputs, options: ScoreOptions) -> None:
         raise RightVoiceError(f"--system {name}", "a control has no delay or gain", "Leave those flags out")
 
 
+def _as_the_set_allows(build: Build, options: ScoreOptions) -> ScoreOptions:
+    for key, reason in not_measured(build).items():
+        if key in METRICS and (choice := METRICS[key].added_by) in options.with_metrics:
+            raise RightVoiceError(f"--with {choice}", reason, f"Leave it out. {NO_STEMS_REMEDY}")
+    if not lacks_words(build):
+        return options
+    if options.transcripts:
+        raise RightVoiceError("--transcripts", "the set's labels have no text to match", "Import labels with text")
+    return replace(options, words=False)
+
+
 def prepare_scoring(build: Build, name: str, outputs: Outputs, options: ScoreOptions, workers: Workers) -> ScoringJob:
     _check_request(name, outputs, options)
-    options = replace(options, with_metrics=chosen_metrics(options.with_metrics))
+    options = _as_the_set_allows(build, replace(options, with_metrics=chosen_metrics(options.with_metrics)))
     root = folders.scores_root(build, options.scores_dir)
     previous = folders.published_run(root, name)  # refuses a folder that is another's or a later release's
     items = build.select(quick=options.quick)

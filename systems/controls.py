@@ -6,9 +6,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from rightvoice.audio import Samples, fit_length
-from rightvoice.dataset.items import Item
-from rightvoice.system_info import IDEAL_MASK
+from rightvoice.audio import Samples, fit_length, to_samples
+from rightvoice.dataset.items import Build, Item
+from rightvoice.system_info import HEADSET, IDEAL_MASK
 
 _HOP = 256
 # The root of a 32 ms Hann window: applied on the way in and on the way out, its overlapping halves sum to one.
@@ -32,6 +32,21 @@ def ideal_mask(item: Item) -> Samples:
     return ratio_masked(item.audio("mixture"), item.audio("target"))
 
 
+def headset(item: Item) -> Samples:
+    """A real recording's ceiling: the target's close microphone, as loud as the mixture while they talk alone."""
+    mixed = item.audio("mixture")
+    if item.target_absent:
+        return np.zeros_like(mixed)
+    close = fit_length(item.audio(HEADSET), len(mixed))
+    talks = {role: np.zeros(len(mixed), dtype=bool) for role in ("target", "partner")}
+    for label in item.labels:
+        talks[label.role][to_samples(label.start_s) : to_samples(label.end_s)] = True
+    alone = talks["target"] & ~talks["partner"]
+    chosen = alone if alone.any() else talks["target"]
+    wanted, own = (float(np.linalg.norm(samples[chosen])) for samples in (mixed, close))
+    return close * np.float32(wanted / own if own else 1)
+
+
 def ratio_masked(samples: Samples, wanted: Samples, floor: float = 0.0) -> Samples:
     """`samples` under the ideal ratio mask, `sqrt(|wanted|² / (|wanted|² + |the rest|²))`, held at `floor` or above."""
     spectra, kept = _stft(samples), _stft(fit_length(wanted, len(samples)))
@@ -53,4 +68,14 @@ CONTROLS: dict[str, Callable[[Item], Samples]] = {
     "silence": silence,
     "oracle": oracle,
     IDEAL_MASK: ideal_mask,
+    HEADSET: headset,
 }
+
+
+def why_no_control(build: Build, name: str) -> str | None:
+    """Why the set cannot have this control, if it cannot."""
+    if name == HEADSET and not all(item.trial and (item.target_absent or item.has(HEADSET)) for item in build):
+        return "it needs each target's close microphone, which this set does not have"
+    if name in ("oracle", IDEAL_MASK) and build.imported and not build.imported.stems:
+        return "it needs the target's clean stem, and these recordings have none"
+    return None

@@ -9,7 +9,8 @@ from rightvoice.scoring.controls import taken_by_user
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.store.folders import scores_root
 from rightvoice.scoring.store.records import Scores
-from rightvoice.systems.controls import CONTROLS
+from rightvoice.system_info import HEADSET
+from rightvoice.systems.controls import CONTROLS, why_no_control
 from rightvoice.systems.references import ReferencePlan, run_reference
 from rightvoice.systems.run.runner import RunOptions, RunResult
 from rightvoice.util.jobs import Workers
@@ -21,7 +22,11 @@ from rightvoice.workflows.scoring import score_control
 def score_controls(build: Build, wanted: Container[str], options: ScoreOptions, workers: Workers) -> list[Scores]:
     scored = []
     for name in (name for name in CONTROLS if name in wanted):
-        if taken_by_user(scores_root(build, options.scores_dir), name):
+        if reason := why_no_control(build, name):
+            # Few sets have a headset, so its lack is news only to someone who asked for it by name.
+            if name != HEADSET or not all(other in wanted for other in CONTROLS):
+                notify(f"The {name} control is left out: {reason}.")
+        elif taken_by_user(scores_root(build, options.scores_dir), name):
             notify(f"The {name} control is left out: a system of yours has its name. --scores DIR scores it elsewhere.")
         else:
             scored.append(score_control(build, name, options, workers))

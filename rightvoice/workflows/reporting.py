@@ -5,11 +5,13 @@ from pathlib import Path
 from rightvoice.dataset.items import Build
 from rightvoice.scoring.controls import is_control
 from rightvoice.scoring.diagnosis.display import for_report
+from rightvoice.scoring.labels.basis import lacks_words
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.report.pooling import make_report
 from rightvoice.scoring.report.records import Report
 from rightvoice.scoring.store.folders import list_systems, load_scores
-from rightvoice.system_info import CONTROL_NAMES
+from rightvoice.system_info import CONTROL_NAMES, HEADSET
+from rightvoice.systems.controls import why_no_control
 from rightvoice.util.jobs import Workers
 from rightvoice.util.progress import notify
 from rightvoice.workflows.scoring import score_control
@@ -19,12 +21,12 @@ def report_on_all(build: Build, root: Path, workers: Workers, *, quick: bool) ->
     """A control that has no scores yet is scored first, without words. `ideal-mask` is shown only if it has."""
     scores = [load_scores(root, name) for name in list_systems(root)]
     runs = [one.run for one in scores]
-    if missing := [name for name in CONTROL_NAMES if name not in {run.system for run in runs}]:
+    possible = [name for name in (*CONTROL_NAMES, HEADSET) if not why_no_control(build, name)]
+    if missing := [name for name in possible if name not in {run.system for run in runs}]:
         scopes = {one.run.scope for one in scores if not is_control(one)} or {run.scope for run in runs}
         options = ScoreOptions(quick=quick or scopes == {"quick"}, words=False, scores_dir=root)
-        notify(
-            f"Scoring controls without words: {', '.join(missing)}. "
-            f"`rightvoice score --system {missing[0]}{' --quick' if options.quick else ''}` adds a control's words."
-        )
+        command = f"rightvoice score --system {missing[0]}{' --quick' if options.quick else ''}"
+        hint = "" if lacks_words(build) else f" `{command}` adds a control's words."
+        notify(f"Scoring controls without words: {', '.join(missing)}.{hint}")
         scores += [score_control(build, name, options, workers) for name in missing]
     return make_report(build, scores, quick=quick, diagnoses=for_report(build, root, scores))

@@ -15,7 +15,7 @@ from rightvoice.scoring.outputs.find import FunctionOutputs
 from rightvoice.scoring.score import score_system
 from rightvoice.scoring.store.folders import scores_root
 from rightvoice.scoring.store.records import Scores
-from rightvoice.systems.controls import CONTROLS
+from rightvoice.systems.controls import CONTROLS, why_no_control
 from rightvoice.systems.protocol import System
 from rightvoice.systems.registry import function_system
 from rightvoice.systems.run.pipeline import load_pipeline, returned_audio
@@ -31,6 +31,9 @@ def score_control(build: Build, name: str, options: ScoreOptions, workers: Worke
     if taken_by_user(scores_root(build, options.scores_dir), name):
         cause = "the scores under this name are of a system of yours, and the control's would replace them"
         raise RightVoiceError(name, cause, "Name its outputs with --outputs, or keep the control's apart with --scores")
+    if reason := why_no_control(build, name):
+        others = ", ".join(other for other in CONTROLS if not why_no_control(build, other))
+        raise RightVoiceError(f"the {name} control", reason, f"This set's controls are {others}")
     return score_system(build, name, FunctionOutputs(CONTROLS[name], control=True), options, workers)
 
 

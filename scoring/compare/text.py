@@ -8,7 +8,7 @@ from rightvoice.scoring.compare.findings import SECOND_REFERENCE
 from rightvoice.scoring.compare.records import Collapse, Collapses, Comparison, Difference, Differences
 from rightvoice.scoring.display.numbers import interval, number, quantity
 from rightvoice.scoring.display.terminal import listed, printable, table_lines, wrap
-from rightvoice.scoring.display.wording import THIN, heading, provenance
+from rightvoice.scoring.display.wording import heading, provenance, thin
 from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.stats.intervals import FEWEST_ITEMS, Estimate
 
@@ -45,7 +45,10 @@ def describe(comparison: Comparison, *, no_worse: bool = False) -> str:
         "\n".join(map(wrap, opening)),
         _table("Clips", comparison.overall, comparison),
         _table("Long files", comparison.long or {}, comparison),
-        wrap(f"*{THIN} Intervals are each metric's own; findings allow for all that are tested, and for the margins."),
+        wrap(
+            f"*{thin(build)} Intervals are each metric's own; "
+            "findings allow for all that are tested, and for the margins."
+        ),
         _why_unclear(comparison),
         _collapses(comparison.collapses),
         _bucket_findings(comparison),

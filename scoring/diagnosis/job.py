@@ -73,7 +73,8 @@ class DiagnosisJob:
 
     @property
     def language(self) -> str:
-        return self.options.language or (self.build.info.language if self.build.info else "en")
+        info = self.build.info or self.build.imported
+        return self.options.language or (info.language if info else "en")
 
     @cached_property
     def whisper(self) -> "Whisper":

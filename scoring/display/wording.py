@@ -10,7 +10,6 @@ from rightvoice.scoring.stats.summary import BuildSummary
 
 PART_TITLES = {"elapsed": "By elapsed time", "after_silence": "After a silence of"}
 SYNTHETIC = "The voices in this build are synthetic. These numbers are not the benchmark's."
-THIN = f"Thin: under {THIN_ITEMS} items or {THIN_READERS} readers."
 NO_SAMPLE_TRACK = (
     "Systems that take no sample cannot know who is asked for. Here they are judged only on clips where the target is "
     "nearest and at least 8 dB louder than the partner. This is not a test of identity."
@@ -21,18 +20,24 @@ def heading(key: str) -> str:
     return f"{METRICS[key].title} ({symbol(key)})" if symbol(key) else METRICS[key].title
 
 
-def support(estimate: Estimate) -> str:
+def thin(build: BuildSummary) -> str:
+    return f"Thin: under {THIN_ITEMS} items or {THIN_READERS} {build.resampled}s."
+
+
+def support(estimate: Estimate, build: BuildSummary) -> str:
     items = counted(estimate.n, "item")
-    return f"{items}, {counted(estimate.readers, 'reader')}" if estimate.readers else items
+    return f"{items}, {counted(estimate.readers, build.resampled)}" if estimate.readers else items
 
 
 def describe_items(build: BuildSummary) -> str:
     clips = counted(build.clips, "clip") + (" (the quick subset)" if build.scope == "quick" else "")
-    counts = ((build.long, "long file"), (build.swap_triples, "swap triple"), (build.readers, "reader"))
+    counts = ((build.long, "long file"), (build.swap_triples, "swap triple"), (build.readers, build.resampled))
     return ", ".join([clips, *(counted(count, noun) for count, noun in counts if count)])
 
 
 def describe_sources(build: BuildSummary) -> str:
+    if real := build.sources.get("recordings"):
+        return f"{real.name} ({counted(real.count, 'recording')})"
     named = "; ".join(f"{source.name} ({kind})" for kind, source in build.sources.items())
     return named or "unknown, as the set was made elsewhere"
 
@@ -45,4 +50,5 @@ def provenance(build: BuildSummary, recognisers: Sequence[str]) -> list[str]:
         f"Sources: {describe_sources(build)}.",
         f"Recogniser: {'; '.join(recognisers) or 'none, so there are no word metrics'}.",
         build.intervals,
+        *build.rests_on,
     ]

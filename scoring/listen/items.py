@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
+import msgspec
 import numpy as np
 
 from rightvoice.audio import Samples, active_frames, frame_power
 from rightvoice.dataset.buckets import NOT_APPLICABLE, bucket_order, bucket_title, label_title
 from rightvoice.dataset.items import Item
+from rightvoice.dataset.trials import Label
 from rightvoice.scoring.controls import is_control
 from rightvoice.scoring.display.numbers import quantity
 from rightvoice.scoring.listen.audio import Media, Unplayable
@@ -20,13 +22,15 @@ from rightvoice.scoring.stems import active_spans
 from rightvoice.scoring.store.records import ItemScore, MarkedWord, Scores
 
 JOINED_PAUSE_S = 0.3
+NEW_LINE_AFTER_S = 1.0
 STEM_NOTES = {
     "mixture": "what a system hears",
     "target": "the right answer",
     "partner": "who must be removed",
     "others": "background and bystander",
+    "headset": "the target's close microphone",
 }
-CONTROL_OF_STEM = {"mixture": "mixture", "target": "oracle"}
+CONTROL_OF_STEM = {"mixture": "mixture", "target": "oracle", "headset": "headset"}
 CAPTURES = {
     "target_near": "Target near, partner far",
     "target_far": "Target far, partner near",
@@ -64,6 +68,7 @@ class ItemView:
     speakers: list[Speaker]
     tracks: list[Track]
     enrollment: Track
+    script: list[Label]
 
 
 def view(item: Item, scores: Mapping[str, Scores], media: Media) -> ItemView:
@@ -72,18 +77,21 @@ def view(item: Item, scores: Mapping[str, Scores], media: Media) -> ItemView:
     tracks = []
     for name, samples in stems.items():
         note = "empty: the target is absent" if name == "target" and item.target_absent else STEM_NOTES[name]
-        track = _drawn(Track(name, name, note, media.stem(item, name)), samples, peak)
+        track = _drawn(
+            Track(name, name, note, media.stem(item, name)), samples, _peak(samples) if name == "headset" else peak
+        )
         control = scores.get(CONTROL_OF_STEM.get(name, ""))
-        tracks.append(_with_score(track, control.items.get(item.id) if control else None))
+        tracks.append(_with_score(track, control.items.get(item.id) if control and is_control(control) else None))
     tracks += [_system_track(item, one, media, peak) for one in scores.values() if not is_control(one)]
     labels = sorted(item.buckets.items(), key=lambda pair: bucket_order(pair[0]))
     return ItemView(
         item=item,
         summary=_summary(item),
         conditions=[(bucket_title(bucket), label_title(label)) for bucket, label in labels if label != NOT_APPLICABLE],
-        speakers=list(_planned_speakers(item) if item.turns else _detected_speakers(stems)),
+        speakers=list(_known_speakers(item) if item.turns or item.labels else _detected_speakers(stems)),
         tracks=tracks,
         enrollment=_enrollment_track(item, media),
+        script=_script(item),
     )
 
 
@@ -137,17 +145,37 @@ def _summary(item: Item) -> str:
         return "Target absent"
     if item.buckets.get("voices") == "target alone":
         return "Target alone"
+    if item.trial:
+        return item.trial.recording
     return CAPTURES.get(item.buckets.get("capture", ""), "Conversation")
 
 
-def _planned_speakers(item: Item) -> Iterator[Speaker]:
-    spans: dict[tuple[str, str], list[Span]] = {("target", item.target_reader or ""): []}
+def _known_speakers(item: Item) -> Iterator[Speaker]:
+    target = (item.target_reader or "").removeprefix(f"{item.trial.recording}/" if item.trial else "")
+    spans: dict[tuple[str, str], list[Span]] = {("target", target): []}
+    for label in item.labels:
+        spans.setdefault((label.role, label.speaker), []).append((label.start_s, label.end_s))
     for turn in item.turns:
         # By reader, since the items of a swap triple share their turns.
         role = "target" if turn.reader == item.target_reader else turn.role.replace("target", "partner")
         spans.setdefault((role, turn.reader), []).extend((phrase.start_s, phrase.end_s) for phrase in turn.phrases)
     for role, reader in sorted(spans, key=lambda who: ("target", "partner", "bystander").index(who[0])):
         yield Speaker(role, reader, _joined(sorted(spans[role, reader])))
+
+
+def _script(item: Item) -> list[Label]:
+    """The labels' text, with a speaker's labels joined up to a pause."""
+    lines: list[Label] = []
+    latest: dict[str, int] = {}
+    for label in (label for label in item.labels if label.text):
+        at = latest.get(label.speaker)
+        if at is not None and label.start_s - lines[at].end_s < NEW_LINE_AFTER_S:
+            line = lines[at]
+            lines[at] = msgspec.structs.replace(line, end_s=label.end_s, text=f"{line.text} {label.text}")
+        else:
+            latest[label.speaker] = len(lines)
+            lines.append(label)
+    return lines
 
 
 def _detected_speakers(stems: Mapping[str, Samples]) -> Iterator[Speaker]:
@@ -160,6 +188,6 @@ def _joined(spans: list[Span]) -> list[Span]:
     joined: list[Span] = []
     for start_s, end_s in spans:
         if joined and start_s - joined[-1][1] < JOINED_PAUSE_S:
-            start_s = joined.pop()[0]
+            start_s, end_s = joined[-1][0], max(end_s, joined.pop()[1])
         joined.append((start_s, end_s))
     return joined

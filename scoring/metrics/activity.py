@@ -38,7 +38,7 @@ def activity_scores(sounding: Mask, speaking: Mask) -> tuple[float, float, float
     """Precision, recall and F1. All are 0 for an output that never sounds; `None` if the target has no frame to score.
 
     >>> speaking = frames_of([(1, 2.1)], 400)
-    >>> activity_scores(frames_of([(0.95, 2.05)], 400), speaking), activity_scores(frames_of([(1, 3.15)], 400), speaking)
+    >>> tuple(activity_scores(frames_of([span], 400), speaking) for span in ((0.95, 2.05), (1, 3.15)))
     ((1.0, 1.0, 1.0), (0.5, 1.0, 0.6666666666666666))
     """
     sounding, speaking = _bridged(sounding), _bridged(speaking)

@@ -1,7 +1,7 @@
 """Matching heard words to spoken ones: one to one, in order, and with midpoints less than 0.5 s apart.
 
 A word that people labelled has no known midpoint: it may lie anywhere in its label, be that the word's own or a whole
-segment's. Both sequences must be in the order said. Only pairs that close are visited, so the time is linear in the words.
+segment's. Both sequences must be in the order said. Only pairs that close are visited, so the time is linear.
 """
 
 from bisect import bisect_left, bisect_right

@@ -179,6 +179,15 @@ COLUMNS = dict(
     sorted(((key, one.column) for key, one in METRICS.items() if one.column), key=lambda pair: pair[1].place)
 )
 HEADLINE = {key: column for key, column in COLUMNS.items() if column.group == "headline"}
+# These compare the output with the target's clean waveform, which a real recording may lack.
+NEED_STEM = (
+    *(key for key in METRICS if key.startswith("si_sdr")),
+    "failure_rate",
+    "pesq",
+    "stoi",
+    "estoi",
+    "speaker_similarity",
+)
 # Systems are ordered by the first of these that they have.
 RANKED_BY = ("target_wer", "si_sdr_improvement", "selectivity_db")
 # The share of items that collapse, less those that recover, is of two systems: it has a margin, but is no metric.

@@ -33,7 +33,9 @@ def over_pieces(
     """The mean over pieces, weighted by the target's speech in each."""
     if stems.item.target_absent:
         return {}
-    target, lowest = stems.audio("target"), np.array(list(floors.values()))
+    # Without a stem only DNSMOS is taken, which asks of the reference just when the target speaks.
+    target = stems.mixture_during("target") if stems.from_labels else stems.audio("target")
+    lowest = np.array(list(floors.values()))
     edges = np.linspace(0, len(target), math.ceil(len(target) / to_samples(longest_s)) + 1).astype(int)
     values, weights = [], []
     for start, stop in pairwise(edges):

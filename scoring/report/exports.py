@@ -9,7 +9,7 @@ import msgspec
 
 from rightvoice.scoring.display.numbers import interval, number
 from rightvoice.scoring.display.terminal import printable
-from rightvoice.scoring.display.wording import THIN, heading, provenance
+from rightvoice.scoring.display.wording import heading, provenance, thin
 from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.report.records import Cell, Report
 from rightvoice.scoring.report.tables import (
@@ -33,9 +33,12 @@ _LATEX_SPECIAL = str.maketrans(
 
 def to_markdown(report: Report) -> str:
     systems = report.systems.values()
-    blocks = ["# rightvoice report", _markdown(" ".join([*provenance(report.build, report.recognisers), f"†{THIN}"]))]
+    blocks = [
+        "# rightvoice report",
+        _markdown(" ".join([*provenance(report.build, report.recognisers), f"†{thin(report.build)}"])),
+    ]
     for table in main_tables(report):
-        blocks += [f"## {table.title}", _markdown(table.note), _markdown_table(table)]
+        blocks += [f"## {table.title}", _markdown(table.note), _markdown_table(table, report)]
     blocks += _markdown_list("Notes", headline_notes(report))
     blocks += _markdown_list("Warnings", all_warnings(report))
     blocks += _markdown_list("Weakest buckets", [f"{one.name}: {text}" for one in systems for text in one.weakest])
@@ -50,7 +53,7 @@ def to_markdown(report: Report) -> str:
         blocks += ["## Every metric", _pipes([table.title, *(row.system.label for row in table.rows)], rows)]
     blocks.append("## Buckets")
     for table in part_tables(report) + bucket_tables(report):
-        blocks += [f"### {_markdown(table.title)}", _markdown_table(table, labelled=True)]
+        blocks += [f"### {_markdown(table.title)}", _markdown_table(table, report, labelled=True)]
     return "\n\n".join(block for block in blocks if block) + "\n"
 
 
@@ -87,7 +90,7 @@ def _pipes(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join([line(header), "|" + "---|" * len(header), *map(line, rows)])
 
 
-def _markdown_table(table: Table, *, labelled: bool = False) -> str:
+def _markdown_table(table: Table, report: Report, *, labelled: bool = False) -> str:
     keys = table.keys
     rows = []
     for section in table.sections:
@@ -98,7 +101,8 @@ def _markdown_table(table: Table, *, labelled: bool = False) -> str:
             cells = [_with_interval(key, row.cells[key]) for key in keys]
             counts = [str(row.widest.n), str(row.widest.readers or "-")]
             rows.append([*([section.title] if labelled else []), name, *cells, *counts])
-    return _pipes([*(["Label"] if labelled else []), "System", *map(heading, keys), "Items", "Readers"], rows)
+    counted = ["Items", f"{report.build.resampled.title()}s"]
+    return _pipes([*(["Label"] if labelled else []), "System", *map(heading, keys), *counted], rows)
 
 
 def _with_interval(key: str, cell: Estimate) -> str:
@@ -114,8 +118,8 @@ def _latex_cell(key: str, cell: Estimate) -> str:
     if cell.value is None:
         return "--"
     bounds = interval(key, cell, ", ")
-    thin = r"^\dagger" if cell.thin else ""
-    return f"${number(key, cell.value)}{thin}$" + (rf" {{\scriptsize $[{bounds}]$}}" if bounds else "")
+    dagger = r"^\dagger" if cell.thin else ""
+    return f"${number(key, cell.value)}{dagger}$" + (rf" {{\scriptsize $[{bounds}]$}}" if bounds else "")
 
 
 def _latex_table(table: Table, report: Report) -> str:
@@ -137,7 +141,7 @@ def _latex_table(table: Table, report: Report) -> str:
             *(f"% {printable(row.system.name)}: {row.system.signature}" for row in table.rows),
             r"\begin{table*}",
             r"\centering",
-            rf"\caption{{{caption}" + (rf" $^\dagger${THIN}}}" if table.has_thin else "}"),
+            rf"\caption{{{caption}" + (rf" $^\dagger${thin(report.build)}}}" if table.has_thin else "}"),
             r"\resizebox{\textwidth}{!}{%",
             rf"\begin{{tabular}}{{l{'r' * len(keys)}}}",
             r"\toprule",

@@ -12,6 +12,7 @@ from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.report.records import Report
 from rightvoice.scoring.report.tables import Table
 from rightvoice.scoring.stats.intervals import Estimate
+from rightvoice.scoring.stats.summary import BuildSummary
 
 COLOURS = 8
 PLOT_HEIGHT = 330
@@ -115,7 +116,7 @@ def styles(report: Report) -> dict[str, str]:
     return {name: own.get(name, f"control {name}") for name in report.systems}
 
 
-def bucket_panels(tables: Sequence[Table], key: str, style_of: Mapping[str, str]) -> list[Panel]:
+def bucket_panels(tables: Sequence[Table], key: str, style_of: Mapping[str, str], build: BuildSummary) -> list[Panel]:
     """All on one axis. `silence` is left out: it is the same everywhere, and would stretch the axis."""
     shown = [
         {
@@ -131,11 +132,11 @@ def bucket_panels(tables: Sequence[Table], key: str, style_of: Mapping[str, str]
         labels, marks, y = [], [], 0.0
         for label, rows in rows_by_label.items():
             widest = max((row.cells[key] for row in rows), key=lambda cell: cell.n)
-            labels.append((y, label, wording.support(widest) + ", thin" * widest.thin))
+            labels.append((y, label, wording.support(widest, build) + ", thin" * widest.thin))
             y += LABEL_HEIGHT + MARK_HEIGHT / 2
             for row in rows:
                 cell = row.cells[key]
-                tip = f"{row.system.label}: {_reading(key, cell)}; {wording.support(cell)}"
+                tip = f"{row.system.label}: {_reading(key, cell)}; {wording.support(cell, build)}"
                 marks.append(Mark(style_of[row.system.name], axis.span(cell), y, cell.thin, tip))
                 y += MARK_HEIGHT
             y += MARK_HEIGHT / 2

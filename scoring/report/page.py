@@ -16,7 +16,11 @@ from rightvoice.util.files import remove, write_text
 FIGURES_FOLDER = "_figures"
 TRADE_OFF = "trade_off"
 PLOTTED = sorted(
-    (key for key in COLUMNS if not METRICS[key].of_triples and key != "si_sdr_median"),
+    (
+        key
+        for key in COLUMNS
+        if not METRICS[key].of_triples and key != "si_sdr_median" and COLUMNS[key].group != "errors"
+    ),
     key=lambda key: (key not in HEADLINE, not METRICS[key].needs_words),
 )
 
@@ -27,7 +31,7 @@ def write_report(build: Build, report: Report, scores_root: Path) -> Path:
     style_of = figures.styles(report)
     trade_off = figures.trade_off(report, style_of)
     by_bucket = bucket_tables(report) + part_tables(report)
-    panels = {key: drawn for key in PLOTTED if (drawn := figures.bucket_panels(by_bucket, key, style_of))}
+    panels = {key: drawn for key in PLOTTED if (drawn := figures.bucket_panels(by_bucket, key, style_of, report.build))}
     shared = {"report": report, "build": report.build, "style_of": style_of}
 
     notes = provenance(report.build, report.recognisers)

@@ -18,9 +18,9 @@ from rightvoice.scoring.stats.ranges import in_range
 from rightvoice.scoring.stats.summary import BuildSummary, summarise_build
 from rightvoice.scoring.stats.units import Estimates, Unit, bucket_cells, estimates, is_long, tally_table, units_of
 from rightvoice.scoring.store.records import PART_LABELS, Scores
-from rightvoice.system_info import IDEAL_MASK
+from rightvoice.system_info import HEADSET, IDEAL_MASK
 
-CONTROL_ORDER = ("oracle", IDEAL_MASK, "mixture", "silence")
+CONTROL_ORDER = ("oracle", HEADSET, IDEAL_MASK, "mixture", "silence")
 CLEARLY_NEAREST = {"capture": "target_near", "target_to_partner": BUCKETS["target_to_partner"].labels[-1]}
 # What a weak bucket is looked for in: of each row, the first metric that the system has.
 WEAKNESSES = (

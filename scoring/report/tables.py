@@ -83,11 +83,14 @@ def main_tables(report: Report, *, detail: bool = True) -> list[Table]:
     # Muting everything is the easy way to be silent when absent, so the two stand together.
     more += ["absent_silent_rate"] if "muted_rate" in more and "muted_rate" in clips.every_key else []
     quality = tuple(key for key, column in COLUMNS.items() if column.group == "quality")
+    errors = tuple(key for key, column in COLUMNS.items() if column.group == "errors" and detail)
     tables = (
         clips,
         replace(clips, title="Clips in more detail", columns=tuple(more) if detail else ()),
+        replace(clips, title="Word errors and activity in clips", columns=errors),
         replace(clips, title="Quality of clips", columns=quality),
         long,
+        replace(long, title="Word errors and activity in long files", columns=errors),
         replace(long, title="Quality of long files", columns=quality),
         _by_group(report, "No-sample track", lambda system: system.no_sample_track, NO_SAMPLE_TRACK),
     )

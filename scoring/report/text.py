@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rightvoice.scoring.display.numbers import interval, number
 from rightvoice.scoring.display.terminal import WIDTH, listed, printable, table_lines, wrap
-from rightvoice.scoring.display.wording import THIN, provenance, support
+from rightvoice.scoring.display.wording import provenance, support, thin
 from rightvoice.scoring.metrics.catalogue import COLUMNS, METRICS
 from rightvoice.scoring.report.records import Report
 from rightvoice.scoring.report.tables import (
@@ -40,22 +40,22 @@ def full_text(report: Report, *, buckets: bool = False) -> str:
 
 
 def _join(report: Report, tables: Sequence[Table], *more: str) -> str:
-    thin = f" *{THIN}" if any(table.has_thin for table in tables) else ""
+    footnote = f" *{thin(report.build)}" if any(table.has_thin for table in tables) else ""
     ranked_by = tables[0].ranked_by if tables and len(tables[0].sections[0].rows) > 1 else None
     order = f"Systems are ordered by {METRICS[ranked_by].title}. " if ranked_by else ""
     blocks = [
         "\n".join(wrap(sentence) for sentence in provenance(report.build, report.recognisers)),
-        *(_table(table) for table in tables[:1]),
+        *(_table(table, report) for table in tables[:1]),
         listed("Notes", headline_notes(report)),
-        *(_table(table) for table in tables[1:]),
-        wrap(f"{order}Under each value is its 95% interval.{thin}") if tables else "No item has a score.",
+        *(_table(table, report) for table in tables[1:]),
+        wrap(f"{order}Under each value is its 95% interval.{footnote}") if tables else "No item has a score.",
         listed("Warnings", all_warnings(report)),
         *more,
     ]
     return "\n\n".join(block for block in blocks if block)
 
 
-def _table(table: Table) -> str:
+def _table(table: Table, report: Report) -> str:
     """Intervals lose their decimals if they must, and a name that does not fit gets a line of its own."""
     for brief in (False, True):
         cells = [[f"{COLUMNS[key].lines[line]} " for key in table.keys] for line in (0, 1)]
@@ -69,7 +69,7 @@ def _table(table: Table) -> str:
     waiting = iter(drawn[2:])
     lines = [wrap(table.title), *([wrap(table.note)] if table.note else []), *filter(str.strip, drawn[:2])]
     for section in table.sections:
-        rests_on = support(max((row.widest for row in section.rows), key=lambda cell: cell.n))
+        rests_on = support(max((row.widest for row in section.rows), key=lambda cell: cell.n), report.build)
         lines.append(f"{wrap(f'-- {section.title} ({rests_on})')} ".ljust(max(map(len, drawn)), "-").rstrip())
         for row in section.rows:
             lines += [*([wrap(row.system.label)] if len(row.system.label) > room else []), next(waiting), next(waiting)]

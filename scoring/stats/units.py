@@ -43,7 +43,12 @@ def scored(scores: Scores, items: Sequence[Item]) -> list[Item]:
 
 
 def readers_of(item: Item) -> tuple[str, ...]:
-    """The sample's reader and the partners: three on an absent item, and none where they are unknown."""
+    """The sample's reader and the partners: three on an absent item, and none where they are unknown.
+
+    A name that is local to a recording says nothing of who recurs, so there the recording stands for its speakers.
+    """
+    if item.trial and item.trial.target_reader.startswith(f"{item.trial.recording}/"):
+        return (item.trial.recording,)
     return (*([item.target_reader] if item.target_reader else []), *item.partner_readers)
 
 

@@ -156,7 +156,8 @@ byId("content").addEventListener("click", (event) => {
   const word = event.target.closest("[data-at]");
   const lane = event.target.closest(".lane");
   if (word) {
-    pick(tracks[word.closest(".transcript").dataset.track]);
+    // The labels are of the mixture, which is the first track.
+    pick(tracks[word.closest(".transcript")?.dataset.track ?? 0]);
     seek(word.dataset.at - LEAD_IN_S);
     play();
   } else if (lane) {
