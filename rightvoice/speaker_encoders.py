@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 from rightvoice.audio import SAMPLE_RATE, Samples, amplitude, to_samples
 from rightvoice.errors import RightVoiceError, named
 from rightvoice.util.extras import require_extra
-from rightvoice.util.files import cache_dir
 
 Embeddings = NDArray[np.float32]
 # From a torch tensor of windows to one of vectors.
@@ -92,14 +91,15 @@ def _ecapa(source: str, device: str) -> _Network:
     from speechbrain.inference.speaker import EncoderClassifier
 
     source = source or "speechbrain/spkrec-ecapa-voxceleb"
-    folder = cache_dir() / "speechbrain" / source.strip("/").replace("/", "--")
-    model = EncoderClassifier.from_hparams(source=source, savedir=str(folder), run_opts={"device": device})
+    # With a `savedir` it makes symbolic links, which an ordinary Windows account may not. Without, it reads in place.
+    model = EncoderClassifier.from_hparams(source=source, savedir=None, run_opts={"device": device})
     return lambda windows: model.encode_batch(windows)[:, 0]
 
 
 def _wavlm(source: str, device: str) -> _Network:
-    from transformers import AutoFeatureExtractor, WavLMForXVector
+    from transformers import AutoFeatureExtractor, WavLMForXVector, logging
 
+    logging.disable_progress_bar()
     source = source or "microsoft/wavlm-base-plus-sv"
     features = AutoFeatureExtractor.from_pretrained(source)
     model = WavLMForXVector.from_pretrained(source).to(device).eval()
@@ -124,8 +124,8 @@ def load_encoder(name: str, source: str = "", device: str = "cpu") -> SpeakerEnc
         return SpeakerEncoder(name, load(source, device), device)
     except Exception as error:  # Hub clients and torch raise errors of many unrelated types.
         detail = str(error).strip().partition("\n")[0]
-        raise RightVoiceError(
-            source or name,
-            f"the speaker encoder cannot be loaded ({type(error).__name__}: {detail})",
-            "Check the connection, or give a local copy of its weights",
-        ) from None
+        remedy = "Check the connection, or give a local copy of its weights"
+        if device != "cpu" and "out of memory" in detail:
+            remedy = "Run one copy, with --jobs 1, and stop other programs that use the GPU"
+        cause = f"the speaker encoder cannot be loaded ({type(error).__name__}: {detail})"
+        raise RightVoiceError(source or name, cause, remedy) from None

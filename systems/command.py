@@ -6,6 +6,7 @@ import shlex
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -26,6 +27,9 @@ OutputReader = Callable[[Path], Samples]
 work_folder: ContextVar[Path] = ContextVar("work_folder")
 
 PLACEHOLDER = re.compile(r"\{(mixture|sample|output)\}")
+FOLDER_OUTPUT = re.compile(r"\{output\}[/\\]")
+# As in C:\models. Linux runs Windows programs too, under WSL or Wine.
+WINDOWS_PATH = re.compile(r"(^|[\s=])[A-Z]:\\\w")
 SHELL_OPERATORS = ("|", "||", "&&", ";", "&", "<", ">", ">>", "2>", "2>&1")
 EXAMPLE = "Write it like --command 'tool {mixture} {sample} {output}'"
 
@@ -37,7 +41,7 @@ class CommandFailed(Exception):
 def parse_command(template: str) -> tuple[str, ...]:
     """Split before filling in, so that a path stays one argument whatever it holds."""
     try:
-        arguments = tuple(shlex.split(template))
+        arguments = _split(template)
     except ValueError as error:
         raise RightVoiceError("--command", f"it cannot be split into arguments ({error})", EXAMPLE) from None
     for name in ("mixture", "output"):
@@ -53,6 +57,15 @@ def parse_command(template: str) -> tuple[str, ...]:
             arguments[0], "there is no such program, or it is not executable", "Give its path, or name its interpreter"
         )
     return arguments
+
+
+def _split(template: str) -> tuple[str, ...]:
+    """As a POSIX shell would, except that among Windows paths a backslash is an ordinary character."""
+    lexer = shlex.shlex(template, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    if sys.platform == "win32" or WINDOWS_PATH.search(template):
+        lexer.escape = ""
+    return tuple(lexer)
 
 
 def command_system(arguments: tuple[str, ...], rate: int, read_output: OutputReader) -> System:
@@ -82,7 +95,7 @@ def _run(arguments: tuple[str, ...], rate: int, read_output: OutputReader, *inpu
             # Through a Python file, a full disk is an OSError that says so.
             soundfile.write(data := io.BytesIO(), to_pcm(audio), rate, subtype="PCM_16", format="WAV")
             path.write_bytes(data.getbuffer())
-        if any("{output}/" in argument for argument in arguments):
+        if any(map(FOLDER_OUTPUT.search, arguments)):
             paths["output"] = folder / "output"
             paths["output"].mkdir()
         filled = [PLACEHOLDER.sub(lambda match: str(paths[match[1]]), argument) for argument in arguments]

@@ -12,13 +12,14 @@ from support import demo_corpus
 
 from rightvoice.cli.main import main
 from rightvoice.dataset.build_folder import open_build
+from rightvoice.util import installation
 from rightvoice.util.files import atomic, cache_dir
 
 # Test processes run side by side, and torch, which is imported later, would take every core in each.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 REAL_DATA = Path(os.environ.get("RIGHTVOICE_TEST_DATA") or Path(__file__).parents[2] / "shared" / "data").absolute()
-MODEL_FOLDERS = ("models", "speechbrain", "deepfilternet3")
+MODEL_FOLDERS = ("models", "deepfilternet3")
 
 
 class CorpusFolders(NamedTuple):
@@ -46,6 +47,14 @@ def no_real_downloads(tmp_path_factory):
     """An empty folder as the mirror: a test that forgets a source flag fails, and contacts nobody."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RIGHTVOICE_MIRROR", str(tmp_path_factory.mktemp("empty-mirror")))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def installed_by_uv_sync():
+    """Advice on extras reads the same in every test, whatever made the environment that runs them."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(installation, "find", lambda: installation.Installation(True, Path(Path.cwd().anchor)))
         yield
 
 

@@ -2,6 +2,8 @@
 
 import errno
 import importlib
+import io
+import os
 import sys
 from typing import Any
 
@@ -64,3 +66,9 @@ class Commands(click.Group):
 @click.version_option(__version__, prog_name="rightvoice")
 def main() -> None:
     """Build a target speaker extraction test from a seed, and score systems on it."""
+    if sys.platform == "win32":
+        # The hub's client copies where it may not link, and warns that it does.
+        os.environ.setdefault("HF_HUB_DISABLE_SYMLINKS_WARNING", "1")
+    # Redirected output on Windows is in the local code page, which may lack a letter of a name or a transcript.
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.encoding.lower().startswith("utf"):
+        sys.stdout.reconfigure(errors="backslashreplace")

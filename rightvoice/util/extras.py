@@ -3,6 +3,7 @@
 from importlib.util import find_spec
 
 from rightvoice.errors import RightVoiceError
+from rightvoice.util import installation
 
 # Each extra of pyproject.toml, with the modules that it brings.
 EXTRAS = {
@@ -36,11 +37,14 @@ def is_installed(extra: str) -> bool:
 
 
 def install_command(extra: str) -> str:
-    return f"uv sync --inexact --extra {extra}"
+    return installation.find().command_for(extra)
 
 
 def missing_extra(extra: str, subject: str) -> MissingExtra:
     """`subject` is what needs it."""
+    if installation.find().requirements(extra) == []:
+        cause = f"the {extra} extra has no build for this platform and version of Python"
+        return MissingExtra(subject, cause, "The README says where it installs")
     return MissingExtra(subject, f"the {extra} extra is not installed", f"Install it with `{install_command(extra)}`")
 
 

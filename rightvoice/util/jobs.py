@@ -5,8 +5,6 @@ Every task runs on one thread, so its result does not depend on how many workers
 
 import os
 import sys
-import threading
-import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
@@ -22,6 +20,7 @@ from threadpoolctl import ThreadpoolController
 
 from rightvoice.errors import RightVoiceError
 from rightvoice.util.extras import require_extra
+from rightvoice.util.parent import when_parent_dies
 from rightvoice.util.progress import progress_bar
 
 Task = TypeVar("Task")
@@ -106,13 +105,7 @@ def _thread_controller(_modules_loaded: int) -> ThreadpoolController:
 
 def _exit_with(parent: int) -> None:
     """A killed command must not leave workers writing into its folder."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
+    when_parent_dies(parent, partial(os._exit, 1))
 
 
 def _on_processes(

@@ -25,11 +25,13 @@ from rightvoice.audio import SAMPLE_RATE, Samples
 from rightvoice.errors import RightVoiceError
 from rightvoice.systems.choice import Choice, Traits
 from rightvoice.systems.command import describe_exit
+from rightvoice.systems.run import gpu
 from rightvoice.systems.temporary import NoSpace, check_space, new_folder, writing_temporary
 from rightvoice.util.jobs import ONE_THREAD
 
 # Loading may include a download.
 LOAD_LIMIT_S = 1800.0
+ANSWER_LIMIT_S = 60.0
 IDLE_S = 15.0
 LOG_BYTES = 20_000
 
@@ -62,6 +64,8 @@ class Host:
         self._choice = choice
         self._loaded = False
         self._peak_bytes = 0
+        self._watching_gpu = False
+        self._gpu_mapped = False
         self._scratch = new_folder()
         self._log = self._scratch / "log"
         environment = os.environ | dict.fromkeys(ONE_THREAD, str(choice.threads))
@@ -69,7 +73,15 @@ class Host:
         with writing_temporary(self._scratch), self._log.open("ab") as log:
             self._process = subprocess.Popen(
                 # -P keeps a user's file from standing in for one of our imports.
-                [sys.executable, "-P", "-u", "-m", "rightvoice.systems.run.hosted", str(self._scratch)],
+                [
+                    sys.executable,
+                    "-P",
+                    "-u",
+                    "-m",
+                    "rightvoice.systems.run.hosted",
+                    str(self._scratch),
+                    str(os.getpid()),
+                ],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -95,6 +107,18 @@ class Host:
             raise SystemFailed(f"failed: {error}".rstrip("."), self._log_tail()) from None
         return Extraction(output, wall_s, cpu_s, self._peak_bytes / 1e6 or None)
 
+    def watch_gpu(self) -> None:
+        """Until `took_gpu` is asked. A command has the GPU only while it runs, so afterwards is too late to look."""
+        self._watching_gpu = True
+
+    def took_gpu(self) -> bool:
+        try:
+            return self._ask("took_gpu", (), ANSWER_LIMIT_S) or self._gpu_mapped
+        except SystemFailed:
+            return self._gpu_mapped
+        finally:
+            self._watching_gpu = False
+
     def close(self) -> None:
         if self.closed:
             return
@@ -115,9 +139,10 @@ class Host:
             return self._ask(request, arguments, LOAD_LIMIT_S)
         except SystemFailed as failure:
             self.close()
-            raise RightVoiceError(
-                self._choice.label, f"while loading, it {failure.reason}", "Mend that and run the command again"
-            ) from None
+            remedy = "Mend that and run the command again"
+            if failure.reason == gpu.OUT_OF_MEMORY:
+                remedy = "Run one copy, with --jobs 1, and stop other programs that use the GPU"
+            raise RightVoiceError(self._choice.label, f"while loading, it {failure.reason}", remedy) from None
         except BaseException:
             self.close()
             raise
@@ -141,6 +166,8 @@ class Host:
         if outcome != "command failed":
             # After an exception too: a model left half way, or a GPU in error, would spoil the next item.
             self.close()
+        if outcome != "late" and gpu.ran_out_of_memory(log):
+            raise SystemFailed(gpu.OUT_OF_MEMORY, log)
         if outcome == "died":
             value = describe_exit(self._process.returncode)
         last_line = log.strip().rpartition("\n")[2][-200:]
@@ -172,6 +199,8 @@ class Host:
                 # A command's host only carries files for it.
                 family = self._family()[1 if self._choice.command else 0 :]
                 self._peak_bytes = max(self._peak_bytes, sum(map(_peak_resident_bytes, family)))
+                if self._watching_gpu and not self._gpu_mapped:
+                    self._gpu_mapped = any(gpu.has_gpu_mapped(process.pid) for process in family)
         return "late", f"was stopped at the time limit of {limit_s:g} s"
 
     def _family(self) -> list[psutil.Process]:

@@ -5,18 +5,21 @@ import pickle
 import shutil
 import signal
 import sys
-import threading
 import time
 import traceback
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
+import psutil
+
 from rightvoice.audio import Samples
 from rightvoice.errors import RightVoiceError
 from rightvoice.systems.choice import Choice, Traits, resolve
 from rightvoice.systems.command import CommandFailed, work_folder
+from rightvoice.systems.run.gpu import torch_took_gpu
 from rightvoice.systems.run.pipeline import load_pipeline
+from rightvoice.util.parent import when_parent_dies
 
 
 class Session:
@@ -35,6 +38,9 @@ class Session:
         output = self._pipeline(mixture, enrollment)
         spent = time.perf_counter() - started, _cpu_s() - cpu_started
         return output, *spent
+
+    def took_gpu(self) -> bool:
+        return torch_took_gpu()
 
 
 def _cpu_s() -> float:
@@ -58,25 +64,24 @@ def _answer(session: Session, request: str, arguments: tuple[Any, ...]) -> tuple
 
 def _leave(scratch: Path) -> NoReturn:
     """Take everything the system started along."""
+    if sys.platform == "win32":
+        # Windows has no process group to kill, and does not delete a file that is open.
+        for child in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                child.kill()
     shutil.rmtree(scratch, ignore_errors=True)
     if sys.platform != "win32" and os.getpgrp() == os.getpid():
         os.killpg(os.getpid(), signal.SIGKILL)
     os._exit(1)
 
 
-def _leave_with(parent: int, scratch: Path) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.2)
-    _leave(scratch)
-
-
 def main() -> None:
-    scratch = Path(sys.argv.pop())
+    parent, scratch = int(sys.argv.pop()), Path(sys.argv.pop())
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     # What the system prints goes to the log, and a question it asks gets no answer.
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    threading.Thread(target=_leave_with, args=(os.getppid(), scratch), daemon=True).start()
+    when_parent_dies(parent, lambda: _leave(scratch))
     work_folder.set(scratch)
     session = Session()
     with suppress(EOFError, BrokenPipeError):

@@ -1,6 +1,6 @@
 """Runs a system over a build's items. A failure is recorded and named, and never becomes silence."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -15,6 +15,7 @@ from rightvoice.errors import RightVoiceError
 from rightvoice.system_info import CONTROL_NAMES
 from rightvoice.systems.choice import Choice, Traits
 from rightvoice.systems.inputs import check_stems
+from rightvoice.systems.run import gpu
 from rightvoice.systems.run.host import SystemFailed, borrowed_host, close_idle_hosts
 from rightvoice.systems.run.output_folder import START_AGAIN, OutputFolder, Record, RunInfo
 from rightvoice.util.jobs import Workers
@@ -57,6 +58,7 @@ class _Running:
     folder: OutputFolder
     first: OutputFolder | None
     time_limit_s: float | None
+    alone: bool = False
 
 
 def run_system(build: Build, choice: Choice, outputs: Path, options: RunOptions, workers: Workers) -> RunResult:
@@ -71,7 +73,7 @@ def run_system(build: Build, choice: Choice, outputs: Path, options: RunOptions,
             traits = msgspec.structs.replace(host.traits, name=options.name or host.traits.name)
         if traits.name in CONTROL_NAMES:
             raise RightVoiceError(traits.name, "this is the name of a control", "Choose another with --name")
-        if workers.jobs != 1:
+        if workers.jobs != 1 and not _tries_one_copy(workers):
             close_idle_hosts(key)
         if first:
             _check_first_stage(first, build, traits)
@@ -132,9 +134,7 @@ def _run(job: _Running, groups: list[tuple[Item, ...]], workers: Workers) -> Run
     made, failed_groups = 0, 0
     failures: dict[str, str] = {}
     try:
-        for group, failure in workers.map(
-            partial(_run_group, job), waiting, job.traits.name, cost=lambda group: group[0].duration_s
-        ):
+        for group, failure in _outcomes(job, waiting, workers):
             if failure is None:
                 made += len(group)
                 continue
@@ -153,6 +153,40 @@ def _run(job: _Running, groups: list[tuple[Item, ...]], workers: Workers) -> Run
     return RunResult(job.folder.root, info, made, kept, dict(sorted(failures.items())), empty)
 
 
+def _tries_one_copy(workers: Workers) -> bool:
+    return workers.jobs is None and not workers.scheduler and gpu.machine_has_gpu()
+
+
+def _outcomes(
+    job: _Running, groups: list[tuple[Item, ...]], workers: Workers
+) -> Iterator[tuple[tuple[Item, ...], str | None]]:
+    """A copy for each core would not fit on one GPU. Only running a system shows whether it takes one."""
+    waiting = iter(groups)
+    if _tries_one_copy(workers):
+        for group in waiting:
+            # A failure may end the host, and with it the answer.
+            with borrowed_host(job.choice, job.key) as host:
+                host.watch_gpu()
+            yield group, (failure := _run_group(replace(job, alone=True), group))
+            if failure is not None and not failure.startswith(gpu.OUT_OF_MEMORY):
+                continue
+            if failure or _took_gpu(job):
+                notify(f"{job.traits.name} takes a GPU, so one copy runs. --jobs N runs more.")
+                workers = replace(workers, jobs=1)
+            else:
+                close_idle_hosts(job.key)
+            break
+    job = replace(job, alone=workers.jobs == 1 and not workers.scheduler)
+    yield from workers.map(
+        partial(_run_group, job), list(waiting), job.traits.name, cost=lambda group: group[0].duration_s
+    )
+
+
+def _took_gpu(job: _Running) -> bool:
+    with borrowed_host(job.choice, job.key) as host:
+        return host.took_gpu()
+
+
 def _run_group(job: _Running, group: tuple[Item, ...]) -> str | None:
     """Why the group has no output, if it has none."""
     item = group[0]
@@ -169,9 +203,12 @@ def _run_group(job: _Running, group: tuple[Item, ...]) -> str | None:
         with borrowed_host(job.choice, job.key) as host:
             result = host.extract(mixture, job.choice.shortened(enrollment), job.time_limit_s)
     except SystemFailed as failure:
+        reason = failure.reason
+        if reason == gpu.OUT_OF_MEMORY:
+            reason += f". {gpu.memory_remedy(job.alone)}"
         for member in group:
-            job.folder.save_failure(member.id, failure.reason, failure.log)
-        return failure.reason
+            job.folder.save_failure(member.id, reason, failure.log)
+        return reason
     job.folder.check_still_owned(job.build_id, host.traits.identity)
     record = Record(
         audio_s=len(mixture) / SAMPLE_RATE,
