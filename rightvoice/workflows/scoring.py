@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from rightvoice.audio import SAMPLE_RATE, Samples, resample_output
+from rightvoice.audio import SAMPLE_RATE, Samples
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.scoring.controls import taken_by_user
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FunctionOutputs
+from rightvoice.scoring.outputs.read import Decoded
 from rightvoice.scoring.score import score_system
 from rightvoice.scoring.store.folders import scores_root
 from rightvoice.scoring.store.records import Scores
@@ -56,7 +57,7 @@ def output_for(item: Item, given: object) -> Samples:
     if isinstance(given, System) or callable(given):
         return _in_this_process(_as_system(given))(item)
     samples, rate = returned_audio(given, SAMPLE_RATE, f"the output for {item.id}")
-    return resample_output(samples, rate) if len(samples) else samples
+    return Decoded(samples, rate, item).at_16k()
 
 
 def _as_system(given: System | Callable[..., Any]) -> System:

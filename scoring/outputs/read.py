@@ -11,6 +11,7 @@ import xxhash
 
 from rightvoice.audio import SAMPLE_RATE, Samples, as_samples, read_frames, resample_output
 from rightvoice.dataset.items import Item
+from rightvoice.dataset.native_rate import NATIVE_RATE, doubled
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.outputs.wav_layout import read_layout
 
@@ -27,13 +28,20 @@ _WRITE_AGAIN = "Write it again as WAV or FLAC"
 
 @dataclass(frozen=True)
 class Decoded:
-    """Mono, at the file's own rate. An empty output has no samples."""
+    """Mono, at the file's own rate. An empty output has no samples. `item` is the one that it is for, if known."""
 
     samples: Samples
     sample_rate: int = SAMPLE_RATE
+    item: Item | None = None
 
     def at_16k(self) -> Samples:
-        return resample_output(self.samples, self.sample_rate) if len(self.samples) else self.samples
+        """An output for a published 8 kHz set goes the way that its stems went, so that SI-SDR is as at 8 kHz."""
+        if not len(self.samples):
+            return self.samples
+        trial = self.item.trial if self.item else None
+        if trial and not trial.labels and trial.source_rate == self.sample_rate == NATIVE_RATE:
+            return doubled(self.samples)
+        return resample_output(self.samples, self.sample_rate)
 
 
 def file_digest(path: Path) -> str:
@@ -68,7 +76,7 @@ def decode(path: Path, item: Item | None, channel: int | None) -> Decoded:
         if len(samples) < file.frames < _UNKNOWN_FRAMES and file.format != "MP3":  # an MP3's length is an estimate
             raise _cut_off(path, len(samples) / file.frames)
         _check_length(path, len(samples) / file.samplerate, item)
-        return Decoded(samples, file.samplerate)
+        return Decoded(samples, file.samplerate, item)
 
 
 def checked_array(item: Item, values: object) -> Samples:

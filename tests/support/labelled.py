@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import msgspec
 from scipy import stats
+from support import planted
 
 from rightvoice.dataset.trials import AUDIO_FOLDER, ImportInfo, Label, Trial, audio_name
-from support import planted
 
 # Outputs that the scorer should tell apart. The ladder's others are harmless changes to the mixture or the target,
 # which it must score alike, so their order is chance.
