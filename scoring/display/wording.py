@@ -10,6 +10,7 @@ from rightvoice.scoring.stats.summary import BuildSummary
 
 PART_TITLES = {"elapsed": "By elapsed time", "after_silence": "After a silence of"}
 SYNTHETIC = "The voices in this build are synthetic. These numbers are not the benchmark's."
+THIN = f"Thin: under {THIN_ITEMS} items or {THIN_READERS} readers."
 NO_SAMPLE_TRACK = (
     "Systems that take no sample cannot know who is asked for. Here they are judged only on clips where the target is "
     "nearest and at least 8 dB louder than the partner. This is not a test of identity."
@@ -21,7 +22,7 @@ def heading(key: str) -> str:
 
 
 def thin(build: BuildSummary) -> str:
-    return f"Thin: under {THIN_ITEMS} items or {THIN_READERS} {build.resampled}s."
+    return THIN.replace("reader", build.resampled)
 
 
 def support(estimate: Estimate, build: BuildSummary) -> str:

@@ -47,6 +47,9 @@ def test_each_word_gets_one_mark():
         "wrong_voice_chance_rate": (0, 3),
         "invented_per_min": (1, 0.5),
         "target_wer": (4, 3),
+        "target_insertion_rate": (3, 3),
+        "target_deletion_rate": (1, 3),
+        "target_substitution_rate": (0, 3),
     }
 
 
@@ -101,7 +104,14 @@ def test_reference_words_are_those_inside_the_cuts_moved_to_their_place():
 def test_a_suspect_utterance_counts_for_nobody():
     marks, tallies = judge(reference_from_plan(*plan(), {"v", "w"}), "a@0.5 b@1.5 c@4 x@4.5 y@11 z@20")
     assert [mark for _, mark in marks] == ["target", "target", "ambiguous", "ambiguous", "ambiguous", "invented"]
-    assert tallies == {"target_word_recall": (2, 2), "invented_per_min": (1, 0.5), "target_wer": (1, 2)}
+    assert tallies == {
+        "target_word_recall": (2, 2),
+        "invented_per_min": (1, 0.5),
+        "target_wer": (1, 2),
+        "target_insertion_rate": (1, 2),
+        "target_deletion_rate": (0, 2),
+        "target_substitution_rate": (0, 2),
+    }
 
 
 def test_words_exactly_half_a_second_apart_are_no_pair_wherever_they_lie():
