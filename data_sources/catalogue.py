@@ -33,9 +33,15 @@ LAYOUTS = (
     Layout("fsd50k", "noise", "fsd50k"),
     Layout("reverbdb", "rooms", "reverbdb"),
 )
+RECORDED_CORPORA = ("ami", "ami-headset-mix", "harper-valley", "lhotse", "librimix")
 FETCH_KEYS = tuple(layout.fetch_key for layout in LAYOUTS if layout.fetch_key)
 
 
 def fetchable(keys: Collection[str] = FETCH_KEYS, *, training: bool = False) -> list[Corpus]:
     modules = [layout.imported() for layout in LAYOUTS if layout.fetch_key in keys]
     return [getattr(module, "TRAINING", module.CORPUS) if training else module.CORPUS for module in modules]
+
+
+def for_import() -> Corpus:
+    """The audio that `rightvoice import` can download. No build needs it."""
+    return importlib.import_module("rightvoice.data_sources.corpora.ami_audio").CORPUS

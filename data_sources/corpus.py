@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Archive:
-    """`checksum` is `md5:<hex>` or `sha256:<hex>`. A size that is not exact serves only the estimates.
+    """`checksum` is `md5:<hex>`, `sha256:<hex>`, or empty for a plain WAV file that is published without one.
 
-    `other_urls` are the publisher's own mirrors. `other_checksums` are other packings of the same content.
+    A size that is not exact serves only the estimates. `other_urls` are the publisher's own mirrors.
+    `other_checksums` are other packings of the same content.
     """
 
     name: str
@@ -21,7 +22,7 @@ class Archive:
     other_checksums: tuple[str, ...] = ()
 
     def accepts(self, checksum: str | None) -> bool:
-        return checksum in (self.checksum, *self.other_checksums)
+        return not self.checksum or checksum in (self.checksum, *self.other_checksums)
 
 
 @dataclass(frozen=True)

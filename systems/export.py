@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 import soundfile
+from msgspec.structs import asdict
 
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
@@ -29,11 +30,13 @@ def export_flat(build: Build, items: Sequence[Item], out: Path) -> None:
 
 def export_huggingface(build: Build, items: Sequence[Item], out: Path) -> None:
     """An audio folder with one split, `test`, and an audio column for each of the inputs and answers."""
-    stems = INPUTS + ANSWERS
+    stems = INPUTS + _answers(build)
     _check_destination(build, out, {"test"})
     _check_destination(build, out / "test", {"metadata.jsonl", *(_file_name(i, stem) for i in build for stem in stems)})
     _copy(items, stems, out / "test")
     rows = [{f"{stem}_file_name": _file_name(item, stem) for stem in stems} | _labels(item) for item in items]
+    if any(item.labels for item in items):
+        rows = [row | {"labels": list(map(asdict, item.labels))} for row, item in zip(rows, items, strict=True)]
     write_bytes(out / "test" / "metadata.jsonl", msgspec.json.Encoder().encode_lines(rows))
 
 
@@ -46,7 +49,7 @@ def export_lhotse(build: Build, items: Sequence[Item], out: Path) -> None:
     for item in items:
         recording, turns = _recording(item, "mixture"), _supervisions(item)
         labels = {key: value for key, value in _labels(item).items() if key != "id"}
-        custom = {stem: _recording(item, stem) for stem in ("sample", *ANSWERS)} | labels
+        custom = {stem: _recording(item, stem) for stem in ("sample", *_answers(build))} | labels
         # Without this, Lhotse would cut the sample to the mixture's span.
         custom["sample_unaligned"] = True
         span = {"id": item.id, "start": 0, "duration": recording["duration"], "channel": 0}
@@ -58,6 +61,11 @@ def export_lhotse(build: Build, items: Sequence[Item], out: Path) -> None:
 
 
 EXPORTERS = {"flat": export_flat, "lhotse": export_lhotse, "huggingface": export_huggingface}
+
+
+def _answers(build: Build) -> tuple[str, ...]:
+    """Real recordings may have a headset in their place, or only labels."""
+    return tuple(filter(build[0].has, (*ANSWERS, "headset"))) if build.imported else ANSWERS
 
 
 def _file_name(item: Item, stem: str) -> str:
@@ -111,6 +119,8 @@ def _recording(item: Item, stem: str) -> Json:
 
 def _supervisions(item: Item) -> list[Json]:
     """One for each phrase. There is no text: a transcript is of the whole utterance that the phrase was cut from."""
+    if item.labels:
+        return _labelled_supervisions(item)
     phrases = [(turn, phrase) for turn in item.turns for phrase in turn.phrases]
     return [
         {
@@ -123,4 +133,21 @@ def _supervisions(item: Item) -> list[Json]:
             "custom": {"role": turn.role, "backchannel": turn.backchannel, "utterance": phrase.utterance},
         }
         for number, (turn, phrase) in enumerate(sorted(phrases, key=lambda pair: pair[1].start_s))
+    ]
+
+
+def _labelled_supervisions(item: Item) -> list[Json]:
+    """One for each word or segment of a real recording. Lhotse refuses one of no length, so that gets a millisecond."""
+    return [
+        {
+            "id": f"{item.id}_{number:04}",
+            "recording_id": item.id,
+            "start": min(label.start_s, item.duration_s - 0.001),
+            "duration": max(round(label.end_s - label.start_s, 6), 0.001),
+            "channel": 0,
+            "speaker": label.speaker,
+            "text": label.text,
+            "custom": {"role": label.role},
+        }
+        for number, label in enumerate(item.labels)
     ]

@@ -2,12 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 from msgspec import Struct
 
-from rightvoice.audio import Pcm, active_frames, db, frame_power, from_pcm, pcm_hash, to_pcm, to_samples, write_pcm
+from rightvoice.audio import (
+    FULL_SCALE,
+    Pcm,
+    active_frames,
+    db,
+    frame_power,
+    from_pcm,
+    pcm_hash,
+    to_pcm,
+    to_samples,
+    write_pcm,
+)
 from rightvoice.builder.recorded.channels import Channels
 from rightvoice.builder.recorded.decoding import blocks
 from rightvoice.data_sources.recordings.records import Track
@@ -126,15 +138,19 @@ def _sum(signals: Sequence[Pcm], spans: Spans) -> Pcm:
     edges = [(to_samples(start_s), to_samples(end_s)) for start_s, end_s in spans]
     total, at = np.zeros(sum(end - start for start, end in edges), dtype=np.int16), 0
     for number, (start, end) in enumerate(edges):
-        fade = _FADE[: (end - start) // 2]
-        for signal in signals:
-            piece = signal[start:end].copy()
-            if number > 0:
-                piece[: len(fade)] = np.rint(piece[: len(fade)] * fade)
-            if number < len(edges) - 1:
-                piece[len(piece) - len(fade) :] = np.rint(piece[len(piece) - len(fade) :] * fade[::-1])
-            total[at : at + len(piece)] += piece
-        at += end - start
+        # In pieces of up to a minute, none of them shorter than a fade.
+        steps = np.linspace(start, end, (end - start) // _MINUTE + 2, dtype=int).tolist()
+        for first, stop in pairwise(steps):
+            fade, summed = _FADE[: (stop - first) // 2], np.zeros(stop - first, dtype=np.int32)
+            for signal in signals:
+                piece = signal[first:stop].copy()
+                if number > 0 and first == start:
+                    piece[: len(fade)] = np.rint(piece[: len(fade)] * fade)
+                if number < len(edges) - 1 and stop == end:
+                    piece[len(piece) - len(fade) :] = np.rint(piece[len(piece) - len(fade) :] * fade[::-1])
+                summed += piece
+            total[at : at + len(summed)] = summed.clip(-FULL_SCALE, FULL_SCALE - 1)
+            at += len(summed)
     return total
 
 

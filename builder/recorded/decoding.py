@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 import numpy as np
+import soundfile
 import soxr
 
-from rightvoice.audio import SAMPLE_RATE, Samples, _open_audio, read_frames, to_samples
-from rightvoice.data_sources.recordings.records import Track
+from rightvoice.audio import SAMPLE_RATE, Samples, read_frames, to_samples
+from rightvoice.data_sources.recordings.records import VIDEO_SUFFIXES, Track
 from rightvoice.dataset.native_rate import NATIVE_RATE, doubled
 from rightvoice.errors import RightVoiceError
 from rightvoice.util.ffmpeg_audio import decode_blocks, needs_ffmpeg
@@ -44,8 +45,8 @@ def _resampled(track: Track, published: bool) -> Iterator[Samples]:
 
 
 def _file_blocks(track: Track) -> Iterator[tuple[Samples, int]]:
-    empty = True
-    for block, rate in decode_blocks(track.path) if needs_ffmpeg(track.path) else _sound_blocks(track):
+    empty, by_ffmpeg = True, needs_ffmpeg(track.path) or track.path.suffix.lower() in VIDEO_SUFFIXES
+    for block, rate in decode_blocks(track.path) if by_ffmpeg else _sound_blocks(track):
         if not np.isfinite(block).all():
             raise RightVoiceError(track.path, "it holds NaN or infinity", "Restore or replace it")
         if track.channel is not None and track.channel >= block.shape[1]:
@@ -57,6 +58,9 @@ def _file_blocks(track: Track) -> Iterator[tuple[Samples, int]]:
 
 
 def _sound_blocks(track: Track) -> Iterator[tuple[Samples, int]]:
-    with _open_audio(track.path) as file:
-        while len(block := read_frames(file, _BLOCK)):
-            yield block, file.samplerate
+    try:
+        with soundfile.SoundFile(track.path) as file:
+            while len(block := read_frames(file, _BLOCK)):
+                yield block, file.samplerate
+    except soundfile.SoundFileError as error:
+        raise RightVoiceError(track.path, f"it cannot be read as audio ({error})", "Convert it to WAV") from None

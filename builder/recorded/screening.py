@@ -13,16 +13,23 @@ _LATE_START_S, _LATE_END_S = 0.5, 5.0
 
 def screened(found: Recordings, channels: Mapping[str, Channels], *, mix_down: bool) -> tuple[Recordings, bool]:
     """The recordings that can be used, and whether they have stems: they do if at least half of them could."""
-    recordings = [_within_audio(recording, channels[recording.id].duration_s) for recording in found.recordings]
+    recordings, left_out = [], []
+    for recording in found.recordings:
+        try:
+            recordings.append(_within_audio(recording, channels[recording.id].duration_s))
+        except RightVoiceError as error:
+            if found.own or len(left_out) == len(found.recordings) - 1:
+                raise
+            left_out.append(LeftOut(recording.id, "", error.cause))
     apart = {recording.id for recording in recordings if channels[recording.id].owners}
     stems = not mix_down and 2 * len(apart) >= len(recordings)
     for recording in recordings:
         files = list(dict.fromkeys(track.path for track in recording.tracks if track.use == "channel"))
         if len(files) > 1 and recording.id not in apart and not (mix_down or stems):
             cause = f"{name_some(files, 4)} all fit this name, but by the labels they are not one for each speaker"
-            raise RightVoiceError(recording.id, cause, "Keep one of them, or pass --mix-down to add them up")
+            raise RightVoiceError(recording.id, cause, "Keep one of them, or pass --mix-down to mix them")
     reason = "it has no channel for each speaker, as the others have; --mix-down would keep it"
-    left_out = [LeftOut(recording.id, "", reason) for recording in recordings if stems and recording.id not in apart]
+    left_out += [LeftOut(recording.id, "", reason) for recording in recordings if stems and recording.id not in apart]
     kept = tuple(recording for recording in recordings if not stems or recording.id in apart)
     return replace(found, recordings=kept, left_out=(*found.left_out, *left_out)), stems
 

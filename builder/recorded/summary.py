@@ -1,5 +1,7 @@
 """What an imported set says about itself: its id, its counts, and what a reader of its scores should know."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
 from statistics import median
@@ -14,6 +16,7 @@ from rightvoice.errors import counted, name_some
 from rightvoice.util.files import digest
 
 NOTABLE_CROSSTALK_DB = -20.0
+_NOT_A_NAME = re.compile(r"(speaker|spk|s)[ _-]?\d\d?|[a-d0-3]|agent|caller|customer|client|user", re.IGNORECASE)
 
 
 def import_info(
@@ -64,6 +67,14 @@ def _notes(found: Recordings, rows: Sequence[Trial], channels: Mapping[str, Chan
             "" if found.global_speakers else " If a name means one person in every recording, pass --global-speakers."
         )
         yield f"There are no absent trials or swap triples, since nobody is known not to be in a recording.{flag}"
+    seen_in = Counter(
+        speaker for each in found.recordings for speaker in each.speakers if _NOT_A_NAME.fullmatch(speaker)
+    )
+    if found.own and found.global_speakers and (doubtful := sorted(name for name in seen_in if seen_in[name] > 1)):
+        yield (
+            f"Each of the names {name_some(doubtful, 4)} is taken for one person in every recording. If it is not, "
+            "samples are of the wrong voice: import again without --global-speakers."
+        )
     leaky = [
         name for name, own in channels.items() if max(own.crosstalk_db.values(), default=-200) > NOTABLE_CROSSTALK_DB
     ]

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -30,6 +31,8 @@ from rightvoice.util.jobs import Workers
 
 # Raise it when the same recordings would give other trials or other samples.
 IMPORTER_VERSION = 1
+# Left by an unfinished import with other options, or by one that was killed while writing.
+_OUR_FILE = re.compile(r"[0-9a-f]{24}\.wav|\..*\.partial")
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,9 @@ class ImportOptions:
 
 
 def write_import(root: Path, found: Recordings, options: ImportOptions, workers: Workers) -> None:
+    if not found.recordings:
+        why = "".join(f" ({each.recording}: {each.reason})" for each in found.left_out[:1])
+        raise RightVoiceError(found.title, f"there is no recording to import{why}", "Check the folder")
     refuse_other_content(root)
     is_new = not root.exists()
     try:
@@ -67,7 +73,7 @@ def _write(root: Path, found: Recordings, options: ImportOptions, journal: Impor
         for path in (*(track.path for track in each.tracks), *each.enrollments.values())
     )
     keys = {each.id: _key(each, files, found.published) for each in found.recordings}
-    request = digest(keys, options, found.global_speakers)
+    request = digest(keys, options, found.global_speakers, found.title)
     with suppress(UnreadableFile):
         if (stored := read_import_info(root)).request != request:
             cause = f"it holds the set {stored.build_id}, which was imported from other audio, labels or options"
@@ -106,7 +112,7 @@ def _write(root: Path, found: Recordings, options: ImportOptions, journal: Impor
     rows = trial_rows(found, trials, _cut(folder, found, trials, channels, keys, stems, enrolled, journal))
     used = {audio_name(value) for row in rows for value in row.hashes.values()}
     for path in folder.iterdir():
-        if path.name not in used:
+        if path.name not in used and _OUR_FILE.fullmatch(path.name):
             remove(path)
     write_text(root / LEFT_OUT, _table(left_out))
     write_bytes(root / MANIFEST, msgspec.json.Encoder().encode_lines(rows))

@@ -62,7 +62,7 @@ def load(root: Path, files: Sequence[str]) -> Timelines | None:
     return Timelines(name, tuple(meeting for meeting in meetings if meeting.segments))
 
 
-def _parse(path: Path) -> ElementTree.Element:
+def parse(path: Path) -> ElementTree.Element:
     try:
         return ElementTree.fromstring(path.read_bytes())
     except ElementTree.ParseError as error:
@@ -72,16 +72,21 @@ def _parse(path: Path) -> ElementTree.Element:
 def _speaker_names(path: Path) -> dict[tuple[str, str], str]:
     return {
         (meeting.get("observation", ""), speaker.get("nxt_agent", "")): name
-        for meeting in _parse(path).iter("meeting")
+        for meeting in parse(path).iter("meeting")
         for speaker in meeting.iter("speaker")
         if (name := speaker.get("global_name"))
     }
 
 
 def _words(path: Path, speaker: str, acts: Path | None) -> Iterator[Segment]:
-    """Spoken words only: no punctuation, laughs or coughs."""
-    elements = list(_parse(path))
+    elements = list(parse(path))
     backchannels = _backchannel_places(acts, elements) if acts else None
+    for place, start_s, end_s in timed_words(path, elements):
+        yield Segment(speaker, start_s, end_s, None if backchannels is None else place in backchannels)
+
+
+def timed_words(path: Path, elements: Sequence[ElementTree.Element]) -> Iterator[tuple[int, float, float]]:
+    """The place, start and end of spoken words only: no punctuation, laughs or coughs."""
     for place, element in enumerate(elements):
         start, end = element.get("starttime"), element.get("endtime")
         if element.tag != "w" or element.get("punc") == "true" or not start or not end:
@@ -92,14 +97,14 @@ def _words(path: Path, speaker: str, acts: Path | None) -> Iterator[Segment]:
             start_s = end_s = math.nan
         if not math.isfinite(start_s + end_s):
             raise RightVoiceError(path, f"a word runs from {start!r} to {end!r}, not seconds", RESTORE)
-        yield Segment(speaker, start_s, end_s, None if backchannels is None else place in backchannels)
+        yield place, start_s, end_s
 
 
 def _backchannel_places(acts: Path, elements: Sequence[ElementTree.Element]) -> set[int]:
     """An act points at one element of the words file, or at the first and last of a run."""
     places = {element.get(f"{NITE}id"): place for place, element in enumerate(elements)}
     covered: set[int] = set()
-    for act in _parse(acts).iter("dact"):
+    for act in parse(acts).iter("dact"):
         if any(BACKCHANNEL_ACT in _references(pointer) for pointer in act.iter(f"{NITE}pointer")):
             for child in act.iter(f"{NITE}child"):
                 if ends := [places[word] for word in _references(child) if word in places]:

@@ -59,7 +59,7 @@ def download(archive: Archive, *, save: bool = True) -> Generator[bytes, None, N
 
     The checksum is compared after the last chunk: nothing made from the chunks is sound until they run out.
     """
-    checksum = hashlib.new(archive.checksum.partition(":")[0], usedforsecurity=False)
+    checksum = hashlib.new(archive.checksum.partition(":")[0] or "md5", usedforsecurity=False)
     partial = partial_path(archive)
     offset = 0
     if partial.exists():
@@ -67,7 +67,7 @@ def download(archive: Archive, *, save: bool = True) -> Generator[bytes, None, N
             checksum.update(chunk)
             offset += len(chunk)
             yield chunk
-    if not archive.accepts(f"{checksum.name}:{checksum.hexdigest()}"):
+    if not archive.checksum or not archive.accepts(f"{checksum.name}:{checksum.hexdigest()}"):
         bar = progress_bar(archive.name, max(archive.size_bytes - offset, 0), "B")
         with bar, partial.open("ab", buffering=0) if save else nullcontext() as saved:
             for chunk in _with_retries(archive, offset):
@@ -88,7 +88,7 @@ def download(archive: Archive, *, save: bool = True) -> Generator[bytes, None, N
 
 def verify(archive: Archive, path: Path) -> None:
     """Check a user's own copy, which is never changed."""
-    checksum = hashlib.new(archive.checksum.partition(":")[0], usedforsecurity=False)
+    checksum = hashlib.new(archive.checksum.partition(":")[0] or "md5", usedforsecurity=False)
     for chunk in _read(path, f"Checking {archive.name}"):
         checksum.update(chunk)
     if not archive.accepts(found := f"{checksum.name}:{checksum.hexdigest()}"):

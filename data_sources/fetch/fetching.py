@@ -11,7 +11,7 @@ from posixpath import basename
 import click
 from tqdm import tqdm
 
-from rightvoice.data_sources.catalogue import fetchable
+from rightvoice.data_sources.catalogue import fetchable, for_import
 from rightvoice.data_sources.corpus import Archive, Corpus, Part
 from rightvoice.data_sources.fetch import cache
 from rightvoice.data_sources.fetch.download import download, download_whole, public_url, verify
@@ -24,7 +24,7 @@ from rightvoice.util.progress import notify
 
 ARCHIVE_NAMES = {
     archive.name
-    for corpus in (*fetchable(), *fetchable(training=True))
+    for corpus in (*fetchable(), *fetchable(training=True), for_import())
     for part in corpus.parts
     for archive in part.archives
 }
@@ -172,6 +172,8 @@ def _ask(jobs: Sequence[PartFetch]) -> None:
     size = show_size(sum(job.download_bytes for job in jobs))
     titles = name_some(corpus.title for corpus in corpora)
     own_data = f"or build from your own data with {', '.join(corpus.flag for corpus in corpora)}"
+    if any(corpus.key == for_import().key for corpus in corpora):
+        own_data = "or name the folder of your own copy"
     if not _has_terminal():
         cause = f"{size} must be downloaded, and there is no terminal to ask at"
         raise RightVoiceError(titles, cause, f"Pass --yes to download it, {own_data}")
@@ -193,8 +195,14 @@ def _run(job: PartFetch, scratch: Path, spare_bytes: int) -> None:
         for archive in job.wanted:
             download_whole(archive)
         pieces = [job.own.get(archive.name) or cache.partial_path(archive) for archive in job.part.archives]
-        with unpacking(job.own.get(job.part.name, job.part.name), scratch, job.corpus.keep) as destination:
-            unpack(job.part.name, pieces, destination)
+        try:
+            with unpacking(job.own.get(job.part.name, job.part.name), scratch, job.corpus.keep) as destination:
+                unpack(job.part.name, pieces, destination)
+        except BadArchive:
+            # No checksum has vouched for these bytes, so another try must not resume from them.
+            for archive in (archive for archive in job.wanted if not archive.checksum):
+                remove(cache.partial_path(archive))
+            raise
     cache.add_part(job.corpus, job.part, scratch)
     for archive in job.part.archives:
         remove(cache.partial_path(archive))

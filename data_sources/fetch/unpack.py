@@ -96,10 +96,21 @@ def unpack(name: str, pieces: Sequence[Path], destination: Destination) -> None:
     with progress_bar(f"Unpacking {name}", sum(piece.stat().st_size for piece in pieces), "B") as bar:
         if len(pieces) > 1:
             _unpack_split_zip(pieces, destination, bar)
+        elif name.lower().endswith(".wav"):
+            _copy_wav(name, pieces[0], destination, bar)
         elif name.lower().endswith(".zip"):
             _unpack_zip(pieces[0], destination, bar)
         else:
             unpack_tar(read_chunks(pieces[0], bar), destination)
+
+
+def _copy_wav(name: str, path: Path, destination: Destination, bar: Any) -> None:
+    """With no checksum to go by, its header at least shows whether it is whole."""
+    with path.open("rb") as file:
+        header = file.read(12)
+    if header[:4] + header[8:] != b"RIFFWAVE" or int.from_bytes(header[4:8], "little") > path.stat().st_size:
+        raise BadArchive(destination.archive, "it is not a whole WAV file", GET_AGAIN)
+    destination.write(destination.folder / name, read_chunks(path, bar))
 
 
 def unpack_tar(chunks: Iterator[bytes], destination: Destination) -> None:

@@ -38,7 +38,9 @@ _STM_FORM = "Write it as: recording channel speaker start end text, with times i
 _SEGLST_FORM = "Write a list of objects with session_id, speaker, start_time, end_time and, if there is text, words"
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]?\d(?:\.\d*)?)")
 _MARK = re.compile(r"<[^<>]*>|\[[^\[\]]*\]|\{[^{}]*\}")
-_NO_VOICE = re.compile(r"\W*(noise|music|sil|silence|static|beep|ring(ing)?|dtmf|no.?speech|pause|sp)\W*", re.I)
+_NO_VOICE = re.compile(
+    r"\W*(noise|music|baby|dog|click|typing|sil|silence|static|beep|ring(ing)?|dtmf|no.?speech|pause|sp)\W*", re.I
+)
 
 
 def holds_labels(path: Path) -> bool:
@@ -46,7 +48,8 @@ def holds_labels(path: Path) -> bool:
     suffix = path.suffix.lower()
     if suffix in (".json", ".jsonl"):
         return '"session_id"' in read_text(path)
-    return suffix in (".rttm", ".stm", ".seglst") or (suffix in LABEL_SUFFIXES and has_columns(path, SPEAKER))
+    timed = SPEAKER | {"start": (*COLUMNS["start"], "start ms", *COLUMNS["start ms"])}
+    return suffix in (".rttm", ".stm", ".seglst") or (suffix in LABEL_SUFFIXES and has_columns(path, timed))
 
 
 def read_label_file(path: Path) -> Labelled:

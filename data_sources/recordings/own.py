@@ -9,19 +9,22 @@ from pathlib import Path
 from rightvoice.data_sources.folders import audio_files, list_files, printable, unread_audio, without_suffix
 from rightvoice.data_sources.own.tables import name_key, speaker_key
 from rightvoice.data_sources.recordings.label_files import UNSCORED, holds_labels, read_label_file
-from rightvoice.data_sources.recordings.records import LeftOut, Recording, Recordings, Spoken, Track
+from rightvoice.data_sources.recordings.records import VIDEO_SUFFIXES, LeftOut, Recording, Recordings, Spoken, Track
+from rightvoice.dataset.trials import WORK_FOLDER
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.util.progress import notify
 
 DETAILS = ("none", "activity", "segments", "words")
-_SUFFIX = re.compile(r"\.(wav|flac|ogg|opus|mp3|aiff?|m4a|aac|wma|webm|amr|sph)$", re.I)
+_SUFFIX = re.compile(r"\.(wav|flac|ogg|opus|mp3|aiff?|m4a|aac|wma|webm|amr|sph|mp4|mkv|mov)$", re.I)
 
 
 def load(audio: Path, labels: Path) -> Recordings:
     by_recording = read_labels(labels)
     root, files = _listed(audio)
-    unread = unread_audio(files)
-    readable = [file for file in audio_files(files) if file not in unread]
+    unread = {file: why for file, why in unread_audio(files).items() if not _is_also_read(file)}
+    readable = [
+        file for file in (*audio_files(files), *filter(_is_also_read, unread_audio(files))) if file not in unread
+    ]
     found = _files_by_recording(by_recording, readable)
     if lost := [name for name in by_recording if name not in found]:
         cause = f"no audio file in {audio} is named for {name_some(lost, 4)}"
@@ -43,7 +46,11 @@ def load(audio: Path, labels: Path) -> Recordings:
     used = {file for own in found.values() for file in own}
     unused = {file: "no label names it" for file in readable if file not in used} | unread
     left_out = tuple(LeftOut(printable(file), "", reason) for file, reason in unused.items())
-    return Recordings("Own recordings", recordings, left_out=left_out)
+    return Recordings("Own recordings", recordings, own=True, left_out=left_out)
+
+
+def _is_also_read(file: str) -> bool:
+    return file == printable(file) and file.lower().endswith((".sph", ".au", ".caf", ".w64", *VIDEO_SUFFIXES))
 
 
 def read_labels(path: Path) -> dict[str, list[Spoken]]:
@@ -137,7 +144,11 @@ def with_enrollments(found: Recordings, folder: Path) -> Recordings:
 def _listed(path: Path) -> tuple[Path, list[str]]:
     if not path.exists():
         raise RightVoiceError(path, "there is no such file or folder", "Correct the path")
-    return (path, list_files(path)) if path.is_dir() else (path.parent, [path.name])
+    if not path.is_dir():
+        return path.parent, [path.name]
+    # A set may be imported into a folder among its own sources.
+    sets = tuple(f"{work.parent.relative_to(path).as_posix()}/" for work in path.rglob(WORK_FOLDER))
+    return path, [file for file in list_files(path) if not file.startswith(sets)]
 
 
 def _files_by_recording(names: Iterable[str], files: Sequence[str]) -> dict[str, list[str]]:

@@ -7,6 +7,9 @@ from typing import Literal, NamedTuple
 
 from rightvoice.dataset.trials import Span
 
+# Meetings are often kept with their video.
+VIDEO_SUFFIXES = (".mp4", ".mkv", ".mka", ".mov")
+
 
 class Spoken(NamedTuple):
     """A word or a segment. `where` is its file and line, for messages."""
@@ -70,11 +73,15 @@ class Recording:
 
 @dataclass(frozen=True)
 class Recordings:
-    """In a `published` list, the trials are the enrollments given and no others, and no sample value is changed."""
+    """In a `published` list, the trials are the enrollments given and no others, and no sample value is changed.
+
+    A user can mend their `own` labels, so a fault in them is an error. In a corpus, the recording is left out.
+    """
 
     title: str
     recordings: tuple[Recording, ...]
     global_speakers: bool = False
     published: bool = False
+    own: bool = False
     language: str | None = None
     left_out: tuple[LeftOut, ...] = ()

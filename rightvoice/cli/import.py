@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rightvoice.cli import options
+from rightvoice.data_sources.catalogue import RECORDED_CORPORA
 from rightvoice.errors import counted
 from rightvoice.util.jobs import Workers
 
@@ -26,13 +27,24 @@ LABELS = {
 @click.command("import")
 @click.option("--audio", type=PATH, help="A folder of recordings, or one file.")
 @click.option("--labels", type=PATH, help="Who spoke when: RTTM, STM, SegLST, CSV or TSV, or a folder of them.")
+@click.option("--corpus", type=click.Choice(RECORDED_CORPORA), help="Import the corpus at PATH. AMI can be downloaded.")
+@click.argument("path", type=PATH, required=False)
 @options.out
-@click.option("--samples", type=PATH, help="A folder with a sample of each speaker. [default: cut from the recordings]")
+@click.option(
+    "--samples",
+    type=PATH,
+    help="A folder with a sample of each speaker, or LibriMix's list. [default: cut from the recordings]",
+)
 @click.option("--target", "targets", metavar="SPEAKER", multiple=True, help="Only speakers of this name are targets.")
-@click.option("--clip-s", type=float, help="Cut recordings at pauses into clips of up to this length.")
+@click.option(
+    "--clip-s",
+    type=float,
+    help="Cut recordings at pauses into clips of up to this length. [default: whole; for AMI, 30]",
+)
 @click.option("--global-speakers", is_flag=True, help="A name means one person, and one only, in every recording.")
 @click.option("--mix-down", is_flag=True, help="Do not use the speakers' own channels as stems.")
 @click.option("--language", metavar="CODE", help="The language spoken. [default: en]")
+@click.option("--yes", "-y", "assume_yes", is_flag=True, help="Download without asking.")
 @options.jobs
 def command(build_dir: Path, jobs: int | None, **arguments: Any) -> None:
     """Make a set from real recordings and their labels.

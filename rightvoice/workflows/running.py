@@ -8,6 +8,9 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from rightvoice.audio import Samples, to_samples
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.options import ScoreOptions
@@ -17,7 +20,7 @@ from rightvoice.scoring.score import score_system
 from rightvoice.scoring.store.records import Scores
 from rightvoice.systems.choice import Choice
 from rightvoice.systems.objects import fingerprint, pickle_system
-from rightvoice.systems.probe import Probe, busiest_excerpt, probe
+from rightvoice.systems.probe import EXCERPT_S, Probe, busiest_excerpt, probe
 from rightvoice.systems.protocol import System
 from rightvoice.systems.run.host import Host, SystemFailed
 from rightvoice.systems.run.output_folder import OutputFolder
@@ -61,7 +64,15 @@ def probe_system(build: Build, choice: Choice, outputs: Path | None, limit_s: fl
     """The system's name, the item that was used, and the finding, which is also recorded in `outputs`."""
     present = [item for item in build if not item.target_absent] or list(build)
     item = next((item for item in present if item.buckets.get("capture") == "target_near"), present[0])
-    mixture = busiest_excerpt(item.audio("mixture"), item.audio("target"))
+    if build.imported:
+        # Real recordings come in any length, and the probe needs several seconds.
+        item = next(
+            (item for item in present if item.duration_s >= EXCERPT_S), max(present, key=lambda i: i.duration_s)
+        )
+    mixture = item.audio("mixture")
+    mixture = busiest_excerpt(
+        mixture, item.audio("target") if item.has("target") else _while_target_talks(item, mixture)
+    )
     enrollment = choice.shortened(item.audio("sample"))
     with closing(Host(choice)) as host:
         traits, folder = host.traits, OutputFolder(outputs) if outputs else None
@@ -76,3 +87,12 @@ def probe_system(build: Build, choice: Choice, outputs: Path | None, limit_s: fl
     if folder:
         folder.save_look_ahead(result.look_ahead_ms)
     return traits.name, item, result
+
+
+def _while_target_talks(item: Item, mixture: Samples) -> Samples:
+    kept = np.zeros_like(mixture)
+    for label in item.labels:
+        if label.role == "target":
+            span = slice(to_samples(label.start_s), to_samples(label.end_s))
+            kept[span] = mixture[span]
+    return kept

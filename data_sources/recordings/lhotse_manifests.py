@@ -1,0 +1,190 @@
+"""Lhotse's manifests: supervisions with their recordings, or cuts. They are plain JSON, so Lhotse is not needed."""
+
+import gzip
+import math
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from rightvoice.data_sources.recordings.label_files import spoken
+from rightvoice.data_sources.recordings.records import LeftOut, Recording, Recordings, Spoken, Track
+from rightvoice.dataset.trials import Span
+from rightvoice.errors import RightVoiceError, name_some
+
+T = TypeVar("T")
+SUFFIXES = (".json", ".jsonl", ".json.gz", ".jsonl.gz")
+_SAVE_AUDIO = "Save the audio as plain files first, as with Lhotse's CutSet.save_audios"
+
+
+class _AudioSource(Struct):
+    type: str
+    channels: list[int]
+    source: str
+
+
+class _LhotseRecording(Struct):
+    id: str
+    sources: list[_AudioSource]
+    transforms: list[dict[str, Any]] | None = None
+
+
+class _AlignedWord(Struct):
+    symbol: str
+    start: float
+    duration: float
+
+
+class _Supervision(Struct):
+    id: str
+    recording_id: str
+    start: float
+    duration: float
+    channel: int | list[int] = 0
+    speaker: str | int | None = None
+    text: str | None = None
+    alignment: dict[str, list[_AlignedWord | list[Any]]] | None = None
+
+
+class _LhotseCut(Struct):
+    id: str
+    start: float = 0.0
+    duration: float = 0.0
+    channel: int | list[int] = 0
+    supervisions: list[_Supervision] = []
+    recording: _LhotseRecording | None = None
+
+
+def load(path: Path) -> Recordings:
+    path = _manifest(path)
+    supervisions: dict[str, list[_Supervision]] = defaultdict(list)
+    cuts: dict[str, list[_LhotseCut]] = defaultdict(list)
+    if "supervisions" in path.name:
+        beside = path.with_name("recordings".join(path.name.rsplit("supervisions", 1)))
+        audio = {each.id: each for each in _read(beside, _LhotseRecording)}
+        for each in _read(path, _Supervision):
+            supervisions[each.recording_id].append(each)
+    else:
+        audio = {}
+        for cut in _read(path, _LhotseCut):
+            if cut.recording is None:
+                raise RightVoiceError(f"{path}, cut {cut.id}", "it is not a span of one recording", _SAVE_AUDIO)
+            audio[cut.recording.id] = cut.recording
+            cuts[cut.recording.id].append(cut)
+            shifted = (msgspec.structs.replace(each, start=each.start + cut.start) for each in cut.supervisions)
+            supervisions[cut.recording.id] += shifted
+    if lost := sorted(set(supervisions) - set(audio)):
+        raise RightVoiceError(path, f"no recording is called {name_some(lost, 4)}", "Prepare the manifests again")
+    recordings = tuple(
+        _recording(path, audio[name], own, cuts[name]) for name, own in sorted(supervisions.items()) if own
+    )
+    left_out = tuple(LeftOut(name, "", "it has no supervisions") for name in audio if not supervisions[name])
+    return Recordings(f"Lhotse manifest {path.name}", recordings, left_out=left_out)
+
+
+def _manifest(path: Path) -> Path:
+    if path.is_file() and "recordings" in path.name and "supervisions" not in path.name and "cut" not in path.name:
+        return path.with_name("supervisions".join(path.name.rsplit("recordings", 1)))
+    if not path.is_dir():
+        return path
+    files = sorted(file for file in path.iterdir() if file.name.endswith(SUFFIXES))
+    found = [file for file in files if "supervisions" in file.name] or [file for file in files if "cut" in file.name]
+    if len(found) != 1:
+        cause = f"it holds {name_some((file.name for file in found), 4)}" if found else "it holds no Lhotse manifest"
+        raise RightVoiceError(path, cause, "Name one file of supervisions or of cuts")
+    return found[0]
+
+
+def _read(path: Path, kind: type[T]) -> list[T]:
+    try:
+        data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        rows = (
+            msgspec.json.decode(data) if data.lstrip().startswith(b"[") else msgspec.json.Decoder().decode_lines(data)
+        )
+        return [msgspec.convert(row, kind) for row in rows]
+    except FileNotFoundError:
+        remedy = "Name a file of cuts, or of supervisions with the recordings beside it"
+        raise RightVoiceError(path, "the file is missing", remedy) from None
+    except (msgspec.DecodeError, gzip.BadGzipFile, zlib.error, EOFError, UnicodeError, RecursionError) as error:
+        raise RightVoiceError(path, f"it is not a Lhotse manifest ({error})", "Save it as .jsonl.gz") from None
+
+
+def _recording(
+    path: Path, audio: _LhotseRecording, supervisions: Sequence[_Supervision], cuts: Sequence[_LhotseCut]
+) -> Recording:
+    """Speakers on channels of their own give stems. Of an array of microphones, the first is taken."""
+    where = f"{path}, recording {audio.id}"
+    if any(transform.get("name") != "Resample" for transform in audio.transforms or ()):
+        raise RightVoiceError(where, "its audio is transformed as it is read", _SAVE_AUDIO)
+    by_word = all(each.alignment and each.alignment.get("word") for each in supervisions if _has_words(each))
+    # Cuts that overlap repeat their supervisions.
+    labels = {label[:4]: label for each in supervisions for label in _labels(path, each, by_word)}
+    channels: dict[str, set[int]] = defaultdict(set)
+    for each in supervisions:
+        channels[str(each.speaker)].update(_listed(each.channel))
+    every = [channel for own in channels.values() for channel in own]
+    if len(channels) > 1 and all(channels.values()) and len(every) == len(set(every)):
+        tracks = tuple(_track(path, audio, min(own), speaker) for speaker, own in sorted(channels.items()))
+    else:
+        tracks = (_track(path, audio, min(_listed(cuts[0].channel) if cuts else every, default=0), None),)
+    return Recording(audio.id, tracks, tuple(labels.values()), tuple(_outside(cuts)) if cuts else ())
+
+
+def _has_words(supervision: _Supervision) -> bool:
+    label = spoken("", "", 0, 0, supervision.text)
+    return bool(label and label.text)
+
+
+def _labels(path: Path, supervision: _Supervision, by_word: bool) -> Iterator[Spoken]:
+    """An alignment is timed from the start of the recording, also in a cut."""
+    where = f"{path}, supervision {supervision.id}"
+    if supervision.speaker is None:
+        raise RightVoiceError(where, "it names no speaker", "Use manifests that say who speaks")
+    words = (supervision.alignment or {}).get("word") if by_word else None
+    timed = [_timed(word, where) for word in words or ()]
+    for text, start_s, duration_s in timed or [(supervision.text, supervision.start, supervision.duration)]:
+        # An aligner marks a pause with an empty word.
+        if (text or not timed) and (
+            label := spoken(where, str(supervision.speaker), max(start_s, 0), start_s + duration_s, text)
+        ):
+            yield label
+
+
+def _timed(word: _AlignedWord | list[Any], where: str) -> tuple[str | None, float, float]:
+    """Lhotse has written a word both as an object and as a list."""
+    if isinstance(word, _AlignedWord):
+        return word.symbol, word.start, word.duration
+    try:
+        return msgspec.convert(word[:3], tuple[str, float, float])
+    except msgspec.ValidationError as error:
+        raise RightVoiceError(where, f"its alignment is damaged ({error})", "Prepare the manifests again") from None
+
+
+def _track(path: Path, audio: _LhotseRecording, channel: int, speaker: str | None) -> Track:
+    where = f"{path}, recording {audio.id}"
+    source = next((source for source in audio.sources if channel in source.channels), None)
+    if source is None:
+        raise RightVoiceError(where, f"it has no channel {channel}", "Prepare the manifests again")
+    if source.type != "file":
+        raise RightVoiceError(where, f"its audio comes from a {source.type}, not a file", _SAVE_AUDIO)
+    # Lhotse keeps a relative path as it was given, from wherever the recipe was run.
+    places = (folder / source.source for folder in (Path(), *path.absolute().parents))
+    file = next((place for place in places if place.is_file()), Path(source.source))
+    return Track(file, speaker=speaker, channel=source.channels.index(channel))
+
+
+def _outside(cuts: Sequence[_LhotseCut]) -> Iterator[Span]:
+    reached_s = 0.0
+    for cut in sorted(cuts, key=lambda cut: cut.start):
+        if round(cut.start, 3) > reached_s:
+            yield reached_s, round(cut.start, 3)
+        reached_s = max(reached_s, round(cut.start + cut.duration, 3))
+    yield reached_s, math.inf
+
+
+def _listed(channel: int | list[int]) -> list[int]:
+    return [channel] if isinstance(channel, int) else channel
