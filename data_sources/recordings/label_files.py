@@ -56,7 +56,7 @@ def read_label_file(path: Path) -> Labelled:
     suffix = path.suffix.lower()
     if suffix == ".rttm":
         return (
-            (name, Spoken(turn.speaker, turn.start_s, turn.end_s, None, where))
+            (name, Spoken(turn.speaker, round(turn.start_s, 3), round(turn.end_s, 3), None, where))
             for where, name, turn in read_turns(path)
         )
     if suffix not in (*LABEL_SUFFIXES, *WORKBOOK_SUFFIXES):

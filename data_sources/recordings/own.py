@@ -54,7 +54,7 @@ def _is_also_read(file: str) -> bool:
 
 
 def read_labels(path: Path) -> dict[str, list[Spoken]]:
-    """By recording. Where several files describe one speaker, the most detailed account of the recording is taken."""
+    """By recording. Where several files describe one speaker, the most detailed is taken."""
     root, files = _listed(path)
     accounts: dict[str, dict[str, list[Spoken]]] = defaultdict(lambda: defaultdict(list))
     for file in files:
@@ -66,21 +66,25 @@ def read_labels(path: Path) -> dict[str, list[Spoken]]:
         raise RightVoiceError(path, "it holds no labels", remedy)
     chosen, passed_over = {}, set()
     for recording, by_file in accounts.items():
-        detail = {file: DETAILS.index(Recording("", (), tuple(own)).detail) for file, own in by_file.items()}
-        # Files with text are never joined with files that lack it: the words would be incomplete.
-        files = [
-            file for file in by_file if detail[file] == max(detail.values()) or _adds_voices(file, by_file, detail)
-        ]
-        passed_over |= set(by_file) - set(files)
-        chosen[recording] = _joined(recording, {root / file: by_file[file] for file in files})
+        kept = _most_detailed(by_file)
+        passed_over |= {file for file in by_file if len(kept[file]) < len(by_file[file])}
+        chosen[recording] = _joined(recording, {root / file: own for file, own in kept.items()})
     if passed_over:
         notify(f"{path}: more detailed labels are used in place of those in {name_some(sorted(passed_over), 3)}.")
     return chosen
 
 
-def _adds_voices(file: str, by_file: dict[str, list[Spoken]], detail: dict[str, int]) -> bool:
-    others = {label.speaker for other, own in by_file.items() if other != file for label in own}
-    return detail[file] > DETAILS.index("activity") and not others & {label.speaker for label in by_file[file]}
+def _most_detailed(by_file: dict[str, list[Spoken]]) -> dict[str, list[Spoken]]:
+    """Labels with text are never joined with labels that lack it, since the words would be incomplete."""
+    detail = {file: DETAILS.index(Recording("", (), tuple(own)).detail) for file, own in by_file.items()}
+    best: dict[str, int] = defaultdict(lambda: min(max(detail.values()), DETAILS.index("segments")))
+    for file, own in by_file.items():
+        for speaker in {label.speaker for label in own} - {UNSCORED}:
+            best[name_key(speaker)] = max(best[name_key(speaker)], detail[file])
+    return {
+        file: [label for label in own if label.speaker == UNSCORED or detail[file] == best[name_key(label.speaker)]]
+        for file, own in by_file.items()
+    }
 
 
 def _joined(recording: str, by_file: dict[Path, list[Spoken]]) -> list[Spoken]:
