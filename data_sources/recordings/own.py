@@ -9,19 +9,22 @@ from pathlib import Path
 from rightvoice.data_sources.folders import audio_files, list_files, printable, unread_audio, without_suffix
 from rightvoice.data_sources.own.tables import name_key, speaker_key
 from rightvoice.data_sources.recordings.label_files import UNSCORED, holds_labels, read_label_file
-from rightvoice.data_sources.recordings.records import LeftOut, Recording, Recordings, Spoken, Track
+from rightvoice.data_sources.recordings.records import VIDEO_SUFFIXES, LeftOut, Recording, Recordings, Spoken, Track
+from rightvoice.dataset.trials import WORK_FOLDER
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.util.progress import notify
 
 DETAILS = ("none", "activity", "segments", "words")
-_SUFFIX = re.compile(r"\.(wav|flac|ogg|opus|mp3|aiff?|m4a|aac|wma|webm|amr|sph)$", re.I)
+_SUFFIX = re.compile(r"\.(wav|flac|ogg|opus|mp3|aiff?|m4a|aac|wma|webm|amr|sph|mp4|mkv|mov)$", re.I)
 
 
 def load(audio: Path, labels: Path) -> Recordings:
     by_recording = read_labels(labels)
     root, files = _listed(audio)
-    unread = unread_audio(files)
-    readable = [file for file in audio_files(files) if file not in unread]
+    unread = {file: why for file, why in unread_audio(files).items() if not _is_also_read(file)}
+    readable = [
+        file for file in (*audio_files(files), *filter(_is_also_read, unread_audio(files))) if file not in unread
+    ]
     found = _files_by_recording(by_recording, readable)
     if lost := [name for name in by_recording if name not in found]:
         cause = f"no audio file in {audio} is named for {name_some(lost, 4)}"
@@ -43,11 +46,15 @@ def load(audio: Path, labels: Path) -> Recordings:
     used = {file for own in found.values() for file in own}
     unused = {file: "no label names it" for file in readable if file not in used} | unread
     left_out = tuple(LeftOut(printable(file), "", reason) for file, reason in unused.items())
-    return Recordings("Own recordings", recordings, left_out=left_out)
+    return Recordings("Own recordings", recordings, own=True, left_out=left_out)
+
+
+def _is_also_read(file: str) -> bool:
+    return file == printable(file) and file.lower().endswith((".sph", ".au", ".caf", ".w64", *VIDEO_SUFFIXES))
 
 
 def read_labels(path: Path) -> dict[str, list[Spoken]]:
-    """By recording. Where several files describe one speaker, the most detailed account of the recording is taken."""
+    """By recording. Where several files describe one speaker, the most detailed is taken."""
     root, files = _listed(path)
     accounts: dict[str, dict[str, list[Spoken]]] = defaultdict(lambda: defaultdict(list))
     for file in files:
@@ -59,21 +66,25 @@ def read_labels(path: Path) -> dict[str, list[Spoken]]:
         raise RightVoiceError(path, "it holds no labels", remedy)
     chosen, passed_over = {}, set()
     for recording, by_file in accounts.items():
-        detail = {file: DETAILS.index(Recording("", (), tuple(own)).detail) for file, own in by_file.items()}
-        # Files with text are never joined with files that lack it: the words would be incomplete.
-        files = [
-            file for file in by_file if detail[file] == max(detail.values()) or _adds_voices(file, by_file, detail)
-        ]
-        passed_over |= set(by_file) - set(files)
-        chosen[recording] = _joined(recording, {root / file: by_file[file] for file in files})
+        kept = _most_detailed(by_file)
+        passed_over |= {file for file in by_file if len(kept[file]) < len(by_file[file])}
+        chosen[recording] = _joined(recording, {root / file: own for file, own in kept.items()})
     if passed_over:
         notify(f"{path}: more detailed labels are used in place of those in {name_some(sorted(passed_over), 3)}.")
     return chosen
 
 
-def _adds_voices(file: str, by_file: dict[str, list[Spoken]], detail: dict[str, int]) -> bool:
-    others = {label.speaker for other, own in by_file.items() if other != file for label in own}
-    return detail[file] > DETAILS.index("activity") and not others & {label.speaker for label in by_file[file]}
+def _most_detailed(by_file: dict[str, list[Spoken]]) -> dict[str, list[Spoken]]:
+    """Labels with text are never joined with labels that lack it, since the words would be incomplete."""
+    detail = {file: DETAILS.index(Recording("", (), tuple(own)).detail) for file, own in by_file.items()}
+    best: dict[str, int] = defaultdict(lambda: min(max(detail.values()), DETAILS.index("segments")))
+    for file, own in by_file.items():
+        for speaker in {label.speaker for label in own} - {UNSCORED}:
+            best[name_key(speaker)] = max(best[name_key(speaker)], detail[file])
+    return {
+        file: [label for label in own if label.speaker == UNSCORED or detail[file] == best[name_key(label.speaker)]]
+        for file, own in by_file.items()
+    }
 
 
 def _joined(recording: str, by_file: dict[Path, list[Spoken]]) -> list[Spoken]:
@@ -137,7 +148,11 @@ def with_enrollments(found: Recordings, folder: Path) -> Recordings:
 def _listed(path: Path) -> tuple[Path, list[str]]:
     if not path.exists():
         raise RightVoiceError(path, "there is no such file or folder", "Correct the path")
-    return (path, list_files(path)) if path.is_dir() else (path.parent, [path.name])
+    if not path.is_dir():
+        return path.parent, [path.name]
+    # A set may be imported into a folder among its own sources.
+    sets = tuple(f"{work.parent.relative_to(path).as_posix()}/" for work in path.rglob(WORK_FOLDER))
+    return path, [file for file in list_files(path) if not file.startswith(sets)]
 
 
 def _files_by_recording(names: Iterable[str], files: Sequence[str]) -> dict[str, list[str]]:
