@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from rightvoice import __version__
 from rightvoice.builder.material.noise_bank import NoiseBank, make_noise_bank
 from rightvoice.builder.material.room_bank import make_room_bank
-from rightvoice.builder.material.speech_bank import make_speech_bank
+from rightvoice.builder.material.speech_bank import SpeechBank, make_speech_bank
 from rightvoice.builder.plan.items import LAYERS, Materials, plan_pick
 from rightvoice.builder.plan.labels import choose_quick
 from rightvoice.builder.plan.selection import quota_counts, select, selection_record
@@ -68,12 +68,8 @@ def make_blueprint(request: Request, sources: Sources, workers: Workers) -> Blue
     quotas = quota_counts(request.clips, request.long, request.recipe, sexes_known=sexes_known) | {"swap": request.swap}
     picks = select(request.seed, quotas, sources.timelines, bank, request.recipe)
 
-    rooms, noise = make_room_bank(sources.rooms, workers, edition), make_noise_bank(sources.noise, workers, edition)
-    if sources.rooms and not rooms.rooms:
-        reasons = name_some((f"{file}: {reason}" for file, reason in rooms.left_out.items()), 3)
-        cause = f"no response in it can be used ({reasons})" if reasons else "no response in it can be used"
-        raise RightVoiceError(sources.rooms.root, cause, "Give readable room impulse responses")
-    materials = Materials(bank, rooms, noise, _with_what_there_is(request.recipe, noise, sources))
+    materials = make_materials(bank, request.recipe, sources, workers)
+    rooms, noise = materials.rooms, materials.noise
     planned = {}
     with progress_bar("Planning", len(picks)) as bar:
         for pick in picks:
@@ -118,6 +114,16 @@ def make_blueprint(request: Request, sources: Sources, workers: Workers) -> Blue
     left_out = {"speech": bank.left_out, "rooms": rooms.left_out, "noise": noise.left_out}
     selection = {"left_out": left_out} | selection_record(picks, ids, quotas)
     return Blueprint(info, plans, selection, sources, materials)
+
+
+def make_materials(bank: SpeechBank, recipe: Recipe, sources: Sources, workers: Workers) -> Materials:
+    edition = recipe.edition
+    rooms, noise = make_room_bank(sources.rooms, workers, edition), make_noise_bank(sources.noise, workers, edition)
+    if sources.rooms and not rooms.rooms:
+        reasons = name_some((f"{file}: {reason}" for file, reason in rooms.left_out.items()), 3)
+        cause = f"no response in it can be used ({reasons})" if reasons else "no response in it can be used"
+        raise RightVoiceError(sources.rooms.root, cause, "Give readable room impulse responses")
+    return Materials(bank, rooms, noise, _with_what_there_is(recipe, noise, sources))
 
 
 def _with_what_there_is(recipe: Recipe, noise: NoiseBank, sources: Sources) -> Recipe:

@@ -15,9 +15,11 @@ from rightvoice.audio import pcm_hash, to_samples, write_pcm
 from rightvoice.builder.blueprint import Blueprint
 from rightvoice.builder.dry import reels_holding, write_reel
 from rightvoice.builder.editions import LATEST, Edition, edition_numbered
+from rightvoice.builder.material.speech_bank import SpeechBank
 from rightvoice.builder.plan.labels import label_buckets
 from rightvoice.builder.render.stems import SourceFiles, render
 from rightvoice.builder.uses import clips_in, uses_of, utterances_in
+from rightvoice.data_sources.records import Sources
 from rightvoice.dataset.build_folder import read_build_info
 from rightvoice.dataset.manifest import BUILD_INFO, DRY_INDEX, MANIFEST, SELECTION, BuildInfo, Plan, Row
 from rightvoice.errors import RightVoiceError
@@ -45,7 +47,7 @@ def write_build(root: Path, blueprint: Blueprint, workers: Workers, *, quick: bo
     if len(todo) < len(own_plans):
         notify(f"{len(own_plans) - len(todo)} of {len(own_plans)} items are already there.")
     _check_disk(root, todo)
-    tasks = [(plan, _source_files(plan, blueprint)) for plan in todo]
+    tasks = [(plan, source_files(plan, blueprint.sources, blueprint.materials.speech)) for plan in todo]
     for _ in workers.map(partial(_write_item, root), tasks, "Rendering", cost=lambda task: task[0].duration_s):
         pass
     lacking = [reel for reel in own_reels if not (root / reel.file).is_file()]
@@ -120,8 +122,8 @@ def _clear_scratch(folder: Path, names: set[str]) -> None:
             remove(path)
 
 
-def _source_files(plan: Plan, blueprint: Blueprint) -> SourceFiles:
-    sources, recordings = blueprint.sources, blueprint.materials.speech.recordings
+def source_files(plan: Plan, sources: Sources, bank: SpeechBank) -> SourceFiles:
+    recordings = bank.recordings
     speech, rooms, noise = (
         Path(each.root if each else "").absolute() for each in (sources.speech, sources.rooms, sources.noise)
     )

@@ -26,6 +26,7 @@ LONG_SILENCE_S = 12.5
 QUIET_TARGET_DB = -8.5
 LEAST_MEETINGS_TO_SPARE = 40
 
+LONG_QUOTAS = ("long", "long_absent")
 WANTS = {
     "heavy_overlap": f"30 s two-speaker stretches with {HEAVY_OVERLAP:.0%} overlap",
     "long_silence": f"30 s two-speaker stretches where one comes back after {LONG_SILENCE_S} s",
@@ -96,7 +97,7 @@ def select(seed: int, counts: dict[str, int], timelines: Timelines, bank: Speech
 
     picks = []
     for index, kind, quota in _slots(seed, counts):
-        pool = _draw_pool(seed, index, quota, eligible[quota], recipe)
+        pool = draw_pool(seed, index, quota, eligible[quota], recipe)
         two_voices = kind != "swap" and quota not in ("absent", "long_absent", "target_alone")
         # A fresh stretch comes first; then whatever leans against the items so far.
         costs = [
@@ -139,7 +140,7 @@ def _slots(seed: int, counts: dict[str, int]) -> list[tuple[int, Kind, str]]:
     slots: list[tuple[int, Kind, str]] = []
     kinds: tuple[Kind, Kind] = ("clip", "long")
     for kind in kinds:
-        own = [quota for quota in counts if quota != "swap" and (quota in ("long", "long_absent")) == (kind == "long")]
+        own = [quota for quota in counts if quota != "swap" and (quota in LONG_QUOTAS) == (kind == "long")]
         quotas = [quota for quota in own for _ in range(counts[quota])]
         for position in stream(seed, "order", kind).permutation(len(quotas)):
             slots.append((len(slots), kind, quotas[position]))
@@ -157,35 +158,49 @@ def _eligible(
     counts: dict[str, int], timelines: Timelines, bank: SpeechBank, casting: Casting, recipe: Recipe
 ) -> dict[str, list[tuple[Stretch, int]]]:
     """The stretches, each with a side, that can serve each quota. Raises for the first quota that has too few."""
+    clips = stretches_of(timelines, recipe, long=False)
+    longs = stretches_of(timelines, recipe, long=True) if counts["long"] + counts["long_absent"] else []
+    return {
+        quota: eligible_sides(quota, counts[quota], longs if quota in LONG_QUOTAS else clips, bank, casting)
+        for quota in sorted((quota for quota in counts if counts[quota]), key=lambda quota: quota != "general")
+    }
+
+
+def stretches_of(timelines: Timelines, recipe: Recipe, *, long: bool) -> list[Stretch]:
     meetings = sorted(timelines.meetings, key=lambda meeting: meeting.id)
-    clips = clip_stretches(meetings)
-    longs = long_stretches(meetings) if counts["long"] + counts["long_absent"] else []
-    longs = [each for each in longs if recipe.ranges.long_s[0] <= each.duration_s < recipe.ranges.long_s[1] + 30]
-    if talk_over := recipe.shares.talk_over:
-        clips, longs = ([replace(each, talk_over=talk_over) for each in own] for own in (clips, longs))
+    if long:
+        shortest_s, longest_s = recipe.ranges.long_s
+        stretches = [each for each in long_stretches(meetings) if shortest_s <= each.duration_s < longest_s + 30]
+    else:
+        stretches = clip_stretches(meetings)
+    talk_over = recipe.shares.talk_over
+    return [replace(each, talk_over=talk_over) for each in stretches] if talk_over else stretches
+
+
+def eligible_sides(
+    quota: str, count: int, stretches: Sequence[Stretch], bank: SpeechBank, casting: Casting
+) -> list[tuple[Stretch, int]]:
+    """Raises if they are too few for `count` items."""
+    if quota == "same_sex" and not casting.can_cast(quota, (0, 0)):
+        raise _unfilled(quota, "no subset has two readers of the same sex", "Add readers")
+    sides = [
+        (stretch, side)
+        for stretch in stretches
+        if casting.can_cast(quota, stretch.needs_s)
+        and (quota != "heavy_overlap" or stretch.taking.overlap_share >= HEAVY_OVERLAP)
+        for side in (0, 1)
+        if quota != "long_silence" or stretch.silence_s(side) >= LONG_SILENCE_S
+    ]
+    found = len({stretch for stretch, _ in sides})
+    if found * MOST_USES_OF_A_STRETCH < count:
+        wants = WANTS.get(
+            "long" if quota in LONG_QUOTAS else quota, "30 s two-speaker stretches that the readers can fill"
+        )
+        raise _unfilled(quota, f"{count} items need {wants}, and the sources have {found}", "Add timelines or speech")
+    # Stretches that only the few longest-reading readers can fill would put those readers everywhere.
     typical_s = median(speech.capacity_s for speech in bank.readers.values())
-    eligible = {}
-    for quota in sorted((quota for quota in counts if counts[quota]), key=lambda quota: quota != "general"):
-        is_long = quota in ("long", "long_absent")
-        if quota == "same_sex" and not casting.can_cast(quota, (0, 0)):
-            raise _unfilled(quota, "no subset has two readers of the same sex", "Add readers")
-        sides = [
-            (stretch, side)
-            for stretch in (longs if is_long else clips)
-            if casting.can_cast(quota, stretch.needs_s)
-            and (quota != "heavy_overlap" or stretch.taking.overlap_share >= HEAVY_OVERLAP)
-            for side in (0, 1)
-            if quota != "long_silence" or stretch.silence_s(side) >= LONG_SILENCE_S
-        ]
-        found = len({stretch for stretch, _ in sides})
-        if found * MOST_USES_OF_A_STRETCH < counts[quota]:
-            wants = WANTS.get("long" if is_long else quota, "30 s two-speaker stretches that the readers can fill")
-            cause = f"{counts[quota]} items need {wants}, and the sources have {found}"
-            raise _unfilled(quota, cause, "Add timelines or speech")
-        # Stretches that only the few longest-reading readers can fill would put those readers everywhere.
-        common = [each for each in sides if max(each[0].needs_s) <= typical_s]
-        eligible[quota] = common if len(common) >= min(2 * counts[quota], len(sides)) else sides
-    return eligible
+    common = [each for each in sides if max(each[0].needs_s) <= typical_s]
+    return common if len(common) >= min(2 * count, len(sides)) else sides
 
 
 def _unfilled(quota: str, cause: str, remedy: str) -> RightVoiceError:
@@ -199,11 +214,11 @@ def _unfilled(quota: str, cause: str, remedy: str) -> RightVoiceError:
     return RightVoiceError(f"quota {quota}", f"it cannot be filled: {cause}", f"{remedy}, or {other_way}")
 
 
-def _draw_pool(
+def draw_pool(
     seed: int, index: int, quota: str, sides: Sequence[tuple[Stretch, int]], recipe: Recipe
 ) -> tuple[Candidate, ...]:
     rng = stream(seed, index, "timeline")
-    if quota in ("long", "long_absent"):
+    if quota in LONG_QUOTAS:
         wanted_s = rng.uniform(*recipe.ranges.long_s)
         length_s = min({stretch.duration_s for stretch, _ in sides}, key=lambda each: (abs(each - wanted_s), each))
         # Up to a minute less will do: the longest length that the readers can fill may have very few stretches.

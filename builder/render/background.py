@@ -15,17 +15,19 @@ def play_layer(layer: BackgroundLayer, root: Path, length: int) -> Samples:
     """The clips at one level, crossfaded, and played round again if they run out."""
     fade = to_samples(CROSSFADE_S)
     rise = np.sin(np.linspace(0, np.pi / 2, fade, dtype=np.float32))
-    clips = []
-    for file in layer.files:
+
+    def faded(file: str) -> Samples:
         clip = trimmed(read_source(root / file))
         clip[:fade] *= rise
         clip[-fade:] *= rise[::-1]
-        clips.append(clip / np.float32(np.sqrt(frame_power(clip).mean())))
+        return clip / np.float32(np.sqrt(frame_power(clip).mean()))
+
+    # Read as they are reached: a training segment needs only the first.
+    clips = cycle(map(faded, layer.files))
     track = np.zeros(length, dtype=np.float32)
     position = -to_samples(layer.source_start_s)
-    for clip in cycle(clips):
-        if position >= length:
-            break
+    while position < length:
+        clip = next(clips)
         part = clip[max(0, -position) : length - position]
         track[max(0, position) : max(0, position) + len(part)] += part
         position += len(clip) - fade

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from rightvoice.audio import Samples, amplitude
+from rightvoice.audio import SAMPLE_RATE, Samples, amplitude
 from rightvoice.builder.render.device import band_filter, convolve
 from rightvoice.dataset.codecs import Band
 from rightvoice.dataset.manifest import NoiseFloor
@@ -12,21 +12,38 @@ from rightvoice.dataset.manifest import NoiseFloor
 PINK_TAPS = 256
 # One 16-bit step. G.711 rounds a low floor to zero, and every decoder fades a long burst of losses to zero.
 COMFORT_NOISE_DB = -90.0
+POOLED_SAMPLES = 120 * SAMPLE_RATE
+
+
+class PooledFloor(NoiseFloor, frozen=True):
+    """For a training example: its seed picks a stretch of one long noise, which saves filtering its own."""
 
 
 def floor_noise(floor: NoiseFloor, band_hz: Band, length: int) -> Samples:
     """Pink noise in the channel's band."""
-    kernel = _pink_filter(band_hz)
-    # numpy promises a bit generator's raw stream for ever, but not that of its distributions.
-    words = np.random.PCG64(floor.seed).random_raw((length + len(kernel)) // 4 + 1)
-    white = words.astype("<u8").view("<i2").astype(np.float32)
-    noise = convolve(white, kernel, len(kernel))[:length]
+    if isinstance(floor, PooledFloor):
+        noise = _long_pink(band_hz)[floor.seed % (POOLED_SAMPLES - length) :][:length]
+    else:
+        noise = _pink(floor.seed, band_hz, length)
     return noise * np.float32(amplitude(floor.level_db) / noise.std(dtype=np.float64))
 
 
 def comfort_noise(floor: NoiseFloor, noise: Samples) -> Samples:
     """From `floor_noise`'s samples: backwards, they are unrelated to what went through the codec."""
     return noise[::-1] * np.float32(amplitude(COMFORT_NOISE_DB - floor.level_db))
+
+
+def _pink(seed: int, band_hz: Band, length: int) -> Samples:
+    kernel = _pink_filter(band_hz)
+    # numpy promises a bit generator's raw stream for ever, but not that of its distributions.
+    words = np.random.PCG64(seed).random_raw((length + len(kernel)) // 4 + 1)
+    white = words.astype("<u8").view("<i2").astype(np.float32)
+    return convolve(white, kernel, len(kernel))[:length]
+
+
+@cache
+def _long_pink(band_hz: Band) -> Samples:
+    return _pink(0, band_hz, POOLED_SAMPLES)
 
 
 @cache

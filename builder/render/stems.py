@@ -1,6 +1,6 @@
 """Renders a plan to samples. It makes no choices of its own, and the mixture never depends on who the target is."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -55,32 +55,13 @@ class Rendered:
 
 
 def render(plan: Plan, files: SourceFiles) -> Rendered:
-    length = to_samples(plan.duration_s)
-    band = device.band_filter(codec_named(plan.device.codec).band_hz)
-    # Keyed by reader, then by "early" and the reader, then "background"; the keys are tuples so that none can collide.
-    tracks: dict[tuple[str, str], Samples] = {}
     talk, rt60s_s = {}, []
-    for voice in plan.voices:
-        phrases = [phrase for turn in plan.turns if turn.reader == voice.reader for phrase in turn.phrases]
-        dry = _speak(phrases, files, length)
-        rir = _response(voice.response, files)
-        heard = _capture(device.through_loudspeaker(dry, voice.loudspeaker) if voice.loudspeaker else dry, rir, band)
-        gain = np.float32(amplitude(voice.level_db - speech_level_db(heard)))
-        tracks["bystander" if voice.role == "bystander" else "talker", voice.reader] = heard * gain
-        if voice.role != "bystander":
-            talk[voice.reader] = talk_intervals(dry)
-            rt60s_s.append(rirs.rt60_s(rir))
-        # In a triple, each talker's early stem must count towards the headroom of all three items.
-        if voice.role == "target" or (plan.swap and voice.role == "partner"):
-            tracks["early", voice.reader] = _capture(dry, rooms.early(rir), band) * gain
-    if plan.snr_db is not None:
-        speech_db = speech_level_db(_total(tracks, "talker"))
-        tracks["background", ""] = _at_level(_background(plan, files, band, length), speech_db - plan.snr_db)
-    if plan.device.gain_control:
-        curve = device.agc_curve(_total(tracks, "talker", "bystander", "background"))
-        for track in tracks.values():
-            track *= curve
 
+    def measure_talker(reader: str, dry: Samples, rir: Samples) -> None:
+        talk[reader] = talk_intervals(dry)
+        rt60s_s.append(rirs.rt60_s(rir))
+
+    tracks = _tracks(plan, files, measure_talker)
     stems, clipped_share = _stems(plan, tracks)
     stems["sample"] = render_enrollment(plan.sample, files)
     levels_db = {name: speech_level_db(from_pcm(stems[name])) for name in ("target", "partner", "mixture")}
@@ -96,6 +77,11 @@ def render(plan: Plan, files: SourceFiles) -> Rendered:
         lost_share=round(len(plan.device.lost_packets) * PACKET_S / plan.duration_s, 5),
     )
     return Rendered(stems, measured)
+
+
+def render_unmeasured(plan: Plan, files: SourceFiles) -> dict[str, Pcm]:
+    """The same stems, a tenth sooner."""
+    return _stems(plan, _tracks(plan, files))[0] | {"sample": render_enrollment(plan.sample, files)}
 
 
 def render_enrollment(enrollment: Enrollment, files: SourceFiles) -> Pcm:
@@ -114,6 +100,36 @@ def render_enrollment(enrollment: Enrollment, files: SourceFiles) -> Pcm:
     floor = floor_noise(enrollment.noise_floor, band_hz, len(voice))
     received = transmit(voice + floor, codec)
     return to_pcm(received if codec == "none" else received + comfort_noise(enrollment.noise_floor, floor))
+
+
+def _tracks(
+    plan: Plan, files: SourceFiles, measure_talker: Callable[[str, Samples, Samples], None] | None = None
+) -> dict[tuple[str, str], Samples]:
+    """Each source as the device captures it, before the level is set."""
+    length = to_samples(plan.duration_s)
+    band = device.band_filter(codec_named(plan.device.codec).band_hz)
+    # Keyed by reader, then by "early" and the reader, then "background"; the keys are tuples so that none can collide.
+    tracks: dict[tuple[str, str], Samples] = {}
+    for voice in plan.voices:
+        phrases = [phrase for turn in plan.turns if turn.reader == voice.reader for phrase in turn.phrases]
+        dry = _speak(phrases, files, length)
+        rir = _response(voice.response, files)
+        heard = _capture(device.through_loudspeaker(dry, voice.loudspeaker) if voice.loudspeaker else dry, rir, band)
+        gain = np.float32(amplitude(voice.level_db - speech_level_db(heard)))
+        tracks["bystander" if voice.role == "bystander" else "talker", voice.reader] = heard * gain
+        if measure_talker and voice.role != "bystander":
+            measure_talker(voice.reader, dry, rir)
+        # In a triple, each talker's early stem must count towards the headroom of all three items.
+        if voice.role == "target" or (plan.swap and voice.role == "partner"):
+            tracks["early", voice.reader] = _capture(dry, rooms.early(rir), band) * gain
+    if plan.snr_db is not None:
+        speech_db = speech_level_db(_total(tracks, "talker"))
+        tracks["background", ""] = _at_level(_background(plan, files, band, length), speech_db - plan.snr_db)
+    if plan.device.gain_control:
+        curve = device.agc_curve(_total(tracks, "talker", "bystander", "background"))
+        for track in tracks.values():
+            track *= curve
+    return tracks
 
 
 def _stems(plan: Plan, tracks: Mapping[tuple[str, str], Samples]) -> tuple[dict[str, Pcm], float]:
