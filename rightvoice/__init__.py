@@ -18,6 +18,7 @@ __all__ = [
     "RightVoiceError",
     "Scores",
     "System",
+    "TrainingSet",
     "build",
     "compare",
     "item_frame",
@@ -38,6 +39,7 @@ _HOMES = {
     "open_build": "dataset.build_folder",
     "RightVoiceError": "errors",
     "System": "systems.protocol",
+    "TrainingSet": "workflows.training",
 }
 
 if TYPE_CHECKING:
@@ -50,6 +52,7 @@ if TYPE_CHECKING:
     from rightvoice.scoring.report.records import Report
     from rightvoice.scoring.store.records import Scores
     from rightvoice.systems.protocol import System
+    from rightvoice.workflows.training import TrainingSet
 else:
 
     def __getattr__(name: str) -> object:

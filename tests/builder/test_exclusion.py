@@ -3,12 +3,14 @@
 import json
 import shutil
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import soundfile
 from support import made_up
 
+from rightvoice import TrainingSet
 from rightvoice.builder.exclusion import without_build
 from rightvoice.builder.plan import labels
 from rightvoice.data_sources.load import load_sources
@@ -134,3 +136,17 @@ def test_builds_of_the_first_release_have_no_list(builds, folder, tmp_path, monk
 def test_sources_with_nothing_left_are_refused(made_up_build, cli, flags, tmp_path):
     result = cli("build", "--seed", 2, *flags, "--exclude", made_up_build.root, "--out", tmp_path / "out")
     assert result.exit_code == 2 and "0 of 4 readers" in result.stderr and "--speech" in result.stderr
+
+
+def test_nothing_excluded_occurs_in_training_examples(builds, folder, capsys):
+    """Every plan has two talkers, a bystander, a measured room, and noise in the mixture and in the enrollment."""
+
+    def drawn(**exclude):
+        sources = {kind: folder / kind for kind in KINDS}
+        maker = TrainingSet(seed=1, recipe=folder / "recipe.toml", jobs=1, **sources, **exclude)._maker
+        return used(SimpleNamespace(row=maker.plan(index)) for index in range(200))
+
+    quick, whole = builds
+    assert drawn() == on_offer(load(folder)) > used(whole)
+    assert drawn(exclude=quick) == drawn(exclude=[str(whole.root)]) == on_offer(load(folder)) - used(whole)
+    assert f"Left without build {whole.id}: " in capsys.readouterr().err
