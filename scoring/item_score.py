@@ -40,6 +40,7 @@ from rightvoice.scoring.windows import ItemWindows, measure_windows
 LEAST_IMPROVEMENT_DB = 1.0
 ALREADY_CLEAN_DB = 20.0
 RE_ENTRY_S = 5.0
+_ACTIVITY_KEYS = ("activity_precision", "activity_recall", "activity_f1")
 _ELAPSED_EDGES_S = (60, 180, 300)
 _SILENCE_EDGES_S = (5, 12, 30)
 
@@ -144,9 +145,11 @@ def _activity_tallies(stems: Stems, power: Powers, frames: slice, reference_db: 
         return {}
     spoken = stems.power("mixture" if stems.from_labels else "target")
     audible = audible_from(spoken[stems.target_active])
-    speaking = stems.labelled("target") if stems.item.labels else spoken > audible
-    scores = activity_scores(power > audible * 10 ** (reference_db / 10), speaking[frames])
-    return _means(activity_precision=scores[0], activity_recall=scores[1], activity_f1=scores[2]) if scores else {}
+    speaking = (stems.labelled("target") if stems.item.labels else spoken > audible)[frames]
+    scores = activity_scores(power > audible * 10 ** (reference_db / 10), speaking)
+    # Weighted by the target's speech: pooled counts would let the output decide precision's denominator.
+    weight = int(np.count_nonzero(speaking))
+    return {key: (score * weight, weight) for key, score in zip(_ACTIVITY_KEYS, scores, strict=True)} if scores else {}
 
 
 def _swap_score(item: Item, windows: ItemWindows) -> ItemScore:

@@ -40,7 +40,7 @@ def rests_on(build: Build) -> Iterator[str]:
         yield f"These are real recordings, and each speaker's channel is their stem.{_crosstalk(info)}"
     if _has_text(build):
         timed_by = "word" if info.labels == "words" else "segment"
-        yield f"Reference words are the labels' text, timed by {timed_by}, so the recogniser's own errors count too."
+        yield f"Word metrics go by the labels' text, timed by {timed_by}, so the recogniser's own errors count too."
     elif info.stems:
         yield "The set has no text, so reference words are the recogniser's on the stems."
     else:

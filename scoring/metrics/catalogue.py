@@ -145,7 +145,7 @@ METRICS = {
             23, "Activity/recall %", "Of the time that the target speaks, the share when the output sounds.", "errors"
         ),
         Metric("activity_f1", "Activity F1", "share", "higher").in_column(
-            24, "Activity/F1 %", "The harmonic mean of activity precision and recall, averaged over items.", "errors"
+            24, "Activity/F1 %", "The harmonic mean of activity precision and recall in each item.", "errors"
         ),
         Metric("swap_pass_rate", "Swap triples passed", "share", "higher", margin=0.02, of_triples=True).in_column(
             13,

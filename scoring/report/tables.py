@@ -151,7 +151,8 @@ def _notes(system: SystemReport) -> Iterator[str]:
     if muted.value:
         yield (
             f"Muted {round(muted.value * muted.n)} of {counted(muted.n, 'clip')} in which the target speaks. That "
-            "flatters silence when absent, and pulls mean SI-SDR down"
+            "flatters silence when absent"
+            + (", and pulls mean SI-SDR down" if system.overall["si_sdr"].n else "")
             + ("." if median.value is None else f": the median is {quantity('si_sdr', median.value)}.")
         )
 
