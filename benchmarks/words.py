@@ -1,10 +1,12 @@
 """Scoring with words against a loop of openai-whisper and torchmetrics, on the same outputs and cores.
 
-    python benchmarks/words.py BUILD [--clips N] [--recogniser SIZE] [--partner-db DB] [--no-peer] [--cpu-time]
+    python benchmarks/words.py BUILD [--clips N] [--recogniser SIZE] [--outputs KIND ...] [--runs N] [--cpu-time]
+    python benchmarks/words.py BUILD --no-peer --outputs -20 -25 -30 --older CHECKOUT
 
-It needs the `openai-whisper` extra and torchmetrics. The outputs are the target with the partner at -20 dB. The peer
-gets the fastest of its arrangements of processes and threads, tried on one clip a core. Both sides are timed with their
-models loaded; the reference words, which a build makes once for all systems, are timed for neither.
+The peer needs the `openai-whisper` extra and torchmetrics. The outputs are the target with the partner at a gain in dB,
+or the `ideal-mask` control's. The peer gets the fastest of its arrangements of processes and threads, tried on one clip
+a core. Both sides are timed with their models loaded; the reference words, which a build makes once for all systems,
+are timed for neither. `--older` also gives the words that another checkout of rightvoice finds.
 
 Word accuracy is the share of the spoken words, of every voice in the output, found within 0.5 s. Only words of the
 corpus's own transcripts count, so the reference's mistakes do not favour the recogniser that made it.
@@ -12,6 +14,9 @@ corpus's own transcripts count, so the reference's mistakes do not favour the re
 
 import argparse
 import os
+import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -20,6 +25,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import loky
+import msgspec
 import soundfile
 from rapidfuzz.distance import Levenshtein
 
@@ -29,7 +35,7 @@ from rightvoice.dataset.items import Build, Item
 from rightvoice.dataset.word_timings import ensure_word_timings
 from rightvoice.recogniser.base import Recogniser, Word
 from rightvoice.recogniser.load import load_recogniser
-from rightvoice.recogniser.openai_whisper import hear, load_model
+from rightvoice.recogniser.openai_whisper import load_model, transcribe_window
 from rightvoice.recogniser.text import normalise, normalise_timed
 from rightvoice.recogniser.whisper_weights import published_folder, whisper_source
 from rightvoice.scoring.metrics.words import attribute
@@ -37,9 +43,18 @@ from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FolderOutputs
 from rightvoice.scoring.score import score_system
 from rightvoice.scoring.words.reference import reference_from_plan
+from rightvoice.systems.controls import ideal_mask
 from rightvoice.util.jobs import Workers
 
 WARM_UP_S = 3
+OLDER = """
+import sys, pathlib, msgspec
+from rightvoice.audio import read_audio
+from rightvoice.recogniser.load import load_recogniser
+recogniser = load_recogniser(sys.argv[1], language=sys.argv[2], device="cpu")
+heard = {file.stem: recogniser.transcribe(read_audio(file)) for file in pathlib.Path().glob("*.wav")}
+sys.stdout.buffer.write(msgspec.json.encode(heard, enc_hook=float))
+"""
 
 Clock = Callable[[], float]
 Heard = dict[str, list[Word]]
@@ -50,7 +65,7 @@ def warm_peer(weights: Path, language: str, threads: int, speech: Path) -> None:
     import torchmetrics  # noqa: F401
 
     torch.set_num_threads(threads)
-    hear(load_model(weights, "cpu"), read_audio(speech)[: WARM_UP_S * SAMPLE_RATE], language)
+    transcribe_window(load_model(weights, "cpu"), read_audio(speech)[: WARM_UP_S * SAMPLE_RATE], language)
 
 
 def process_id(_: int) -> int:
@@ -66,7 +81,7 @@ def peer_scores(weights: Path, language: str, outputs: Path, item: Item) -> list
     output, target = read_audio(outputs / f"{item.id}.wav"), torch.from_numpy(item.audio("target"))
     for estimate in (output, item.audio("mixture")):
         scale_invariant_signal_distortion_ratio(torch.from_numpy(estimate), target, zero_mean=True)
-    return normalise_timed(hear(load_model(weights, "cpu"), output, language), language)
+    return normalise_timed(transcribe_window(load_model(weights, "cpu"), output, language), language)
 
 
 def time_peer(
@@ -103,13 +118,28 @@ def time_ours(build: Build, outputs: Path, recogniser: Recogniser, cores: int, c
     workers = Workers(cores)
     speech = build[0].audio("sample")
     list(workers.map(recogniser.transcribe, [speech] * (2 * cores - 1), "Loading the model"))
-    options = ScoreOptions(recogniser=recogniser, scores_dir=outputs.with_name("scores"), cache=False)
-    start = clock()
-    scores = score_system(build, "timed", FolderOutputs(outputs), options, workers)
-    return clock() - start, {
+    with TemporaryDirectory() as scratch:
+        options = ScoreOptions(recogniser=recogniser, scores_dir=Path(scratch), cache=False)
+        start = clock()
+        scores = score_system(build, "timed", FolderOutputs(outputs), options, workers)
+        seconds = clock() - start
+    return seconds, {
         name: [Word(word.text, word.start_s, word.end_s) for word in item.words if word.mark != "lost"]
         for name, item in scores.items.items()
     }
+
+
+def older_words(checkout: Path, outputs: Path, model: str, language: str) -> Heard:
+    environment = os.environ | {"PYTHONPATH": str(checkout.resolve())}
+    printed = subprocess.check_output([sys.executable, "-c", OLDER, model, language], cwd=outputs, env=environment)
+    return msgspec.json.decode(printed, type=Heard)
+
+
+def write_outputs(build: Build, kind: str, folder: Path) -> None:
+    for item in build:
+        masked = kind == "ideal-mask"
+        samples = ideal_mask(item) if masked else item.audio("target") + amplitude(float(kind)) * item.audio("partner")
+        soundfile.write(folder / f"{item.id}.wav", samples, SAMPLE_RATE, subtype="FLOAT")
 
 
 def confirmed_words(build: Build, recogniser: Recogniser, cores: int) -> dict[str, tuple[Word, ...]]:
@@ -134,15 +164,18 @@ def accuracy(build: Build, reference: dict[str, tuple[Word, ...]], heard: Heard)
     ]
     groups = {"all": [is_heard for _, is_heard in found]}
     groups |= {role: [is_heard for own, is_heard in found if own == role] for role in ("target", "partner")}
-    return ", ".join(f"{name} {sum(hits) / len(hits):.1%} of {len(hits)}" for name, hits in groups.items() if hits)
+    shares = (f"{name} {sum(hits)}/{len(hits)} ({sum(hits) / len(hits):.1%})" for name, hits in groups.items() if hits)
+    return f"{', '.join(shares)}; {sum(map(len, heard.values()))} words written"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("build", type=Path)
-    parser.add_argument("--clips", type=int, default=6)
+    parser.add_argument("--clips", type=int, default=16)
     parser.add_argument("--recogniser", default="base")
-    parser.add_argument("--partner-db", type=float, default=-20.0, help="the partner's gain in the outputs")
+    parser.add_argument("--outputs", nargs="+", default=["-20"], help="the partner's gains in dB, or ideal-mask")
+    parser.add_argument("--runs", type=int, default=1)
+    parser.add_argument("--older", type=Path, metavar="CHECKOUT")
     parser.add_argument("--no-peer", action="store_true", help="only rightvoice's time and word accuracy")
     parser.add_argument("--cores", type=int, default=2)
     parser.add_argument("--cpu-time", action="store_true", help="for a busy machine; uses one core")
@@ -158,19 +191,23 @@ def main() -> None:
 
     kind = "CPU" if arguments.cpu_time else "wall-clock"
     print(f"{len(build)} clips, {recogniser.identity}, {cores} cores, {kind} time", flush=True)
-    with TemporaryDirectory() as scratch:
-        outputs = Path(scratch) / "outputs"
-        outputs.mkdir()
-        for item in build:
-            samples = item.audio("target") + amplitude(arguments.partner_db) * item.audio("partner")
-            soundfile.write(outputs / f"{item.id}.wav", samples, SAMPLE_RATE, subtype="FLOAT")
-        ours_s, ours = time_ours(build, outputs, recogniser, cores, clock)
-        print(f"rightvoice: {ours_s:.1f} s; words found: {accuracy(build, reference, ours)}", flush=True)
-        if arguments.no_peer:
-            return
-        peer_s, peer = time_peer(build.items, outputs, weights, language, cores, clock)
-    print(f"openai-whisper and torchmetrics: {peer_s:.1f} s; words found: {accuracy(build, reference, peer)}")
-    print(f"rightvoice is {peer_s / ours_s:.1f}x as fast")
+    for name in arguments.outputs:
+        print(f"Outputs: {name}", flush=True)
+        with TemporaryDirectory() as scratch:
+            outputs, ratios = Path(scratch), []
+            write_outputs(build, name, outputs)
+            for _ in range(arguments.runs):
+                ours_s, ours = time_ours(build, outputs, recogniser, cores, clock)
+                print(f"  rightvoice: {ours_s:.1f} s; found {accuracy(build, reference, ours)}", flush=True)
+                if not arguments.no_peer:
+                    peer_s, peer = time_peer(build.items, outputs, weights, language, cores, clock)
+                    print(f"  openai-whisper: {peer_s:.1f} s; found {accuracy(build, reference, peer)}", flush=True)
+                    ratios.append(peer_s / ours_s)
+            if ratios:
+                print(f"  rightvoice is {statistics.median(ratios):.1f}x as fast, the median of {len(ratios)}")
+            if arguments.older:
+                older = older_words(arguments.older, outputs, arguments.recogniser, language)
+                print(f"  {arguments.older} found {accuracy(build, reference, older)}", flush=True)
 
 
 if __name__ == "__main__":

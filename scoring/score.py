@@ -18,6 +18,7 @@ from msgspec.structs import replace
 from rightvoice.audio import SAMPLE_RATE, samples_hash
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError, name_some
+from rightvoice.recogniser.gpu import workers_for
 from rightvoice.scoring.calibration import Calibration, estimate_calibration, settled
 from rightvoice.scoring.calibration_evidence import Evidence
 from rightvoice.scoring.job import ScoringJob, prepare_scoring
@@ -28,7 +29,8 @@ from rightvoice.scoring.outputs.read import file_digest
 from rightvoice.scoring.publish import Draft, publish
 from rightvoice.scoring.store.journal import Journal
 from rightvoice.scoring.store.records import SCORER_VERSION, SCORES_FORMAT_VERSION, ItemScore, Run, Scores, Signature
-from rightvoice.scoring.tasks import Task, find_evidence, measure_optional, score_task
+from rightvoice.scoring.tasks import Task, find_evidence, measure_optional, score_batch
+from rightvoice.scoring.words.pace import batches, forecast
 from rightvoice.scoring.words.setup import WordSetup, set_up_words
 from rightvoice.system_info import SystemInfo
 from rightvoice.util.digest_memo import DigestMemo
@@ -197,6 +199,10 @@ def _score_changed(
     workers = scoring.workers
     if words:
         spoken = [task.item for task in tasks if task.item.kind != "swap"]
+        recogniser = words.transcriber.recogniser
+        workers = workers_for(recogniser, workers)
+        if wait := forecast(scoring.build, spoken, recogniser, scoring.options, workers, scoring.root):
+            notify(wait)
         references = words.planned_references(scoring.build, spoken, workers, scoring.root)
         given = partial(words.given_words, delay_samples=calibration.delay_samples)
         tasks = [
@@ -206,13 +212,19 @@ def _score_changed(
         workers = worth_starting(workers, sum(task.item.duration_s for task in tasks))
     # Long files first, so that the other workers do not wait for one at the end.
     tasks.sort(key=lambda task: -task.item.duration_s)
-    score = partial(score_task, calibration, words.transcriber if words else None, bool(scoring.options.transcripts))
+    groups = [[task] for task in tasks]
+    if words and not scoring.options.transcripts:
+        runs = batches([task.item.duration_s for task in tasks], words.transcriber.recogniser, workers)
+        groups = [tasks[run.start : run.stop] for run in runs]
+    score = partial(score_batch, calibration, words.transcriber if words else None, bool(scoring.options.transcripts))
+    label = f"Scoring {scoring.name}{' in batches' if len(groups) < len(tasks) else ''}"
     failed = {}
-    for _, result in workers.map(score, tasks, f"Scoring {scoring.name}", lambda task: task.item.duration_s):
-        if result.error:
-            failed[result.id] = result
-        else:
-            journal.add(result)
+    for _, results in workers.map(score, groups, label, lambda group: sum(task.item.duration_s for task in group)):
+        for result in results:
+            if result.error:
+                failed[result.id] = result
+            else:
+                journal.add(result)
     return failed
 
 

@@ -1,5 +1,8 @@
 """What a worker does with one item."""
 
+import dataclasses
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
@@ -32,7 +35,7 @@ NOT_TRANSCRIBED = (
 
 @dataclass(frozen=True)
 class Task:
-    """`given` are the item's words in the user's transcripts."""
+    """`given` are the item's words in the user's transcripts, or those that its batch has heard."""
 
     item: Item
     source: Source
@@ -53,6 +56,22 @@ def _keep_freed_memory() -> None:
 def find_evidence(task: Task) -> Evidence:
     _keep_freed_memory()
     return gather_evidence(Stems(task.item), task.source.read(task.item).at_16k(), task.digest)
+
+
+def score_batch(
+    calibration: Calibration, transcriber: Transcriber | None, own_transcripts: bool, tasks: Sequence[Task]
+) -> list[ItemScore]:
+    """As `score_task` for each, with the outputs transcribed together."""
+    if transcriber and not own_transcripts and len(tasks) > 1:
+        outputs = {}
+        for task in (task for task in tasks if task.item.kind != "swap"):
+            stems, _, output = _read(calibration, task)
+            outputs[task.item.id] = output if holds_speech(stems, output) else output[:0]
+        # After a failure each is tried alone, which finds the item at fault or says what is wrong.
+        with suppress(Exception):
+            heard = dict(zip(outputs, transcriber.transcribe_many(list(outputs.values())), strict=True))
+            tasks = [dataclasses.replace(task, given=heard.get(task.item.id)) for task in tasks]
+    return [score_task(calibration, transcriber, own_transcripts, task) for task in tasks]
 
 
 def score_task(

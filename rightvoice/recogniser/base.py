@@ -1,10 +1,12 @@
 """The recogniser interface."""
 
-from typing import Protocol
+from collections.abc import Sequence
+from typing import Protocol, runtime_checkable
 
 from msgspec import Struct
 
-from rightvoice.audio import Samples
+from rightvoice.audio import Samples, samples_hash
+from rightvoice.util.disk_cache import DiskCache
 
 
 class Word(Struct, frozen=True, array_like=True):
@@ -35,3 +37,33 @@ class Recogniser(Protocol):
 
     def transcribe(self, samples: Samples) -> list[Word]:
         """The words in audio of any length, as a function of these samples alone. A failure raises."""
+
+
+@runtime_checkable
+class BatchRecogniser(Protocol):
+    """A recogniser whose time follows the length of the audio, and which is quicker on many short ones together."""
+
+    def transcribe_many(self, audios: Sequence[Samples]) -> list[list[Word]]:
+        """For each, exactly what `transcribe` gives."""
+
+
+def transcribe_all(recogniser: Recogniser, audios: Sequence[Samples], cache: DiskCache | None) -> list[list[Word]]:
+    """The words of each, from the cache where it has them. The rest are heard together if the recogniser can."""
+    names = [f"{name[:2]}/{name}" for name in map(samples_hash, audios)]
+    found: dict[str, list[Word]] = {}
+    new = {}
+    for name, samples in zip(names, audios, strict=True):
+        words = (cache.find(name, list[Word]) if cache else None) if samples.any() else []
+        if words is None:
+            new[name] = samples
+        else:
+            found[name] = words
+    if isinstance(recogniser, BatchRecogniser):
+        heard = recogniser.transcribe_many(list(new.values()))
+    else:
+        heard = [recogniser.transcribe(samples) for samples in new.values()]
+    for name, words in zip(new, heard, strict=True):
+        found[name] = words
+        if cache:
+            cache.keep(name, words)
+    return [found[name] for name in names]

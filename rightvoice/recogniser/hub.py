@@ -42,7 +42,7 @@ def resolve(model: str) -> str:
     raise RecogniserUnavailable(
         f"--recogniser {model}",
         "it is not a model's name, and no such folder exists",
-        "Give tiny, base, small, a hub name such as openai/whisper-large-v3, or a model's folder",
+        "Give tiny, base, small, medium, turbo, large-v3, a hub name such as openai/whisper-large-v2, or a folder",
     )
 
 

@@ -2,13 +2,14 @@
 
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Recogniser
+from rightvoice.recogniser.gpu import choose_device, whisper_fault
 from rightvoice.recogniser.hub import SAFETENSORS, model_folder, published_weights, resolve
 from rightvoice.recogniser.openai_whisper import OpenAIWhisper
 from rightvoice.recogniser.text import language_code
 from rightvoice.recogniser.torch_runtime import torch_device
 from rightvoice.recogniser.wav2vec2 import SETTINGS, Wav2Vec2
 from rightvoice.recogniser.whisper import Whisper
-from rightvoice.recogniser.whisper_engine import choose_device, is_language
+from rightvoice.recogniser.whisper_engine import is_language
 from rightvoice.recogniser.whisper_weights import find_weights, published_folder, whisper_source
 from rightvoice.util.extras import require_extra
 
@@ -38,7 +39,7 @@ def load_whisper(model: str | None = None, *, language: str = "en", device: str 
     source = whisper_source(model or DEFAULT_WHISPER)
     language = _whisper_language(language, source)
     weights = find_weights(source)
-    return Whisper(weights, language, choose_device(device, weights.folder))
+    return Whisper(weights, language, choose_device(device, lambda: whisper_fault(weights.folder)))
 
 
 def load_wav2vec2(model: str | None = None, *, language: str = "en", device: str = "auto") -> Wav2Vec2:

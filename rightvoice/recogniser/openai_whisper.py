@@ -7,11 +7,12 @@ from typing import Any
 
 from rightvoice.audio import Samples
 from rightvoice.recogniser.base import Word
+from rightvoice.recogniser.gpu import naming_a_full_card
 from rightvoice.recogniser.hub import SAFETENSORS
 from rightvoice.recogniser.text import normalise_timed
 from rightvoice.recogniser.torch_runtime import one_torch_thread
 from rightvoice.recogniser.whisper_weights import read_settings
-from rightvoice.recogniser.windows import WindowedRecogniser
+from rightvoice.recogniser.windows import WindowedRecogniser, by_window
 
 DECODING_VERSION = 1
 
@@ -40,6 +41,10 @@ class OpenAIWhisper(WindowedRecogniser):
     @property
     def identity(self) -> str:
         return f"openai-whisper:{self.weights.name}@{self.weights.digest}/{self.language}/v{DECODING_VERSION}"
+
+    def transcribe(self, samples: Samples) -> list[Word]:
+        with naming_a_full_card(self.device):
+            return by_window(self._transcribe, samples)
 
     def _transcribe(self, samples: Samples) -> list[Word]:
         with one_torch_thread():

@@ -2,24 +2,25 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
-from rightvoice.errors import RightVoiceError
+from rightvoice.recogniser.gpu import Fault, choose_device, driver_lists_a_card, explained
 
 
 def torch_device(asked: str) -> str:
     """`cuda` only where a trial convolution runs."""
-    if asked == "cpu":
-        return "cpu"
+    return choose_device(asked, _torch_fault)
+
+
+def _torch_fault() -> Fault | None:
     import torch
 
     try:
         torch.nn.functional.conv1d(*torch.ones(2, 1, 1, 8, device="cuda")).cpu()
     except (AssertionError, RuntimeError) as error:  # a build without CUDA raises the first
-        if asked == "auto":
-            return "cpu"
-        cause = f"the recogniser cannot run there ({str(error).splitlines()[0]})"
-        raise RightVoiceError("--device cuda", cause, "Install torch with CUDA, or use --device cpu") from None
-    return "cuda"
+        fault = explained(str(error).splitlines()[0], "Install torch with CUDA")
+        return replace(fault, seen=torch.cuda.is_available() or driver_lists_a_card())
+    return None
 
 
 @contextmanager

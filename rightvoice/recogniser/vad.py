@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
-from rightvoice.audio import SAMPLE_RATE, Samples, amplitude, fit_length, frame_power, speech_level_db
+from rightvoice.audio import FRAME, SAMPLE_RATE, Samples, amplitude, fit_length, frame_power, speech_level_db
 
 _VAD_FRAME = 512
 _BLOCK = 320 * _VAD_FRAME
@@ -23,6 +24,10 @@ _SWELL_FRAMES = 8
 _FEWEST_SWELLING = 10
 _FAINT_DB = -50.0
 _LOUD_DB = _SPEAKING_LEVEL_DB - 10
+_EVEN_LEVEL_DB = _SPEAKING_LEVEL_DB - 3
+_MOST_EVENING_DB = 12.0
+_SYLLABLE_FRAMES = 10
+_TURN_FRAMES = 40
 
 
 def has_speech(samples: Samples) -> bool:
@@ -46,6 +51,16 @@ def speech_span_s(samples: Samples, shortest_s: float) -> tuple[float, float] | 
 def levelled(samples: Samples) -> Samples:
     """At an ordinary speaking level, if 20 dB of gain gets it there: enough for a faint leak, and not for dither."""
     return samples * np.float32(amplitude(min(_SPEAKING_LEVEL_DB - speech_level_db(samples), _MOST_BOOST_DB)))
+
+
+def evened(samples: Samples) -> Samples:
+    """`levelled` audio with its quiet turns raised towards the loud ones, which Whisper otherwise attends to alone."""
+    if len(samples) < FRAME:
+        return samples
+    nearby = maximum_filter1d(uniform_filter1d(frame_power(samples), _SYLLABLE_FRAMES), 2 * _TURN_FRAMES + 1)
+    lacking_db = np.clip(_EVEN_LEVEL_DB - 10 * np.log10(np.maximum(nearby, 1e-20)), 0, _MOST_EVENING_DB)
+    gain = 10 ** (uniform_filter1d(lacking_db, _TURN_FRAMES + 1) / 20)
+    return (samples * np.interp(np.arange(len(samples)), (np.arange(len(gain)) + 0.5) * FRAME, gain)).astype(np.float32)
 
 
 def _whole_frames(samples: Samples) -> Samples:

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from rightvoice.audio import Samples, fit_length
 from rightvoice.recogniser.base import Word
+from rightvoice.recogniser.gpu import naming_a_full_card
 from rightvoice.recogniser.hub import RecogniserUnavailable
 from rightvoice.recogniser.text import normalise_timed
 from rightvoice.recogniser.torch_runtime import one_torch_thread
-from rightvoice.recogniser.windows import WindowedRecogniser, windows
+from rightvoice.recogniser.windows import WindowedRecogniser, by_window, windows
 
 DECODING_VERSION = 1
 SETTINGS = ("config.json", "vocab.json")
@@ -32,6 +33,10 @@ class Wav2Vec2(WindowedRecogniser):
         """A row for each 20 ms. Layer 0 is the transformer's input."""
         outputs = (self._forward(window, hidden=True) for _, window in windows(samples))
         return np.concatenate([output.hidden_states[layer][0].cpu().numpy() for output in outputs])
+
+    def transcribe(self, samples: Samples) -> list[Word]:
+        with naming_a_full_card(self.device):
+            return by_window(self._transcribe, samples)
 
     def _transcribe(self, samples: Samples) -> list[Word]:
         _, letters = _load(self.weights.folder, self.device)

@@ -1,38 +1,50 @@
 """Whisper on CTranslate2, the default recogniser.
 
-Each window is encoded once and decoded greedily. Whisper leaves things out: a sentence that the window cuts short, a
-quiet voice between loud turns, everything after a long silence. Wherever the VAD finds speech and there is no word,
-that stretch is transcribed again on its own. It is padded by a few seconds, not to 30: that gives the same words for
-a quarter of the time.
+A window loses its inaudible stretches, and what is left is heard in one piece or two, each padded by a second and not
+to 30. Whisper leaves things out: a sentence that the piece cuts short, a quiet voice between loud turns. Wherever the
+VAD finds speech and there is no word, that stretch is transcribed again on its own.
 """
 
-import math
+import threading
+from collections.abc import Sequence
 from functools import lru_cache
+from itertools import islice
 
 import numpy as np
 
-from rightvoice.audio import SAMPLE_RATE, Samples, to_samples
+from rightvoice.audio import SAMPLE_RATE, Samples, speech_level_db, to_samples
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
+from rightvoice.recogniser.gpu import naming_a_full_card
 from rightvoice.recogniser.hub import RecogniserUnavailable
 from rightvoice.recogniser.repairs import plausible, wordless
 from rightvoice.recogniser.text import normalise, normalise_timed
-from rightvoice.recogniser.vad import levelled, speech_span_s
-from rightvoice.recogniser.whisper_engine import STATE_S, Engine, States
+from rightvoice.recogniser.vad import evened, has_speech, levelled, speech_span_s
+from rightvoice.recogniser.whisper_engine import Engine, States, state_count
 from rightvoice.recogniser.whisper_weights import find_weights
-from rightvoice.recogniser.windows import WindowedRecogniser, shifted, windows
+from rightvoice.recogniser.windows import (
+    Condensed,
+    Span,
+    WindowedRecogniser,
+    piece_spans,
+    shifted,
+    sounding_windows,
+    windows,
+)
 
 # Raise this with any change that can alter what is heard: stored word timings and scores are then made again.
 # A change of normalisation needs none, since stored words are normalised again when they are read.
-DECODING_VERSION = 1
+DECODING_VERSION = 2
 
 _SHORTEST_GAP_S = 1.0
 _SHORTEST_SPEECH_S = 0.4
 _MARGIN_S = 0.2
 _SAME_WORD_S = 0.6
 _MOST_RETRIES = 6
-_PADDING_S = 3
-_SHORTEST_PADDED_S = 8
+# A piece that is 15 dB under its window's speech may be only background.
+_FAINT_PIECE_DB = 15.0
+_WINDOWS_TOGETHER = 64
+_loading = threading.Lock()
 
 
 class Whisper(WindowedRecogniser):
@@ -40,12 +52,30 @@ class Whisper(WindowedRecogniser):
     def identity(self) -> str:
         return f"{self.weights.name}@{self.weights.digest}/int8/{self.language}/v{DECODING_VERSION}"
 
-    def _transcribe(self, samples: Samples) -> list[Word]:
-        return _transcribe(_engine(self), levelled(samples))
+    def transcribe(self, samples: Samples) -> list[Word]:
+        return self._together([samples])[0]
+
+    def transcribe_many(self, audios: Sequence[Samples]) -> list[list[Word]]:
+        """For each, exactly what `transcribe` gives. cuBLAS may sum by the batch's shape, so on CUDA none is shared."""
+        return [self.transcribe(samples) for samples in audios] if self.device == "cuda" else self._together(audios)
+
+    def _together(self, audios: Sequence[Samples]) -> list[list[Word]]:
+        words: list[list[Word]] = [[] for _ in audios]
+        waiting = ((number, *window) for number, samples in enumerate(audios) for window in sounding_windows(samples))
+        while group := list(islice(waiting, _WINDOWS_TOGETHER)):
+            heard = [_Window(samples, self.language) for _, _, samples in group]
+            while asked := [(window, span) for window in heard for span in window.next_spans()]:
+                with naming_a_full_card(self.device):
+                    results = _engine(self).hear([window.audio(span) for window, span in asked])
+                for (window, span), result in zip(asked, results, strict=True):
+                    window.add(span, plausible(result))
+            for (number, start_s, _), window in zip(group, heard, strict=True):
+                words[number] += shifted(window.words(), start_s)
+        return words
 
     def encoder_states(self, samples: Samples) -> States:
         """The encoder's last layer, a row for each 20 ms, of the samples at the level they have."""
-        pieces = (_engine(self).encode(window)[: _state(len(window) / SAMPLE_RATE)] for _, window in windows(samples))
+        pieces = (_engine(self).encode(window)[: state_count(window)] for _, window in windows(samples))
         return np.concatenate(list(pieces))
 
     def detect_language(self, samples: Samples) -> tuple[str, float]:
@@ -57,8 +87,14 @@ class Whisper(WindowedRecogniser):
         return max(engine.language_of(engine.encode(levelled(loudest))).items(), key=lambda pair: pair[1])
 
 
-@lru_cache(maxsize=2)
 def _engine(whisper: Whisper) -> Engine:
+    """One for all the threads of a process."""
+    with _loading:
+        return _loaded(whisper)
+
+
+@lru_cache(maxsize=2)
+def _loaded(whisper: Whisper) -> Engine:
     # A cluster's worker may have a cache of its own.
     weights = whisper.weights if whisper.weights.folder.is_dir() else find_weights(whisper.weights.source)
     if weights.digest != whisper.weights.digest:
@@ -67,38 +103,54 @@ def _engine(whisper: Whisper) -> Engine:
     return Engine(weights.folder, whisper.device, whisper.language)
 
 
-def _state(time_s: float) -> int:
-    return round(time_s / STATE_S)
+class _Window:
+    """At most 30 s on their way through Whisper: first their pieces, then round by round what got no words."""
 
+    def __init__(self, samples: Samples, language: str) -> None:
+        self._condensed = Condensed(levelled(samples))
+        self._language = language
+        self._words: list[Word] = []
+        self._gaps: list[Span] = []
+        self._round = 0
+        self._retries = 0
 
-def _transcribe(engine: Engine, samples: Samples) -> list[Word]:
-    duration_s = len(samples) / SAMPLE_RATE
-    words = _transcribe_once(engine, samples, _padded_s(duration_s))
-    gaps = wordless(words, 0.0, duration_s, _SHORTEST_GAP_S)
-    retries = 0
-    while gaps and retries < _MOST_RETRIES:
-        start_s, end_s = gaps.pop(0)
+    def next_spans(self) -> list[Span]:
+        """Once it is empty it stays so, however many rounds the batch's other windows take."""
+        self._round += 1
+        samples = self._condensed.samples
+        if self._round == 1:
+            faint_db = speech_level_db(samples) - _FAINT_PIECE_DB
+            pieces = ((span, self._cut(*span)) for span in piece_spans(samples))
+            spans = [span for span, piece in pieces if speech_level_db(piece) > faint_db or has_speech(piece)]
+            return spans or self.next_spans()
+        if self._round == 2:
+            self._gaps = wordless(self._words, 0.0, len(samples) / SAMPLE_RATE, _SHORTEST_GAP_S)
+        spans = list(islice(filter(None, map(self._speech_in, self._gaps)), _MOST_RETRIES - self._retries))
+        self._gaps, self._retries = [], self._retries + len(spans)
+        return spans
+
+    def audio(self, span: Span) -> Samples:
+        return evened(levelled(self._cut(*span)))
+
+    def add(self, span: Span, heard: list[Word]) -> None:
+        found = shifted(heard, span[0])
+        if self._round == 1:
+            self._words += found
+        elif found := [word for word in found if not _is_among(word, self._words, self._language)]:
+            self._words = sorted(self._words + found, key=lambda word: word.middle_s)
+            self._gaps += wordless(found, *span, _SHORTEST_GAP_S)
+
+    def words(self) -> list[Word]:
+        return normalise_timed([self._condensed.restored(word) for word in self._words], self._language)
+
+    def _cut(self, start_s: float, end_s: float) -> Samples:
+        return self._condensed.samples[to_samples(start_s) : to_samples(end_s)]
+
+    def _speech_in(self, gap: Span) -> Span | None:
+        start_s, end_s = gap
         # The margin keeps the last word's reverberation from the VAD, and the first sound of the speech in.
-        span = speech_span_s(samples[to_samples(start_s + _MARGIN_S) : to_samples(end_s)], _SHORTEST_SPEECH_S)
-        if span is None:
-            continue
-        from_s, to_s = start_s + span[0], min(start_s + span[1] + 2 * _MARGIN_S, end_s)
-        retries += 1
-        stretch = levelled(samples[to_samples(from_s) : to_samples(to_s)])
-        retried = _transcribe_once(engine, stretch, _padded_s(to_s - from_s))
-        if found := [word for word in shifted(retried, from_s) if not _is_among(word, words, engine.language)]:
-            words = sorted(words + found, key=lambda word: word.middle_s)
-            gaps += wordless(found, from_s, to_s, _SHORTEST_GAP_S)
-    return normalise_timed(words, engine.language)
-
-
-def _padded_s(duration_s: float) -> int:
-    return min(max(math.ceil(duration_s) + _PADDING_S, _SHORTEST_PADDED_S), 30)
-
-
-def _transcribe_once(engine: Engine, samples: Samples, padded_s: int) -> list[Word]:
-    states = engine.encode(samples, padded_s)
-    return plausible(engine.align(states[: _state(len(samples) / SAMPLE_RATE)], engine.decode(states)))
+        span = speech_span_s(self._cut(start_s + _MARGIN_S, end_s), _SHORTEST_SPEECH_S)
+        return span and (start_s + span[0], min(start_s + span[1] + 2 * _MARGIN_S, end_s))
 
 
 def _is_among(word: Word, words: list[Word], language: str) -> bool:

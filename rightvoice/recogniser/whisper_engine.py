@@ -1,13 +1,15 @@
-"""One loaded CTranslate2 Whisper model: features, greedy decoding and alignment of a window of at most 30 s."""
+"""One loaded CTranslate2 Whisper model: features, greedy decoding in batches, and alignment."""
 
-import subprocess
+import math
 import sys
-from functools import cache
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import ctranslate2
 import numpy as np
 import scipy.fft
+import scipy.sparse
 import tokenizers
 from faster_whisper.feature_extractor import FeatureExtractor
 from faster_whisper.tokenizer import Tokenizer
@@ -16,6 +18,7 @@ from numpy.typing import NDArray
 from rightvoice.audio import FRAME, SAMPLE_RATE, Samples, fit_length
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
+from rightvoice.recogniser.gpu import STREAMS, card_count, naming_a_full_card, preload_cublas
 from rightvoice.recogniser.hub import RecogniserUnavailable
 from rightvoice.recogniser.repairs import without_loops
 from rightvoice.recogniser.text import UNSPACED_LANGUAGES
@@ -30,14 +33,24 @@ _FEWEST_STATES = 8
 # OpenAI's own rule for a window without speech.
 _NO_SPEECH = 0.6
 _UNSURE_LOG_PROBABILITY = -1.0
-_TRIAL_TIMEOUT_S = 120
+_BABBLE_LOG_PROBABILITY = -1.7
+_PADDING_S = 1
+_SHORTEST_PADDED_S = 4
+# What the decoder is shown. A batch has one length, so there are few, and a piece's own length alone chooses.
+_SHOWN_S = (8, 19, 30)
+# Rows times the model's width: eight rows up to `small`, and four of the large models, whose rows take 300 MB each.
+_BATCH_WIDTH = 6144
+_LARGEST_BATCH = 8
 
 
 class Engine:
     def __init__(self, folder: Path, device: str, language: str) -> None:
         try:
-            self.model = ctranslate2.models.Whisper(str(folder), device, compute_type="int8_float32", intra_threads=1)
+            with naming_a_full_card(device):
+                self.model = _load(folder, device)
             vocabulary = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+        except RightVoiceError:
+            raise
         except Exception as error:  # tokenizers raises a bare Exception
             remedy = "Restore the folder; one in rightvoice's cache is made again if you delete it"
             raise RecogniserUnavailable(folder, f"the model cannot be loaded ({error})", remedy) from None
@@ -45,7 +58,8 @@ class Engine:
             raise RightVoiceError(f"--language {language}", f"{folder} does not know it", "Use a model that does")
         self.language = language
         self.tokenizer = Tokenizer(vocabulary, self.model.is_multilingual, "transcribe", language)
-        self._mel_filters = FeatureExtractor(self.model.n_mels).mel_filters
+        # Sparse, because BLAS would sum by its number of threads, and the last bit of a feature can change a word.
+        self._mel_filters = scipy.sparse.csr_array(FeatureExtractor(self.model.n_mels).mel_filters)
 
     def encode(self, samples: Samples, padded_s: int = 30) -> States:
         """A row for each 20 ms of the samples, padded with silence."""
@@ -54,32 +68,62 @@ class Engine:
         spectrum = scipy.fft.rfft(frames * np.hanning(_FFT + 1)[:-1].astype(np.float32))
         log_mel = np.log10(np.maximum(self._mel_filters @ (spectrum.real**2 + spectrum.imag**2).T, 1e-10))
         features = (np.maximum(log_mel, log_mel.max() - 8) + 4) / 4
-        return np.array(self.model.encode(_batch(features), to_cpu=True))[0]
+        return np.array(self.model.encode(_batch([features]), to_cpu=True))[0]
 
-    def decode(self, states: States) -> list[int]:
+    def hear(self, pieces: Sequence[Samples]) -> list[list[Word]]:
+        """The words of each piece of at most 30 s. Its batch does not change them: every row has its own int8 scale."""
+        heard: list[list[Word]] = [[] for _ in pieces]
+        # Sorted, so that the rows of a batch end at about the same step.
+        order = sorted(range(len(pieces)), key=lambda number: len(pieces[number]))
+        for shown_s in _SHOWN_S:
+            alike = [number for number in order if _shown_s(pieces[number]) == shown_s]
+            for batch in np.array_split(alike, math.ceil(len(alike) / self._batch_size)) if alike else ():
+                states = [self.encode(pieces[number], _padded_s(pieces[number])) for number in batch]
+                tokens = self.decode([self._with_silence(own, shown_s) for own in states])
+                for number, own, said in zip(batch, states, tokens, strict=True):
+                    heard[number] = self.align(own[: state_count(pieces[number])], said)
+        return heard
+
+    @cached_property
+    def _silence(self) -> States:
+        return self.encode(np.zeros(0, dtype=np.float32))
+
+    @property
+    def _batch_size(self) -> int:
+        return int(min(_LARGEST_BATCH, _BATCH_WIDTH // self._silence.shape[1]))
+
+    def _with_silence(self, states: States, shown_s: int) -> States:
+        """Followed by a sample of the rest of an empty 30 s. Without that Whisper misses the end, and starts again."""
+        rows = np.linspace(len(states), len(self._silence) - 1, round(shown_s / STATE_S) - len(states))
+        return np.concatenate([states, self._silence[rows.astype(int)]])
+
+    def decode(self, batch: Sequence[States]) -> list[list[int]]:
         """The text tokens. Timestamps are on, because without them Whisper skips a voice 20 dB under the loudest."""
-        most_tokens = min(_MOST_TOKENS, round(_TOKENS_PER_S * STATE_S * len(states)))
-        (result,) = self.model.generate(
-            _batch(states),
-            [self.tokenizer.sot_sequence],
+        most_tokens = min(_MOST_TOKENS, round(_TOKENS_PER_S * STATE_S * len(batch[0])))
+        results = self.model.generate(
+            _batch(batch),
+            [self.tokenizer.sot_sequence] * len(batch),
             beam_size=1,
             max_length=2 * most_tokens,  # CTranslate2 keeps half for a prompt
-            max_initial_timestamp_index=len(states),
+            max_initial_timestamp_index=len(batch[0]),
             return_scores=True,
             return_no_speech_prob=True,
         )
-        if result.no_speech_prob > _NO_SPEECH and result.scores[0] < _UNSURE_LOG_PROBABILITY:
-            return []
-        return without_loops([token for token in result.sequences_ids[0] if token < self.tokenizer.eot])
+        return [
+            without_loops([token for token in result.sequences_ids[0] if token < self.tokenizer.eot])
+            if _is_speech(result.no_speech_prob, result.scores[0])
+            else []
+            for result in results
+        ]
 
     def language_of(self, states: States) -> dict[str, float]:
-        return {token.strip("<|>"): share for token, share in self.model.detect_language(_batch(states))[0]}
+        return {token.strip("<|>"): share for token, share in self.model.detect_language(_batch([states]))[0]}
 
     def align(self, states: States, tokens: list[int]) -> list[Word]:
         """The words as Whisper spells them, timed from the first of `states`. Punctuation takes none of their time."""
         if not tokens or len(states) < _FEWEST_STATES:
             return []
-        aligned = self.model.align(_batch(states), self.tokenizer.sot_sequence, [tokens], 2 * len(states))
+        aligned = self.model.align(_batch([states]), self.tokenizer.sot_sequence, [tokens], 2 * len(states))
         path = np.array(aligned[0].alignments)
         edges_s = (path[np.flatnonzero(np.diff(path[:, 0], prepend=-1)), 1] * STATE_S).tolist()
         words: list[Word] = []
@@ -104,37 +148,42 @@ def is_language(code: str) -> bool:
     return True
 
 
-def _batch(values: States) -> ctranslate2.StorageView:
-    return ctranslate2.StorageView.from_array(np.ascontiguousarray(values[None], dtype=np.float32))
+def state_count(samples: Samples) -> int:
+    return round(len(samples) / SAMPLE_RATE / STATE_S)
 
 
-def choose_device(asked: str, folder: Path) -> str:
-    if asked == "cpu":
-        return "cpu"
-    fault = _cuda_fault(folder)
-    if fault and asked == "cuda":
-        remedy = "Install the CUDA libraries that CTranslate2 needs, or use --device cpu"
-        raise RightVoiceError("--device cuda", f"the recogniser cannot run there ({fault})", remedy)
-    return "cpu" if fault else "cuda"
+def _padded_s(samples: Samples) -> int:
+    return min(max(math.ceil(len(samples) / SAMPLE_RATE) + _PADDING_S, _SHORTEST_PADDED_S), _SHOWN_S[-1])
 
 
-@cache
-def _cuda_fault(folder: Path) -> str | None:
-    """Why a trial run fails, if it does. It has a process of its own, since a missing CUDA library aborts one."""
-    if not ctranslate2.get_cuda_device_count():
-        return "no CUDA device was found"
-    command = [sys.executable, "-m", __name__, str(folder), "cuda"]
-    try:
-        trial = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=_TRIAL_TIMEOUT_S)
-    except subprocess.TimeoutExpired:
-        return f"a trial run took over {_TRIAL_TIMEOUT_S} s"
-    return (trial.stderr.strip() or f"exit status {trial.returncode}").splitlines()[-1] if trial.returncode else None
+def _shown_s(samples: Samples) -> int:
+    return next((shown_s for shown_s in _SHOWN_S if _padded_s(samples) < shown_s), _SHOWN_S[-1])
+
+
+def _is_speech(no_speech: float, log_probability: float) -> bool:
+    return log_probability >= (_UNSURE_LOG_PROBABILITY if no_speech > _NO_SPEECH else _BABBLE_LOG_PROBABILITY)
+
+
+def _batch(rows: Sequence[States]) -> ctranslate2.StorageView:
+    return ctranslate2.StorageView.from_array(np.ascontiguousarray(rows, dtype=np.float32))
+
+
+def _load(folder: Path, device: str) -> ctranslate2.models.Whisper:
+    if device == "cpu":
+        return ctranslate2.models.Whisper(str(folder), "cpu", compute_type="int8_float32", intra_threads=1)
+    preload_cublas()
+    cards = list(range(card_count()))
+    has_int8 = all("int8_float32" in ctranslate2.get_supported_compute_types("cuda", card) for card in cards)
+    compute_type = "int8_float32" if has_int8 else "float32"
+    return ctranslate2.models.Whisper(
+        str(folder), "cuda", device_index=cards, compute_type=compute_type, inter_threads=STREAMS, intra_threads=1
+    )
 
 
 def _trial(folder: str, device: str) -> None:
     engine = Engine(Path(folder), device, "en")
-    states = engine.encode(np.zeros(SAMPLE_RATE, dtype=np.float32))
-    engine.align(states, engine.decode(states) or engine.tokenizer.encode(" yes"))
+    states = engine.encode(np.zeros(SAMPLE_RATE, dtype=np.float32), _SHORTEST_PADDED_S)
+    engine.align(states, engine.decode([states, states])[0] or engine.tokenizer.encode(" yes"))
 
 
 if __name__ == "__main__":

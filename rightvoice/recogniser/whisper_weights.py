@@ -13,6 +13,7 @@ from rightvoice.recogniser.hub import SAFETENSORS, RecogniserUnavailable, Weight
 from rightvoice.util.files import atomic, cache_dir
 
 SIZES = ("tiny", "base", "small", "medium")
+_LARGE = {"large-v3": "openai/whisper-large-v3", "turbo": "openai/whisper-large-v3-turbo"}
 CONVERTED = "model.bin"
 _DIGEST = "digest.txt"
 _SETTINGS = ("config.json", "generation_config.json", "tokenizer.json")
@@ -21,6 +22,8 @@ _REMEDY = "Give --recogniser tiny, base or small, or the hub name or folder of a
 
 
 def whisper_source(model: str) -> str:
+    if model in _LARGE:
+        return _LARGE[model]
     return f"openai/whisper-{model}" if model.removesuffix(".en") in SIZES else resolve(model)
 
 

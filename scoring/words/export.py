@@ -6,6 +6,7 @@ from pathlib import Path
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
+from rightvoice.recogniser.gpu import workers_for
 from rightvoice.scoring.metrics.words import ReferenceTranscript
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.stems import Stems
@@ -35,6 +36,7 @@ def export_reference(build: Build, scores: Scores, options: ScoreOptions, worker
     setup = set_up_words(build, options)
     assert setup is not None, "the scores have words, so their options do"
     references = setup.planned_references(build, items, workers, scores_root(build, options.scores_dir))
+    workers = workers_for(setup.transcriber.recogniser, workers)
     unplanned = [item for item in items if item.id not in references]
     references |= {
         item.id: made for item, made in workers.map(partial(_from_stems, setup.transcriber), unplanned, "Timing words")

@@ -33,7 +33,7 @@ class WordSetup:
         from rightvoice.dataset.word_timings import ensure_word_timings
 
         timings = ensure_word_timings(build, self.transcriber.recogniser, workers, items, root)
-        return {item.id: reference_from_plan(item, timings.words, timings.suspect) for item in planned}
+        return {item.id: reference_from_plan(item, *timings.of(item)) for item in planned}
 
     def given_words(self, item: Item, delay_samples: int) -> list[Word] | None:
         if self.transcripts is None or item.id not in self.transcripts:

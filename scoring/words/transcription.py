@@ -1,13 +1,13 @@
 """The words in a calibrated output. Transcripts are the slow part of scoring, so each is made once and kept."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from rightvoice.audio import FULL_SCALE, Samples, samples_hash
-from rightvoice.recogniser.base import Recogniser, Word
+from rightvoice.audio import FULL_SCALE, Samples
+from rightvoice.recogniser.base import Recogniser, Word, transcribe_all
 from rightvoice.recogniser.text import normalise_timed
 from rightvoice.scoring.metrics.spectra import ALIKE, band_power, likeness
 from rightvoice.scoring.stems import Stems, speech_windows
@@ -28,20 +28,19 @@ class Transcriber:
     cache: Path | None
 
     def transcribe(self, samples: Samples) -> list[Word]:
-        """Normalised here too, because the cache may hold words from before a rule was added."""
-        return normalise_timed(self._as_stored(samples), self.recogniser.language)
+        return self.transcribe_many([samples])[0]
 
-    def _as_stored(self, samples: Samples) -> list[Word]:
+    def transcribe_many(self, audios: Sequence[Samples]) -> list[list[Word]]:
+        """Normalised here too, because the cache may hold words from before a rule was added."""
         # Rounded to 16-bit steps, but not clipped. Whisper changes words when the last bit of a float changes, and a
         # copy of an output at another level must get that output's words. Adding 0 turns -0 into 0.
-        samples = (np.rint(samples * FULL_SCALE) / FULL_SCALE + 0).astype(np.float32, copy=False)
-        if not samples.any():
-            return []
-        if self.cache is None:
-            return self.recogniser.transcribe(samples)
-        name = samples_hash(samples)
-        cache = DiskCache(self.cache / digest(_CACHE_VERSION, self.recogniser.identity, self.recogniser.device))
-        return cache.value(f"{name[:2]}/{name}", list[Word], partial(self.recogniser.transcribe, samples))
+        rounded = [
+            (np.rint(samples * FULL_SCALE) / FULL_SCALE + 0).astype(np.float32, copy=False) for samples in audios
+        ]
+        recogniser = self.recogniser
+        folder = digest(_CACHE_VERSION, recogniser.identity, recogniser.device)
+        cache = DiskCache(self.cache / folder) if self.cache else None
+        return [normalise_timed(words, recogniser.language) for words in transcribe_all(recogniser, rounded, cache)]
 
 
 def holds_speech(stems: Stems, output: Samples) -> bool:

@@ -10,7 +10,8 @@ import pytest
 from rightvoice.audio import SAMPLE_RATE, write_pcm
 from rightvoice.dataset.items import Build
 from rightvoice.dataset.manifest import DryUtterance
-from rightvoice.dataset.word_timings import ensure_word_timings, suspect_wer
+from rightvoice.dataset.utterance_parts import part_spans
+from rightvoice.dataset.word_timings import ensure_word_timings, suspect_wer, untimed_s
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
 from rightvoice.util.files import write_json
@@ -24,6 +25,7 @@ HEARD = [Word("one", 0.1, 0.4), Word("two", 0.8, 1.1), Word("three", 1.3, 1.9)]
 class Counting:
     identity: str = "counting"
     language: str = "en"
+    device: str = "cpu"
     fail_after: int = 99
     calls: list = field(default_factory=list)
 
@@ -50,12 +52,12 @@ def make_build(root):
         index[f"a{number}"] = DryUtterance(file, 0.0, 1.0, "reader", "One, 2!")
         index[f"b{number}"] = DryUtterance(file, 1.4, 1.6, "reader", "not at all alike" if number == 3 else None)
     write_json(root / "dry" / "index.json", index)
-    return Build(root, root.name, (), SimpleNamespace())
+    return Build(root, root.name, tuple(map(item, index)), SimpleNamespace())
 
 
-def item(utterance):
-    turn = SimpleNamespace(phrases=[SimpleNamespace(utterance=utterance)])
-    return SimpleNamespace(turns=[turn])
+def item(utterance, start_s=0.1, end_s=0.9):
+    phrase = SimpleNamespace(utterance=utterance, source_start_s=start_s, source_end_s=end_s)
+    return SimpleNamespace(kind="clip", turns=[SimpleNamespace(phrases=[phrase])])
 
 
 @pytest.fixture
@@ -67,9 +69,10 @@ def test_words_are_split_by_utterance_and_suspects_are_listed(build):
     timings = ensure_word_timings(build, Counting(), ONE)
     assert timings.words["a0"] == (Word("one", 0.1, 0.4), Word("two", 0.8, 1.0))
     assert timings.words["b0"] == (Word("three", 0.0, 0.5),)
-    assert timings.suspect == {"b3"}
+    assert timings.suspect == {"b3": 1.0}
+    assert [timings.of(item(name))[1] for name in ("a3", "b3")] == [set(), {"b3"}]
     stored = json.loads((build.root / "word_timings.json").read_text())
-    assert (stored["format_version"], stored["recogniser"], stored["suspect"]) == (1, "counting", {"b3": 1.0})
+    assert (stored["format_version"], stored["recogniser"], stored["suspect"]) == (2, "counting", {"b3": 1.0})
 
 
 def test_stored_words_are_brought_to_todays_form_and_judged_again_without_being_rewritten(build):
@@ -80,9 +83,9 @@ def test_stored_words_are_brought_to_todays_form_and_judged_again_without_being_
     header = {"format_version": 1, "build_id": build.id, "recogniser": "counting"}
     write_json(path, header | {"suspect": dict.fromkeys(words, 1.0), "words": words})
     before = path.read_bytes()
-    timings = ensure_word_timings(build, Counting(language="zh", fail_after=0), ONE)
+    timings = ensure_word_timings(build, Counting(language="zh", fail_after=0), ONE, [item("a0"), item("b3")])
     assert timings.words["a0"] == (Word("这", 0, 0.2), Word("个", 0.2, 0.4), Word("问", 0.4, 0.6))
-    assert (timings.suspect, path.read_bytes()) == ({"b3"}, before)
+    assert (timings.of(item("b3"))[1], timings.of(item("a0"))[1], path.read_bytes()) == ({"b3"}, set(), before)
 
 
 def test_a_slip_in_a_short_utterance_is_not_suspect():
@@ -130,7 +133,87 @@ def test_a_damaged_file_is_made_again_and_a_newer_one_is_kept(build):
     path = build.root / "word_timings.json"
     path.write_text('{"format_version": 1, "wor')
     assert len(ensure_word_timings(build, Counting(), ONE).words) == 8
-    path.write_text('{"format_version": 2}')
+    path.write_text('{"format_version": 3}')
     with pytest.raises(RightVoiceError, match="Upgrade"):
         ensure_word_timings(build, Counting(), ONE)
-    assert path.read_text() == '{"format_version": 2}'
+    assert path.read_text() == '{"format_version": 3}'
+
+
+SENTENCES = ["a b c d", "e f g h", "i j k l", "m n o p"]
+
+
+@dataclass
+class ByLevel:
+    """Takes batches. A tone's level says which of the sentences it is."""
+
+    identity: str = "by level"
+    language: str = "en"
+    device: str = "cpu"
+    heard: list = field(default_factory=list)
+
+    def transcribe_many(self, audios):
+        numbers = [round(samples.max() * 32768 / 1000) - 1 for samples in audios]
+        self.heard += numbers
+        return [[Word(text, 0.5 + n / 2, 0.9 + n / 2) for n, text in enumerate(SENTENCES[k].split())] for k in numbers]
+
+
+def long_utterance(root, transcript):
+    """Four sentences of 3 s, each followed by a pause of 0.3 s."""
+    (root / "dry").mkdir(parents=True)
+    sentences = [np.pad(np.full(3 * SAMPLE_RATE, 1000 * (n + 1), np.int16), (0, 4800)) for n in range(4)]
+    write_pcm(root / "dry" / "u.flac", np.concatenate(sentences), "FLAC")
+    write_json(root / "dry" / "index.json", {"u": DryUtterance("dry/u.flac", 0.0, 13.2, "reader", transcript)})
+    return Build(root, root.name, (), SimpleNamespace())
+
+
+def sentence(number):
+    """Cut as the builder does, a little out in the pauses."""
+    return item("u", max(0, 3.3 * number - 0.06), 3.3 * number + 3.07)
+
+
+def texts(timings, of):
+    return " ".join(word.text for word in timings.of(of)[0]["u"])
+
+
+@pytest.mark.parametrize("transcript", [" ".join(SENTENCES), None])
+def test_only_the_parts_that_are_cut_from_are_heard_and_later_ones_are_added(tmp_path, transcript):
+    build, recogniser = long_utterance(tmp_path / "set", transcript), ByLevel()
+    assert untimed_s(build, recogniser, [sentence(2)]) == pytest.approx(3.13)
+    first = ensure_word_timings(build, recogniser, ONE, [sentence(2)])
+    assert (recogniser.heard, texts(first, sentence(2))) == ([2], "i j k l")
+    assert 6.3 < first.words["u"][0].start_s - 0.5 < 6.6
+    assert untimed_s(build, recogniser, [sentence(2)]) == 0
+    ensure_word_timings(build, recogniser, ONE, [sentence(0)])
+    (build.root / "dry" / "u.flac").unlink()
+    stored = ensure_word_timings(build, recogniser, ONE, [sentence(0), sentence(2)])
+    assert (recogniser.heard, stored.of(sentence(2))) == ([2, 0], first.of(sentence(2)))
+
+
+def test_a_mislabelled_utterance_is_heard_whole_and_is_suspect(tmp_path):
+    build, recogniser = long_utterance(tmp_path / "set", "quite other words are written down for this one"), ByLevel()
+    assert ensure_word_timings(build, recogniser, ONE, [sentence(1)]).of(sentence(1))[1] == {"u"}
+    assert sorted(recogniser.heard) == [0, 1, 2, 3]
+
+
+def test_one_misheard_part_does_not_make_its_utterance_suspect(tmp_path):
+    build = long_utterance(tmp_path / "set", "a b c d w x y z i j k l m n o p")
+    assert ensure_word_timings(build, ByLevel(), ONE, [sentence(1)]).of(sentence(1))[1] == set()
+
+
+def test_an_items_reference_does_not_depend_on_the_other_items(tmp_path):
+    """Only the first sentence is in the transcript, so the second item has the utterance heard whole and suspect."""
+    transcript = "a b c d and then a long run of quite other words than those"
+    alone = ensure_word_timings(long_utterance(tmp_path / "one", transcript), ByLevel(), ONE, [sentence(0)])
+    build = long_utterance(tmp_path / "two", transcript)
+    for _ in ("made", "stored"):
+        both = ensure_word_timings(build, ByLevel(), ONE, [sentence(3), sentence(0)])
+        assert both.of(sentence(0)) == alone.of(sentence(0))
+        assert (both.of(sentence(0))[1], both.of(sentence(3))[1]) == (set(), {"u"})
+
+
+@pytest.mark.parametrize("length_s", [0.005, 1, 4.2, 47.003])
+def test_parts_cover_an_utterance_with_no_pause_in_lengths_that_are_quick_to_hear(length_s):
+    samples = np.random.default_rng(0).normal(0, 0.1, round(length_s * SAMPLE_RATE)).astype(np.float32)
+    starts_s, ends_s = zip(*part_spans(samples), strict=True)
+    assert (starts_s[0], starts_s[1:], ends_s[-1]) == (0, ends_s[:-1], length_s)
+    assert max(np.subtract(ends_s, starts_s)) <= 11.01

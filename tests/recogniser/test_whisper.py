@@ -12,11 +12,12 @@ from rapidfuzz.distance import Levenshtein
 
 from rightvoice.audio import SAMPLE_RATE, amplitude, read_audio, speech_level_db
 from rightvoice.errors import RightVoiceError
-from rightvoice.recogniser import whisper, whisper_engine
+from rightvoice.recogniser import whisper
 from rightvoice.recogniser.hub import RecogniserUnavailable
 from rightvoice.recogniser.load import load_recogniser
-from rightvoice.recogniser.whisper_weights import published_folder
+from rightvoice.recogniser.whisper_weights import published_folder, whisper_source
 from rightvoice.util import extras
+from rightvoice.util.jobs import Workers
 
 
 def wer(words, written):
@@ -43,8 +44,7 @@ def test_a_partner_30_db_down_is_heard_and_words_stay_out_of_silences(tiny, spok
 
 def test_speech_that_the_first_pass_skips_is_heard_again(tiny, spoken, monkeypatch):
     samples, written = spoken("john-clocks-03")
-    hear_once = whisper._transcribe_once
-    monkeypatch.setattr(whisper, "_transcribe_once", lambda *given: [] if given[2] == 30 else hear_once(*given))
+    monkeypatch.setattr(whisper, "piece_spans", lambda _: [])
     words = tiny.transcribe(placed((20, samples, -23)))
     assert wer(words, written) < 0.25
     assert 19.8 < words[0].middle_s < 20.7
@@ -56,6 +56,36 @@ def test_a_transcript_depends_on_its_samples_alone(tiny, spoken):
     tiny.transcribe(spoken("awb-bees-01")[0][:SAMPLE_RATE])
     assert pickle.loads(pickle.dumps(tiny)).transcribe(samples) == first != []
     assert len(pickle.dumps(tiny)) < 1000
+
+
+def test_a_transcript_is_the_same_alone_in_any_batch_and_in_any_process(tiny, spoken):
+    voices = [spoken(name)[0] for name in ("john-ferry-06", "ljspeech-bakery-09", "rms-radio-04", "awb-bees-01")]
+    noise = np.random.default_rng(0).normal(0, 0.01, 30 * SAMPLE_RATE).astype(np.float32)
+    overlapping = placed((0, voices[0], -23), (4, voices[1], -33), (17, voices[2], -23), (22, voices[3], -43)) + noise
+    audios = [overlapping, voices[1], noise[:0], *(voice[: 3 * SAMPLE_RATE] for voice in voices), noise[:900]]
+    alone = [tiny.transcribe(samples) for samples in audios]
+    assert sum(map(bool, alone)) >= 6
+    assert tiny.transcribe_many(audios) == alone
+    batches = [[6, 3, 1], [5, 0, 4, 5]]
+    given = [[audios[number] for number in batch] for batch in batches]
+    for batch, heard in Workers(2).map(tiny.transcribe_many, given, "Hearing"):
+        assert heard == [alone[number] for number in batches[batch is given[1]]]
+
+
+def test_inaudible_stretches_are_not_encoded(tiny, spoken, monkeypatch):
+    samples, written = spoken("john-clocks-03")
+    engine, encoded_s = whisper._engine(tiny), []
+    encode, _ = engine.encode, engine._silence
+    monkeypatch.setattr(engine, "encode", lambda piece, padded_s: encoded_s.append(padded_s) or encode(piece, padded_s))
+    dither = np.random.default_rng(0).integers(-1, 2, 30 * SAMPLE_RATE).astype(np.float32) / 32768
+    words = tiny.transcribe(placed((18, samples, -23)) + dither)
+    assert wer(words, written) < 0.25 and 17.8 < words[0].middle_s < 18.7
+    assert sum(encoded_s) < len(samples) / SAMPLE_RATE + 3
+
+
+def test_the_large_models_have_short_names():
+    assert whisper_source("turbo") == "openai/whisper-large-v3-turbo"
+    assert whisper_source("large-v3") == "openai/whisper-large-v3"
 
 
 def test_a_worker_with_its_own_cache_finds_the_same_weights_or_refuses(tiny, tmp_path):
@@ -150,29 +180,6 @@ def test_without_the_hub_a_cached_model_works_and_another_fails_clearly(tiny, tm
 def test_mistakes_are_named_before_any_download(given, message):
     with pytest.raises(RightVoiceError, match=message):
         load_recogniser(**given)
-
-
-def test_a_gpu_that_fails_its_trial_is_passed_over_or_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(whisper_engine.ctranslate2, "get_cuda_device_count", lambda: 1)
-    assert whisper_engine.choose_device("auto", tmp_path) == "cpu"
-    with pytest.raises(RightVoiceError, match=r"--device cuda.*cannot be loaded"):
-        whisper_engine.choose_device("cuda", tmp_path)
-
-
-def test_a_gpu_that_passes_its_trial_is_chosen(tiny, tmp_path, monkeypatch):
-    """The trial really runs, in its own process, with the CPU standing in for the GPU."""
-    run, tried = subprocess.run, []
-
-    def on_the_cpu(command, **options):
-        tried.append(command[-1])
-        return run([*command[:-1], "cpu"], **options)
-
-    # A trial is remembered by its folder, and other tests must not inherit this one.
-    (tmp_path / "weights").symlink_to(tiny.weights.folder)
-    monkeypatch.setattr(whisper_engine.ctranslate2, "get_cuda_device_count", lambda: 1)
-    monkeypatch.setattr(subprocess, "run", on_the_cpu)
-    assert whisper_engine.choose_device("auto", tmp_path / "weights") == "cuda"
-    assert tried == ["cuda"]
 
 
 def test_a_missing_extra_is_named(monkeypatch):

@@ -1,0 +1,109 @@
+"""How a scoring with words is divided into batches, and how long it will take."""
+
+import math
+import time
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import loky
+
+from rightvoice.audio import SAMPLE_RATE
+from rightvoice.dataset.items import Build, Item
+from rightvoice.recogniser.base import BatchRecogniser, Recogniser
+from rightvoice.scoring.options import ScoreOptions
+from rightvoice.util.jobs import Workers
+
+# Eight clips fill the recogniser's batches.
+_BATCH_S = 240.0
+# With less audio than this, timing a trial would be much of the work, and the progress bar soon tells.
+_WORTH_A_TRIAL_S = 600.0
+_TRIAL_S = 30
+_WORTH_ADVICE_S = 120.0
+# The parts that hold the cuts, and the rest of doubted utterances, are up to this much longer than the cuts.
+_HEARD_PER_CUT = 2.0
+
+
+def batches(durations_s: Sequence[float], recogniser: Recogniser, workers: Workers) -> list[range]:
+    """Runs of items to transcribe together, as many for each worker. Items on a GPU or a cluster go one by one."""
+    if not isinstance(recogniser, BatchRecogniser) or recogniser.device == "cuda" or workers.scheduler:
+        return [range(number, number + 1) for number in range(len(durations_s))]
+    jobs, total_s = _jobs(workers), sum(durations_s)
+    wanted_s = total_s / (jobs * max(1, math.ceil(total_s / _BATCH_S / jobs)))
+    runs, first, held_s = [], 0, 0.0
+    for count, duration_s in enumerate(durations_s, 1):
+        held_s += duration_s
+        if held_s >= wanted_s or count == len(durations_s):
+            runs.append(range(first, count))
+            first, held_s = count, 0.0
+    return runs
+
+
+def forecast(
+    build: Build, items: Sequence[Item], recogniser: Recogniser, options: ScoreOptions, workers: Workers, root: Path
+) -> str | None:
+    """From the time that every worker takes over one mixture, now. A mixture is the slowest thing to transcribe."""
+    outputs_s = sum(item.duration_s for item in items)
+    if outputs_s < _WORTH_A_TRIAL_S or workers.scheduler:
+        return None
+    from rightvoice.dataset.word_timings import untimed_s
+
+    # A set made elsewhere has its reference made from its stems, which together are about as long as a mixture.
+    reference_s = _HEARD_PER_CUT * untimed_s(build, recogniser, items, root) if build.info else outputs_s
+    audio_s = reference_s + (0.0 if options.transcripts else outputs_s)
+    if audio_s < _WORTH_A_TRIAL_S:
+        return None
+    jobs = min(_jobs(workers), len(items))
+    clips = sorted(items, key=lambda item: item.duration_s > _TRIAL_S)[:jobs]
+    rates = [rate for _, rate in workers.map(partial(_rate, recogniser), clips, "Timing the recogniser") if rate]
+    if not rates:
+        return None
+    wait_s = audio_s * sum(rates) / len(rates) / jobs
+    sentences = [f"Words will take up to about {spoken_duration(wait_s)}, and less where outputs are silent or cached."]
+    if build.info and reference_s > audio_s / 10:
+        sentences.append(
+            f"Of that, {spoken_duration(wait_s * reference_s / audio_s)} is for reference words, made once."
+        )
+    if wait_s > _WORTH_ADVICE_S:
+        sentences.append(f"Quicker: {'; '.join(_quicker(items, recogniser, options, wait_s))}.")
+    return " ".join(sentences)
+
+
+def spoken_duration(seconds: float) -> str:
+    """
+    >>> spoken_duration(42), spoken_duration(1000), spoken_duration(9000)
+    ('42 s', '17 min', '2.5 h')
+    """
+    return (
+        f"{seconds:.0f} s"
+        if seconds < 90
+        else f"{seconds / 60:.0f} min"
+        if seconds < 5400
+        else f"{seconds / 3600:.1f} h"
+    )
+
+
+def _jobs(workers: Workers) -> int:
+    return workers.jobs or int(loky.cpu_count())
+
+
+def _rate(recogniser: Recogniser, item: Item) -> float | None:
+    """Seconds for each second of audio, with the model loaded. A failure is left for the scoring to report."""
+    samples = item.audio("mixture")[: _TRIAL_S * SAMPLE_RATE]
+    try:
+        recogniser.transcribe(item.audio("sample")[:SAMPLE_RATE] if item.has("sample") else samples)
+        start = time.perf_counter()
+        recogniser.transcribe(samples)
+    except Exception:
+        return None
+    return (time.perf_counter() - start) * SAMPLE_RATE / len(samples)
+
+
+def _quicker(items: Sequence[Item], recogniser: Recogniser, options: ScoreOptions, wait_s: float) -> list[str]:
+    ways = []
+    share = sum(item.duration_s for item in items if item.quick) / sum(item.duration_s for item in items)
+    if not options.quick and 0 < share < 0.5:
+        ways.append(f"--quick (about {spoken_duration(wait_s * share)})")
+    if not recogniser.identity.startswith(("whisper-tiny", "whisper-base")):
+        ways.append("--recogniser base, whose scores are compared only with its own")
+    return [*ways, "--no-words"]

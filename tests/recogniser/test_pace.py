@@ -1,0 +1,79 @@
+from dataclasses import dataclass, field, replace
+from itertools import count
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from rightvoice.audio import SAMPLE_RATE
+from rightvoice.dataset.items import Build
+from rightvoice.errors import RightVoiceError
+from rightvoice.recogniser.base import Word
+from rightvoice.scoring.options import ScoreOptions
+from rightvoice.scoring.words import pace
+from rightvoice.util.jobs import Workers
+from rightvoice.workflows.scoring import score_control
+
+
+@dataclass
+class Batching:
+    """Hears one word, at the loudest sample."""
+
+    identity: str = "whisper-small@stand-in"
+    language: str = "en"
+    device: str = "cpu"
+    refuses: np.ndarray | None = None
+    sizes: list = field(default_factory=list)
+
+    def transcribe(self, samples):
+        return self.transcribe_many([samples])[0]
+
+    def transcribe_many(self, audios):
+        self.sizes.append(len(audios))
+        if any(np.array_equal(samples, self.refuses) for samples in audios):
+            raise ValueError("not this one")
+        return [[Word("peak", *[int(samples.argmax()) / SAMPLE_RATE] * 2)] for samples in audios]
+
+
+@pytest.mark.parametrize(
+    ("durations_s", "jobs", "sizes"), [([30] * 12, 2, [6, 6]), ([30] * 32, 1, [8] * 4), ([], 2, [])]
+)
+def test_batches_divide_evenly_among_workers(durations_s, jobs, sizes):
+    runs = pace.batches(durations_s, Batching(), Workers(jobs))
+    assert [len(run) for run in runs] == sizes
+    assert [number for run in runs for number in run] == list(range(len(durations_s)))
+
+
+def test_long_files_and_a_gpus_items_go_alone():
+    assert [len(run) for run in pace.batches([600, 300, 30, 30], Batching(), Workers(1))] == [1, 1, 2]
+    assert len(pace.batches([30] * 4, Batching(device="cuda"), Workers(1))) == 4
+
+
+def test_a_batch_scores_as_its_items_do_and_a_failure_costs_only_its_own(speech_build, tmp_path, monkeypatch):
+    monkeypatch.setenv("RIGHTVOICE_CACHE", str(tmp_path / "cache"))
+    (tmp_path / "set").mkdir()
+    (tmp_path / "set" / "dry").symlink_to(speech_build.root / "dry")
+    build = replace(speech_build, root=tmp_path / "set", items=speech_build.items[:3])
+
+    def score(name, recogniser, **more):
+        options = ScoreOptions(recogniser=recogniser, scores_dir=tmp_path / name, cache=False, **more)
+        return score_control(build, "mixture", options, Workers(1)).items
+
+    together = score("together", batching := Batching())
+    assert batching.sizes[-1] == 3 and all(item.words for item in together.values())
+    with pytest.raises(RightVoiceError, match=r"1 of the items.*not this one"):
+        score("failing", failing := Batching(refuses=build[1].audio("mixture")))
+    singly = score("failing", failing, allow_missing=True)
+    assert [singly[item.id] == together[item.id] for item in build] == [True, False, True]
+
+
+@pytest.mark.parametrize(("clip_s", "said"), [(3, "10 min"), (60, "3.3 h")])
+def test_the_forecast_follows_the_measured_rate(tmp_path, monkeypatch, clip_s, said):
+    """100 clips of a set made elsewhere, whose stems are heard as well as the outputs."""
+    monkeypatch.setattr(pace, "time", SimpleNamespace(perf_counter=count(0, clip_s).__next__))
+    same = {"duration_s": 30, "has": lambda _: True, "audio": lambda _: np.ones(30 * SAMPLE_RATE, np.float32)}
+    items = [SimpleNamespace(quick=number < 10, **same) for number in range(100)]
+    given = (Batching(), ScoreOptions(), Workers(1), tmp_path)
+    text = pace.forecast(Build(tmp_path, "id", (), None), items, *given)
+    assert said in text and "--quick" in text and "--recogniser base" in text and "--no-words" in text
+    assert pace.forecast(Build(tmp_path, "id", (), None), items[:5], *given) is None
