@@ -11,6 +11,7 @@ import click
 
 from rightvoice import __version__
 from rightvoice.errors import RightVoiceError
+from rightvoice.util.progress import hide_compile_warnings
 
 # Each is the `command` of the module of that name in this package, in the order of --help.
 COMMANDS = (
@@ -66,6 +67,7 @@ class Commands(click.Group):
 @click.version_option(__version__, prog_name="rightvoice")
 def main() -> None:
     """Build a target speaker extraction test from a seed, and score systems on it."""
+    hide_compile_warnings()
     if sys.platform == "win32":
         # The hub's client copies where it may not link, and warns that it does.
         os.environ.setdefault("HF_HUB_DISABLE_SYMLINKS_WARNING", "1")

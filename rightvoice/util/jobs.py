@@ -21,7 +21,7 @@ from threadpoolctl import ThreadpoolController
 from rightvoice.errors import RightVoiceError
 from rightvoice.util.extras import require_extra
 from rightvoice.util.parent import when_parent_dies
-from rightvoice.util.progress import progress_bar
+from rightvoice.util.progress import hide_compile_warnings, progress_bar
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -103,8 +103,9 @@ def _thread_controller(_modules_loaded: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _exit_with(parent: int) -> None:
-    """A killed command must not leave workers writing into its folder."""
+def _start_worker(parent: int) -> None:
+    hide_compile_warnings()
+    # A killed command must not leave workers writing into its folder.
     when_parent_dies(parent, partial(os._exit, 1))
 
 
@@ -113,7 +114,7 @@ def _on_processes(
 ) -> Iterator[tuple[Task, Result]]:
     # The pool outlives the call, so that a later step finds its imports done and its models loaded.
     pool = loky.get_reusable_executor(
-        max_workers=jobs, timeout=120, initializer=_exit_with, initargs=(os.getpid(),), env=_worker_environment()
+        max_workers=jobs, timeout=120, initializer=_start_worker, initargs=(os.getpid(),), env=_worker_environment()
     )
     waiting = iter(tasks)
     running: dict[Future[Result], Task] = {}

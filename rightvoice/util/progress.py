@@ -1,6 +1,7 @@
 """Progress and notices. Both go to stderr: stdout is for results."""
 
 import sys
+import warnings
 from time import monotonic
 from typing import Any, Self
 
@@ -74,6 +75,11 @@ def progress_bar(label: str, total: float | None, unit: str = "item") -> Any:
         smoothing=0.0,
         dynamic_ncols=True,
     )
+
+
+def hide_compile_warnings() -> None:
+    """For processes of our own. From Python 3.12, importing whisper-normalizer warns of a backslash in a docstring."""
+    warnings.filterwarnings("ignore", ".*invalid escape sequence", SyntaxWarning)
 
 
 def notify(message: str) -> None:

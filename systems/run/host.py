@@ -66,6 +66,7 @@ class Host:
         self._peak_bytes = 0
         self._watching_gpu = False
         self._gpu_mapped = False
+        self._asking = threading.Thread()
         self._scratch = new_folder()
         self._log = self._scratch / "log"
         environment = os.environ | dict.fromkeys(ONE_THREAD, str(choice.threads))
@@ -132,7 +133,17 @@ class Host:
             with suppress(psutil.Error):
                 process.kill()
         self._process.wait()
+        self._close_pipes()
         shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _close_pipes(self) -> None:
+        """Unless a process that escaped still holds one open: closing would wait for the thread that reads it."""
+        if self._asking.is_alive():
+            self._asking.join(1)
+        for pipe in (self._process.stdin, self._process.stdout):
+            if pipe and not self._asking.is_alive():
+                with suppress(OSError):
+                    pipe.close()
 
     def _prepare(self, request: str, *arguments: object) -> Any:
         try:
@@ -149,7 +160,8 @@ class Host:
 
     def _ask(self, request: str, arguments: tuple[object, ...], limit_s: float) -> Any:
         answers: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
-        threading.Thread(target=self._exchange, args=((request, arguments), answers), daemon=True).start()
+        self._asking = threading.Thread(target=self._exchange, args=((request, arguments), answers), daemon=True)
+        self._asking.start()
         try:
             outcome, value = self._wait(answers, limit_s)
             if outcome != "done":

@@ -1,6 +1,7 @@
 import math
 import os
 import sys
+import warnings
 
 import pytest
 
@@ -37,6 +38,16 @@ def test_a_worker_that_grows_is_kept(recwarn):
 
     assert len({worker for _, worker in Workers(2).map(grow, range(8), "")}) <= 2
     assert [str(warning.message) for warning in recwarn] == []
+
+
+def test_a_worker_does_not_warn_of_a_librarys_backslashes():
+    def shown(message):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.warn(message, SyntaxWarning, stacklevel=1)
+        return bool(caught)
+
+    expected = {"invalid escape sequence 'X'": False, '"X" is an invalid escape sequence': False, "other": True}
+    assert dict(Workers(2).map(shown, list(expected), "")) == expected
 
 
 def test_shards_split_the_work_without_gap_or_overlap():
