@@ -16,6 +16,8 @@ from rightvoice.recogniser.base import Word
 from rightvoice.scoring.calibration import Calibration, apply_calibration
 from rightvoice.scoring.calibration_evidence import Evidence, gather_evidence
 from rightvoice.scoring.item_score import score_item
+from rightvoice.scoring.labels.excerpt import evidence_from_recording
+from rightvoice.scoring.labels.reference import has_words
 from rightvoice.scoring.metrics.words import ReferenceTranscript
 from rightvoice.scoring.optional.choices import OPTIONAL_METRICS
 from rightvoice.scoring.outputs.check import with_file_facts
@@ -55,6 +57,8 @@ def _keep_freed_memory() -> None:
 
 def find_evidence(task: Task) -> Evidence:
     _keep_freed_memory()
+    if task.item.trial:
+        return evidence_from_recording(task.item, task.source, task.digest)
     return gather_evidence(Stems(task.item), task.source.read(task.item).at_16k(), task.digest)
 
 
@@ -80,7 +84,7 @@ def score_task(
     item = task.item
     stems, decoded, output = _read(calibration, task)
     words = None
-    if transcriber and item.kind != "swap":
+    if transcriber and has_words(item):
         try:
             heard = _heard(task, stems, output, None if own_transcripts else transcriber)
             if heard is None:

@@ -7,6 +7,8 @@ from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
 from rightvoice.recogniser.gpu import workers_for
+from rightvoice.scoring.labels.basis import lacks_words
+from rightvoice.scoring.labels.reference import has_words
 from rightvoice.scoring.metrics.words import ReferenceTranscript
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.stems import Stems
@@ -31,7 +33,7 @@ def export_hypotheses(build: Build, scores: Scores, path: Path) -> None:
 
 
 def export_reference(build: Build, scores: Scores, options: ScoreOptions, workers: Workers, path: Path) -> None:
-    """The target's words that those were matched against."""
+    """The target's words that those were matched against. One that people labelled has its label's times."""
     items = _with_words(build, scores, path)
     setup = set_up_words(build, options)
     assert setup is not None, "the scores have words, so their options do"
@@ -42,7 +44,11 @@ def export_reference(build: Build, scores: Scores, options: ScoreOptions, worker
         item.id: made for item, made in workers.map(partial(_from_stems, setup.transcriber), unplanned, "Timing words")
     }
     target = {
-        item.id: [word for word in references[item.id].words if word.role == "target" and not word.suspect]
+        item.id: [
+            Word(word.text, *word.label_s) if word.label_s else word
+            for word in references[item.id].words
+            if word.role == "target" and not word.suspect
+        ]
         for item in items
     }
     write_transcripts(path, {item_id: moved(words, scores.run.delay_samples) for item_id, words in target.items()})
@@ -50,10 +56,9 @@ def export_reference(build: Build, scores: Scores, options: ScoreOptions, worker
 
 def _with_words(build: Build, scores: Scores, path: Path) -> list[Item]:
     if scores.run.signature.recogniser is None:
-        raise RightVoiceError(path, "a scoring without words has none to export", "Leave out --no-words")
-    return [
-        item for item in build if item.kind != "swap" and item.id in scores.items and not scores.items[item.id].error
-    ]
+        remedy = "Import labels with text" if lacks_words(build) else "Leave out --no-words"
+        raise RightVoiceError(path, "a scoring without words has none to export", remedy)
+    return [item for item in build if has_words(item) and item.id in scores.items and not scores.items[item.id].error]
 
 
 def _from_stems(transcriber: Transcriber, item: Item) -> ReferenceTranscript:

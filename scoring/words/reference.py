@@ -11,7 +11,7 @@ from rightvoice.recogniser.base import Word
 from rightvoice.scoring.metrics.words import ReferenceTranscript, Span, SpokenWord
 from rightvoice.scoring.stems import LONG_SILENCE_S, Stems, active_spans
 
-_PAUSE_WITHIN_PHRASE_S = 0.3
+PAUSE_WITHIN_PHRASE_S = 0.3
 
 
 def reference_from_plan(item: Item, timings: Mapping[str, Sequence[Word]], suspect: Set[str]) -> ReferenceTranscript:
@@ -38,7 +38,7 @@ def reference_from_plan(item: Item, timings: Mapping[str, Sequence[Word]], suspe
                 for word in (timings.get(phrase.utterance, ()) if doubted else timings[phrase.utterance])
                 if phrase.source_start_s <= word.middle_s < phrase.source_end_s
             ]
-    return ReferenceTranscript(_with_first_words(words), tuple(other_speech), tuple(suspect_speech), item.duration_s)
+    return ReferenceTranscript(with_first_words(words), tuple(other_speech), tuple(suspect_speech), item.duration_s)
 
 
 def reference_from_stems(stems: Stems, transcribe: Callable[[Samples], Sequence[Word]]) -> ReferenceTranscript:
@@ -49,11 +49,11 @@ def reference_from_stems(stems: Stems, transcribe: Callable[[Samples], Sequence[
         for role in roles
         for word in transcribe(stems.audio(role))
     ]
-    other_speech = active_spans(stems.others_active, _PAUSE_WITHIN_PHRASE_S)
-    return ReferenceTranscript(_with_first_words(words), tuple(other_speech), (), stems.item.duration_s)
+    other_speech = active_spans(stems.others_active, PAUSE_WITHIN_PHRASE_S)
+    return ReferenceTranscript(with_first_words(words), tuple(other_speech), (), stems.item.duration_s)
 
 
-def _with_first_words(words: list[SpokenWord]) -> tuple[SpokenWord, ...]:
+def with_first_words(words: list[SpokenWord]) -> tuple[SpokenWord, ...]:
     marked = []
     silent_since_s = 0.0
     for word in sorted(words, key=lambda word: word.middle_s):

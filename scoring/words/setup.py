@@ -8,6 +8,7 @@ from rightvoice.audio import SAMPLE_RATE
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
+from rightvoice.scoring.labels.reference import has_text, reference_from_labels
 from rightvoice.scoring.metrics.words import ReferenceTranscript
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.words.reference import reference_from_plan
@@ -26,7 +27,10 @@ class WordSetup:
     def planned_references(
         self, build: Build, items: Sequence[Item], workers: Workers, root: Path
     ) -> dict[str, ReferenceTranscript]:
-        """An item of a set made elsewhere has no plan: its reference is made from its stems."""
+        """An item with neither a plan nor labels with text is left out: its reference is made from its stems."""
+        if build.imported:
+            language = self.transcriber.recogniser.language
+            return {item.id: reference_from_labels(item, language) for item in items if has_text(item)}
         planned = [item for item in items if item.turns]
         if not planned:
             return {}
@@ -47,7 +51,8 @@ def set_up_words(build: Build, options: ScoreOptions) -> WordSetup | None:
             raise RightVoiceError("--transcripts", "it cannot be used with --no-words", "Leave one of them out")
         return None
     recogniser = options.recogniser
-    language = options.language or (build.info.language if build.info else "en")
+    info = build.info or build.imported
+    language = options.language or (info.language if info else "en")
     transcripts = None
     if options.transcripts:
         from rightvoice.scoring.words.formats import read_transcripts

@@ -52,7 +52,7 @@ def holds_speech(stems: Stems, output: Samples) -> bool:
         return False
     windows = np.flatnonzero(speech_windows(stems.target_active | stems.others_active))
     heard = band_power(output, windows)
-    for voice in (stems.audio("target"), stems.other_voices()):
+    for voice in (stems.mixture,) if stems.from_labels else (stems.audio("target"), stems.other_voices()):
         spoken = band_power(voice, windows)
         audible = heard.sum(axis=(1, 2)) > _FAINTEST_VOICE * spoken.sum(axis=(1, 2))
         if (audible & (likeness(np.sqrt(heard), np.sqrt(spoken)) >= ALIKE)).sum() >= _FEWEST_WINDOWS:
