@@ -48,7 +48,7 @@ def score_system(build: Build, name: str, outputs: Outputs, options: ScoreOption
     with _inventory(scoring) as inventory:
         sound = Journal(work / f"checked-{scoring.key()}", ItemScore)
         _check_contents(scoring, inventory, sound)
-        words = set_up_words(build, options)
+        words = set_up_words(build, scoring.options)
         calibration = _calibrate(scoring, inventory)
         run = _describe_run(scoring, inventory, calibration, words)
         journal = Journal(work / f"items-{run.work_id}", ItemScore)

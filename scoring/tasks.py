@@ -17,7 +17,6 @@ from rightvoice.scoring.calibration import Calibration, apply_calibration
 from rightvoice.scoring.calibration_evidence import Evidence, gather_evidence
 from rightvoice.scoring.item_score import score_item
 from rightvoice.scoring.labels.excerpt import evidence_from_recording
-from rightvoice.scoring.labels.reference import has_words
 from rightvoice.scoring.metrics.words import ReferenceTranscript
 from rightvoice.scoring.optional.choices import OPTIONAL_METRICS
 from rightvoice.scoring.outputs.check import with_file_facts
@@ -26,6 +25,7 @@ from rightvoice.scoring.outputs.read import Decoded
 from rightvoice.scoring.outputs.remarks import bandwidth_hz
 from rightvoice.scoring.stems import Stems
 from rightvoice.scoring.store.records import ItemScore
+from rightvoice.scoring.words.from_labels import has_words
 from rightvoice.scoring.words.reference import reference_from_stems
 from rightvoice.scoring.words.transcription import Transcriber, holds_speech
 
@@ -68,7 +68,7 @@ def score_batch(
     """As `score_task` for each, with the outputs transcribed together."""
     if transcriber and not own_transcripts and len(tasks) > 1:
         outputs = {}
-        for task in (task for task in tasks if task.item.kind != "swap"):
+        for task in (task for task in tasks if has_words(task.item)):
             stems, _, output = _read(calibration, task)
             outputs[task.item.id] = output if holds_speech(stems, output) else output[:0]
         # After a failure each is tried alone, which finds the item at fault or says what is wrong.

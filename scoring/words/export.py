@@ -8,13 +8,13 @@ from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
 from rightvoice.recogniser.gpu import workers_for
 from rightvoice.scoring.labels.basis import lacks_words
-from rightvoice.scoring.labels.reference import has_words
 from rightvoice.scoring.metrics.words import ReferenceTranscript
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.stems import Stems
 from rightvoice.scoring.store.folders import scores_root
 from rightvoice.scoring.store.records import Scores
 from rightvoice.scoring.words.formats import write_transcripts
+from rightvoice.scoring.words.from_labels import has_words
 from rightvoice.scoring.words.reference import reference_from_stems
 from rightvoice.scoring.words.setup import moved, set_up_words
 from rightvoice.scoring.words.transcription import Transcriber

@@ -12,6 +12,7 @@ from rightvoice.audio import SAMPLE_RATE
 from rightvoice.dataset.items import Build, Item
 from rightvoice.recogniser.base import BatchRecogniser, Recogniser
 from rightvoice.scoring.options import ScoreOptions
+from rightvoice.scoring.words.from_labels import has_text
 from rightvoice.util.jobs import Workers
 
 # Eight clips fill the recogniser's batches.
@@ -48,8 +49,9 @@ def forecast(
         return None
     from rightvoice.dataset.word_timings import untimed_s
 
-    # A set made elsewhere has its reference made from its stems, which together are about as long as a mixture.
-    reference_s = _HEARD_PER_CUT * untimed_s(build, recogniser, items, root) if build.info else outputs_s
+    # Without a plan or text, the reference is made from the stems, which together are about as long as a mixture.
+    from_stems_s = sum(item.duration_s for item in items if item.has("target") and not has_text(item))
+    reference_s = _HEARD_PER_CUT * untimed_s(build, recogniser, items, root) if build.info else from_stems_s
     audio_s = reference_s + (0.0 if options.transcripts else outputs_s)
     if audio_s < _WORTH_A_TRIAL_S:
         return None

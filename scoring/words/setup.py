@@ -8,9 +8,9 @@ from rightvoice.audio import SAMPLE_RATE
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
-from rightvoice.scoring.labels.reference import has_text, reference_from_labels
 from rightvoice.scoring.metrics.words import ReferenceTranscript
 from rightvoice.scoring.options import ScoreOptions
+from rightvoice.scoring.words.from_labels import has_text, reference_from_labels
 from rightvoice.scoring.words.reference import reference_from_plan
 from rightvoice.scoring.words.transcription import Transcriber
 from rightvoice.util.files import cache_dir

@@ -43,11 +43,12 @@ def calls_folder(tmp_path_factory):
         voices = np.stack([voice(rng, PITCHES_HZ[name], own) for name, own in zip(speakers, spans, strict=True)], 1)
         channels = voices + CROSSTALK * voices[:, ::-1] + rng.normal(0, 5e-5, voices.shape)
         soundfile.write(root / "audio" / f"{call}.wav", channels, SAMPLE_RATE)
+        for name in speakers:
+            enrollment = voice(rng, PITCHES_HZ[name], [(0, 4)], 4)
+            soundfile.write(root / "samples" / f"{call}_{name}.wav", enrollment, SAMPLE_RATE)
         for side, start, end, text in SEGMENTS:
             stm.append(f"{call} 1 {speakers[side]} {start} {end} {text}\n")
             rttm.append(f"SPEAKER {call} 1 {start} {end - start} <NA> <NA> {speakers[side]} <NA> <NA>\n")
-    for name, pitch_hz in PITCHES_HZ.items():
-        soundfile.write(root / "samples" / f"{name}.wav", voice(rng, pitch_hz, [(0, 4)], 4), SAMPLE_RATE)
     (root / "calls.stm").write_text("".join(stm))
     (root / "calls.rttm").write_text("".join(rttm))
     return root

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from rightvoice.dataset.trials import Label
 from rightvoice.recogniser.base import Word
 from rightvoice.recogniser.text import normalise
-from rightvoice.scoring.labels.reference import reference_from_labels
 from rightvoice.scoring.metrics.words import attribute, word_tallies
+from rightvoice.scoring.words.from_labels import reference_from_labels
 
 KINDS = ("target_insertion_rate", "target_deletion_rate", "target_substitution_rate")
 
@@ -33,9 +33,9 @@ def tcpwer(labels, heard):
     meeteval = pytest.importorskip("meeteval")
 
     def seglst(segments):
+        timed = ((text, Decimal(str(start_s)), Decimal(str(end_s))) for text, start_s, end_s in segments)
         return meeteval.io.SegLST(
-            {"speaker": "a", "start_time": Decimal(str(start_s)), "end_time": Decimal(str(end_s)), "words": text}
-            for text, start_s, end_s in segments
+            [{"speaker": "a", "start_time": start, "end_time": end, "words": text} for text, start, end in timed]
         )
 
     said = [(" ".join(normalise(one.text, "en")), one.start_s, one.end_s) for one in labels if one.role == "target"]

@@ -43,7 +43,8 @@ def test_words_are_held_against_the_human_text(request, name, tmp_path):
     scores = score_control(build, "mixture", options, Workers(1))
     item = next(item for item in build if item.labels[0].role == "target")
     tallies = scores.items[item.id].tallies
-    assert [tallies[key] for key in ("target_word_recall", "wrong_voice_rate")] == [(6, 10), (2, 11)]
+    # Both say "I", in labels a second apart.
+    assert [tallies[key] for key in ("target_word_recall", "wrong_voice_rate")] == [(5, 9), (2, 10)]
     assert [tallies[f"target_{kind}_rate"][0] for kind in ("insertion", "deletion", "substitution")] == [2, 4, 0]
     assert not any("made elsewhere" in warning for warning in scores.run.warnings)
 
