@@ -50,7 +50,7 @@ def forecast(
     from rightvoice.dataset.word_timings import untimed_s
 
     # Without a plan or text, the reference is made from the stems, which together are about as long as a mixture.
-    from_stems_s = sum(item.duration_s for item in items if item.has("target") and not has_text(item))
+    from_stems_s = sum(item.duration_s for item in items if not (build.imported and has_text(item)))
     reference_s = _HEARD_PER_CUT * untimed_s(build, recogniser, items, root) if build.info else from_stems_s
     audio_s = reference_s + (0.0 if options.transcripts else outputs_s)
     if audio_s < _WORTH_A_TRIAL_S:
