@@ -42,8 +42,9 @@ def survey_channels(recording: Recording, *, published: bool) -> Channels:
     whole = [track for track in recording.tracks if track.use == "mixture"]
     measured = [_measure(track, published) for track in whole or tracks]
     length, rate = max(own[0] for own in measured), max(map(source_rate, whole or tracks))
-    powers, peaks = (np.hstack([_padded(own[at], length) for own in measured]) for at in (1, 2))
-    owners, crosstalk_db = None, {}
+    powers = np.hstack([_padded(own, length) for _, own, _ in measured])
+    peaks = np.hstack([_padded(own, length) for _, _, own in measured])
+    owners, crosstalk_db = None, dict[str, float]()
     if whole:
         owners = tuple(track.speaker for track in tracks) or None
     elif powers.shape[1] > 1:

@@ -104,10 +104,10 @@ def store_enrollment(folder: Path, path: Path, *, published: bool) -> tuple[str,
 
 def _add_headsets(folder: Path, cuts: CutList, stems: list[list[dict[str, str]]]) -> None:
     """One at a time, to spare memory. An absent target's is silence."""
-    headsets: dict[str | None, list[Track]] = {
-        track.speaker: [track] for track in cuts.tracks if track.use == "headset"
-    }
-    for speaker, tracks in (headsets | {None: []} if headsets else {}).items():
+    headsets = {track.speaker: [track] for track in cuts.tracks if track.use == "headset"}
+    if headsets:
+        headsets[None] = []
+    for speaker, tracks in headsets.items():
         wanted = [
             (spans, own[targets.index(speaker)])
             for (spans, targets), own in zip(cuts.mixtures, stems, strict=True)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,6 +64,11 @@ class _Planner:
     # Where names are global: each speaker's enrollments, the best first.
     offers: dict[str, list[VoiceSample]] = field(default_factory=lambda: defaultdict(list))
 
+    @cached_property
+    def conversations(self) -> dict[str | None, str]:
+        """Recordings with the same labels are one conversation on several microphones, and hold the same speech."""
+        return {each.id: digest(sorted(label[:3] for label in each.labels)) for each in self.found.recordings}
+
     def wanted(self, recording: Recording) -> list[str]:
         return [each for each in recording.speakers if not self.targets or _names(recording, each) & self.targets]
 
@@ -80,10 +86,12 @@ class _Planner:
 
     def enroll(self, recording: Recording) -> tuple[dict[str, VoiceSample], list[Span]]:
         """Each target's enrollment, and the spans that the recording gives up for them."""
-        enrollments, given_up = {}, list[Span]()
+        enrollments, given_up, here = {}, list[Span](), self.conversations[recording.id]
         for speaker in self.wanted(recording):
             speech_s = _speech_s(recording.labels, speaker)
-            elsewhere = next((offer for offer in self.offers[speaker] if offer.recording != recording.id), None)
+            elsewhere = next(
+                (each for each in self.offers[speaker] if self.conversations.get(each.recording) != here), None
+            )
             reason = None
             if recording.labels and speech_s < LEAST_SPEECH_S:
                 reason = f"they talk for {speech_s:.1f} s, and a target needs {LEAST_SPEECH_S:g} s"
@@ -156,8 +164,8 @@ def plan_trials(
     trials = [trial for own, _ in groups for trial in own]
     if found.published:
         return trials, planner.left_out
-    for own, enrollments in _spread(groups, max(FEWEST_ABSENT, len(trials) // PRESENT_PER_ABSENT), planner):
-        trials.append(PlannedTrial(own[0].audio, enrollments, absent=True))
+    for own, stranger in _spread(groups, max(FEWEST_ABSENT, len(trials) // PRESENT_PER_ABSENT), planner):
+        trials.append(PlannedTrial(own[0].audio, stranger, absent=True))
     pairs = [group for group in groups if len(group[0]) > 1]
     for number, (own, stranger) in enumerate(_spread(pairs, MOST_SWAP_TRIPLES, planner)):
         a, b = sorted(own, key=lambda trial: -_speech_s(trial.audio.labels, trial.enrollment.speaker))[:2]
@@ -170,7 +178,7 @@ def _spread(
     groups: Sequence[tuple[list[PlannedTrial], Mapping[str, VoiceSample]]], most: int, planner: _Planner
 ) -> list[tuple[list[PlannedTrial], VoiceSample]]:
     """Up to `most` mixtures from all over the set, each with someone who is not in it."""
-    chosen = {}
+    chosen: dict[int, tuple[list[PlannedTrial], VoiceSample]] = {}
     for at in sorted(range(len(groups)), key=lambda at: digest(groups[at][0][0].audio.recording.id, at)):
         own, enrollments = groups[at]
         if len(chosen) < most and (stranger := planner.stranger(own[0].audio, enrollments)):

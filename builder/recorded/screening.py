@@ -13,7 +13,7 @@ _LATE_START_S, _LATE_END_S = 0.5, 5.0
 
 def screened(found: Recordings, channels: Mapping[str, Channels], *, mix_down: bool) -> tuple[Recordings, bool]:
     """The recordings that can be used, and whether they have stems: they do if at least half of them could."""
-    recordings, left_out = [], []
+    recordings, left_out = [], list[LeftOut]()
     for recording in found.recordings:
         try:
             recordings.append(_within_audio(recording, channels[recording.id].duration_s))

@@ -88,3 +88,7 @@ def _notes(found: Recordings, rows: Sequence[Trial], channels: Mapping[str, Chan
     untold = [each.id for each in found.recordings if each.id in channels and each.detail == "activity"]
     if 0 < len(untold) < len(channels):
         yield f"The labels of {name_some(untold, 4)} have no text, though others have."
+    worded = [label for row in present for label in row.labels if label.role == "target" and label.text is not None]
+    speech_s = sum(label.end_s - label.start_s for label in worded)
+    if (wordless_s := sum(label.end_s - label.start_s for label in worded if not label.text)) > speech_s / 20:
+        yield f"{wordless_s / speech_s:.0%} of the targets' speech has no text, so words heard there count as errors."

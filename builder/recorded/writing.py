@@ -149,7 +149,7 @@ def _cut(
         CutFiles,
         lambda kept: all((folder / audio_name(value)).is_file() for value in kept.hashes),
     )
-    made = {}
+    made: dict[tuple[ScoredAudio, str | None], tuple[dict[str, str], float]] = {}
     for name, key in names.items():
         files = done[key]
         for enrollment, value in zip(enrollments[name], files.enrollments, strict=True):

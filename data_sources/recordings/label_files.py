@@ -1,8 +1,10 @@
 """One file of labels: RTTM, STM, SegLST, or a table. Each gives `(recording, label)` pairs."""
 
+import html
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -38,6 +40,7 @@ _STM_FORM = "Write it as: recording channel speaker start end text, with times i
 _SEGLST_FORM = "Write a list of objects with session_id, speaker, start_time, end_time and, if there is text, words"
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]?\d(?:\.\d*)?)")
 _MARK = re.compile(r"<[^<>]*>|\[[^\[\]]*\]|\{[^{}]*\}")
+_NOT_TEXT = re.compile(r"\x1b\[[\d;]*m|\0")
 _NO_VOICE = re.compile(
     r"\W*(noise|music|baby|dog|click|typing|sil|silence|static|beep|ring(ing)?|dtmf|no.?speech|pause|sp)\W*", re.I
 )
@@ -77,6 +80,8 @@ def spoken(where: str, speaker: str, start_s: float, end_s: float, text: str | N
         cause = f"it ends at {end_s:g} s, before it starts at {start_s:g} s"
         raise RightVoiceError(where, cause, "Give its start and its end, from the start of the recording")
     if text is not None:
+        text = re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), _NOT_TEXT.sub("", text))
+        text = unicodedata.normalize("NFC", text)
         marks, text = _MARK.findall(text), " ".join(_MARK.sub(" ", text).split())
         if marks and not text and all(map(_NO_VOICE.fullmatch, marks)):
             return None

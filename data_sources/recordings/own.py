@@ -1,6 +1,7 @@
 """A user's recordings: a folder of audio, their labels, and perhaps a folder of enrollments."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -60,15 +61,17 @@ def read_labels(path: Path) -> dict[str, list[Spoken]]:
     for file in files:
         if path.is_file() or holds_labels(root / file):
             for recording, label in read_label_file(root / file):
-                accounts[_SUFFIX.sub("", recording.replace("\\", "/"))][file].append(label)
+                name = _SUFFIX.sub("", unicodedata.normalize("NFC", recording).replace("\\", "/"))
+                accounts[name][file].append(label)
     if not accounts:
         remedy = "Give RTTM, STM, SegLST, or a table with the columns recording, speaker, start, end and text"
         raise RightVoiceError(path, "it holds no labels", remedy)
+    names = _spellings(label for by_file in accounts.values() for own in by_file.values() for label in own)
     chosen, passed_over = {}, set()
     for recording, by_file in accounts.items():
         kept = _most_detailed(by_file)
         passed_over |= {file for file in by_file if len(kept[file]) < len(by_file[file])}
-        chosen[recording] = _joined(recording, {root / file: own for file, own in kept.items()})
+        chosen[recording] = _joined(recording, {root / file: own for file, own in kept.items()}, names)
     if passed_over:
         notify(f"{path}: more detailed labels are used in place of those in {name_some(sorted(passed_over), 3)}.")
     return chosen
@@ -87,13 +90,15 @@ def _most_detailed(by_file: dict[str, list[Spoken]]) -> dict[str, list[Spoken]]:
     }
 
 
-def _joined(recording: str, by_file: dict[Path, list[Spoken]]) -> list[Spoken]:
-    """Files with different speakers add up. A repeated label counts once, and a name is one however it is typed."""
-    spellings: dict[str, Counter[str]] = defaultdict(Counter)
-    for own in by_file.values():
-        for name, count in Counter(label.speaker for label in own).items():
-            spellings[name_key(name)][name] += count
-    names = {name: min(each, key=lambda name: (-each[name], name)) for each in spellings.values() for name in each}
+def _spellings(labels: Iterable[Spoken]) -> dict[str, str]:
+    """A name is one speaker however it is typed. Its commonest form stands for all."""
+    counts = Counter(label.speaker for label in labels)
+    usual = {name_key(name): name for name in sorted(counts, key=lambda name: (counts[name], name))}
+    return {name: unicodedata.normalize("NFC", usual[name_key(name)]) for name in counts}
+
+
+def _joined(recording: str, by_file: dict[Path, list[Spoken]], names: dict[str, str]) -> list[Spoken]:
+    """Files with different speakers add up, and a repeated label counts once."""
     first: dict[str, tuple[Path, set[Spoken]]] = {}
     joined: dict[Spoken, Spoken] = {}
     for path, own in by_file.items():
@@ -124,14 +129,12 @@ def with_enrollments(found: Recordings, folder: Path) -> Recordings:
     for recording in found.recordings:
         own = dict(recording.enrollments)
         for speaker in recording.speakers:
-            fitting = by_key.get((speaker_key(recording.id.rpartition("/")[2]), speaker_key(speaker)))
-            if not fitting and (fitting := [f for f in by_key.get((speaker_key(speaker),), []) if "/" not in f]):  # noqa: SIM102
-                if seen_in[speaker] > 1 and not found.global_speakers:
-                    cause = f"{seen_in[speaker]} recordings have a speaker called {speaker}, who may not be one person"
-                    remedy = (
-                        f"Pass --global-speakers if they are, or give a file for each, as {recording.id}/{fitting[0]}"
-                    )
-                    raise RightVoiceError(root / fitting[0], cause, remedy)
+            local = by_key[speaker_key(recording.id.rpartition("/")[2]), speaker_key(speaker)]
+            fitting = local or [file for file in by_key[(speaker_key(speaker),)] if "/" not in file]
+            if fitting and not local and seen_in[speaker] > 1 and not found.global_speakers:
+                cause = f"{seen_in[speaker]} recordings have a speaker called {speaker}, who may not be one person"
+                remedy = f"Pass --global-speakers if they are, or give a file for each, as {recording.id}/{fitting[0]}"
+                raise RightVoiceError(root / fitting[0], cause, remedy)
             if len(fitting) > 1:
                 raise RightVoiceError(folder, f"{name_some(fitting)} could each be {speaker}'s sample", "Keep one")
             if fitting:
@@ -181,8 +184,7 @@ def _files_by_recording(names: Iterable[str], files: Sequence[str]) -> dict[str,
     for file in (file for file in files if file not in taken):
         folder, _, stem = without_suffix(file).rpartition("/")
         starts = [stem[: at.start()] for at in re.finditer("[-_. ]", stem)][::-1]
-        if key := next(
-            (key for key in map(speaker_key, (*starts, folder, folder.rpartition("/")[2])) if key in waiting), None
-        ):
-            found.setdefault(waiting[key], []).append(file)
+        keys = map(speaker_key, (*starts, folder, folder.rpartition("/")[2]))
+        if owner := next((waiting[key] for key in keys if key in waiting), None):
+            found.setdefault(owner, []).append(file)
     return found

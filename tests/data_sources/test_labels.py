@@ -115,3 +115,9 @@ def test_a_folder_joins_speakers_and_prefers_text(tmp_path):
     written(tmp_path, "a2.stm", "c 1 A 0 2 good evening")
     with pytest.raises(RightVoiceError, match=r"a2\.stm: it labels A in c otherwise than a\.stm"):
         read(tmp_path)
+
+
+def test_a_name_is_one_speaker_in_every_recording_however_it_is_typed(tmp_path):
+    text = "call,speaker,start,end,text\nc,Zoë,0,1,a&nbsp;b\nc,Zoe\u0308,1,2,e\u0301\nd,ZOË,0,1,x\nd,Zoë,2,3,y"
+    labels = read(written(tmp_path, "a.csv", text))
+    assert [(label[1], label[4]) for label in labels] == [("Zoë", text) for text in ("a b", "é", "x", "y")]

@@ -84,6 +84,27 @@ def test_global_names_give_other_recordings_samples_absent_trials_and_triples(ca
     assert len({item.path("mixture") for item in triple}) == 1
 
 
+def test_a_sample_never_comes_from_the_same_talk_on_another_microphone(calls, imported):
+    write(calls / "audio/far.wav", mixed(CALLS["one"], level=0.05))
+    write_labels(calls / "labels.csv", {"one": CALLS["one"], "far": CALLS["one"]})
+
+    assert {item.trial.sample_source for item in imported("--global-speakers")} == {"same recording"}
+
+
+def test_doubtful_names_and_missing_text_are_noted(calls, imported):
+    roles = {"ann": "agent", "di": "agent"}
+    write_labels(
+        calls / "labels.csv",
+        {
+            name: [(roles.get(who, who), a, b, text * (a < 20)) for who, a, b, text in own]
+            for name, own in CALLS.items()
+        },
+    )
+    notes = " ".join(imported("--global-speakers").imported.notes)
+
+    assert "Each of the names agent is taken for one person" in notes and "speech has no text" in notes
+
+
 def test_clips_and_chosen_targets(calls, imported):
     build = imported("--clip-s", 12, "--target", "ANN")
 
