@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from rightvoice.audio import FRAME, FRAME_S, SAMPLE_RATE, db
 from rightvoice.builder.recorded.decoding import blocks, source_rate
-from rightvoice.data_sources.recordings.records import Recording, Spoken, Track
+from rightvoice.data_sources.recordings.records import AudioTrack, LabelledRecording, Spoken
 
 # Microphones side by side differ by a few dB from one talker to the next; a telephone's two sides by 20 dB or more.
 SEPARATE_DB = -10.0
@@ -37,7 +37,7 @@ class Channels(Struct, frozen=True):
         return self.length / SAMPLE_RATE
 
 
-def survey_channels(recording: Recording, *, published: bool) -> Channels:
+def survey_channels(recording: LabelledRecording, *, published: bool) -> Channels:
     tracks = [track for track in recording.tracks if track.use == "channel"]
     whole = [track for track in recording.tracks if track.use == "mixture"]
     measured = [_measure(track, published) for track in whole or tracks]
@@ -56,7 +56,7 @@ def survey_channels(recording: Recording, *, published: bool) -> Channels:
     return Channels(length, rate, len(owners) if owners else powers.shape[1], gain, owners, crosstalk_db)
 
 
-def _measure(track: Track, published: bool) -> tuple[int, Frames, Frames]:
+def _measure(track: AudioTrack, published: bool) -> tuple[int, Frames, Frames]:
     """The length, and each channel's power and peak in every frame."""
     length, powers, peaks, rest = 0, [], [], None
     for block in blocks(track, published=published):

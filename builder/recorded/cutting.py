@@ -22,7 +22,7 @@ from rightvoice.audio import (
 )
 from rightvoice.builder.recorded.channels import Channels
 from rightvoice.builder.recorded.decoding import blocks
-from rightvoice.data_sources.recordings.records import Track
+from rightvoice.data_sources.recordings.records import AudioTrack
 from rightvoice.dataset.trials import Span, audio_name
 from rightvoice.errors import RightVoiceError
 from rightvoice.util.files import atomic
@@ -38,7 +38,7 @@ Spans = tuple[Span, ...]
 class CutList:
     """A mixture is its spans and its targets, with `None` for an absent one. An enrollment is a speaker and spans."""
 
-    tracks: tuple[Track, ...]
+    tracks: tuple[AudioTrack, ...]
     channels: Channels
     mixtures: tuple[tuple[Spans, tuple[str | None, ...]], ...]
     enrollments: tuple[tuple[str, Spans], ...]
@@ -95,7 +95,7 @@ def cut_recording(folder: Path, cuts: CutList) -> CutFiles:
 
 def store_enrollment(folder: Path, path: Path, *, published: bool) -> tuple[str, int]:
     """A file that was given: its hash and its length."""
-    samples = np.concatenate([block.mean(axis=1) for block in blocks(Track(path), published=published)])
+    samples = np.concatenate([block.mean(axis=1) for block in blocks(AudioTrack(path), published=published)])
     pcm = to_pcm(samples if published else samples / max(1.0, float(np.abs(samples).max(initial=0))))
     if len(pcm) < to_samples(0.5) or not pcm.any():
         raise RightVoiceError(path, "this sample is silent or under half a second", "Give a few seconds of the voice")
@@ -118,7 +118,7 @@ def _add_headsets(folder: Path, cuts: CutList, stems: list[list[dict[str, str]]]
             hashes["headset"] = _store(folder, _sum(signal, spans))
 
 
-def _load(tracks: Sequence[Track], cuts: CutList, *, apart: bool) -> list[Pcm]:
+def _load(tracks: Sequence[AudioTrack], cuts: CutList, *, apart: bool) -> list[Pcm]:
     """Every channel of the tracks; or, if not `apart`, each track's share of their mean."""
     length, signals = cuts.channels.length, []
     for track in tracks:

@@ -7,7 +7,7 @@ import soundfile
 import soxr
 
 from rightvoice.audio import SAMPLE_RATE, Samples, read_frames, to_samples
-from rightvoice.data_sources.recordings.records import VIDEO_SUFFIXES, Track
+from rightvoice.data_sources.recordings.records import VIDEO_SUFFIXES, AudioTrack
 from rightvoice.dataset.native_rate import NATIVE_RATE, doubled
 from rightvoice.errors import RightVoiceError
 from rightvoice.util.ffmpeg_audio import decode_blocks, needs_ffmpeg
@@ -15,11 +15,11 @@ from rightvoice.util.ffmpeg_audio import decode_blocks, needs_ffmpeg
 _BLOCK = 2**18
 
 
-def source_rate(track: Track) -> int:
+def source_rate(track: AudioTrack) -> int:
     return next(_file_blocks(track))[1]
 
 
-def blocks(track: Track, *, published: bool = False) -> Iterator[Samples]:
+def blocks(track: AudioTrack, *, published: bool = False) -> Iterator[Samples]:
     """Frames by channels, from the start of the recording. Published 8 kHz audio keeps its own sample values."""
     own = _resampled(track, published)
     first = next(own)
@@ -28,7 +28,7 @@ def blocks(track: Track, *, published: bool = False) -> Iterator[Samples]:
     yield from own
 
 
-def _resampled(track: Track, published: bool) -> Iterator[Samples]:
+def _resampled(track: AudioTrack, published: bool) -> Iterator[Samples]:
     rate = source_rate(track)
     native = (block for block, _ in _file_blocks(track))
     if rate == SAMPLE_RATE:
@@ -44,7 +44,7 @@ def _resampled(track: Track, published: bool) -> Iterator[Samples]:
         yield stream.resample_chunk(block, last=True)
 
 
-def _file_blocks(track: Track) -> Iterator[tuple[Samples, int]]:
+def _file_blocks(track: AudioTrack) -> Iterator[tuple[Samples, int]]:
     empty, by_ffmpeg = True, needs_ffmpeg(track.path) or track.path.suffix.lower() in VIDEO_SUFFIXES
     for block, rate in decode_blocks(track.path) if by_ffmpeg else _sound_blocks(track):
         if not np.isfinite(block).all():
@@ -57,7 +57,7 @@ def _file_blocks(track: Track) -> Iterator[tuple[Samples, int]]:
         raise RightVoiceError(track.path, "it holds no samples", "Restore or replace it")
 
 
-def _sound_blocks(track: Track) -> Iterator[tuple[Samples, int]]:
+def _sound_blocks(track: AudioTrack) -> Iterator[tuple[Samples, int]]:
     try:
         with soundfile.SoundFile(track.path) as file:
             while len(block := read_frames(file, _BLOCK)):

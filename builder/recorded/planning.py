@@ -15,7 +15,7 @@ from rightvoice.builder.recorded.solo_speech import (
 )
 from rightvoice.builder.recorded.spans import cut_at_pauses, divided, part_of, spans_of, total_s, union, without
 from rightvoice.data_sources.own.tables import name_key
-from rightvoice.data_sources.recordings.records import LeftOut, Recording, Recordings, Spoken
+from rightvoice.data_sources.recordings.records import LabelledRecording, LeftOut, Recordings, Spoken
 from rightvoice.dataset.manifest import Swap
 from rightvoice.dataset.trials import Span
 from rightvoice.errors import RightVoiceError, name_some
@@ -42,7 +42,7 @@ class VoiceSample(NamedTuple):
 class ScoredAudio:
     """The spans of a recording that make one mixture. `labels` are timed from its start."""
 
-    recording: Recording
+    recording: LabelledRecording
     spans: tuple[Span, ...]
     labels: tuple[Spoken, ...]
     speakers: tuple[str, ...]
@@ -69,7 +69,7 @@ class _Planner:
         """Recordings with the same labels are one conversation on several microphones, and hold the same speech."""
         return {each.id: digest(sorted(label[:3] for label in each.labels)) for each in self.found.recordings}
 
-    def wanted(self, recording: Recording) -> list[str]:
+    def wanted(self, recording: LabelledRecording) -> list[str]:
         return [each for each in recording.speakers if not self.targets or _names(recording, each) & self.targets]
 
     def gather_offers(self) -> None:
@@ -84,7 +84,7 @@ class _Planner:
         for own in self.offers.values():
             own.sort(key=lambda offer: (not offer.file, -round(total_s(offer.spans), 1), len(offer.spans)))
 
-    def enroll(self, recording: Recording) -> tuple[dict[str, VoiceSample], list[Span]]:
+    def enroll(self, recording: LabelledRecording) -> tuple[dict[str, VoiceSample], list[Span]]:
         """Each target's enrollment, and the spans that the recording gives up for them."""
         enrollments, given_up, here = {}, list[Span](), self.conversations[recording.id]
         for speaker in self.wanted(recording):
@@ -119,7 +119,9 @@ class _Planner:
                 self.left_out.append(LeftOut(recording.id, speaker, reason))
         return enrollments, given_up
 
-    def scored_audio(self, recording: Recording, duration_s: float, given_up: Sequence[Span]) -> Iterator[ScoredAudio]:
+    def scored_audio(
+        self, recording: LabelledRecording, duration_s: float, given_up: Sequence[Span]
+    ) -> Iterator[ScoredAudio]:
         kept = without([(0.0, duration_s)], union([*given_up, *recording.unscored]))
         labels = [label for part in divided(recording.labels, kept, join=True) for label in part]
         clips = cut_at_pauses(labels, total_s(kept), self.clip_s) if self.clip_s else [(0.0, total_s(kept))]
@@ -195,7 +197,7 @@ def _check_targets(found: Recordings, targets: Sequence[str]) -> None:
             )
 
 
-def _names(recording: Recording, speaker: str) -> set[str]:
+def _names(recording: LabelledRecording, speaker: str) -> set[str]:
     return {name_key(speaker), name_key(recording.roles.get(speaker, speaker))}
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from rightvoice.builder.recorded.channels import Channels
-from rightvoice.data_sources.recordings.records import LeftOut, Recording, Recordings
+from rightvoice.data_sources.recordings.records import LabelledRecording, LeftOut, Recordings
 from rightvoice.errors import RightVoiceError, name_some
 
 # An excerpt often ends inside a word or a segment, and a last label is rounded up.
@@ -34,7 +34,7 @@ def screened(found: Recordings, channels: Mapping[str, Channels], *, mix_down: b
     return replace(found, recordings=kept, left_out=(*found.left_out, *left_out)), stems
 
 
-def _within_audio(recording: Recording, duration_s: float) -> Recording:
+def _within_audio(recording: LabelledRecording, duration_s: float) -> LabelledRecording:
     for label in recording.labels:
         if label.start_s > duration_s + _LATE_START_S or label.end_s > duration_s + _LATE_END_S:
             cause = f"{label.start_s:g} to {label.end_s:g} s is outside the {duration_s:.1f} s of {recording.id}"

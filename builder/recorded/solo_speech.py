@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from rightvoice.builder.recorded.spans import spans_of, total_s, union, without
-from rightvoice.data_sources.recordings.records import Recording
+from rightvoice.data_sources.recordings.records import LabelledRecording
 from rightvoice.dataset.trials import Span
 
 SHORTEST_ENROLLMENT_S = 2.0
@@ -20,7 +20,7 @@ _SHORTEST_RUN_S = 0.4
 _STEP_S = 0.25
 
 
-def solo_spans(recording: Recording, speaker: str, wanted_s: float, *, whole_labels: bool) -> tuple[Span, ...]:
+def solo_spans(recording: LabelledRecording, speaker: str, wanted_s: float, *, whole_labels: bool) -> tuple[Span, ...]:
     """About `wanted_s` in as few stretches as can be, or none if there is too little.
 
     With `whole_labels` they can be taken out of the recording, and the text that stays is still what is heard.
@@ -42,7 +42,7 @@ def _misfit(offer: Span, lacking_s: float) -> float:
     return round(excess_s if excess_s >= 0 else 1 - excess_s, 3)
 
 
-def _runs(recording: Recording, speaker: str, whole_labels: bool) -> list[list[float]]:
+def _runs(recording: LabelledRecording, speaker: str, whole_labels: bool) -> list[list[float]]:
     """Each unbroken stretch alone, as its start and the times at which it may end."""
     own = [label for label in recording.labels if label.speaker == speaker]
     others = spans_of((label for label in recording.labels if label.speaker != speaker), _CLEAR_S)

@@ -21,7 +21,7 @@ from rightvoice.builder.recorded.rows import TrialAudio, trial_rows
 from rightvoice.builder.recorded.screening import screened
 from rightvoice.builder.recorded.spans import total_s
 from rightvoice.builder.recorded.summary import import_info
-from rightvoice.data_sources.recordings.records import LeftOut, Recording, Recordings
+from rightvoice.data_sources.recordings.records import LabelledRecording, LeftOut, Recordings
 from rightvoice.dataset.build_folder import read_import_info
 from rightvoice.dataset.manifest import MANIFEST
 from rightvoice.dataset.trials import AUDIO_FOLDER, IMPORT_INFO, LEFT_OUT, WORK_FOLDER, audio_name
@@ -171,7 +171,7 @@ def _target(trial: PlannedTrial) -> str | None:
     return None if trial.absent else trial.enrollment.speaker
 
 
-def _key(recording: Recording, files: Mapping[Path, str], published: bool) -> str:
+def _key(recording: LabelledRecording, files: Mapping[Path, str], published: bool) -> str:
     """Of a recording's content, wherever its files lie."""
     tracks = [(files[each.path], each.use, each.speaker, each.channel, each.delay_s) for each in recording.tracks]
     labels = sorted((each.start_s, each.end_s, each.speaker, each.text or "") for each in recording.labels)

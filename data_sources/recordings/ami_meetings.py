@@ -9,7 +9,7 @@ from rightvoice.data_sources.corpora.ami_audio import DISTANT, TEST_MINUTES, aud
 from rightvoice.data_sources.fetch.cache import corpus_dir
 from rightvoice.data_sources.fetch.fetching import fetch
 from rightvoice.data_sources.folders import audio_files, list_files, without_suffix
-from rightvoice.data_sources.recordings.records import LeftOut, Recording, Recordings, Spoken, Track
+from rightvoice.data_sources.recordings.records import AudioTrack, LabelledRecording, LeftOut, Recordings, Spoken
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.util.progress import notify
 
@@ -42,9 +42,11 @@ def load(folder: Path | None, microphone: str, *, assume_yes: bool) -> Recording
         notify(f"{folder} lacks {name_some(lacking, 3)}, so the set has no headsets and no ceiling.")
     recordings = []
     for meeting in meetings:
-        headsets = [] if lacking else [Track(audio[name], "headset", who) for who, name in worn[meeting].items()]
+        headsets = [] if lacking else [AudioTrack(audio[name], "headset", who) for who, name in worn[meeting].items()]
         words = tuple(word for seat in seats[meeting] for word in _words(files, meeting, seat))
-        recordings.append(Recording(meeting, (Track(audio[f"{meeting}.{microphone}"], "mixture"), *headsets), words))
+        recordings.append(
+            LabelledRecording(meeting, (AudioTrack(audio[f"{meeting}.{microphone}"], "mixture"), *headsets), words)
+        )
     left_out = tuple(
         LeftOut(name, "", "its audio is not in the folder") for name in TEST_MINUTES if name not in meetings
     )

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from rightvoice.data_sources.folders import audio_files, list_files, without_suffix
 from rightvoice.data_sources.recordings.label_files import spoken
-from rightvoice.data_sources.recordings.records import LeftOut, Recording, Recordings, Track
+from rightvoice.data_sources.recordings.records import AudioTrack, LabelledRecording, LeftOut, Recordings
 from rightvoice.errors import RightVoiceError
 from rightvoice.util.files import read_json
 
@@ -55,7 +55,7 @@ def load(folder: Path) -> Recordings:
     return Recordings("Harper Valley", tuple(recordings), True, language="en", left_out=tuple(left_out))
 
 
-def _call(path: Path, said: list[_Said], names: dict[str, str], files: dict[str, Path]) -> Recording:
+def _call(path: Path, said: list[_Said], names: dict[str, str], files: dict[str, Path]) -> LabelledRecording:
     """The word times in the corpus belong to a recogniser's words, so the labels are the people's segments."""
     late_ms = {role: median_low(s.offset_ms - s.start_ms for s in said if s.speaker_role == role) for role in ROLES}
     delay_s = {role: (late_ms[role] - min(late_ms.values())) / 1000 for role in ROLES}
@@ -64,5 +64,7 @@ def _call(path: Path, said: list[_Said], names: dict[str, str], files: dict[str,
         start_s = max(each.start_ms / 1000 + delay_s[each.speaker_role], 0)
         end_s, where = start_s + each.duration_ms / 1000, f"{path}, segment {number}"
         labels.append(spoken(where, names[each.speaker_role], start_s, end_s, each.human_transcript))
-    tracks = tuple(Track(files[role], speaker=names[role], delay_s=delay_s[role]) for role in ROLES)
-    return Recording(path.stem, tracks, tuple(filter(None, labels)), roles={names[role]: role for role in ROLES})
+    tracks = tuple(AudioTrack(files[role], speaker=names[role], delay_s=delay_s[role]) for role in ROLES)
+    return LabelledRecording(
+        path.stem, tracks, tuple(filter(None, labels)), roles={names[role]: role for role in ROLES}
+    )

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from rightvoice.data_sources.recordings.label_files import spoken
-from rightvoice.data_sources.recordings.records import LeftOut, Recording, Recordings, Spoken, Track
+from rightvoice.data_sources.recordings.records import AudioTrack, LabelledRecording, LeftOut, Recordings, Spoken
 from rightvoice.dataset.trials import Span
 from rightvoice.errors import RightVoiceError, name_some
 
@@ -115,7 +115,7 @@ def _read(path: Path, kind: type[T]) -> list[T]:
 
 def _recording(
     path: Path, audio: _LhotseRecording, supervisions: Sequence[_Supervision], cuts: Sequence[_LhotseCut]
-) -> Recording:
+) -> LabelledRecording:
     """Speakers on channels of their own give stems. Of an array of microphones, the first is taken."""
     where = f"{path}, recording {audio.id}"
     if any(transform.get("name") != "Resample" for transform in audio.transforms or ()):
@@ -131,7 +131,7 @@ def _recording(
         tracks = tuple(_track(path, audio, min(own), speaker) for speaker, own in sorted(channels.items()))
     else:
         tracks = (_track(path, audio, min(_listed(cuts[0].channel) if cuts else every, default=0), None),)
-    return Recording(audio.id, tracks, tuple(labels.values()), tuple(_outside(cuts)) if cuts else ())
+    return LabelledRecording(audio.id, tracks, tuple(labels.values()), tuple(_outside(cuts)) if cuts else ())
 
 
 def _has_words(supervision: _Supervision) -> bool:
@@ -164,7 +164,7 @@ def _timed(word: _AlignedWord | list[Any], where: str) -> tuple[str | None, floa
         raise RightVoiceError(where, f"its alignment is damaged ({error})", "Prepare the manifests again") from None
 
 
-def _track(path: Path, audio: _LhotseRecording, channel: int, speaker: str | None) -> Track:
+def _track(path: Path, audio: _LhotseRecording, channel: int, speaker: str | None) -> AudioTrack:
     where = f"{path}, recording {audio.id}"
     source = next((source for source in audio.sources if channel in source.channels), None)
     if source is None:
@@ -174,7 +174,7 @@ def _track(path: Path, audio: _LhotseRecording, channel: int, speaker: str | Non
     # Lhotse keeps a relative path as it was given, from wherever the recipe was run.
     places = (folder / source.source for folder in (Path(), *path.absolute().parents))
     file = next((place for place in places if place.is_file()), Path(source.source))
-    return Track(file, speaker=speaker, channel=source.channels.index(channel))
+    return AudioTrack(file, speaker=speaker, channel=source.channels.index(channel))
 
 
 def _outside(cuts: Sequence[_LhotseCut]) -> Iterator[Span]:

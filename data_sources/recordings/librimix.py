@@ -8,7 +8,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from rightvoice.data_sources.folders import audio_files, list_files, without_suffix
-from rightvoice.data_sources.recordings.records import LeftOut, Recording, Recordings, Track
+from rightvoice.data_sources.recordings.records import AudioTrack, LabelledRecording, LeftOut, Recordings
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.util.text import read_lines
 
@@ -48,10 +48,10 @@ def load(folder: Path, enrollment_list: Path | None) -> Recordings:
         roles = {reader: f"s{number}" for number, reader in enumerate(_readers(name), 1)}
         if len(roles) < len(_readers(name)):
             raise RightVoiceError(name, "one reader is in this mixture twice", f"Take its lines out of {path.name}")
-        tracks = [Track(file(f"{mixtures.name}/{name}"), "mixture")]
-        tracks += [Track(file(f"{role}/{name}"), speaker=reader) for reader, role in roles.items()]
-        tracks += [Track(file(f"noise/{name}"), "background")] if mixtures.name == "mix_both" else []
-        recordings.append(Recording(name, tuple(tracks), enrollments=own, roles=roles))
+        tracks = [AudioTrack(file(f"{mixtures.name}/{name}"), "mixture")]
+        tracks += [AudioTrack(file(f"{role}/{name}"), speaker=reader) for reader, role in roles.items()]
+        tracks += [AudioTrack(file(f"noise/{name}"), "background")] if mixtures.name == "mix_both" else []
+        recordings.append(LabelledRecording(name, tuple(tracks), enrollments=own, roles=roles))
     every = (name.partition("/")[2] for name in files if name.startswith(f"{mixtures.name}/"))
     left_out = tuple(LeftOut(name, "", "the list has no line for it") for name in every if name not in enrollments)
     title = f"LibriMix {'/'.join(mixtures.parts[-4:])}" if root.parent.name in ("min", "max") else "LibriMix"

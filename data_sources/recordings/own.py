@@ -10,7 +10,14 @@ from pathlib import Path
 from rightvoice.data_sources.folders import audio_files, list_files, printable, unread_audio, without_suffix
 from rightvoice.data_sources.own.tables import name_key, speaker_key
 from rightvoice.data_sources.recordings.label_files import UNSCORED, holds_labels, read_label_file
-from rightvoice.data_sources.recordings.records import VIDEO_SUFFIXES, LeftOut, Recording, Recordings, Spoken, Track
+from rightvoice.data_sources.recordings.records import (
+    VIDEO_SUFFIXES,
+    AudioTrack,
+    LabelledRecording,
+    LeftOut,
+    Recordings,
+    Spoken,
+)
 from rightvoice.dataset.trials import WORK_FOLDER
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.util.progress import notify
@@ -36,9 +43,9 @@ def load(audio: Path, labels: Path) -> Recordings:
             remedy = f"Name each recording as its file is named, such as {without_suffix(readable[0])}"
         raise RightVoiceError(by_recording[lost[0]][0].where, cause, remedy)
     recordings = tuple(
-        Recording(
+        LabelledRecording(
             name,
-            tuple(Track(root / file) for file in found[name]),
+            tuple(AudioTrack(root / file) for file in found[name]),
             tuple(label for label in own if label.speaker != UNSCORED),
             tuple((label.start_s, label.end_s) for label in own if label.speaker == UNSCORED),
         )
@@ -79,7 +86,7 @@ def read_labels(path: Path) -> dict[str, list[Spoken]]:
 
 def _most_detailed(by_file: dict[str, list[Spoken]]) -> dict[str, list[Spoken]]:
     """Labels with text are never joined with labels that lack it, since the words would be incomplete."""
-    detail = {file: DETAILS.index(Recording("", (), tuple(own)).detail) for file, own in by_file.items()}
+    detail = {file: DETAILS.index(LabelledRecording("", (), tuple(own)).detail) for file, own in by_file.items()}
     best: dict[str, int] = defaultdict(lambda: min(max(detail.values()), DETAILS.index("segments")))
     for file, own in by_file.items():
         for speaker in {label.speaker for label in own} - {UNSCORED}:

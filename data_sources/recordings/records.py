@@ -28,7 +28,7 @@ class LeftOut(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Track:
+class AudioTrack:
     """A file, or one `channel` of it, that starts `delay_s` into the recording.
 
     A `channel` track is a part of the mixture; with no `speaker`, the audio shows whose each of its channels is. A
@@ -43,11 +43,11 @@ class Track:
 
 
 @dataclass(frozen=True)
-class Recording:
+class LabelledRecording:
     """`enrollments` and `roles` are by speaker. A role, such as `agent`, is another name that `--target` takes."""
 
     id: str
-    tracks: tuple[Track, ...]
+    tracks: tuple[AudioTrack, ...]
     labels: tuple[Spoken, ...] = ()
     unscored: tuple[Span, ...] = ()
     enrollments: Mapping[str, Path] = field(default_factory=dict)
@@ -79,7 +79,7 @@ class Recordings:
     """
 
     title: str
-    recordings: tuple[Recording, ...]
+    recordings: tuple[LabelledRecording, ...]
     global_speakers: bool = False
     published: bool = False
     own: bool = False

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 from support import mock_corpora as mocks
 
-from rightvoice.data_sources.catalogue import FETCH_KEYS, fetchable
+from rightvoice.data_sources.catalogue import FETCH_KEYS, fetchable, for_import
 from rightvoice.data_sources.fetch import download, fetching, unpack
 from rightvoice.data_sources.fetch.mirror import Mirror
 from rightvoice.data_sources.load import load_noise, load_sources
@@ -313,7 +313,7 @@ def test_mistakes_in_a_mirror_file_are_named(cli, tmp_path, text, cause):
 
 
 def test_a_mirror_replaces_every_address():
-    corpora = [Mirror("elsewhere").apply(corpus) for corpus in (*fetchable(), *fetchable(training=True))]
+    corpora = [Mirror("elsewhere").apply(corpus) for corpus in (*fetchable(), *fetchable(training=True), for_import())]
     archives = [archive for corpus in corpora for part in corpus.parts for archive in part.archives]
     urls = {url for archive in archives for url in (archive.url, *archive.other_urls)}
     assert urls == {f"elsewhere/{name}" for name in fetching.ARCHIVE_NAMES}
