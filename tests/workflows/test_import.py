@@ -13,7 +13,7 @@ from support.made_up_calls import heard, mixed, turns_of, voice, write, write_la
 import rightvoice
 from rightvoice.builder.recorded import writing
 from rightvoice.builder.recorded.planning import plan_trials
-from rightvoice.data_sources.recordings.records import Recording, Recordings, Spoken
+from rightvoice.data_sources.recordings.records import LabelledRecording, Recordings, Spoken
 
 CALLS = {"one": turns_of("ann", "bob"), "two": turns_of("ann", "cy"), "three": turns_of("di", "ed")}
 
@@ -84,6 +84,27 @@ def test_global_names_give_other_recordings_samples_absent_trials_and_triples(ca
     assert len({item.path("mixture") for item in triple}) == 1
 
 
+def test_a_sample_never_comes_from_the_same_talk_on_another_microphone(calls, imported):
+    write(calls / "audio/far.wav", mixed(CALLS["one"], level=0.05))
+    write_labels(calls / "labels.csv", {"one": CALLS["one"], "far": CALLS["one"]})
+
+    assert {item.trial.sample_source for item in imported("--global-speakers")} == {"same recording"}
+
+
+def test_doubtful_names_and_missing_text_are_noted(calls, imported):
+    roles = {"ann": "agent", "di": "agent"}
+    write_labels(
+        calls / "labels.csv",
+        {
+            name: [(roles.get(who, who), a, b, text * (a < 20)) for who, a, b, text in own]
+            for name, own in CALLS.items()
+        },
+    )
+    notes = " ".join(imported("--global-speakers").imported.notes)
+
+    assert "Each of the names agent is taken for one person" in notes and "speech has no text" in notes
+
+
 def test_clips_and_chosen_targets(calls, imported):
     build = imported("--clip-s", 12, "--target", "ANN")
 
@@ -105,7 +126,7 @@ def test_a_sample_is_of_one_voice_and_is_never_scored(steps, clip_s, with_text):
         start = max(now + pause, 0)
         labels.append(Spoken(speaker, start / 100, (now := start + length) / 100, f"w{number}" if with_text else None))
     duration_s = max(label.end_s for label in labels) + 1
-    found = Recordings("", (Recording("r", (), tuple(labels)),))
+    found = Recordings("", (LabelledRecording("r", (), tuple(labels)),))
     trials, left_out = plan_trials(found, {"r": duration_s}, (), clip_s)
 
     def overlap(spans, others):
