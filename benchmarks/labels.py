@@ -3,7 +3,7 @@
     python benchmarks/labels.py BUILD [--clips N] [--jobs N]
 
 It scores the ladder's planted outputs twice on the first clips of a simulated build's quick subset: with the stems,
-and from the mixtures and who spoke when. It prints the table of docs/recordings.md.
+and from the mixtures and who spoke when. It prints the figures of docs/recordings.md.
 """
 
 import argparse
