@@ -4,9 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 
-import numpy as np
 from msgspec.structs import replace
 
 from rightvoice.audio import Samples
@@ -46,17 +44,7 @@ class Task:
     given: list[Word] | None = None
 
 
-@cache
-def _keep_freed_memory() -> None:
-    """glibc hands an item's arrays back to the kernel, and faulting them in again takes a third of the time.
-
-    Once a block this large has been freed, it keeps up to twice as much. Elsewhere this does nothing.
-    """
-    np.empty(31 * 2**20, dtype=np.uint8)
-
-
 def find_evidence(task: Task) -> Evidence:
-    _keep_freed_memory()
     if task.item.trial:
         return evidence_from_recording(task.item, task.source, task.digest)
     return gather_evidence(Stems(task.item), task.source.read(task.item).at_16k(), task.digest)
@@ -109,7 +97,6 @@ def measure_optional(calibration: Calibration, name: str, task: Task) -> ItemSco
 
 
 def _read(calibration: Calibration, task: Task) -> tuple[Stems, Decoded, Samples]:
-    _keep_freed_memory()
     stems, decoded = Stems(task.item), task.source.read(task.item)
     output = apply_calibration(decoded.at_16k(), len(stems.mixture), calibration.delay_samples, calibration.gain_db)
     return stems, decoded, output
