@@ -21,6 +21,7 @@ __all__ = [
     "TrainingSet",
     "build",
     "compare",
+    "import_recordings",
     "item_frame",
     "load_scores",
     "open_build",
@@ -43,7 +44,18 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
-    from rightvoice.api import build, compare, item_frame, load_scores, report, report_frame, run, score, score_item
+    from rightvoice.api import (
+        build,
+        compare,
+        import_recordings,
+        item_frame,
+        load_scores,
+        report,
+        report_frame,
+        run,
+        score,
+        score_item,
+    )
     from rightvoice.audio import SAMPLE_RATE
     from rightvoice.dataset.build_folder import open_build
     from rightvoice.dataset.items import Build, Item

@@ -82,6 +82,42 @@ def build(
     return made
 
 
+def import_recordings(
+    path: Folder | None = None,
+    *,
+    out: Folder = "rightvoice-set",
+    audio: Folder | None = None,
+    labels: Folder | None = None,
+    corpus: str | None = None,
+    samples: Folder | None = None,
+    target: str | Sequence[str] = (),
+    clip_s: float | None = None,
+    global_speakers: bool = False,
+    mix_down: bool = False,
+    language: str | None = None,
+    yes: bool = False,
+    jobs: int | None = None,
+) -> Build:
+    """As `rightvoice import`: a set of real recordings, from `audio` and `labels`, or a `corpus` at `path`."""
+    from rightvoice.workflows.importing import import_set
+
+    return import_set(
+        Path(out),
+        Workers(jobs),
+        audio=_path(audio),
+        labels=_path(labels),
+        corpus=corpus,
+        path=_path(path),
+        samples=_path(samples),
+        targets=[target] if isinstance(target, str) else target,
+        clip_s=clip_s,
+        global_speakers=global_speakers,
+        mix_down=mix_down,
+        language=language,
+        assume_yes=yes,
+    )
+
+
 def run(
     build: Build,
     system: str | System | Callable[..., Any] | None = None,

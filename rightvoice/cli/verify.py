@@ -21,6 +21,7 @@ def command(build_dir: Path, jobs: int | None) -> None:
     faults = verify(build, Workers(jobs))
     if faults:
         click.echo("\n".join(faults))
-        click.echo("To mend the build, delete these files and run its `rightvoice build` command again.", err=True)
+        made_by = "import" if build.imported else "build"
+        click.echo(f"To mend the set, delete these files and run its `rightvoice {made_by}` command again.", err=True)
         sys.exit(1)
     click.echo(f"Build {build.id}: all {len(build)} items match the manifest.")
