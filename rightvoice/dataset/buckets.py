@@ -49,6 +49,8 @@ BUCKETS = {
     "duration": Bucket("Duration", ("clip", "long")),
     "voices": Bucket("Who talks", ("target and partner", "target alone", "target absent")),
 }
+# Buckets that only imported recordings have.
+IMPORTED_TITLES = {"sample_source": "Sample's source"}
 LABEL_TITLES = {name: capture.title for name, capture in CAPTURES.items()} | CODEC_FAMILIES | {"tv": "TV"}
 
 
@@ -63,7 +65,7 @@ def bucket_order(bucket: str) -> tuple[int, str]:
 
 
 def bucket_title(bucket: str) -> str:
-    return BUCKETS[bucket].title if bucket in BUCKETS else bucket
+    return BUCKETS[bucket].title if bucket in BUCKETS else IMPORTED_TITLES.get(bucket, bucket)
 
 
 def label_title(label: str) -> str:

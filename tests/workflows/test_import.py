@@ -288,3 +288,9 @@ def test_run_probe_and_export_need_no_stems(calls, cli, imported):
     cuts = lhotse.CutSet.from_file(calls / "lhotse/cuts.jsonl.gz").to_eager()
     lhotse.validate(cuts)
     assert [each.text for each in cuts[0].supervisions] == [label.text for label in build[0].labels]
+
+
+def test_the_api_imports_as_the_command_does(calls, imported):
+    sources = {"audio": calls / "audio", "labels": str(calls / "labels.csv")}
+    build = rightvoice.import_recordings(out=calls / "called", target="ann", global_speakers=True, jobs=1, **sources)
+    assert build.id == imported("--target", "ann", "--global-speakers").id != imported(out="all").id
