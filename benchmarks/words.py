@@ -37,7 +37,7 @@ from rightvoice.recogniser.base import Recogniser, Word
 from rightvoice.recogniser.load import load_recogniser
 from rightvoice.recogniser.openai_whisper import load_model, transcribe_window
 from rightvoice.recogniser.text import normalise, normalise_timed
-from rightvoice.recogniser.whisper_weights import published_folder, whisper_source
+from rightvoice.recogniser.whisper.weights import published_folder, whisper_source
 from rightvoice.scoring.metrics.words import attribute
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FolderOutputs

@@ -29,7 +29,7 @@ _CONFIRMING_WORDS = 3
 _CONFIRMING_SHARE = 0.6
 
 
-class Part(Struct, frozen=True, array_like=True):
+class UtterancePart(Struct, frozen=True, array_like=True):
     """A stretch of an utterance that has been heard."""
 
     start_s: float
@@ -40,7 +40,7 @@ class Part(Struct, frozen=True, array_like=True):
         return self.start_s <= word.middle_s < self.end_s
 
 
-Heard = dict[Part, tuple[Word, ...]]
+Heard = dict[UtterancePart, tuple[Word, ...]]
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def is_used(start_s: float, end_s: float, cuts: Iterable[Span]) -> bool:
     return any(start_s < last_s and first_s < end_s for first_s, last_s in map(_spoken, cuts))
 
 
-def covers(parts: Iterable[Part], cut: Span) -> bool:
+def covers(parts: Iterable[UtterancePart], cut: Span) -> bool:
     reached_s, last_s = _spoken(cut)
     for part in sorted(parts, key=lambda part: part.start_s):
         if part.start_s <= reached_s < part.end_s:
@@ -110,7 +110,7 @@ def hear_parts(recogniser: Recogniser, cache: DiskCache, wanted: Mapping[str, Wa
         for (name, (start_s, end_s)), words in zip(asked, transcribe_all(recogniser, audios, cache), strict=True):
             own = [w for w in shifted(normalise_timed(words, language), start_s) if start_s <= w.middle_s < end_s]
             confirmed = not written[name] or is_run_of([word.text for word in own], written[name])
-            heard[name][Part(start_s, end_s, confirmed)] = tuple(own)
+            heard[name][UtterancePart(start_s, end_s, confirmed)] = tuple(own)
 
     used = [(name, span) for name in wanted for span in spans[name] if is_used(*span, wanted[name].cuts)]
     hear(used)

@@ -20,7 +20,7 @@ from rightvoice.audio import pcm_hash, read_audio, to_pcm, to_samples
 from rightvoice.dataset.build_folder import read_dry_index
 from rightvoice.dataset.items import Build, Item
 from rightvoice.dataset.manifest import DryUtterance
-from rightvoice.dataset.utterance_parts import Heard, Part, Wanted, covers, hear_parts, is_used
+from rightvoice.dataset.utterance_parts import Heard, UtterancePart, Wanted, covers, hear_parts, is_used
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.recogniser.base import BatchRecogniser, Recogniser, Word
 from rightvoice.recogniser.gpu import workers_for
@@ -37,7 +37,7 @@ FORMAT_VERSION = 2
 SUSPECT_WER = 0.5
 SUSPECT_ERRORS = 3
 
-_WHOLE = Part(0.0, math.inf, confirmed=False)
+_WHOLE = UtterancePart(0.0, math.inf, confirmed=False)
 # Enough to fill the recogniser's batches, and few enough to divide among workers.
 _UTTERANCES_TOGETHER = 24
 
@@ -79,11 +79,11 @@ class _Stored(msgspec.Struct):
     recogniser: str
     suspect: dict[str, float]
     words: dict[str, tuple[Word, ...]]
-    parts: dict[str, list[Part]] = {}
+    parts: dict[str, list[UtterancePart]] = {}
 
 
 @dataclass(frozen=True)
-class _Task:
+class _TimingTask:
     utterances: dict[str, DryUtterance]
     cuts: Cuts
 
@@ -191,18 +191,22 @@ def _add_transcribed(
         )
 
 
-def _tasks(index: Mapping[str, DryUtterance], missing: Cuts, recogniser: Recogniser) -> list[_Task]:
+def _tasks(index: Mapping[str, DryUtterance], missing: Cuts, recogniser: Recogniser) -> list[_TimingTask]:
     names = sorted(missing, key=lambda name: (index[name].file, name))
     if isinstance(recogniser, BatchRecogniser):
         groups = (names[start : start + _UTTERANCES_TOGETHER] for start in range(0, len(names), _UTTERANCES_TOGETHER))
-        return [_Task({name: index[name] for name in own}, {name: missing[name] for name in own}) for own in groups]
+        return [
+            _TimingTask({name: index[name] for name in own}, {name: missing[name] for name in own}) for own in groups
+        ]
     by_file: dict[str, dict[str, DryUtterance]] = defaultdict(dict)
     for name, utterance in index.items():
         by_file[utterance.file][name] = utterance
-    return [_Task(by_file[file], {}) for file in dict.fromkeys(index[name].file for name in names)]
+    return [_TimingTask(by_file[file], {}) for file in dict.fromkeys(index[name].file for name in names)]
 
 
-def _hear_all(root: Path, tasks: list[_Task], recogniser: Recogniser, workers: Workers) -> Iterator[tuple[str, Heard]]:
+def _hear_all(
+    root: Path, tasks: list[_TimingTask], recogniser: Recogniser, workers: Workers
+) -> Iterator[tuple[str, Heard]]:
     """What another shard or command is working on is left to the end, and then comes from the cache."""
     for wait in (False, True):
         taken = []
@@ -214,7 +218,7 @@ def _hear_all(root: Path, tasks: list[_Task], recogniser: Recogniser, workers: W
         tasks = taken
 
 
-def _hear(root: Path, recogniser: Recogniser, wait: bool, task: _Task) -> dict[str, Heard] | None:
+def _hear(root: Path, recogniser: Recogniser, wait: bool, task: _TimingTask) -> dict[str, Heard] | None:
     cache = DiskCache(cache_dir() / "word_timings" / digest(recogniser.identity))
     files = {file: read_audio(root / file) for file in {utterance.file for utterance in task.utterances.values()}}
     if isinstance(recogniser, BatchRecogniser):

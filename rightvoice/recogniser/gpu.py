@@ -80,7 +80,7 @@ def whisper_fault(folder: Path) -> Fault | None:
     """Why a trial run fails, if it does. It has a process of its own, since a missing CUDA library can abort one."""
     if not card_count():
         return Fault("CUDA 12 finds no device", "Check that the NVIDIA driver is 525 or later", driver_lists_a_card())
-    command = [sys.executable, "-m", "rightvoice.recogniser.whisper_engine", str(folder), "cuda"]
+    command = [sys.executable, "-m", "rightvoice.recogniser.whisper.engine", str(folder), "cuda"]
     try:
         trial = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=_TRIAL_TIMEOUT_S)
     except subprocess.TimeoutExpired:

@@ -8,9 +8,9 @@ from rightvoice.recogniser.openai_whisper import OpenAIWhisper
 from rightvoice.recogniser.text import language_code
 from rightvoice.recogniser.torch_runtime import torch_device
 from rightvoice.recogniser.wav2vec2 import SETTINGS, Wav2Vec2
-from rightvoice.recogniser.whisper import Whisper
-from rightvoice.recogniser.whisper_engine import is_language
-from rightvoice.recogniser.whisper_weights import find_weights, published_folder, whisper_source
+from rightvoice.recogniser.whisper.engine import is_language
+from rightvoice.recogniser.whisper.transcription import Whisper
+from rightvoice.recogniser.whisper.weights import find_weights, published_folder, whisper_source
 from rightvoice.util.extras import require_extra
 
 DEFAULT_WHISPER = "small"

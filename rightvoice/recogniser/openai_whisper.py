@@ -11,7 +11,7 @@ from rightvoice.recogniser.gpu import naming_a_full_card
 from rightvoice.recogniser.hub import SAFETENSORS
 from rightvoice.recogniser.text import normalise_timed
 from rightvoice.recogniser.torch_runtime import one_torch_thread
-from rightvoice.recogniser.whisper_weights import read_settings
+from rightvoice.recogniser.whisper.weights import read_settings
 from rightvoice.recogniser.windows import WindowedRecogniser, by_window
 
 DECODING_VERSION = 1

@@ -22,7 +22,7 @@ from rightvoice.util.disk_cache import DiskCache
 from rightvoice.util.jobs import Workers
 
 if TYPE_CHECKING:
-    from rightvoice.recogniser.whisper import Whisper
+    from rightvoice.recogniser.whisper.transcription import Whisper
 
 T = TypeVar("T")
 # An item, where its output comes from, and its entry in the cache.

@@ -12,13 +12,14 @@ import pytest
 
 from rightvoice.audio import SAMPLE_RATE
 from rightvoice.errors import RightVoiceError
-from rightvoice.recogniser import gpu, whisper
+from rightvoice.recogniser import gpu
 from rightvoice.recogniser.load import load_recogniser
+from rightvoice.recogniser.whisper import transcription
 from rightvoice.util.jobs import Shard, Workers
 
 
 def forget():
-    for remembering in (gpu.whisper_fault, gpu._notify_once, gpu.preload_cublas, whisper._loaded):
+    for remembering in (gpu.whisper_fault, gpu._notify_once, gpu.preload_cublas, transcription._loaded):
         remembering.cache_clear()
 
 
@@ -130,6 +131,8 @@ def test_a_full_card_gets_its_own_remedy(tiny, loads, spoken, monkeypatch, step)
     def full(*_, **__):
         raise RuntimeError("CUDA failed with error out of memory")
 
-    monkeypatch.setattr(*((ctranslate2.models, "Whisper") if step == "loading" else (whisper.Engine, "encode")), full)
+    monkeypatch.setattr(
+        *((ctranslate2.models, "Whisper") if step == "loading" else (transcription.Engine, "encode")), full
+    )
     with pytest.raises(RightVoiceError, match=r"GPU ran out of memory.*--jobs 1.*--device cpu"):
         replace(tiny, device="cuda").transcribe(spoken("john-ferry-06")[0])

@@ -3,9 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rightvoice.recogniser.base import Word
-from rightvoice.recogniser.repairs import plausible, without_loops, wordless
 from rightvoice.recogniser.text import normalise, normalise_timed
 from rightvoice.recogniser.wav2vec2 import ctc_words
+from rightvoice.recogniser.whisper.repairs import plausible, without_loops, wordless
 
 
 @pytest.mark.parametrize(

@@ -12,10 +12,10 @@ from rapidfuzz.distance import Levenshtein
 
 from rightvoice.audio import SAMPLE_RATE, amplitude, read_audio, speech_level_db
 from rightvoice.errors import RightVoiceError
-from rightvoice.recogniser import whisper
 from rightvoice.recogniser.hub import RecogniserUnavailable
 from rightvoice.recogniser.load import load_recogniser
-from rightvoice.recogniser.whisper_weights import published_folder, whisper_source
+from rightvoice.recogniser.whisper import transcription
+from rightvoice.recogniser.whisper.weights import published_folder, whisper_source
 from rightvoice.util import extras
 from rightvoice.util.jobs import Workers
 
@@ -44,7 +44,7 @@ def test_a_partner_30_db_down_is_heard_and_words_stay_out_of_silences(tiny, spok
 
 def test_speech_that_the_first_pass_skips_is_heard_again(tiny, spoken, monkeypatch):
     samples, written = spoken("john-clocks-03")
-    monkeypatch.setattr(whisper, "piece_spans", lambda _: [])
+    monkeypatch.setattr(transcription, "piece_spans", lambda _: [])
     words = tiny.transcribe(placed((20, samples, -23)))
     assert wer(words, written) < 0.25
     assert 19.8 < words[0].middle_s < 20.7
@@ -74,7 +74,7 @@ def test_a_transcript_is_the_same_alone_in_any_batch_and_in_any_process(tiny, sp
 
 def test_inaudible_stretches_are_not_encoded(tiny, spoken, monkeypatch):
     samples, written = spoken("john-clocks-03")
-    engine, encoded_s = whisper._engine(tiny), []
+    engine, encoded_s = transcription._engine(tiny), []
     encode, _ = engine.encode, engine._silence
     monkeypatch.setattr(engine, "encode", lambda piece, padded_s: encoded_s.append(padded_s) or encode(piece, padded_s))
     dither = np.random.default_rng(0).integers(-1, 2, 30 * SAMPLE_RATE).astype(np.float32) / 32768
@@ -90,13 +90,13 @@ def test_the_large_models_have_short_names():
 
 def test_a_worker_with_its_own_cache_finds_the_same_weights_or_refuses(tiny, tmp_path):
     elsewhere = replace(tiny.weights, folder=tmp_path / "another machine")
-    assert whisper._engine(replace(tiny, weights=elsewhere)).model.n_mels == 80
+    assert transcription._engine(replace(tiny, weights=elsewhere)).model.n_mels == 80
     with pytest.raises(RecogniserUnavailable, match="not the weights"):
-        whisper._engine(replace(tiny, weights=replace(elsewhere, digest="other")))
+        transcription._engine(replace(tiny, weights=replace(elsewhere, digest="other")))
 
 
 def test_digital_silence_loads_no_model(tiny, monkeypatch):
-    monkeypatch.setattr(whisper, "_engine", None)
+    monkeypatch.setattr(transcription, "_engine", None)
     assert tiny.transcribe(np.zeros(600 * SAMPLE_RATE, np.float32)) == tiny.transcribe(np.zeros(0, np.float32)) == []
 
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from rightvoice.audio import Samples, samples_hash
 from rightvoice.errors import name_some
-from rightvoice.recogniser.whisper import Whisper
+from rightvoice.recogniser.whisper.transcription import Whisper
 from rightvoice.scoring.diagnosis.case import Case, cache_entry, joined
 from rightvoice.scoring.diagnosis.departures import Paired, against_clean, paired
 from rightvoice.scoring.diagnosis.job import CannotRun, DiagnosisJob, status_of

@@ -17,11 +17,11 @@ from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
 from rightvoice.recogniser.gpu import naming_a_full_card
 from rightvoice.recogniser.hub import RecogniserUnavailable
-from rightvoice.recogniser.repairs import plausible, wordless
 from rightvoice.recogniser.text import normalise, normalise_timed
 from rightvoice.recogniser.vad import evened, has_speech, levelled, speech_span_s
-from rightvoice.recogniser.whisper_engine import Engine, States, state_count
-from rightvoice.recogniser.whisper_weights import find_weights
+from rightvoice.recogniser.whisper.engine import Engine, States, state_count
+from rightvoice.recogniser.whisper.repairs import plausible, wordless
+from rightvoice.recogniser.whisper.weights import find_weights
 from rightvoice.recogniser.windows import (
     Condensed,
     Span,

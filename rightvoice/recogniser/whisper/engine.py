@@ -20,8 +20,8 @@ from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
 from rightvoice.recogniser.gpu import STREAMS, card_count, naming_a_full_card, preload_cublas
 from rightvoice.recogniser.hub import RecogniserUnavailable
-from rightvoice.recogniser.repairs import without_loops
 from rightvoice.recogniser.text import UNSPACED_LANGUAGES
+from rightvoice.recogniser.whisper.repairs import without_loops
 
 States = NDArray[np.float32]
 
