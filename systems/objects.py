@@ -6,7 +6,9 @@ import pickle
 import re
 import sys
 import sysconfig
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.machinery import ExtensionFileLoader
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
@@ -26,7 +28,8 @@ _RANDOM_CLASS_ID = re.compile(r"[0-9a-f]{32}")
 def pickle_system(system: System | Callable[..., Any], folder: Path) -> Path:
     """The import path goes along, so that the system's modules are found."""
     try:
-        data = cloudpickle.dumps(system)
+        with _unfindable_modules_by_value():
+            data = cloudpickle.dumps(system)
     except Exception as error:  # An object's own pickling code may raise anything.
         remedy = "Give a rightvoice.System whose `load` makes the model, or name it as module:callable"
         raise RightVoiceError("the system", f"it cannot be sent to another process ({error})", remedy) from None
@@ -34,6 +37,29 @@ def pickle_system(system: System | Callable[..., Any], folder: Path) -> Path:
         (folder / PICKLE).write_bytes(data)
         (folder / IMPORT_PATH).write_bytes(pickle.dumps(sys.path))
     return folder / PICKLE
+
+
+@contextmanager
+def _unfindable_modules_by_value() -> Iterator[None]:
+    """A module that was loaded from its file's path cannot be imported by name in another process."""
+    loaded = {name: module for name, module in sys.modules.copy().items() if "." not in name and name != "__main__"}
+    registered = cloudpickle.list_registry_pickle_by_value()
+    unfindable = [
+        module
+        for name, module in loaded.items()
+        if type(module) is ModuleType
+        and module.__name__ == name
+        and name not in registered
+        and not isinstance(getattr(module.__spec__, "loader", None), ExtensionFileLoader)
+        and not any(finder.find_spec(name, None) for finder in sys.meta_path)
+    ]
+    for module in unfindable:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        yield
+    finally:
+        for module in unfindable:
+            cloudpickle.unregister_pickle_by_value(module)
 
 
 def unpickle_system(path: Path) -> tuple[System | Callable[..., Any], Path | None]:
