@@ -40,7 +40,8 @@ no_words = click.option("--no-words", is_flag=True, help="Skip the recogniser.")
 recogniser = click.option(
     "--recogniser",
     metavar="MODEL",
-    help="Whisper tiny, base or small, a hub name, a folder, openai-whisper:SIZE or wav2vec2. [default: small]",
+    help="Whisper tiny, base, small, turbo or large-v3, a hub name, a folder, openai-whisper:SIZE or wav2vec2. "
+    "[default: small]",
 )
 language = click.option("--language", metavar="CODE", help="The recogniser's language. [default: the build's, or en]")
 device = click.option(
