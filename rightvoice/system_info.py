@@ -11,6 +11,17 @@ IDEAL_MASK = "ideal-mask"
 HEADSET = "headset"
 
 
+class FrameTimes(Struct, frozen=True, kw_only=True):
+    """How long a streaming system took, by the wall clock. `frame_ms` is the length of the audio in one frame."""
+
+    frame_ms: float
+    enrollment_ms: float
+    p50_ms: float
+    p99_ms: float
+    worst_ms: float
+    missed_deadline_rate: float
+
+
 class SystemInfo(Struct, frozen=True, kw_only=True):
     """`failures` maps an item's id to why it has no output. `uses_sample=False` means the no-sample track."""
 
@@ -25,3 +36,10 @@ class SystemInfo(Struct, frozen=True, kw_only=True):
     failures: dict[str, str] = {}
     # How much of the start of each enrollment it was given, if not all.
     sample_s: float | None = None
+    # CPU time is the fairer figure on a busy machine, and misses what a GPU does.
+    cpu_real_time_factor: float | None = None
+    frame_times: FrameTimes | None = None
+    # The corpora that its makers say it was trained on.
+    trained_on: tuple[str, ...] = ()
+    # The SHA-256 of each file or folder that a setting named, such as its weights, by the setting.
+    digests: dict[str, str] = {}

@@ -17,7 +17,8 @@ class System:
     `load(**settings)` runs once in each process, outside the timing, and returns the extractor. Its inputs are mono
     float32 at `sample_rate`, in overlapping pieces of at most `chunk_s` seconds if that is set. `settings` holds the
     defaults that `--set` may change. `first` is a system whose output this one takes in place of the mixture.
-    Change `version` when the outputs change, so that a run does not resume on old ones.
+    Change `version` when the outputs change, so that a run does not resume on old ones. `trained_on` names the corpora
+    of its training, so that a report can warn where they overlap the set's sources.
     """
 
     load: Callable[..., Extractor]
@@ -30,3 +31,4 @@ class System:
     settings: Mapping[str, str] = field(default_factory=dict)
     first: "System | None" = None
     version: str = ""
+    trained_on: tuple[str, ...] = ()

@@ -9,6 +9,7 @@ from rightvoice.dataset.buckets import BUCKETS, NOT_APPLICABLE, bucket_title, la
 from rightvoice.dataset.items import Build
 from rightvoice.errors import counted
 from rightvoice.scoring.display.numbers import quantity
+from rightvoice.scoring.latency import latency_of
 from rightvoice.scoring.metrics.catalogue import METRICS, RANKED_BY, gain
 from rightvoice.scoring.report.baselines import not_clearly_better_than
 from rightvoice.scoring.report.records import Diagnosis, Group, Labelled, LongFiles, Report, SystemReport
@@ -96,6 +97,7 @@ def _system(
     reasons = dict(unlike(run, leading_run(runs), build.scope))
     caveats, warnings = own_notes(run)
     stored = run.scores.run
+    latency = latency_of(stored)
     return SystemReport(
         name=run.name,
         control=run.control,
@@ -119,6 +121,8 @@ def _system(
         weakest=() if run.control else tuple(_weakest(overall, buckets)),
         diagnosis=diagnosis,
         not_clearly_better_than={} if run.control else not_clearly_better_than(run, runs),
+        latency_ms=latency.total_ms if latency else None,
+        latency_parts=latency,
     )
 
 

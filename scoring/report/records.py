@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from rightvoice.scoring.latency import LatencyParts
 from rightvoice.scoring.stats.coverage import Scope
 from rightvoice.scoring.stats.summary import BuildSummary
 from rightvoice.scoring.stats.units import Estimates
@@ -67,6 +68,8 @@ class SystemReport(Struct, frozen=True, kw_only=True):
     weakest: tuple[str, ...]
     diagnosis: Diagnosis | None
     not_clearly_better_than: dict[str, str]
+    latency_ms: float | None = None
+    latency_parts: LatencyParts | None = None
 
     @property
     def label(self) -> str:

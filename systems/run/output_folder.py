@@ -51,12 +51,8 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class RunInfo(SystemInfo, frozen=True, kw_only=True):
-    """`system.json`. CPU time is the fairer figure on a busy machine, and misses what a GPU does.
+    """`system.json`. `short_samples` counts the items whose whole enrollment is shorter than `sample_s`."""
 
-    `short_samples` counts the items whose whole enrollment is shorter than `sample_s`.
-    """
-
-    cpu_real_time_factor: float | None = None
     short_samples: int = 0
 
 
