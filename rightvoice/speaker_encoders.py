@@ -1,11 +1,12 @@
-"""Speaker encoders behind one interface. Each needs the extra of its own name.
+"""Speaker encoders behind one interface. All but `onnx` run on torch, and need the extra of their name.
 
 An encoder maps equally long windows of 16 kHz audio to unit vectors, whose dot product says how alike two voices are.
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,9 @@ from numpy.typing import NDArray
 
 from rightvoice.audio import SAMPLE_RATE, Samples, amplitude, to_samples
 from rightvoice.errors import RightVoiceError, named
+from rightvoice.recogniser.hub import file_digest
+from rightvoice.recogniser.torch_runtime import one_torch_thread
+from rightvoice.speaker_onnx import DEFAULT_MODEL, OnnxNetwork, find_model
 from rightvoice.util.extras import require_extra
 
 Embeddings = NDArray[np.float32]
@@ -24,30 +28,36 @@ _Network = Callable[[Any], Any]
 WINDOW_S = 1.6
 _WINDOW_LEVEL_DB = -26.0
 _BATCH = 64
+_ONNX_LONGEST_S = 10.0
+ONNX = "onnx"
 
 
 @dataclass(frozen=True)
 class SpeakerEncoder:
-    name: str
-    network: _Network
-    device: str = "cpu"
+    """`label` tells its vectors from any other encoder's. `longest_s` is set if it gains by more than `WINDOW_S`."""
+
+    label: str
+    network: Callable[[Samples], Embeddings]
+    longest_s: float | None = None
 
     def embed(self, windows: Samples) -> Embeddings:
         """A unit vector for each row. Rows are brought to one level first, so loudness is no part of a voice."""
-        import torch
-
         vectors = []
         for start in range(0, len(windows), _BATCH):
             batch = windows[start : start + _BATCH]
             rms = np.sqrt(np.mean(np.square(batch), axis=1, keepdims=True))
             batch = (batch * amplitude(_WINDOW_LEVEL_DB) / np.maximum(rms, 1e-7)).astype(np.float32)
-            with torch.inference_mode():
-                vectors.append(self.network(torch.from_numpy(batch).to(self.device)).cpu().numpy())
+            vectors.append(self.network(batch))
         return unit(np.concatenate(vectors))
 
     def embed_voice(self, samples: Samples) -> Embeddings:
         """One unit vector for a recording of one voice."""
-        return unit(self.embed(windows_of(samples, WINDOW_S / 2)).mean(axis=0))
+        if self.longest_s and len(samples) > to_samples(WINDOW_S):
+            pieces = -(-len(samples) // to_samples(self.longest_s))
+            windows = samples[: len(samples) // pieces * pieces].reshape(pieces, -1)
+        else:
+            windows = windows_of(samples, WINDOW_S / 2)
+        return unit(self.embed(windows).mean(axis=0))
 
 
 def unit(vectors: Embeddings) -> Embeddings:
@@ -111,17 +121,31 @@ def _wavlm(source: str, device: str) -> _Network:
     return network
 
 
+def _on_torch(network: _Network, device: str, threads: int, windows: Samples) -> Embeddings:
+    import torch
+
+    with one_torch_thread() if threads == 1 else nullcontext(), torch.inference_mode():
+        return network(torch.from_numpy(windows).to(device)).cpu().numpy()
+
+
 # Best first.
-ENCODERS = {"ecapa": _ecapa, "wavlm": _wavlm, "resemblyzer": _resemblyzer}
+TORCH_ENCODERS = {"ecapa": _ecapa, "wavlm": _wavlm, "resemblyzer": _resemblyzer}
+ENCODERS = (*TORCH_ENCODERS, ONNX)
 
 
 @cache
-def load_encoder(name: str, source: str = "", device: str = "cpu") -> SpeakerEncoder:
-    """`source` is a hub name or a path to use in place of the published weights."""
-    load = named(ENCODERS, name, "speaker encoder")
+def load_encoder(name: str, source: str = "", device: str = "cpu", threads: int = 1) -> SpeakerEncoder:
+    """`source` is a hub name or a path to use in place of the published weights.
+
+    `onnx` runs on the CPU whatever the `device`. Given `threads` other than 1, torch keeps its own setting.
+    """
+    named(dict.fromkeys(ENCODERS), name, "speaker encoder")
+    if name == ONNX:
+        path = find_model(source or DEFAULT_MODEL)
+        return SpeakerEncoder(f"{name}:{file_digest(path)}", OnnxNetwork(path, threads), _ONNX_LONGEST_S)
     require_extra(name, name)
     try:
-        return SpeakerEncoder(name, load(source, device), device)
+        network = TORCH_ENCODERS[name](source, device)
     except Exception as error:  # Hub clients and torch raise errors of many unrelated types.
         detail = str(error).strip().partition("\n")[0]
         remedy = "Check the connection, or give a local copy of its weights"
@@ -129,3 +153,4 @@ def load_encoder(name: str, source: str = "", device: str = "cpu") -> SpeakerEnc
             remedy = "Run one copy, with --jobs 1, and stop other programs that use the GPU"
         cause = f"the speaker encoder cannot be loaded ({type(error).__name__}: {detail})"
         raise RightVoiceError(source or name, cause, remedy) from None
+    return SpeakerEncoder(f"{name}:{source}" if source else name, partial(_on_torch, network, device, threads))

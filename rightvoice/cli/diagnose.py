@@ -22,7 +22,9 @@ from rightvoice.util.jobs import Workers
     "--second-recogniser", metavar="MODEL", help="wav2vec2[:MODEL] or openai-whisper[:MODEL]. [default: wav2vec2]"
 )
 @click.option(
-    "--speaker-encoder", metavar="NAME[:PATH]", help="ecapa, wavlm or resemblyzer. [default: the first that loads]"
+    "--speaker-encoder",
+    metavar="NAME[:PATH]",
+    help="ecapa, wavlm, resemblyzer or onnx. [default: the first of those three on torch that loads]",
 )
 @click.option("--textgrids", type=options.FOLDER, help="Take phone times from <utterance>.TextGrid files here.")
 @options.language

@@ -16,14 +16,13 @@ from msgspec.structs import replace
 from rightvoice.audio import Samples, samples_hash, to_samples
 from rightvoice.dataset.items import Item
 from rightvoice.errors import RightVoiceError, counted
-from rightvoice.recogniser.torch_runtime import one_torch_thread
 from rightvoice.scoring.diagnosis.case import LOST_DB, SHORTEST_VOICE_S, Case, cache_entry, joined, speech_of
 from rightvoice.scoring.diagnosis.departures import Paired, paired, verdict, without_voice
 from rightvoice.scoring.diagnosis.job import CannotRun, DiagnosisJob, status_of
 from rightvoice.scoring.diagnosis.records import Measure, StageResult
 from rightvoice.scoring.diagnosis.subset import reader_of
 from rightvoice.scoring.display.numbers import SHARE, number, quantity
-from rightvoice.speaker_encoders import ENCODERS, load_encoder
+from rightvoice.speaker_encoders import TORCH_ENCODERS, load_encoder
 from rightvoice.util.extras import is_installed, missing_extra
 from rightvoice.util.progress import notify
 
@@ -47,7 +46,7 @@ class Voices(Struct, frozen=True):
 
 def run(job: DiagnosisJob) -> StageResult:
     name, source = _encoder(job.options.speaker_encoder)
-    settings = {"speaker_encoder": f"{name}:{source}" if source else name}
+    settings = {"speaker_encoder": load_encoder(name, source).label}
     voices = job.each("identity", settings, Voices, partial(_embed, name, source))
     voices = {item: own for item, own in voices.items() if own.clean and own.target_recording}
     strangers = _similarities_to_strangers(voices)
@@ -132,7 +131,7 @@ def _mean(values: list[float]) -> float:
 
 
 def _encoder(named: str | None) -> tuple[str, str]:
-    installed = list(filter(is_installed, ENCODERS))
+    installed = list(filter(is_installed, TORCH_ENCODERS))
     if named:
         name, _, source = named.partition(":")
         load_encoder(name, source)
@@ -144,19 +143,18 @@ def _encoder(named: str | None) -> tuple[str, str]:
             notify(f"Passing over {name}: {error.cause}.")
         else:
             return name, ""
-    extra = next((name for name in ENCODERS if name not in installed), "resemblyzer")
+    extra = next((name for name in TORCH_ENCODERS if name not in installed), "resemblyzer")
     raise missing_extra(extra, "A speaker encoder")
 
 
 def _embed(name: str, source: str, case: Case) -> Voices:
-    def embed(speech: Samples) -> Vector:
-        def make() -> Samples:
-            with one_torch_thread():
-                return load_encoder(name, source).embed_voice(speech)
+    encoder = load_encoder(name, source)
 
+    def embed(speech: Samples) -> Vector:
         if len(speech) < to_samples(SHORTEST_VOICE_S / 2) or not speech.any():
             return []
-        return case.cache.array(cache_entry("voices", (name, source, samples_hash(speech))), make).tolist()
+        entry = cache_entry("voices", (encoder.label, samples_hash(speech)))
+        return case.cache.array(entry, partial(encoder.embed_voice, speech)).tolist()
 
     if not case.alone_spans:
         return Voices()
