@@ -1,10 +1,8 @@
 """What the user asked to run, and what that turns out to be once it is imported."""
 
-import hashlib
 import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import Path
 
 from msgspec import Struct, structs
@@ -12,6 +10,7 @@ from msgspec import Struct, structs
 from rightvoice.audio import SAMPLE_RATE, Samples, to_samples
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.systems.command import OutputReader, command_system, parse_command
+from rightvoice.systems.digests import as_file, file_sha256
 from rightvoice.systems.objects import unpickle_system
 from rightvoice.systems.protocol import System
 from rightvoice.systems.registry import find_system, function_system
@@ -79,6 +78,7 @@ class Traits(Struct, frozen=True, kw_only=True):
     identity: Identity
     former_identity: Identity
     namesakes_changed_at: float
+    trained_on: tuple[str, ...] = ()
 
     @property
     def uses_sample(self) -> bool:
@@ -129,6 +129,7 @@ def resolve(choice: Choice) -> tuple[System, Traits]:
         identity=identity,
         former_identity=identity if choice.pickled else former_identity,
         namesakes_changed_at=_namesakes_changed_at(system, sources),
+        trained_on=_trained_on(system),
     )
     if choice.sample_s and not traits.uses_sample:
         raise RightVoiceError("--sample-s", f"{name} is given no sample", "Leave it out")
@@ -137,6 +138,11 @@ def resolve(choice: Choice) -> tuple[System, Traits]:
 
 def _setting_names(system: System) -> set[str]:
     return set(system.settings) | (_setting_names(system.first) if system.first else set())
+
+
+def _trained_on(system: System) -> tuple[str, ...]:
+    own = (system.trained_on,) if isinstance(system.trained_on, str) else system.trained_on
+    return tuple(dict.fromkeys((*(_trained_on(system.first) if system.first else ()), *map(str, own))))
 
 
 def _with_settings(system: System, settings: dict[str, str]) -> System:
@@ -152,7 +158,7 @@ def _identity(system: System, label: str, sources: list[str], no_sample: bool, b
     names = _file_names(system, sources)
     counts = Counter(Path(name).name for name in set(names))
     keys = [Path(name).name if by_base_name or counts[Path(name).name] == 1 else name for name in names]
-    digests = dict(zip(keys, map(_file_digest, names), strict=True))
+    digests = dict(zip(keys, map(file_sha256, names), strict=True))
     return Identity(
         system=label,
         version=system.version,
@@ -160,7 +166,7 @@ def _identity(system: System, label: str, sources: list[str], no_sample: bool, b
         uses_sample=system.uses_sample and not no_sample,
         sample_rate=system.sample_rate,
         chunk_s=system.chunk_s,
-        files={name: digest for name, digest in digests.items() if digest},
+        files={name: digest[:16] for name, digest in digests.items() if digest},
         first=_identity(system.first, system.first.name, [], no_sample, by_base_name) if system.first else None,
     )
 
@@ -172,27 +178,5 @@ def _file_names(system: System, sources: list[str]) -> list[str]:
 def _namesakes_changed_at(system: System, sources: list[str]) -> float:
     names = _file_names(system, sources)
     missed = set(names) - set({Path(name).name: name for name in names}.values())
-    times = [path.stat().st_mtime for name in missed if (path := _as_file(name))]
+    times = [path.stat().st_mtime for name in missed if (path := as_file(name))]
     return max([*times, _namesakes_changed_at(system.first, []) if system.first else 0.0])
-
-
-def _as_file(name: str) -> Path | None:
-    try:
-        return path if (path := Path(name).expanduser()).is_file() else None
-    except (OSError, RuntimeError):  # A setting need not be a path at all.
-        return None
-
-
-def _file_digest(name: str) -> str | None:
-    path = _as_file(name)
-    return _digest_once(path.absolute(), path.stat().st_ctime_ns) if path else None
-
-
-@cache
-def _digest_once(path: Path, changed_ns: int) -> str | None:
-    """Weights can take seconds to read, and both identities need them."""
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
-    except OSError:
-        return None

@@ -18,7 +18,8 @@ class System:
     float32 at `sample_rate`, in overlapping pieces of at most `chunk_s` seconds if that is set. `settings` holds the
     defaults that `--set` may change. `first` is a system whose output this one takes in place of the mixture.
     Change `version` when the outputs change, so that a run does not resume on old ones. `trained_on` names the corpora
-    of its training, so that a report can warn where they overlap the set's sources.
+    of its training, so that a report can warn where they overlap the set's sources. `digests` has the SHA-256 of
+    weights that `load` fetches by itself; a file or folder that a setting names is hashed without being asked.
     """
 
     load: Callable[..., Extractor]
@@ -32,3 +33,4 @@ class System:
     first: "System | None" = None
     version: str = ""
     trained_on: tuple[str, ...] = ()
+    digests: Mapping[str, str] = field(default_factory=dict)

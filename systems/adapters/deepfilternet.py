@@ -73,4 +73,5 @@ DEEPFILTERNET3 = System(
     chunk_s=60.0,
     settings={"weights": "", "runtime": "offline"},
     version="1",
+    digests={"weights": WEIGHTS_SHA256},
 )

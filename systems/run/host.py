@@ -93,6 +93,10 @@ class Host:
         self.closed = False
         self.traits: Traits = self._prepare("describe", choice)
 
+    def digests(self) -> dict[str, str]:
+        """Asked apart from the traits, so that only one of a run's copies reads a folder of weights."""
+        return self._prepare("digests")
+
     def extract(self, mixture: Samples, enrollment: Samples, time_limit_s: float | None) -> Extraction:
         """Raises `SystemFailed` for this input, or `RightVoiceError` if the system cannot run at all."""
         if not self._loaded:

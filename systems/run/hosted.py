@@ -8,6 +8,7 @@ import sys
 import time
 import traceback
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -17,6 +18,7 @@ from rightvoice.audio import Samples
 from rightvoice.errors import RightVoiceError
 from rightvoice.systems.choice import Choice, Traits, resolve
 from rightvoice.systems.command import CommandFailed, work_folder
+from rightvoice.systems.digests import setting_digests
 from rightvoice.systems.run.gpu import torch_took_gpu
 from rightvoice.systems.run.pipeline import load_pipeline
 from rightvoice.util.parent import when_parent_dies
@@ -26,8 +28,14 @@ class Session:
     """The requests, in the order they come."""
 
     def describe(self, choice: Choice) -> Traits:
+        self._choice = choice
         self._system, traits = resolve(choice)
         return traits
+
+    def digests(self) -> dict[str, str]:
+        return setting_digests(
+            resolve(replace(self._choice, skip_first=False))[0] if self._choice.skip_first else self._system
+        )
 
     def load(self) -> None:
         self._pipeline = load_pipeline(self._system)

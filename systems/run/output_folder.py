@@ -32,6 +32,7 @@ class Owner(Struct, frozen=True, kw_only=True):
     build_id: str
     identity: Identity
     look_ahead_ms: float | None = None
+    digests: dict[str, str] | None = None
 
 
 class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -90,6 +91,7 @@ class OutputFolder:
                 owner = msgspec.structs.replace(previous, identity=traits.identity)
             elif previous and any(record.failure is None for record in self.records().values()):
                 self._check(previous, owner, allow_changed_files)
+                owner = msgspec.structs.replace(owner, digests=previous.digests)
             else:
                 self._clear()
             write_json(self._private / "owner.json", owner)
@@ -128,6 +130,15 @@ class OutputFolder:
         write_text(self.log(item_id), f"{log}\nThe system {reason}.\n".lstrip())
         write_json(self._record_path(item_id), Record(failure=reason), indent=0)
 
+    def save_digests(self, digests: dict[str, str]) -> None:
+        """What changed between two runs loses its digest, since neither would be true of all the outputs."""
+        with self._lock():
+            owner = self.owner()
+            if owner and owner.digests is not None and any(map(self.is_done, self._recorded_ids())):
+                digests = dict(sorted(owner.digests.items() & digests.items()))
+            if owner and owner.digests != digests:
+                write_json(self._private / "owner.json", msgspec.structs.replace(owner, digests=digests))
+
     def save_look_ahead(self, look_ahead_ms: float | None) -> None:
         with self._lock():
             if owner := self.owner():
@@ -158,6 +169,8 @@ class OutputFolder:
                 short_samples=short,
                 peak_memory_mb=max(peaks, default=None),
                 look_ahead_ms=owner.look_ahead_ms if owner else None,
+                trained_on=traits.trained_on,
+                digests=(owner and owner.digests) or {},
                 failures={item_id: record.failure for item_id, record in records.items() if record.failure},
             )
             write_json(self.root / SYSTEM_INFO, info)

@@ -71,6 +71,7 @@ def run_system(build: Build, choice: Choice, outputs: Path, options: RunOptions,
     try:
         with borrowed_host(choice, key) as host:
             traits = msgspec.structs.replace(host.traits, name=options.name or host.traits.name)
+            digests = host.digests()
         if traits.name in CONTROL_NAMES:
             raise RightVoiceError(traits.name, "this is the name of a control", "Choose another with --name")
         if workers.jobs != 1 and not _tries_one_copy(workers):
@@ -86,6 +87,7 @@ def run_system(build: Build, choice: Choice, outputs: Path, options: RunOptions,
         )
         _check_inputs([item for group in groups for item in group], traits, folder if resuming else None)
         folder.claim(build.id, traits, overwrite=options.overwrite, allow_changed_files=options.keep)
+        folder.save_digests(digests)
         folder.summarise(traits)
         job = _Running(choice, key, build.id, traits, folder, first, options.time_limit_s)
         return _run(job, groups, workers)

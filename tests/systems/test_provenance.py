@@ -1,0 +1,53 @@
+"""What `system.json` says of a system's weights and training."""
+
+import json
+import shutil
+from dataclasses import replace
+from hashlib import sha256
+from pathlib import Path
+
+from rightvoice import System
+from rightvoice.systems.adapters.deepfilternet import WEIGHTS_SHA256
+from rightvoice.systems.choice import Choice, resolve
+from rightvoice.systems.digests import setting_digests
+from rightvoice.systems.objects import fingerprint
+
+CHAIN = """
+from rightvoice import System
+def load(**settings):
+    return lambda mixture: mixture
+FIRST = System(load=load, uses_sample=False, settings={"weights": "a.pt"}, trained_on=("DNS", "VCTK"))
+BOTH = System(
+    load=load, uses_sample=False, first=FIRST, settings={"model": "m", "blank": "", "device": "cpu"}, trained_on="VCTK"
+)
+"""
+
+
+def test_every_stages_corpora_and_weights_are_recorded_until_they_change(run):
+    Path("chain.py").write_text(CHAIN)
+    Path("m/.git").mkdir(parents=True)
+    for name, text in {"a.pt": "a", "m/b.pt": "b", "m/.git/HEAD": "ignored"}.items():
+        Path(name).write_text(text)
+    of_file = sha256(b"a").hexdigest()
+    of_folder = sha256(f"{sha256(b'b').hexdigest()}  b.pt\n".encode()).hexdigest()
+
+    assert run("chain:BOTH").exit_code == 0
+
+    info = json.loads(Path("out/system.json").read_text())
+    assert (info["trained_on"], info["digests"]) == (["DNS", "VCTK"], {"weights": of_file, "model": of_folder})
+    shutil.copy("a.pt", "m/b.pt")
+    assert "5 kept" in run("chain:BOTH").stdout
+    assert json.loads(Path("out/system.json").read_text())["digests"] == {"weights": of_file}
+
+
+def test_downloaded_weights_have_their_published_digest_unless_others_are_given(here):
+    Path("mine.tar.gz").write_text("mine")
+    for weights, expected in {"": WEIGHTS_SHA256, "mine.tar.gz": sha256(b"mine").hexdigest()}.items():
+        system, _ = resolve(Choice(spec="deepfilternet3", settings=(("weights", weights),)))
+        assert setting_digests(system) == {"weights": expected}
+
+
+def test_saying_what_an_object_was_trained_on_does_not_stop_it_resuming():
+    system = System(load=dict, first=System(load=dict))
+    declared = replace(system, trained_on=("AMI",), first=replace(system.first, digests={"weights": "0"}))
+    assert fingerprint(declared) == fingerprint(system) != fingerprint(replace(system, version="2"))
