@@ -7,8 +7,8 @@ from rightvoice.scoring.stats.intervals import Estimate
 
 SHARE = "share"
 # Any other unit is its own symbol.
-_SYMBOLS = {"db": "dB", SHARE: "%", "ratio": "%", "per_min": "", "windows_per_min": "", "score": ""}
-_DECIMALS = {"Hz": 0, "": 2, "MOS": 2, "score": 2}
+_SYMBOLS = {"db": "dB", SHARE: "%", "ratio": "%", "per_min": "", "windows_per_min": "", "score": "", "delay_ms": "ms"}
+_DECIMALS = {"Hz": 0, "": 2, "MOS": 2, "score": 2, "delay_ms": 0}
 
 
 def symbol(unit: str) -> str:

@@ -7,9 +7,12 @@ the second. A metric that an item does not define has no tally there.
 from dataclasses import dataclass, replace
 from typing import Literal
 
-ColumnGroup = Literal["headline", "detail", "quality", "errors"]
+ColumnGroup = Literal["headline", "detail", "quality", "errors", "turns", "barge_ins"]
 SI_SDR_LIMITS_DB = (-30, 50)
 LEVEL_LIMITS_DB = (-60, 60)
+DELAY_LIMITS_MS = (0, 10_000)
+# The choice of `--with` that adds the turn-taking metrics. A scoring with words has them unasked.
+TURNS = "turns"
 
 
 @dataclass(frozen=True)
@@ -24,16 +27,17 @@ class Column:
 
 @dataclass(frozen=True)
 class Metric:
-    """`share` lies in 0..1; `ratio` may pass 1; `db` and `score` are means over items; the rest are per minute.
+    """`share` lies in 0..1; `ratio` may pass 1; `db` and `score` are means over items; `delay_ms` is a quantile.
 
     `margin` is the least difference that counts in a verdict. A metric without one is shown but does not decide.
     Silence leaks nothing, so no gain counts while a metric that `guards_target` is down by its margin.
     A mean lies within its `limits`. `added_by` is the choice of `score --with` that adds the metric.
+    `quantile` is a key and a share: the metric is that quantile of all the values that items have under that key.
     """
 
     key: str
     title: str
-    unit: Literal["db", "score", "share", "ratio", "per_min", "windows_per_min"]
+    unit: Literal["db", "score", "share", "ratio", "per_min", "windows_per_min", "delay_ms"]
     better: Literal["higher", "lower"] | None
     needs_words: bool = False
     margin: float | None = None
@@ -42,10 +46,22 @@ class Metric:
     limits: tuple[float, float] | None = None
     added_by: str | None = None
     column: Column | None = None
+    quantile: tuple[str, float] | None = None
 
     def in_column(self, place: int, heading: str, meaning: str, group: ColumnGroup = "headline") -> "Metric":
         """A slash parts the two lines of `heading`."""
         return replace(self, column=Column(place, tuple(heading.split("/")), meaning, group))
+
+
+def _barge_ins_by(cause: str, title: str, place: int, meaning: str) -> Metric:
+    metric = Metric(
+        f"false_barge_ins_{cause}_per_min", f"False barge-ins by {title}", "per_min", "lower", added_by=TURNS
+    )
+    return metric.in_column(place, f"{cause.title()}/a min", f"The false barge-ins that {meaning}.", "barge_ins")
+
+
+def _delay(key: str, title: str, quantile: tuple[str, float]) -> Metric:
+    return Metric(key, title, "delay_ms", "lower", limits=DELAY_LIMITS_MS, added_by=TURNS, quantile=quantile)
 
 
 METRICS = {
@@ -60,7 +76,9 @@ METRICS = {
         Metric("si_sdr_improvement", "SI-SDR improvement", "db", "higher", limits=(-80, 80)).in_column(
             3, "SI-SDRi/dB", "How much closer to the target's waveform the output is than the mixture was."
         ),
-        Metric("si_sdr_median", "Median SI-SDR", "db", "higher", limits=SI_SDR_LIMITS_DB).in_column(
+        Metric(
+            "si_sdr_median", "Median SI-SDR", "db", "higher", limits=SI_SDR_LIMITS_DB, quantile=("si_sdr", 0.5)
+        ).in_column(
             2,
             "Median/SI-SDR",
             "The middle item's SI-SDR. A few muted items pull the mean down, but not this.",
@@ -173,8 +191,39 @@ METRICS = {
             "How like the target's voice the output is to a speaker encoder, up to 1.",
             "quality",
         ),
+        Metric(
+            "false_barge_ins_per_min", "False barge-ins a minute", "per_min", "lower", margin=1.0, added_by=TURNS
+        ).in_column(
+            25,
+            "Barge-in/a min",
+            "How often a VAD on the output starts, or stays open 2 s more, in a minute of the target's silence.",
+            "turns",
+        ),
+        Metric(
+            "missed_turn_rate", "Missed turns", "share", "lower", margin=0.02, guards_target=True, added_by=TURNS
+        ).in_column(26, "Missed/turns %", "Of the target's turns, the share that never trigger the VAD.", "turns"),
+        _delay("onset_delay_ms", "Onset delay", ("onset_delay_ms", 0.5)).in_column(
+            27, "Onset/ms", "The median time from a turn's first sound until the VAD triggers, if it does.", "turns"
+        ),
+        Metric("late_turn_end_rate", "Late turn ends", "share", "lower", added_by=TURNS).in_column(
+            28,
+            "Late/ends %",
+            "Of the target's turns, the share after which other sound holds the VAD open over 300 ms.",
+            "turns",
+        ),
+        _delay("turn_end_delay_ms", "Turn-end delay", ("turn_end_delay_ms", 0.5)).in_column(
+            29, "End/ms", "The median time that other sound adds to the VAD's wait after a turn.", "turns"
+        ),
+        _delay("turn_end_delay_p90_ms", "Turn-end delay, p90", ("turn_end_delay_ms", 0.9)).in_column(
+            30, "End p90/ms", "The time added to the VAD's wait that one turn in ten exceeds.", "turns"
+        ),
+        _barge_ins_by("partner", "the partner", 31, "the partner's voice causes"),
+        _barge_ins_by("bystander", "a bystander", 32, "a bystander, television or phone causes"),
+        _barge_ins_by("echo", "echo", 33, "the agent's own voice causes"),
+        _barge_ins_by("noise", "noise", 34, "no other voice accounts for"),
     )
 }
+TURN_KEYS = tuple(key for key, one in METRICS.items() if one.added_by == TURNS)
 COLUMNS = dict(
     sorted(((key, one.column) for key, one in METRICS.items() if one.column), key=lambda pair: pair[1].place)
 )

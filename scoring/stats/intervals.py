@@ -24,7 +24,7 @@ THIN_READERS = 8
 WINDOWS_PER_MIN = 300
 # The last bits depend on the order of summing.
 DECIMALS = 9
-_SHAPES = {"db": "mean", "score": "mean", "windows_per_min": "share"}
+_SHAPES = {"db": "mean", "score": "mean", "delay_ms": "mean", "windows_per_min": "share"}
 _TAIL = ALPHA / 2
 _NORMAL_QUANTILE = float(special.ndtri(1 - _TAIL))
 
