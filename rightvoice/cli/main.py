@@ -30,6 +30,8 @@ COMMANDS = (
     "compare",
     "listen",
     "diagnose",
+    "pack",
+    "unpack",
 )
 
 REMEDIES = {
