@@ -87,8 +87,15 @@ def _sentences(contest: Contest, run: Coverage, report: Report) -> tuple[str, st
         name = leader if gained else next(iter(contest.gains))
         gained = contest.gains[name]
         who = {1: f"{name} is not", 2: "neither system is"}.get(count, f"none of the {count} systems is")
+        floor = "doing nothing"
+        if gained.over == "silence":
+            floor = (
+                "silence, though it beats the untouched audio" if count == 1 else "both the untouched audio and silence"
+            )
+        if contest.useful:
+            who, floor = f"{name} leads on {metric}, but is not", "silence" if gained.over == "silence" else floor
         return (
-            f"No pick: {who} clearly better than doing nothing",
+            f"No pick: {who} clearly better than {floor}",
             f"{'It' if count == 1 else f'The best, {name},'} has {_against(gained)} ({_range(gained, 'gain')})",
         )
     if contest.ending == "trade-off":

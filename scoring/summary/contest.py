@@ -73,7 +73,7 @@ def hold(build: Build, runs: Sequence[Coverage], mixture: Coverage | None, key: 
         return replace(first, ending="no metric")
     if any(found.gap.thin for found in (*gains.values(), *first.leads.values())):
         return replace(first, ending="thin")
-    if not useful:
+    if not useful or useful[0] not in (first.leader, *first.close):
         return first
 
     best = led_by(useful[0], "tie")

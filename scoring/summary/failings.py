@@ -61,7 +61,7 @@ def faults(system: SystemReport) -> Iterator[str]:
     counts = (
         ("Mutes the wanted speaker in {}.", muted.value, muted.n, 20),
         ("Follows the wrong speaker in {}.", confused.value, confused.n, 20),
-        ("Passes strangers in {} without the wanted speaker.", 1 - (silent.value or 0), silent.n, 1),
+        ("Lets others through in {} where the wanted speaker is absent.", 1 - (silent.value or 0), silent.n, 1),
     )
     for sentence, share, count, _ in sorted(counts, key=lambda one: -(one[1] or 0) * one[3]):
         if failed := round((share or 0) * count):

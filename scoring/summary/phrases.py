@@ -14,7 +14,8 @@ RANKING_NAMES = {
 MEASURES = {
     "target_wer": (
         "Word errors",
-        "Mistakes in a transcript of the output, per word of the wanted speaker. Lost and leaked words both count.",
+        "Mistakes in a transcript of the output, per word of the wanted speaker. Silence has 100%, and other people's "
+        "words can take it higher.",
     ),
     "si_sdr_improvement": (
         "Signal gain",

@@ -116,7 +116,8 @@ def _standing(system: SystemReport, answer: Answer) -> tuple[str, str]:
     if name == answer.pick:
         return "Pick" if len(contest.values) > 1 else "Beats doing nothing", "pick"
     if name not in contest.useful:
-        return "No clear gain over nothing", "warn"
+        over_silence = name in contest.gains and contest.gains[name].over == "silence"
+        return "No gain over silence" if over_silence else "No clear gain", "warn"
     if contest.ending == "trade-off" and (name == contest.leader or name in contest.edges):
         return "A trade-off", "close"
     if name == contest.leader or (name in contest.close and not answer.pick):

@@ -93,7 +93,13 @@ def test_beating_the_mixture_by_silence_is_no_gain():
     noisy = [shifted(CONTROLS[1], target_wer=1.0)]
     found = ask(make_scores(BUILD, "mute", leaks=-9.0, keeps=-9.0), controls=noisy)
     assert found.pick is None
-    assert "for silence" in found.sentences[1]
+    assert found.sentences[0].endswith("not clearly better than silence, though it beats the untouched audio.")
+
+
+def test_a_runner_up_is_not_picked_for_want_of_the_mixtures_words():
+    found = ask(shifted(GOOD, si_sdr_improvement=-20), FAIR, controls=make_controls(BUILD, recogniser=None))
+    assert found.sentences[0].startswith("No pick: good leads on word error rate, but")
+    assert "score the mixture" in found.sentences[1]
 
 
 @pytest.mark.parametrize(

@@ -45,12 +45,16 @@ def test_it_prints_on_one_page_and_fits_a_phone(full_page, visit):
     for paper in ("A4", "Letter"):
         assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(format=paper))) == 1, paper
     assert len(set(page.locator("tbody:not(.nothing) .name").all_inner_texts())) == min(count, 12)
+    assert page.locator("[data-label='False barge-ins']").first.inner_text() == "12.0"
+    assert page.locator("[data-label='Missed turns']").first.inner_text() == "12.5%"
     assert ("covers 2 more" in page.inner_text("main")) == (count == 14)
 
     page.emulate_media(media="print")
     page.set_viewport_size({"width": 703, "height": 1000})
     spilt = "cells => cells.filter(cell => cell.scrollWidth > cell.clientWidth).map(cell => cell.innerText)"
     assert page.eval_on_selector_all("th, td", spilt) == []
+    table, notes = (page.locator(part).bounding_box() for part in ("table", ".notes"))
+    assert table["y"] + table["height"] <= notes["y"]
 
 
 def test_it_gives_the_pick_the_costs_and_the_failings(tmp_path, visit):
