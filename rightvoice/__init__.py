@@ -17,6 +17,7 @@ __all__ = [
     "Report",
     "RightVoiceError",
     "Scores",
+    "StreamingSystem",
     "System",
     "TrainingSet",
     "build",
@@ -39,6 +40,7 @@ _HOMES = {
     "Item": "dataset.items",
     "open_build": "dataset.build_folder",
     "RightVoiceError": "errors",
+    "StreamingSystem": "systems.protocol",
     "System": "systems.protocol",
     "TrainingSet": "workflows.training",
 }
@@ -63,7 +65,7 @@ if TYPE_CHECKING:
     from rightvoice.scoring.compare.records import Comparison
     from rightvoice.scoring.report.records import Report
     from rightvoice.scoring.store.records import Scores
-    from rightvoice.systems.protocol import System
+    from rightvoice.systems.protocol import StreamingSystem, System
     from rightvoice.workflows.training import TrainingSet
 else:
 

@@ -12,7 +12,10 @@ HEADSET = "headset"
 
 
 class FrameTimes(Struct, frozen=True, kw_only=True):
-    """How long a streaming system took, by the wall clock. `frame_ms` is the length of the audio in one frame."""
+    """How long a streaming system took, by the wall clock. `frame_ms` is the length of the audio in one frame.
+
+    `enrollment_ms` is the items' median. `held_ms` is the most audio that it had taken and not yet given back.
+    """
 
     frame_ms: float
     enrollment_ms: float
@@ -20,6 +23,7 @@ class FrameTimes(Struct, frozen=True, kw_only=True):
     p99_ms: float
     worst_ms: float
     missed_deadline_rate: float
+    held_ms: float = 0.0
 
 
 class SystemInfo(Struct, frozen=True, kw_only=True):

@@ -21,6 +21,8 @@ from rightvoice.scoring.store.records import Flag
 GAIN_PERCENTILE = 90
 GAIN_TOLERANCE_DB = 0.5
 LARGEST_GAIN_DB = 700.0  # what float32 can hold
+# In the warning of a run whose outputs did not show their delay.
+UNCALIBRATED = "taken at 0 dB and with no delay."
 _FEWEST_WINDOWS = 25  # 5 s
 _LOUDEST_PEAK = 1e6
 _PHASES_AGREE = 0.6
@@ -75,7 +77,7 @@ def estimate_calibration(evidence: Sequence[Evidence]) -> Calibration | None:
     telling = [item for item in evidence if item.gains_db]
     clipping = _clipping(evidence)
     if sum(len(item.gains_db) for item in telling) < _FEWEST_WINDOWS:
-        return Calibration(warnings=(f"{clipping} They are taken at 0 dB and with no delay.",)) if clipping else None
+        return Calibration(warnings=(f"{clipping} They are {UNCALIBRATED}",)) if clipping else None
     lags = np.repeat([item.lag_samples for item in telling], [len(item.gains_db) for item in telling])
     delay_samples = int(np.percentile(lags, 50, method="nearest"))
     gain_db = float(np.percentile([gain for item in telling for gain in item.gains_db], GAIN_PERCENTILE))

@@ -1,10 +1,12 @@
 """What one item says about a system's delay and gain. It is only ever pooled: no item is scored at its own best."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from rightvoice.audio import FRAME, SAMPLE_RATE, Samples, db, fit_length
+from rightvoice.audio import FRAME, SAMPLE_RATE, Samples, db, fit_length, frame_power
 from rightvoice.scoring.metrics.buffers import reused_array
 from rightvoice.scoring.metrics.spectra import ALIKE, BINS, band_spectra, likeness
 from rightvoice.scoring.metrics.suppression import Powers, power_without_offset, steady_floor_db
@@ -74,6 +76,15 @@ def gather_evidence(stems: Stems, output: Samples, output_digest: str) -> Eviden
         clipped_share=clipped_share,
         floor_db=None if floor_db is None else floor_db + peak_db,
     )
+
+
+def clear_delay(output: Samples, references: Sequence[Samples]) -> int | None:
+    """From one output alone, against the first reference whose waveform it keeps."""
+    for reference in references:
+        lag, correlation = _waveform_lag(output, reference, frame_power(reference))
+        if correlation >= _CLEAR_CORRELATION:
+            return lag
+    return None
 
 
 def _peak(samples: Samples) -> float:

@@ -12,7 +12,7 @@ from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.systems.command import OutputReader, command_system, parse_command
 from rightvoice.systems.digests import as_file, file_sha256
 from rightvoice.systems.objects import unpickle_system
-from rightvoice.systems.protocol import System
+from rightvoice.systems.protocol import StreamingSystem, System
 from rightvoice.systems.registry import find_system, function_system
 
 SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".jl", ".m", ".jar")
@@ -63,6 +63,7 @@ class Identity(Struct, frozen=True, kw_only=True):
     files: dict[str, str]
     first: "Identity | None"
     sample_s: float | None = None
+    frame_s: float | None = None
 
 
 class Traits(Struct, frozen=True, kw_only=True):
@@ -150,7 +151,7 @@ def _with_settings(system: System, settings: dict[str, str]) -> System:
         system,
         settings={key: settings.get(key, default) for key, default in system.settings.items()},
         first=system.first and _with_settings(system.first, settings),
-    )
+    )._as_set()
 
 
 def _identity(system: System, label: str, sources: list[str], no_sample: bool, by_base_name: bool) -> Identity:
@@ -166,6 +167,7 @@ def _identity(system: System, label: str, sources: list[str], no_sample: bool, b
         uses_sample=system.uses_sample and not no_sample,
         sample_rate=system.sample_rate,
         chunk_s=system.chunk_s,
+        frame_s=float(system.frame_s) if isinstance(system, StreamingSystem) else None,
         files={name: digest[:16] for name, digest in digests.items() if digest},
         first=_identity(system.first, system.first.name, [], no_sample, by_base_name) if system.first else None,
     )

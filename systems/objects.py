@@ -16,7 +16,7 @@ from typing import Any
 import cloudpickle
 
 from rightvoice.errors import RightVoiceError
-from rightvoice.systems.protocol import System
+from rightvoice.systems.protocol import StreamingSystem, System
 from rightvoice.systems.temporary import writing_temporary
 
 PICKLE, IMPORT_PATH = "system.pickle", "path.pickle"
@@ -68,7 +68,8 @@ def unpickle_system(path: Path) -> tuple[System | Callable[..., Any], Path | Non
     """The object, and its source file if it has one."""
     sys.path[:0] = pickle.loads(path.with_name(IMPORT_PATH).read_bytes())
     found = pickle.loads(path.read_bytes())
-    module = inspect.getmodule(found.load if isinstance(found, System) else found)
+    start = found.start if isinstance(found, StreamingSystem) else None
+    module = inspect.getmodule(start or (found.load if isinstance(found, System) else found))
     source = getattr(module, "__file__", None)
     return found, Path(source) if source and module is not sys.modules["__main__"] else None
 

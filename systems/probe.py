@@ -45,13 +45,13 @@ class Probe(Struct, frozen=True, kw_only=True):
         return f"looks {self.look_ahead_ms:g} ms ahead (the most seen at {CUTS} points, so a lower bound).{caveat}"
 
 
-def busiest_excerpt(mixture: Samples, target: Samples) -> Samples:
+def busiest_span(target: Samples) -> slice:
     """The stretch with most of the target in it, since a system that is silent shows nothing."""
     length, power = to_samples(EXCERPT_S), frame_power(target)
-    if len(mixture) <= length:
-        return mixture
+    if len(target) <= length:
+        return slice(None)
     start = FRAME * int(np.argmax(np.convolve(np.sqrt(power), np.ones(length // FRAME), "valid")))
-    return mixture[start : start + length]
+    return slice(start, start + length)
 
 
 def probe(system: Callable[[Samples], Samples], mixture: Samples) -> Probe:

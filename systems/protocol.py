@@ -1,10 +1,13 @@
 """What a system is: a function from a mixture and a voice sample to audio, and what must be known to run it."""
 
+import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any
 
 from rightvoice.audio import SAMPLE_RATE
+from rightvoice.errors import RightVoiceError
 
 # `(mixture, sample)`, or `(mixture)` for a system that takes no sample. It returns audio, or `(audio, rate)`.
 Extractor = Callable[..., Any]
@@ -34,3 +37,49 @@ class System:
     version: str = ""
     trained_on: tuple[str, ...] = ()
     digests: Mapping[str, str] = field(default_factory=dict)
+
+    def _as_set(self) -> "System":
+        """A built-in whose settings choose between whole files and streaming overrides this."""
+        return self
+
+
+def _nothing_to_load(**settings: str) -> Extractor:
+    raise RightVoiceError("the StreamingSystem", "it has a `start`, and nothing to load", "Call its `start`")
+
+
+@dataclass(frozen=True, kw_only=True)
+class StreamingSystem(System):
+    """A system that is fed `frame_s` seconds at a time, as on a call, and timed frame by frame.
+
+    `start(sample, **settings)` enrolls for one item, with fresh state, and returns a function of one frame. With no
+    parameter for the sample, the system is on the no-sample track. In place of `start`, give a `load(**settings)`
+    that returns it, to read a model once in each process and outside the timing.
+
+    The sample and the frames are mono float32 arrays at `sample_rate`. The function returns any number of samples:
+    floats, int16, 16-bit PCM bytes, a tensor, or `None`. After the last frame it is fed a second of silence, unless
+    it has a `flush()` method, which then returns the rest. A stream is never cut into chunks.
+    """
+
+    load: Callable[..., Extractor] = _nothing_to_load
+    start: Callable[..., Callable[..., Any]] | None = None
+    frame_s: float = 0.01
+
+    def __post_init__(self) -> None:
+        if (self.load is _nothing_to_load) == (self.start is None) or not callable(self.start or self.load):
+            cause = "it needs one function, as either `start` or `load`"
+            raise RightVoiceError("the StreamingSystem", cause, "Give start=, which returns a function of one frame")
+        if not (isinstance(self.frame_s, Real) and 0 < self.frame_s <= 1):
+            raise RightVoiceError("frame_s", f"it is {self.frame_s!r}", "Give up to 1, in seconds, such as 0.01")
+        object.__setattr__(self, "chunk_s", None)
+        if self.start and not _has_room_for_sample(self.start, self.settings):
+            object.__setattr__(self, "uses_sample", False)
+
+
+def _has_room_for_sample(start: Callable[..., Any], settings: Mapping[str, str]) -> bool:
+    try:
+        inspect.signature(start).bind_partial(None, **settings)
+    except TypeError:
+        return False
+    except ValueError:  # Compiled functions may have no signature.
+        pass
+    return True

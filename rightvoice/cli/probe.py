@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @system_options.timeout
 @options.as_json
 def command(choice: "Choice", build_dir: Path, outputs: Path | None, time_limit_s: float | None, as_json: bool) -> None:
-    """Measure how far ahead of its output a system looks.
+    """Measure how far ahead of its output a system looks, and its latency.
 
     It changes one of the build's mixtures from a time on, and finds how long before that the output changes.
     SYSTEM is as for `run`.
@@ -28,8 +28,10 @@ def command(choice: "Choice", build_dir: Path, outputs: Path | None, time_limit_
     from rightvoice.dataset.build_folder import open_build
     from rightvoice.workflows.running import probe_system
 
-    name, item, result = probe_system(open_build(build_dir), choice, outputs, time_limit_s)
+    probed = probe_system(open_build(build_dir), choice, outputs, time_limit_s)
     if as_json:
-        click.echo(msgspec.json.encode({"system": name, "item": item.id, **msgspec.structs.asdict(result)}))
+        found = {"system": probed.name, "item": probed.item.id, **msgspec.structs.asdict(probed.result)}
+        latency = {"latency_ms": probed.latency and probed.latency.total_ms, "latency_parts": probed.latency}
+        click.echo(msgspec.json.encode(found | latency))
     else:
-        click.echo(f"{name} {result.describe()}")
+        click.echo(probed.describe())

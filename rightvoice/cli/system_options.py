@@ -87,6 +87,11 @@ def show_run(result: "RunResult") -> None:
     if info.real_time_factor is not None:
         memory = f", peak memory {info.peak_memory_mb:.0f} MB" if info.peak_memory_mb else ""
         lines.append(f"Real-time factor {info.real_time_factor:g} ({info.cpu_real_time_factor:g} in CPU time){memory}")
+    if times := info.frame_times:
+        lines.append(
+            f"A {times.frame_ms:g} ms frame takes {times.p50_ms:g} ms (p99 {times.p99_ms:g}, worst {times.worst_ms:g})"
+            f", and {times.missed_deadline_rate:.2%} miss their deadline; starting takes {times.enrollment_ms:g} ms"
+        )
     if info.licence:
         lines.append(f"Runs at {info.sample_rate} Hz; licence: {info.licence}")
     if info.sample_s:

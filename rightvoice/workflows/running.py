@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,8 @@ import numpy as np
 from rightvoice.audio import Samples, to_samples
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
+from rightvoice.scoring.calibration_evidence import clear_delay
+from rightvoice.scoring.latency import LatencyParts, latency_parts
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FolderOutputs
 from rightvoice.scoring.outputs.read import read_output
@@ -20,9 +22,10 @@ from rightvoice.scoring.score import score_system
 from rightvoice.scoring.store.records import Scores
 from rightvoice.systems.choice import Choice
 from rightvoice.systems.objects import fingerprint, pickle_system
-from rightvoice.systems.probe import EXCERPT_S, Probe, busiest_excerpt, probe
+from rightvoice.systems.probe import EXCERPT_S, Probe, busiest_span, probe
 from rightvoice.systems.protocol import System
-from rightvoice.systems.run.host import Host, SystemFailed
+from rightvoice.systems.run.frame_times import pooled_times
+from rightvoice.systems.run.host import Extraction, Host, SystemFailed
 from rightvoice.systems.run.output_folder import OutputFolder
 from rightvoice.systems.run.runner import RunResult
 from rightvoice.systems.temporary import new_folder
@@ -60,8 +63,30 @@ def score_run(build: Build, result: RunResult, options: ScoreOptions, workers: W
     return score_system(build, result.info.name, FolderOutputs(result.outputs), options, workers)
 
 
-def probe_system(build: Build, choice: Choice, outputs: Path | None, limit_s: float | None) -> tuple[str, Item, Probe]:
-    """The system's name, the item that was used, and the finding, which is also recorded in `outputs`."""
+@dataclass(frozen=True)
+class Probed:
+    """`latency` has the delay that this one item shows, if it shows one."""
+
+    name: str
+    item: Item
+    result: Probe
+    latency: LatencyParts | None
+    streams: bool
+
+    def describe(self) -> str:
+        if not (parts := self.latency):
+            unknown = " Its latency is that plus its delay, which scoring measures." * (
+                self.result.finding == "bounded"
+            )
+            return f"{self.name} {self.result.describe()}{unknown}"
+        total = f"{self.name} has a latency of {parts.total_ms:g} ms"
+        if self.streams:
+            return f"{total}: frame {parts.frame_ms:g}, delay {parts.delay_ms:g}, look-ahead {parts.look_ahead_ms:g}."
+        return f"{total}. It delays its output by {parts.delay_ms:g} ms, and {self.result.describe()}"
+
+
+def probe_system(build: Build, choice: Choice, outputs: Path | None, limit_s: float | None) -> Probed:
+    """The look-ahead is also recorded in `outputs`."""
     present = [item for item in build if not item.target_absent] or list(build)
     item = next((item for item in present if item.buckets.get("capture") == "target_near"), present[0])
     if build.imported:
@@ -70,9 +95,10 @@ def probe_system(build: Build, choice: Choice, outputs: Path | None, limit_s: fl
             (item for item in present if item.duration_s >= EXCERPT_S), max(present, key=lambda i: i.duration_s)
         )
     mixture = item.audio("mixture")
-    mixture = busiest_excerpt(
-        mixture, item.audio("target") if item.has("target") else _while_target_talks(item, mixture)
-    )
+    target = item.audio("target") if item.has("target") else _while_target_talks(item, mixture)
+    span = busiest_span(target)
+    mixture, target = mixture[span], target[span]
+    runs: list[Extraction] = []
     enrollment = choice.shortened(item.audio("sample"))
     with closing(Host(choice)) as host:
         traits, folder = host.traits, OutputFolder(outputs) if outputs else None
@@ -80,13 +106,22 @@ def probe_system(build: Build, choice: Choice, outputs: Path | None, limit_s: fl
             raise RightVoiceError(
                 outputs, f"it does not hold outputs of {traits.name} with these settings", "Run the system there first"
             )
+
+        def extract(audio: Samples) -> Samples:
+            runs.append(host.extract(audio, enrollment, limit_s))
+            return runs[-1].output
+
         try:
-            result = probe(lambda audio: host.extract(audio, enrollment, limit_s).output, mixture)
+            result = probe(extract, mixture)
         except SystemFailed as failure:
             raise RightVoiceError(traits.name, f"it {failure.reason}", "Mend that and probe it again") from None
     if folder:
         folder.save_look_ahead(result.look_ahead_ms)
-    return traits.name, item, result
+    # The probe's first run is on the excerpt as it is.
+    delay = clear_delay(runs[0].output, (target, mixture))
+    times = pooled_times([runs[0].stream]) if runs[0].stream else None
+    latency = None if delay is None else latency_parts(times, result.look_ahead_ms, delay)
+    return Probed(traits.name, item, result, latency, streams=times is not None)
 
 
 def _while_target_talks(item: Item, mixture: Samples) -> Samples:

@@ -1,7 +1,9 @@
 """Where scores are kept: one folder per system, holding `run.json` and `items.jsonl`."""
 
+import hashlib
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -10,6 +12,8 @@ import xxhash
 from rightvoice.dataset.items import Build
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.scoring.store.records import SCORES_FORMAT_VERSION, ItemScore, Run, Scores
+from rightvoice.system_info import SYSTEM_INFO, SystemInfo
+from rightvoice.util.digest_memo import DigestMemo, stamp_of
 from rightvoice.util.files import UnreadableFile, digest, read_json, write_bytes, write_json
 
 RUN = "run.json"
@@ -88,7 +92,27 @@ def load_scores(root: Path, name: str) -> Scores:
     if run.items_digest and run.items_digest != _lines_digest(data):
         cause = f"its {len(lines)} lines are not the {expected} that {RUN} was saved with: at least one was changed"
         raise RightVoiceError(path, cause, RESCORE)
-    return Scores(run, items)
+    return Scores(_with_later_probe(root, run, items), items)
+
+
+def _with_later_probe(root: Path, run: Run, items: dict[str, ItemScore]) -> Run:
+    """`probe` writes beside the outputs. What it found after scoring counts if they are still the ones scored."""
+    if not (run.info and (folder := outputs_folder(root, run))):
+        return run
+    with suppress(RightVoiceError, OSError):
+        found_ms = read_json(folder / SYSTEM_INFO, SystemInfo, RESCORE).look_ahead_ms
+        if found_ms not in (None, run.info.look_ahead_ms):
+            memo = DigestMemo(system_folder(root, run.system) / "work" / "digests.json")
+            if all(_is_scored_output(folder / f"{item.id}.wav", item, memo) for item in items.values()):
+                return msgspec.structs.replace(run, info=msgspec.structs.replace(run.info, look_ahead_ms=found_ms))
+    return run
+
+
+def _is_scored_output(path: Path, item: ItemScore, memo: DigestMemo) -> bool:
+    if known := memo.recall(item.id, stamp_of(path)):
+        return known == item.output_digest
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest() == item.output_digest  # type: ignore[arg-type]
 
 
 def save_scores(root: Path, scores: Scores) -> Scores:

@@ -1,13 +1,14 @@
 """open-voicefilter-lite, a streaming reimplementation of VoiceFilter-Lite that ships its own weights."""
 
 import os
+from collections.abc import Callable
 from importlib.metadata import version
 from importlib.resources import files
 
 import numpy as np
 
-from rightvoice.audio import Samples, fit_length
-from rightvoice.systems.protocol import Extractor, System
+from rightvoice.audio import FRAME, Samples
+from rightvoice.systems.protocol import Extractor, StreamingSystem
 
 DELAY_SAMPLES = 1040
 MODELS = ("models/voicefilter_lite.int8.onnx", "models/embedder.int8.onnx")
@@ -34,16 +35,31 @@ def load() -> Extractor:
     # Its first enrolment imports and compiles much of librosa, which is loading and not work on an item.
     stream.set_enrollment(np.zeros(16_000, dtype=np.float32))
 
-    def extract(mixture: Samples, enrollment: Samples) -> Samples:
+    def start(enrollment: Samples) -> _Aligned:
         stream.set_enrollment(enrollment)
-        hops = -(-(len(mixture) + DELAY_SAMPLES) // stream.hop_length)
-        frames = fit_length(mixture, hops * stream.hop_length).reshape(hops, -1)
-        return np.concatenate([stream.step(frame) for frame in frames])[DELAY_SAMPLES:][: len(mixture)]
+        return _Aligned(stream.step)
 
-    return extract
+    return start
 
 
-VOICEFILTER_LITE = System(
+class _Aligned:
+    """Returns nothing until the first input comes out, so that the outputs line up with the mixture."""
+
+    def __init__(self, step: Callable[[Samples], Samples]) -> None:
+        self._step = step
+        self._lead = DELAY_SAMPLES
+
+    def __call__(self, frame: Samples) -> Samples:
+        output = self._step(frame)[self._lead :]
+        self._lead = max(0, self._lead - len(frame))
+        return output
+
+    def flush(self) -> Samples:
+        owed = DELAY_SAMPLES - self._lead
+        return np.concatenate([self(np.zeros(FRAME, np.float32)) for _ in range(DELAY_SAMPLES // FRAME + 1)])[:owed]
+
+
+VOICEFILTER_LITE = StreamingSystem(
     name="open-voicefilter-lite",
     description="open-voicefilter-lite, streaming, with its bundled weights",
     licence="Apache-2.0",

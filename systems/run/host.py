@@ -26,6 +26,7 @@ from rightvoice.errors import RightVoiceError
 from rightvoice.systems.choice import Choice, Traits
 from rightvoice.systems.command import describe_exit
 from rightvoice.systems.run import gpu
+from rightvoice.systems.run.frame_times import StreamTimes
 from rightvoice.systems.temporary import NoSpace, check_space, new_folder, writing_temporary
 from rightvoice.util.jobs import ONE_THREAD
 
@@ -51,6 +52,7 @@ class Extraction:
     wall_s: float
     cpu_s: float
     peak_memory_mb: float | None
+    stream: StreamTimes | None = None
 
 
 def default_time_limit_s(mixture: Samples) -> float:
@@ -105,12 +107,15 @@ class Host:
         os.truncate(self._log, 0)
         limit_s = time_limit_s or default_time_limit_s(mixture)
         try:
-            output, wall_s, cpu_s = self._ask("extract", (mixture, enrollment), limit_s)
+            output, wall_s, cpu_s, stream = self._ask("extract", (mixture, enrollment), limit_s)
         except NoSpace:
             raise
         except RightVoiceError as error:
             raise SystemFailed(f"failed: {error}".rstrip("."), self._log_tail()) from None
-        return Extraction(output, wall_s, cpu_s, self._peak_bytes / 1e6 or None)
+        # One stage's frames say nothing of whether a chain keeps up, or of whether its first stage is causal.
+        return Extraction(
+            output, wall_s, cpu_s, self._peak_bytes / 1e6 or None, None if self.traits.identity.first else stream
+        )
 
     def watch_gpu(self) -> None:
         """Until `took_gpu` is asked. A command has the GPU only while it runs, so afterwards is too late to look."""

@@ -19,6 +19,7 @@ from rightvoice.errors import RightVoiceError
 from rightvoice.systems.choice import Choice, Traits, resolve
 from rightvoice.systems.command import CommandFailed, work_folder
 from rightvoice.systems.digests import setting_digests
+from rightvoice.systems.run.frame_times import StreamTimes
 from rightvoice.systems.run.gpu import torch_took_gpu
 from rightvoice.systems.run.pipeline import load_pipeline
 from rightvoice.util.parent import when_parent_dies
@@ -38,14 +39,15 @@ class Session:
         )
 
     def load(self) -> None:
-        self._pipeline = load_pipeline(self._system)
+        self._streams: list[StreamTimes] = []
+        self._pipeline = load_pipeline(self._system, self._streams.append)
 
-    def extract(self, mixture: Samples, enrollment: Samples) -> tuple[Samples, float, float]:
-        """The output, with the wall and CPU seconds it took."""
+    def extract(self, mixture: Samples, enrollment: Samples) -> tuple[Samples, float, float, StreamTimes | None]:
+        """The output, with the wall and CPU seconds it took, and a stream's times."""
         started, cpu_started = time.perf_counter(), _cpu_s()
         output = self._pipeline(mixture, enrollment)
         spent = time.perf_counter() - started, _cpu_s() - cpu_started
-        return output, *spent
+        return output, *spent, self._streams.pop() if self._streams else None
 
     def took_gpu(self) -> bool:
         return torch_took_gpu()

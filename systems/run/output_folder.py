@@ -18,6 +18,7 @@ from rightvoice.audio import AUDIO_SUFFIXES, SAMPLE_RATE, Samples
 from rightvoice.errors import RightVoiceError, counted
 from rightvoice.system_info import SYSTEM_INFO, SystemInfo
 from rightvoice.systems.choice import Identity, Traits
+from rightvoice.systems.run.frame_times import StreamTimes, pooled_times
 from rightvoice.util.disk_cache import DiskCache
 from rightvoice.util.files import read_json, remove, write_bytes, write_json, write_text
 
@@ -49,6 +50,7 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
     inputs_digest: str | None = None
     output_bytes: int | None = None
     failure: str | None = None
+    stream: StreamTimes | None = None
 
 
 class RunInfo(SystemInfo, frozen=True, kw_only=True):
@@ -76,7 +78,9 @@ class OutputFolder:
         if not (owner := self.owner()):
             return False
         unchanged = traits.namesakes_changed_at <= (self._private / "owner.json").stat().st_mtime
-        return owner.identity == traits.identity or (owner.identity == traits.former_identity and unchanged)
+        known = [traits.identity, traits.former_identity] if unchanged else [traits.identity]
+        # A built-in that has moved to streaming makes the outputs that it made before. Other systems' code has changed.
+        return any(owner.identity in (each, msgspec.structs.replace(each, frame_s=None)) for each in known)
 
     def claim(self, build_id: str, traits: Traits, *, overwrite: bool, allow_changed_files: bool) -> None:
         """Make the folder this run's, or refuse if it holds another's outputs."""
@@ -169,6 +173,7 @@ class OutputFolder:
                 short_samples=short,
                 peak_memory_mb=max(peaks, default=None),
                 look_ahead_ms=owner.look_ahead_ms if owner else None,
+                frame_times=pooled_times([record.stream for record in records.values() if record.stream]),
                 trained_on=traits.trained_on,
                 digests=(owner and owner.digests) or {},
                 failures={item_id: record.failure for item_id, record in records.items() if record.failure},

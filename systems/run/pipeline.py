@@ -8,7 +8,9 @@ import numpy as np
 
 from rightvoice.audio import SAMPLE_RATE, Samples, as_samples, fit_length, resample_output, to_samples
 from rightvoice.errors import RightVoiceError
-from rightvoice.systems.protocol import Extractor, System
+from rightvoice.systems.protocol import Extractor, StreamingSystem, System
+from rightvoice.systems.run.frame_times import StreamTimes
+from rightvoice.systems.run.streaming import stream_through
 from rightvoice.systems.torch_module import ModuleExtractor, is_torch_module
 
 CHUNK_OVERLAP = 0.2
@@ -18,10 +20,16 @@ RATES_HZ = (1_000, 384_000)
 Pipeline = Callable[[Samples, Samples], Samples]
 
 
-def load_pipeline(system: System) -> Pipeline:
-    """The system as a function of mixture and sample at 16 kHz. Its output has the mixture's length, or none."""
+def load_pipeline(system: System, on_stream: Callable[[StreamTimes], None] = lambda _: None) -> Pipeline:
+    """The system as a function of mixture and sample at 16 kHz. Its output has the mixture's length, or none.
+
+    A stream's delay can make it up to a second longer. `on_stream` is given the last stage's times, if it streams.
+    """
     first = load_pipeline(system.first) if system.first else None
-    extract = _call(partial(system.load, **system.settings), "its `load`", "Give its arguments as the `settings`")
+    if isinstance(system, StreamingSystem) and system.start:
+        extract: Extractor = partial(system.start, **system.settings)
+    else:
+        extract = _call(partial(system.load, **system.settings), "its `load`", "Give its arguments as the `settings`")
     if not callable(extract):
         cause = f"its `load` returned {type(extract).__name__}"
         raise RightVoiceError(system.name or "the system", cause, "Return a function of (mixture, sample)")
@@ -29,9 +37,15 @@ def load_pipeline(system: System) -> Pipeline:
         extract = ModuleExtractor(extract, {})
 
     def pipeline(mixture: Samples, enrollment: Samples) -> Samples:
+        longest = len(mixture) + to_samples(LENGTH_TOLERANCE_S)
         if first:
-            mixture = fit_length(first(mixture, enrollment), len(mixture))
+            cleaned = first(mixture, enrollment)
+            mixture = fit_length(cleaned, max(len(cleaned), len(mixture)))
         inputs = (resample_output(enrollment, SAMPLE_RATE, system.sample_rate),) if system.uses_sample else ()
+        if isinstance(system, StreamingSystem):
+            output, times = _streamed(system, partial(extract, *(audio.copy() for audio in inputs)), mixture)
+            on_stream(times)
+            return output[:longest]
         process = partial(_at_own_rate, extract, system.sample_rate, inputs)
         return in_chunks(process, mixture, to_samples(system.chunk_s)) if system.chunk_s else process(mixture)
 
@@ -78,6 +92,18 @@ def _at_own_rate(extract: Extractor, rate: int, inputs: tuple[Samples, ...], mix
             "Keep the input's length, and give the system's sample rate with --rate or return (audio, rate)",
         )
     return fit_length(resample_output(output, rate), len(mixture))
+
+
+def _streamed(system: StreamingSystem, start: Callable[[], Any], mixture: Samples) -> tuple[Samples, StreamTimes]:
+    remedy = "Let it take the sample, or nothing with `uses_sample=False`, and then the `settings`"
+    audio = resample_output(mixture, SAMPLE_RATE, system.sample_rate)
+    output, times = stream_through(
+        partial(_call, start, "its `start`", remedy), audio, system.sample_rate, system.frame_s
+    )
+    if not len(output):
+        return output, times
+    tail = to_samples((len(output) - len(audio)) / system.sample_rate)
+    return fit_length(resample_output(output, system.sample_rate), len(mixture) + tail), times
 
 
 def in_chunks(process: Callable[[Samples], Samples], mixture: Samples, chunk: int) -> Samples:

@@ -74,6 +74,8 @@ def run_system(build: Build, choice: Choice, outputs: Path, options: RunOptions,
             digests = host.digests()
         if traits.name in CONTROL_NAMES:
             raise RightVoiceError(traits.name, "this is the name of a control", "Choose another with --name")
+        if choice.chunk_s and traits.identity.frame_s:
+            notify(f"{traits.name} streams, so --chunk has no effect.")
         if workers.jobs != 1 and not _tries_one_copy(workers):
             close_idle_hosts(key)
         if first:
@@ -213,7 +215,8 @@ def _run_group(job: _Running, group: tuple[Item, ...]) -> str | None:
         return reason
     job.folder.check_still_owned(job.build_id, host.traits.identity)
     record = Record(
-        audio_s=len(mixture) / SAMPLE_RATE,
+        audio_s=len(mixture) / SAMPLE_RATE + (result.stream.flushed_s if result.stream else 0.0),
+        stream=result.stream,
         wall_s=before.wall_s + result.wall_s,
         cpu_s=before.cpu_s + result.cpu_s,
         peak_memory_mb=(before.peak_memory_mb or 0) + (result.peak_memory_mb or 0) or None,

@@ -1,0 +1,88 @@
+"""Feeding a streaming system one item, a frame at a time, and timing only its own work."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rightvoice.audio import Samples, as_samples, fit_length
+from rightvoice.errors import RightVoiceError
+from rightvoice.systems.run.frame_times import StreamTimes, binned, missed_deadlines
+
+# The longest delay that scoring can undo, and so the most that a system may hold back or need pushed out.
+FLUSH_S = 1.0
+# Against the output's peak. What follows the item's end is kept as far as it is louder.
+TAIL_FLOOR = 1e-4
+
+
+def stream_through(start: Callable[[], Any], audio: Samples, rate: int, frame_s: float) -> tuple[Samples, StreamTimes]:
+    """The output is as long as `audio`, with the tail that a delay pushed past its end; or empty, if none came."""
+    size = round(frame_s * rate)
+    if size < 1:
+        raise RightVoiceError("frame_s", f"{frame_s:g} s is under one sample at {rate} Hz", "Give it in seconds")
+    started = time.perf_counter()
+    process = start()
+    enrollment_s = time.perf_counter() - started
+    if not callable(process):
+        cause = f"its `start` returned {type(process).__name__}"
+        raise RightVoiceError("the system", cause, "Return a function of one frame")
+    frames = fit_length(audio, -(-len(audio) // size) * size).reshape(-1, size)
+    pieces, times_s = [], []
+    for number, frame in enumerate(frames):
+        # A copy, since a view would lead to the rest of the item.
+        frame = frame.copy()
+        started = time.perf_counter()
+        result = process(frame)
+        if hasattr(result, "detach"):  # A GPU has not finished until its tensor is fetched.
+            result = result.detach().cpu()
+        times_s.append(time.perf_counter() - started)
+        pieces.append(_returned_samples(result, f"the output for the frame at {number * size / rate:.2f} s"))
+    held_s = (size * np.arange(1, len(pieces) + 1) - np.cumsum([len(piece) for piece in pieces])) / rate
+    if callable(flush := getattr(process, "flush", None)):
+        silences, ends = 0, [_returned_samples(flush(), "what `flush` returned")]
+    else:
+        silences = -(-round(FLUSH_S * rate) // size)
+        ends = [_returned_samples(process(np.zeros(size, np.float32)), "the output's end") for _ in range(silences)]
+    output = np.concatenate(pieces + ends)
+    if len(output):
+        _check_pace(held_s, rate)
+        # The zeros that filled the last frame are no part of the tail.
+        unpadded = output[: max(1, len(output) - (frames.size - len(audio)))]
+        output = fit_length(output, len(audio) + _tail_length(unpadded, len(audio), rate))
+    return output, StreamTimes(
+        frame_s=size / rate,
+        enrollment_s=enrollment_s,
+        bins=binned(times_s),
+        worst_s=max(times_s, default=0.0),
+        missed=missed_deadlines(times_s, size / rate),
+        held_s=float(held_s.max(initial=0)) if len(output) else 0.0,
+        flushed_s=silences * size / rate,
+    )
+
+
+def _returned_samples(result: object, subject: str) -> Samples:
+    if result is None:
+        return np.zeros(0, np.float32)
+    if isinstance(result, bytes | bytearray) or (isinstance(result, memoryview) and result.itemsize == 1):
+        if len(data := bytes(result)) % 2:
+            raise RightVoiceError(subject, f"it has {len(data)} bytes", "Return whole 16-bit little-endian samples")
+        result = np.frombuffer(data, "<i2")
+    # A copy, since the system may write its next output into the same buffer.
+    return as_samples(result, subject).copy()
+
+
+def _check_pace(held_s: NDArray[np.float64], rate: int) -> None:
+    if len(astray := np.flatnonzero(np.abs(held_s) > FLUSH_S)):
+        raise RightVoiceError(
+            "the output",
+            f"it runs over {FLUSH_S:g} s {'behind' if held_s[astray[0]] > 0 else 'ahead of'} the input",
+            f"Return one sample for each that comes in, at {rate} Hz: zeros for silence, and bytes as 16-bit PCM",
+        )
+
+
+def _tail_length(output: Samples, length: int, rate: int) -> int:
+    tail = output[length : length + round(FLUSH_S * rate)]
+    audible = np.flatnonzero(np.abs(tail) > TAIL_FLOOR * np.abs(output).max())
+    return int(audible[-1]) + 1 if len(audible) else 0
