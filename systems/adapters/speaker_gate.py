@@ -1,9 +1,12 @@
 """Our baseline: pass the stretches whose speaker embedding is near the sample's, and silence the rest.
 
 It cannot separate overlapping voices, and it hears the whole file before it decides. `scripts/tune_gate.py` chooses
-its two settings.
+its settings.
 """
 
+import math
+import os
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -13,19 +16,23 @@ from scipy.signal import butter, fftconvolve, sosfilt, welch
 
 from rightvoice.audio import SAMPLE_RATE, Samples, amplitude, fit_length, frame_power, to_samples
 from rightvoice.errors import RightVoiceError
-from rightvoice.speaker_encoders import WINDOW_S, Embeddings, SpeakerEncoder, load_encoder, unit, windows_of
+from rightvoice.speaker_encoders import ONNX, WINDOW_S, Embeddings, SpeakerEncoder, load_encoder, unit, windows_of
 from rightvoice.systems.adapters.deepfilternet import DEEPFILTERNET3
 from rightvoice.systems.adapters.gating import apply_gate, moving_sum, widen
 from rightvoice.systems.protocol import Extractor, System
 from rightvoice.util.streams import stream
 
 FRAME = 512
-HOP_S = 0.384
 EDGE_FRAMES = 5
-# Two windows whose similarity is this far below 1 count 1/e in each other's average.
-NEIGHBOURHOOD = 0.1
 ROOM_RT60_S, ROOM_DIRECT_DB = 0.6, -3.0
 TELEPHONE_HZ = (300, 3400)
+TUNED_CAMPPLUS = "iic/speech_campplus_sv_zh_en_16k-common_advanced"
+
+
+@dataclass(frozen=True)
+class GateLimits:
+    threshold: float
+    margin: float
 
 
 @dataclass(frozen=True)
@@ -34,11 +41,19 @@ class MixtureEmbeddings:
 
     active: NDArray[np.bool_]
     windows: Embeddings
+    hop_s: float
+
+    def smoothed(self, neighbourhood: float) -> "MixtureEmbeddings":
+        """One window says little. Averaged with those that resemble it, it stands for all that its talker said.
+
+        Two windows whose similarity is `neighbourhood` below 1 count 1/e in each other's average.
+        """
+        return replace(self, windows=unit(np.exp((self.windows @ self.windows.T - 1) / neighbourhood) @ self.windows))
 
     def similarity(self, voices: Embeddings) -> NDArray[np.float64]:
         """Of each frame to the nearest of `voices`; minus infinity in pauses."""
         by_window = (self.windows @ voices.T).max(axis=1)
-        middles = to_samples(WINDOW_S / 2) + to_samples(HOP_S) * np.arange(len(by_window))
+        middles = to_samples(WINDOW_S / 2) + to_samples(self.hop_s) * np.arange(len(by_window))
         by_frame = np.full(len(self.active), -np.inf)
         by_frame[self.active] = np.interp((np.arange(self.active.sum()) + 0.5) * FRAME, middles, by_window)
         return by_frame
@@ -46,9 +61,9 @@ class MixtureEmbeddings:
 
 def embed_mixture(encoder: SpeakerEncoder, mixture: Samples, *, telephone: bool) -> MixtureEmbeddings:
     active, sound = _without_pauses(_telephone_band(mixture) if telephone else mixture)
-    windows = encoder.embed(windows_of(sound, HOP_S))
-    # One window says little. Averaged with those that resemble it, it stands for all that its talker said.
-    return MixtureEmbeddings(active, unit(np.exp((windows @ windows.T - 1) / NEIGHBOURHOOD) @ windows))
+    # With the longer hop, CAM++ takes under a tenth of real time on one core.
+    hop_s = 0.512 if encoder.label.startswith(ONNX) else 0.384
+    return MixtureEmbeddings(active, encoder.embed(windows_of(sound, hop_s)), hop_s)
 
 
 def enroll(encoder: SpeakerEncoder, enrollment: Samples, *, telephone: bool) -> Embeddings:
@@ -70,16 +85,22 @@ def is_narrowband(audio: Samples) -> bool:
 
 
 def speaker_gate(
-    encoder: SpeakerEncoder, threshold: float, margin: float, mixture: Samples, enrollment: Samples
+    encoder: SpeakerEncoder,
+    neighbourhood: float,
+    wide: GateLimits,
+    narrow: GateLimits,
+    mixture: Samples,
+    enrollment: Samples,
 ) -> Samples:
     if not (mixture.any() and enrollment.any()):
         return np.zeros_like(mixture)
     # Voices are compared in the band that both recordings have.
     telephone = is_narrowband(mixture) or is_narrowband(enrollment)
-    similarity = embed_mixture(encoder, mixture, telephone=telephone).similarity(
-        enroll(encoder, enrollment, telephone=telephone)
-    )
-    return apply_gate(mixture, decide(similarity, threshold, margin), FRAME)
+    heard = embed_mixture(encoder, mixture, telephone=telephone).smoothed(neighbourhood)
+    similarity = heard.similarity(enroll(encoder, enrollment, telephone=telephone))
+    # In the telephone band, all voices are more alike.
+    limits = narrow if telephone else wide
+    return apply_gate(mixture, decide(similarity, limits.threshold, limits.margin), FRAME)
 
 
 def _without_pauses(audio: Samples) -> tuple[NDArray[np.bool_], Samples]:
@@ -103,24 +124,47 @@ def _in_a_room(audio: Samples) -> Samples:
     return fftconvolve(audio, rir)[: len(audio)].astype(np.float32)
 
 
-def _load(name: str, threshold: str, margin: str, encoder: str, device: str) -> Extractor:
-    try:
-        limits = float(threshold), float(margin)
-    except ValueError:
+def _by_band(key: str, text: str) -> tuple[float, float]:
+    """For wide-band and for telephone-band audio. One number serves both.
+
+    >>> _by_band("margin", "0.1"), _by_band("margin", "0.1,0.2")
+    ((0.1, 0.1), (0.1, 0.2))
+    """
+    wide, _, telephone = text.partition(",")
+    return _number(key, wide), _number(key, telephone or wide)
+
+
+def _number(key: str, text: str, above: float = -math.inf) -> float:
+    with suppress(ValueError):
+        if float(text) > above:
+            return float(text)
+    cause = f"{text!r} is not a number" + (f" above {above:g}" if above > -math.inf else "")
+    raise RightVoiceError(f"--set {key}", cause, f"Write it like --set {key}=0.3")
+
+
+def _load(name: str, threshold: str, margin: str, neighbourhood: str, encoder: str, device: str = "cpu") -> Extractor:
+    limits = list(map(GateLimits, _by_band("threshold", str(threshold)), _by_band("margin", str(margin))))
+    reach = _number("neighbourhood", neighbourhood, above=0)
+    if name == ONNX and not encoder:
         raise RightVoiceError(
-            "--set", "threshold and margin must be numbers", "Write it like --set threshold=0.7"
-        ) from None
-    return partial(speaker_gate, load_encoder(name, encoder, device), *limits)
+            "gate-campplus",
+            f"it needs an encoder. Its settings were tuned for 3D-Speaker's {TUNED_CAMPPLUS}",
+            "Export that with 3D-Speaker's export_speaker_embedding_onnx.py, and pass --set encoder=FILE",
+        )
+    # The runner sets this to --threads.
+    threads = int(os.environ.get("OMP_NUM_THREADS", "1"))
+    return partial(speaker_gate, load_encoder(name, encoder, device, threads), reach, *limits)
 
 
-def _gate(encoder: str, title: str, licence: str, threshold: float, margin: float) -> System:
+def _gate(encoder: str, title: str, licence: str, trained_on: tuple[str, ...], version: str, **tuned: str) -> System:
     return System(
-        name=f"gate-{encoder}",
+        name="gate-campplus" if encoder == ONNX else f"gate-{encoder}",
         description=f"Speaker-embedding gate with {title}",
         licence=licence,
         load=partial(_load, encoder),
-        settings={"threshold": str(threshold), "margin": str(margin), "encoder": "", "device": "cpu"},
-        version="1",
+        settings={"neighbourhood": "0.1", **tuned, "encoder": ""} | ({} if encoder == ONNX else {"device": "cpu"}),
+        version=version,
+        trained_on=trained_on,
     )
 
 
@@ -133,12 +177,12 @@ def _denoised(gate: System) -> System:
     )
 
 
-RESEMBLYZER = _gate("resemblyzer", "Resemblyzer", "Apache-2.0", threshold=0.74, margin=0.12)
+_OWN_LICENCE = "Apache-2.0; weights under their own licence"
+CAMPPLUS = _gate(ONNX, "CAM++", _OWN_LICENCE, (), "1", threshold="0.3", margin="0.2")
+RESEMBLYZER = _gate("resemblyzer", "Resemblyzer", "Apache-2.0", (), "1", threshold="0.74", margin="0.12")
 DENOISED_RESEMBLYZER = _denoised(RESEMBLYZER)
 # Not tuned: these thresholds are the usual ones for verifying clean utterances with each encoder.
-ECAPA = _gate("ecapa", "SpeechBrain ECAPA (settings not tuned)", "Apache-2.0", threshold=0.25, margin=0.2)
+ECAPA = _gate("ecapa", "SpeechBrain ECAPA (settings not tuned)", "Apache-2.0", (), "1", threshold="0.25", margin="0.2")
 DENOISED_ECAPA = _denoised(ECAPA)
-WAVLM = _gate(
-    "wavlm", "WavLM-Base-Plus-SV (settings not tuned)", "Apache-2.0; weights under their own licence", 0.86, 0.1
-)
+WAVLM = _gate("wavlm", "WavLM-Base-Plus-SV (settings not tuned)", _OWN_LICENCE, (), "1", threshold="0.86", margin="0.1")
 DENOISED_WAVLM = _denoised(WAVLM)
