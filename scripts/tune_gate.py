@@ -43,7 +43,7 @@ NEIGHBOURHOODS = (0.05, 0.1, 0.15, 0.2, 0.3, 0.5)
 
 @dataclass(frozen=True)
 class Trials:
-    """One mixture's. `target` and `partner` mark the frames where the target speaks, and where only the partner does."""
+    """One mixture's. `target` and `partner` mark the frames where the target speaks, and the partner alone."""
 
     telephone: bool
     heard: MixtureEmbeddings
@@ -145,8 +145,9 @@ def main() -> None:
         own = [each for each in trials if each.telephone == telephone]
         present, absent = sum(each.own_voice is not None for each in own), sum(len(each.absent_voices) for each in own)
         print(
-            f"{band} band, {present} present and {absent} absent trials: target lost {outcome.target_lost:.0%}, partner"
-            f" passed {outcome.partner_passed:.0%}, absent not silent {outcome.absent_passed:.0%}, cost {outcome.cost:.2f}"
+            f"{band} band, {present} present and {absent} absent trials: cost {outcome.cost:.2f},"
+            f" target lost {outcome.target_lost:.0%}, partner passed {outcome.partner_passed:.0%},"
+            f" absent not silent {outcome.absent_passed:.0%}"
         )
     thresholds, margins = (",".join(f"{getattr(each, key):g}" for each in outcomes) for key in ("threshold", "margin"))
     print(f"--set threshold={thresholds} --set margin={margins} --set neighbourhood={neighbourhood:g}")

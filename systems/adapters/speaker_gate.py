@@ -178,11 +178,32 @@ def _denoised(gate: System) -> System:
 
 
 _OWN_LICENCE = "Apache-2.0; weights under their own licence"
-CAMPPLUS = _gate(ONNX, "CAM++", _OWN_LICENCE, (), "1", threshold="0.3", margin="0.2")
-RESEMBLYZER = _gate("resemblyzer", "Resemblyzer", "Apache-2.0", (), "1", threshold="0.74", margin="0.12")
+_VOXCELEB = ("VoxCeleb1", "VoxCeleb2")
+# Its corpora are left unsaid: the file is the user's choice, and 3D-Speaker's repository lists none for the tuned one.
+CAMPPLUS = _gate(ONNX, "CAM++", _OWN_LICENCE, (), "1", threshold="0.39,0.37", margin="0.36,0.1", neighbourhood="0.2")
+RESEMBLYZER = _gate(
+    "resemblyzer",
+    "Resemblyzer",
+    "Apache-2.0",
+    ("LibriSpeech train-other-500", *_VOXCELEB),
+    "2",
+    threshold="0.75,0.83",
+    margin="0.08,0.18",
+    neighbourhood="0.15",
+)
 DENOISED_RESEMBLYZER = _denoised(RESEMBLYZER)
 # Not tuned: these thresholds are the usual ones for verifying clean utterances with each encoder.
-ECAPA = _gate("ecapa", "SpeechBrain ECAPA (settings not tuned)", "Apache-2.0", (), "1", threshold="0.25", margin="0.2")
+ECAPA = _gate(
+    "ecapa", "SpeechBrain ECAPA (settings not tuned)", "Apache-2.0", _VOXCELEB, "1", threshold="0.25", margin="0.2"
+)
 DENOISED_ECAPA = _denoised(ECAPA)
-WAVLM = _gate("wavlm", "WavLM-Base-Plus-SV (settings not tuned)", _OWN_LICENCE, (), "1", threshold="0.86", margin="0.1")
+WAVLM = _gate(
+    "wavlm",
+    "WavLM-Base-Plus-SV (settings not tuned)",
+    _OWN_LICENCE,
+    ("Libri-Light", "GigaSpeech", "VoxPopuli", "VoxCeleb1"),
+    "1",
+    threshold="0.86",
+    margin="0.1",
+)
 DENOISED_WAVLM = _denoised(WAVLM)

@@ -94,4 +94,6 @@ USEF_TFGRIDNET = System(
     chunk_s=10.0,
     settings={"checkout": "", "checkpoint": "", "device": ""},
     version="1",
+    # Its makers publish a checkpoint for each of WSJ0-2mix, WHAM! and WHAMR!. All three take their speech from this.
+    trained_on=("WSJ0",),
 )
