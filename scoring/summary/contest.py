@@ -78,18 +78,18 @@ def hold(build: Build, runs: Sequence[Coverage], mixture: Coverage | None, key: 
 
     best = led_by(useful[0], "tie")
     for name in (name for name in useful if name == best.leader or name in best.close):
-        found = led_by(name, "winner")
-        wins = (compared(name, rival) for rival in found.close)
+        candidate = led_by(name, "winner")
+        wins = (compared(name, rival) for rival in candidate.close)
         if not all(one.verdict == "better" and _found(one, "better", count) for one in wins):
             continue
         losses = {rival: _found(compared(name, rival), "worse") for rival in useful if rival != name}
         if edges := {rival: keys for rival, keys in losses.items() if keys}:
-            if not found.close:
-                return replace(found, ending="trade-off", edges=edges)
-        elif found.close:
-            return replace(found, edges={name: _found(compared(name, found.close[0]), "better", count)})
+            if not candidate.close:
+                return replace(candidate, ending="trade-off", edges=edges)
+        elif candidate.close:
+            return replace(candidate, edges={name: _found(compared(name, candidate.close[0]), "better", count)})
         else:
-            return found
+            return candidate
     for rival in (rival for rival in best.close if rival in useful):
         both = compared(useful[0], rival)
         ahead, behind = _found(both, "better", count), _found(both, "worse", count)
