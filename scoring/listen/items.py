@@ -1,6 +1,7 @@
 """One item as the listening page shows it: who speaks when, its tracks, and each system's words."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import msgspec
@@ -10,16 +11,16 @@ from rightvoice.audio import Samples, active_frames, frame_power
 from rightvoice.dataset.buckets import NOT_APPLICABLE, bucket_order, bucket_title, label_title
 from rightvoice.dataset.items import Item
 from rightvoice.dataset.trials import Label
-from rightvoice.scoring.controls import is_control
 from rightvoice.scoring.display.numbers import quantity
 from rightvoice.scoring.listen.audio import Media, Unplayable
 from rightvoice.scoring.listen.choice import OUTRIGHT_FAILURES
 from rightvoice.scoring.listen.drawings import outline, spectrogram
+from rightvoice.scoring.listen.faults import ORACLE, JudgedWord, count_faults, judge
 from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.metrics.words import Span
 from rightvoice.scoring.stats.coverage import item_values
 from rightvoice.scoring.stems import active_spans
-from rightvoice.scoring.store.records import ItemScore, MarkedWord, Scores
+from rightvoice.scoring.store.records import ItemScore, Scores
 
 JOINED_PAUSE_S = 0.3
 NEW_LINE_AFTER_S = 1.0
@@ -30,7 +31,7 @@ STEM_NOTES = {
     "others": "background and bystander",
     "headset": "the target's close microphone",
 }
-CONTROL_OF_STEM = {"mixture": "mixture", "target": "oracle", "headset": "headset"}
+CONTROL_OF_STEM = {"mixture": "mixture", "target": ORACLE, "headset": "headset"}
 CAPTURES = {
     "target_near": "Target near, partner far",
     "target_far": "Target far, partner near",
@@ -40,8 +41,20 @@ CAPTURES = {
 
 
 @dataclass(frozen=True)
+class Played:
+    """The scores behind a track, and the oracle's if its words can be held against theirs."""
+
+    scores: Scores
+    has_words: bool
+    oracle: Scores | None
+
+
+@dataclass(frozen=True)
 class Track:
-    """`kind` is a stem's name or `system`. A track with no `address` cannot be played, and `note` says why."""
+    """`kind` is a stem's name or `system`. A track with no `address` cannot be played, and `note` says why.
+
+    `words` is `None` without a transcript. `checked` is whether they were held against the oracle's.
+    """
 
     name: str
     kind: str
@@ -49,8 +62,13 @@ class Track:
     address: str | None = None
     outline: str = ""
     spectrogram: str = ""
-    words: tuple[MarkedWord, ...] = ()
+    words: list[JudgedWord] | None = None
+    checked: bool = False
     result: str = ""
+
+    @property
+    def faults(self) -> Counter[str]:
+        return count_faults(self.words or ())
 
 
 @dataclass(frozen=True)
@@ -71,18 +89,17 @@ class ItemView:
     script: list[Label]
 
 
-def view(item: Item, scores: Mapping[str, Scores], media: Media) -> ItemView:
+def view(item: Item, controls: Mapping[str, Played], systems: Sequence[Played], media: Media) -> ItemView:
+    """`controls` lend their words to the stems that they are."""
     stems = {name: item.audio(name) for name in STEM_NOTES if name == "mixture" or item.has(name)}
     peak = _peak(stems["mixture"])
     tracks = []
     for name, samples in stems.items():
         note = "empty: the target is absent" if name == "target" and item.target_absent else STEM_NOTES[name]
-        track = _drawn(
-            Track(name, name, note, media.stem(item, name)), samples, _peak(samples) if name == "headset" else peak
-        )
-        control = scores.get(CONTROL_OF_STEM.get(name, ""))
-        tracks.append(_with_score(track, control.items.get(item.id) if control and is_control(control) else None))
-    tracks += [_system_track(item, one, media, peak) for one in scores.values() if not is_control(one)]
+        track = Track(name, name, note, media.stem(item, name, samples))
+        track = _drawn(track, samples, _peak(samples) if name == "headset" else peak)
+        tracks.append(_with_score(track, item, controls.get(CONTROL_OF_STEM.get(name, ""))))
+    tracks += [_with_score(_system_track(item, one.scores, media, peak), item, one) for one in systems]
     labels = sorted(item.buckets.items(), key=lambda pair: bucket_order(pair[0]))
     return ItemView(
         item=item,
@@ -107,25 +124,30 @@ def _enrollment_track(item: Item, media: Media) -> Track:
     if not item.has("sample"):
         return Track("sample", "sample", "This set has no sample for the item.")
     samples = item.audio("sample")
-    return _drawn(Track("sample", "sample", "the voice asked for", media.stem(item, "sample")), samples, _peak(samples))
+    track = Track("sample", "sample", "the voice asked for", media.stem(item, "sample", samples))
+    return _drawn(track, samples, _peak(samples))
 
 
 def _system_track(item: Item, scores: Scores, media: Media, peak: float) -> Track:
     name = scores.run.system
     try:
         address, samples = media.output(item, scores)
-        track = _drawn(Track(name, "system", "", address), samples, peak)
     except Unplayable as reason:
-        track = Track(name, "system", str(reason))
-    return _with_score(track, scores.items.get(item.id))
+        return Track(name, "system", str(reason))
+    return _drawn(Track(name, "system", "", address), samples, peak)
 
 
-def _with_score(track: Track, score: ItemScore | None) -> Track:
-    if score is None:
+def _with_score(track: Track, item: Item, played: Played | None) -> Track:
+    if played is None or (score := _score_of(item, played.scores)) is None:
         return track
-    return replace(
-        track, words=tuple(sorted(score.words, key=lambda word: word.start_s)), result=" · ".join(_results(score))
-    )
+    oracle = _score_of(item, played.oracle)
+    words = judge(score.words, oracle.words if oracle else ()) if played.has_words and item.kind != "swap" else None
+    return replace(track, words=words, checked=oracle is not None, result=" · ".join(_results(score)))
+
+
+def _score_of(item: Item, scores: Scores | None) -> ItemScore | None:
+    score = scores.items.get(item.id) if scores else None
+    return None if score is None or score.error else score
 
 
 def _results(score: ItemScore) -> Iterator[str]:
@@ -135,9 +157,9 @@ def _results(score: ItemScore) -> Iterator[str]:
     if "absent_silent_rate" in values:
         yield "silent" if values["absent_silent_rate"] else "not silent"
     yield from (METRICS[key].title for key in OUTRIGHT_FAILURES if values.get(key))
-    yield from (
-        f"{METRICS[key].title} {quantity(key, values[key])}" for key in ("si_sdr", "selectivity_db") if key in values
-    )
+    keys = ["si_sdr", "selectivity_db", *(["target_lost_rate"] if values.get("target_lost_rate") else [])]
+    for key in (key for key in keys if key in values):
+        yield f"{METRICS[key].title} {quantity(key, values[key])}".replace(" ", "\N{NO-BREAK SPACE}")
 
 
 def _summary(item: Item) -> str:

@@ -7,10 +7,11 @@ from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.scoring.controls import is_control
 from rightvoice.scoring.display.html import LISTEN_PAGE, REPORT_PAGE, pages_folder, render
-from rightvoice.scoring.listen.audio import Media
-from rightvoice.scoring.listen.choice import across_buckets, worst_items
+from rightvoice.scoring.listen.audio import MEDIA_FOLDER, MEDIA_NAME, Media
+from rightvoice.scoring.listen.choice import across_buckets, ranks_by_words, worst_items
 from rightvoice.scoring.listen.drawings import WAVE_BOX
-from rightvoice.scoring.listen.items import CONTROL_OF_STEM, view
+from rightvoice.scoring.listen.faults import ORACLE, has_words, heard_alike
+from rightvoice.scoring.listen.items import CONTROL_OF_STEM, ItemView, Played, view
 from rightvoice.scoring.stats.summary import summarise_build
 from rightvoice.scoring.store import folders
 from rightvoice.scoring.store.records import Scores
@@ -18,6 +19,8 @@ from rightvoice.util.files import write_text
 from rightvoice.util.progress import notify, progress_bar
 
 ITEM_COUNT = 24
+# As the template writes it. No user's text can, since that is escaped.
+MADE_TO_SEND = b'<div class="layout" data-to-send>'
 
 
 def write_listen(
@@ -28,42 +31,82 @@ def write_listen(
     worst: bool = False,
     ids: Sequence[str] = (),
     count: int = ITEM_COUNT,
+    out: Path | None = None,
 ) -> Path:
-    """The page opens on `system`'s track. It plays the items named, that system's worst, or some of every bucket."""
+    """The page opens on `system`'s track. It plays the items named, that system's worst, or some of every bucket.
+
+    With `out`, it goes in that folder with all its audio, and refers to nothing outside it.
+    """
+    if out:
+        _refuse_unrelated(out)
     scores = _load(build, scores_root, system)
     if ids:
         items, choice = _named(build, ids), "The items you named."
     elif worst and system:
-        items, choice = worst_items(build, scores[system], count), f"The worst items of {system}, worst first."
-        choice += "" if scores[system].run.signature.recogniser else " Score it with words to see them marked."
+        items = worst_items(build, scores[system], count, scores.get(ORACLE))
+        choice = f"The worst items of {system}, worst first, {_ranked_by(build, scores[system], scores.get(ORACLE))}"
     else:
         items, choice = across_buckets(build, list(scores.values()), count), "Chosen across the buckets."
     if not items:
         raise RightVoiceError(system or build.root, "there is no item to play", "Build and score some clips first")
-    folder = pages_folder(build, scores_root)
-    media = Media(folder, scores_root)
+    played = {name: Played(one, has_words(one), heard_alike(one, scores.get(ORACLE))) for name, one in scores.items()}
+    controls = {name: one for name, one in played.items() if is_control(one.scores)}
+    stem = next((stem for stem, name in CONTROL_OF_STEM.items() if name == system and name in controls), None)
+    systems = [one for name, one in played.items() if name not in controls or (name == system and not stem)]
+    folder = out or pages_folder(build, scores_root)
+    media = Media(folder, scores_root, to_send=bool(out))
     views = []
     with progress_bar("Drawing items", len(items)) as bar:
         for item in items:
-            views.append(view(item, scores, media))
+            views.append(view(item, controls, systems, media))
             bar.update()
-    stems = {control: stem for stem, control in CONTROL_OF_STEM.items()}
     page = render(
         LISTEN_PAGE,
         build=summarise_build(build, quick=False),
         views=views,
         choice=choice,
-        has_systems=any(not is_control(one) for one in scores.values()),
-        opens_on=("system", system)
-        if system and not is_control(scores[system])
-        else (stems.get(system or "", ""),) * 2,
+        has_systems=bool(systems),
+        opens_on=(stem, stem) if stem else ("system", system),
         recognisers=sorted({one.run.signature.recogniser or "" for one in scores.values()} - {""}),
         wave_box=WAVE_BOX,
+        to_send=bool(out),
         has_report=(folder / REPORT_PAGE).exists(),
     )
     write_text(folder / LISTEN_PAGE, page)
     media.remove_unused()
+    _tell_of_missing_audio(views)
     return folder / LISTEN_PAGE
+
+
+def _refuse_unrelated(out: Path) -> None:
+    """The folder must be new, empty, or one that `--out` made or began. What a user has added to that is left be."""
+    remedy = "Name a new or empty folder with --out"
+    if out.exists() and not out.is_dir():
+        raise RightVoiceError(out, "it is a file, not a folder", remedy)
+    page, media = out / LISTEN_PAGE, out / MEDIA_FOLDER
+    if page.is_file() and MADE_TO_SEND in page.read_bytes():
+        return
+    others = [path for path in out.glob("[!.]*") if path != media or not media.is_dir()]
+    others += [path for path in media.glob("[!.]*") if not MEDIA_NAME.fullmatch(path.name)]
+    if others:
+        raise RightVoiceError(out, f"it holds other files, such as {min(others).relative_to(out)}", remedy)
+
+
+def _ranked_by(build: Build, scores: Scores, oracle: Scores | None) -> str:
+    if ranks_by_words(build, scores, oracle):
+        return "by the words that it gets wrong and the oracle does not."
+    if not has_words(scores):
+        return "by signal measures. Score it with words to see them marked."
+    if scores is oracle or not any(item.has("target") for item in build):
+        return "by signal measures."
+    return "by signal measures. To rank by words, score the oracle on these items with the same recogniser."
+
+
+def _tell_of_missing_audio(views: Sequence[ItemView]) -> None:
+    systems = [track for one in views for track in one.tracks if track.kind == "system"]
+    heard = {track.name for track in systems if track.address}
+    for name, note in {track.name: track.note for track in systems if track.name not in heard}.items():
+        notify(f"{name} cannot be played. {note}")
 
 
 def _load(build: Build, root: Path, wanted: str | None) -> dict[str, Scores]:

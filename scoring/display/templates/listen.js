@@ -1,177 +1,211 @@
-"use strict";
 const STEP_S = 2;
 const LEAD_IN_S = 0.4;
 
 const byId = (id) => document.getElementById(id);
 const articles = [...document.querySelectorAll("article")];
 const itemButtons = [...byId("items").children];
+const transport = document.querySelector(".transport");
 
-// One playhead serves every track of the item. The sample is another recording, so playing it leaves the playhead be.
-let article, tracks, track, audio;
-let positionS = 0;
-let players = new Map();
-let wanted = document.querySelector("[data-opens]")?.dataset;
+let article, tracks, player, transcripts, frame;
+// The track to play and the one whose words to show. They carry over from item to item, where it has them.
+let wantedTrack = document.querySelector("[data-opens]")?.dataset;
+let wantedWords = wantedTrack;
 
-const durationS = () => Number(article.dataset.duration);
-const onSample = () => track?.dataset.kind === "sample";
-const playing = () => Boolean(audio) && !audio.paused;
 const playable = () => tracks.filter((row) => row.dataset.audio);
-
-function playerFor(row) {
-  if (!players.has(row)) {
-    const player = new Audio(row.dataset.audio);
-    player.preload = "auto";
-    for (const event of ["play", "pause", "timeupdate", "ended"]) player.addEventListener(event, draw);
-    player.addEventListener("play", follow);
-    player.addEventListener("error", draw);
-    row.append(player);
-    players.set(row, player);
-  }
-  return players.get(row);
-}
+const same = (wanted) => (row) => row.dataset.kind === wanted?.kind && row.dataset.name === wanted?.name;
+const mainTrack = () => playable().find(same(wantedTrack)) ?? tracks[0];
 
 function draw() {
-  if (onSample()) {
-    article.style.setProperty("--sample-at", `${(100 * audio.currentTime) / (audio.duration || 1)}%`);
-  } else if (audio.readyState > 0) {
-    positionS = audio.currentTime;
+  const { positionS, playing, source, row } = player;
+  if (player.onSample) {
+    row.style.setProperty("--sample-at", `${(100 * source.audio.currentTime) / (source.audio.duration || 1)}%`);
   }
-  const tenths = Math.floor(positionS * 10 + 1e-6);
+  const tenths = Math.floor(positionS * 10 + 1e-3);
   const clock = `${Math.floor(tenths / 600)}:${((tenths % 600) / 10).toFixed(1).padStart(4, "0")}`;
-  article.style.setProperty("--at", `${(100 * positionS) / durationS()}%`);
+  article.querySelector(".board").style.setProperty("--at", `${(100 * positionS) / player.durationS}%`);
   byId("clock").textContent = clock;
+  byId("clock").hidden = playing && source.state === "loading";
+  byId("loading").hidden = !byId("clock").hidden;
   byId("seek").value = positionS;
   byId("seek").setAttribute("aria-valuetext", clock);
-  byId("play").classList.toggle("playing", playing());
-  byId("play").setAttribute("aria-label", playing() ? "Pause" : "Play");
-  byId("problem").hidden = !audio.error;
-  if (audio.error) {
-    byId("problem").textContent = `${track.dataset.audio} cannot be played. Keep this page in its folder, or run rightvoice listen again.`;
+  byId("play").classList.toggle("playing", playing);
+  byId("play").setAttribute("aria-label", playing ? "Pause" : "Play");
+  byId("problem").hidden = source.state !== "failed";
+  if (source.state === "failed") {
+    byId("problem").textContent = `${row.dataset.audio} cannot be played. This page needs the folder that it was written in.`;
   }
-}
-
-let frame;
-function follow() {
+  transcripts.follow(positionS, false);
   cancelAnimationFrame(frame);
-  draw();
-  if (playing()) frame = requestAnimationFrame(follow);
+  if (playing) frame = requestAnimationFrame(draw);
 }
 
-function play() {
-  // It rejects when a switch cuts it short, which is no fault, and for a missing file, which draw() reports.
-  audio.play().catch(draw);
+// The transport and the words are pinned, and the track must come clear of both.
+function revealTrack() {
+  const pinned = transcripts.panel && getComputedStyle(transcripts.panel).position === "sticky";
+  const bottom = pinned ? transcripts.panel.offsetHeight : 0;
+  player.row.style.scrollMargin = `${transport.offsetHeight + 8}px 0 ${bottom + 8}px`;
+  player.row.scrollIntoView({ block: "nearest" });
 }
 
 function chooseTrack(row) {
-  if (!row?.dataset.audio || row === track) return;
-  const resume = playing();
-  if (audio) {
-    draw();
-    audio.pause();
-  }
-  track = row;
-  audio = playerFor(row);
-  audio.currentTime = onSample() ? 0 : positionS;
-  if (resume) play();
+  if (row !== player.row || player.source.state === "failed") player.choose(row);
   row.querySelector("input").checked = true;
   for (const other of tracks) other.classList.toggle("chosen", other === row);
-  showWords(tracks.indexOf(row));
-  draw();
 }
 
-// The words stay up while a track without any is heard, since that is how a leak gets checked.
-function showWords(index) {
-  const transcripts = [...article.querySelectorAll(".transcript")];
-  const own = transcripts.find((one) => Number(one.dataset.track) === index);
-  if (own || tracks[index].dataset.kind === "system") {
-    for (const one of transcripts) one.hidden = one !== own;
-  }
+function showWords(transcript) {
+  transcripts.show(transcript);
+  transcripts.follow(player.positionS, true);
 }
 
-function pick(row) {
-  if (row?.dataset.audio && row.dataset.kind !== "sample") wanted = row.dataset;
+// A system's words stay up while a stem is heard, since that is how a leaked or lost word gets checked.
+function pick(row, { reveal = true } = {}) {
+  if (!row?.dataset.audio) return;
+  if (row.dataset.kind !== "sample") wantedTrack = row.dataset;
   chooseTrack(row);
-}
-
-function wantedTrack() {
-  const same = (row) => row.dataset.kind === wanted?.kind && row.dataset.name === wanted?.name;
-  return playable().find(same) ?? tracks[0];
+  if (row.dataset.kind === "system" || !tracks.some((one) => one.dataset.kind === "system")) {
+    const transcript = transcripts.of(tracks.indexOf(row));
+    if (transcript || row.dataset.kind === "system") wantedWords = row.dataset;
+    if (transcript && transcript !== transcripts.shown) showWords(transcript);
+  }
+  if (reveal) revealTrack();
 }
 
 function seek(toS) {
-  if (onSample()) chooseTrack(wantedTrack());
-  positionS = Math.min(Math.max(toS, 0), durationS());
-  audio.currentTime = positionS;
-  draw();
+  if (player.onSample) chooseTrack(mainTrack());
+  player.seek(toS);
+}
+
+function jump(toS) {
+  seek(toS);
+  transcripts.follow(player.positionS, true);
+}
+
+function firstTranscript() {
+  const worded = transcripts.all.filter((one) => "hasWords" in one.dataset);
+  const ofSystem = worded.find((one) => tracks[one.dataset.track].dataset.kind === "system");
+  return transcripts.of(tracks.findIndex(same(wantedWords))) ?? ofSystem ?? worded[0];
 }
 
 function showItem(index) {
   if (!articles[index] || articles[index] === article) return;
-  const resume = playing();
+  const resume = Boolean(player?.playing);
   const hadFocus = [byId("items"), article].some((part) => part?.contains(document.activeElement));
-  for (const player of players.values()) {
-    player.pause();
-    player.removeAttribute("src");
-    player.load();
-    player.remove();
-  }
-  [article, track, audio, positionS, players] = [articles[index], undefined, undefined, 0, new Map()];
+  player?.close();
+  article = articles[index];
   tracks = [...article.querySelectorAll(".track")];
+  player = new Player(Number(article.dataset.duration), draw);
+  transcripts = new Transcripts(article);
   articles.forEach((one, at) => {
     one.hidden = at !== index;
     itemButtons[at].setAttribute("aria-current", at === index);
     itemButtons[at].tabIndex = at === index ? 0 : -1;
   });
-  if (hadFocus) itemButtons[index].focus();
+  if (hadFocus) itemButtons[index].focus({ preventScroll: true });
   byId("picker").selectedIndex = index;
   byId("previous").disabled = index === 0;
   byId("next").disabled = index === articles.length - 1;
-  byId("seek").max = durationS();
-  playable().forEach(playerFor);
-  chooseTrack(wantedTrack());
-  if (resume) play();
+  byId("seek").max = player.durationS;
+  chooseTrack(mainTrack());
+  showWords(firstTranscript());
+  player.preload(playable());
+  player.setPlaying(resume);
+  // From the top, so that the item's name shows if it can.
+  scrollTo(0, 0);
+  itemButtons[index].scrollIntoView({ block: "nearest" });
+  revealTrack();
+}
+
+function goToItem(index) {
+  if (!articles[index]) return;
+  byId("unknown").hidden = true;
+  showItem(index);
   history.replaceState(null, "", `#${encodeURIComponent(article.dataset.id)}`);
 }
 
-const togglePlay = () => (playing() ? audio.pause() : play());
-const stepItem = (by) => showItem(articles.indexOf(article) + by);
-const stepTrack = (by) => pick(playable()[playable().indexOf(track) + by]);
-const linkedItem = () => articles.findIndex((one) => `#${encodeURIComponent(one.dataset.id)}` === location.hash);
+function linkedId() {
+  try {
+    return decodeURIComponent(location.hash.slice(1));
+  } catch {
+    return location.hash.slice(1);
+  }
+}
+
+function followLink() {
+  const id = linkedId();
+  const index = articles.findIndex((one) => one.dataset.id === id);
+  // The link that skips to the content names no item.
+  const unknown = index < 0 && !["", "content"].includes(id);
+  byId("unknown").hidden = !unknown;
+  byId("unknown").querySelector("span").textContent = id;
+  showItem(article ? index : Math.max(index, 0));
+  if (unknown) scrollTo(0, 0);
+}
+
+// The report may have been written after this page. Only an <object> can look for a file from disk as well as a server.
+function findReport() {
+  if (!byId("report")?.hidden || top !== window) return;
+  const probe = Object.assign(document.createElement("object"), { className: "probe", type: "text/html", inert: true });
+  probe.addEventListener("load", () => (byId("report").hidden = false));
+  for (const event of ["load", "error"]) probe.addEventListener(event, () => probe.remove());
+  probe.data = byId("report").href;
+  document.body.append(probe);
+}
+
+const togglePlay = () => player.setPlaying(!player.playing);
+const stepItem = (by) => goToItem(articles.indexOf(article) + by);
+const stepTrack = (by) => pick(playable()[playable().indexOf(player.row) + by]);
+const stepTime = (by) => jump(player.positionS + by * STEP_S);
 
 function toggleSpectrogram() {
   byId("spectrogram").setAttribute("aria-pressed", byId("content").classList.toggle("spectra"));
+  revealTrack();
 }
 
 byId("spectrogram").addEventListener("click", toggleSpectrogram);
 byId("play").addEventListener("click", togglePlay);
 byId("previous").addEventListener("click", () => stepItem(-1));
 byId("next").addEventListener("click", () => stepItem(1));
-byId("seek").addEventListener("input", (event) => seek(Number(event.target.value)));
-byId("picker").addEventListener("change", (event) => showItem(event.target.selectedIndex));
-itemButtons.forEach((button, index) => button.addEventListener("click", () => showItem(index)));
-addEventListener("hashchange", () => showItem(linkedItem()));
+byId("seek").addEventListener("input", (event) => jump(Number(event.target.value)));
+byId("picker").addEventListener("change", (event) => goToItem(event.target.selectedIndex));
+itemButtons.forEach((button, index) => button.addEventListener("click", () => goToItem(index)));
+addEventListener("hashchange", followLink);
 
-byId("content").addEventListener("change", (event) => pick(event.target.closest(".track")));
+byId("content").addEventListener("change", ({ target }) => {
+  if (target.closest(".transcripts")) {
+    wantedWords = tracks[target.value].dataset;
+    showWords(transcripts.of(Number(target.value)));
+  } else {
+    pick(target.closest(".track"));
+  }
+});
+
 byId("content").addEventListener("click", (event) => {
   const word = event.target.closest("[data-at]");
   const lane = event.target.closest(".lane");
   if (word) {
-    // The labels are of the mixture, which is the first track.
-    pick(tracks[word.closest(".transcript")?.dataset.track ?? 0]);
+    // A word plays in the track that it was heard in, and a label in whichever is chosen.
+    pick(tracks[word.closest(".transcript")?.dataset.track], { reveal: false });
     seek(word.dataset.at - LEAD_IN_S);
-    play();
+    player.setPlaying(true);
   } else if (lane) {
-    pick(lane.closest(".track"));
     const box = lane.getBoundingClientRect();
-    if (!lane.closest(".sample")) seek((durationS() * (event.clientX - box.left)) / box.width);
-    play();
+    pick(lane.closest(".track"), { reveal: false });
+    if (!lane.closest(".sample")) jump((player.durationS * (event.clientX - box.left)) / box.width);
+    player.setPlaying(true);
   }
 });
 
+// A control that is clicked lets go of the focus, so that Space plays and does not press it again.
+let pointing = false;
+addEventListener("pointerdown", () => (pointing = true));
+addEventListener("keydown", () => (pointing = false), { capture: true });
+addEventListener("click", () => pointing && document.activeElement.matches("button, input") && document.activeElement.blur());
+
 const KEYS = {
   " ": togglePlay,
-  arrowleft: () => seek(positionS - STEP_S),
-  arrowright: () => seek(positionS + STEP_S),
+  arrowleft: () => stepTime(-1),
+  arrowright: () => stepTime(1),
   arrowup: () => stepTrack(-1),
   arrowdown: () => stepTrack(1),
   v: toggleSpectrogram,
@@ -179,19 +213,31 @@ const KEYS = {
   p: () => stepItem(-1),
   s: () => {
     pick(tracks.at(-1));
-    play();
+    player.setPlaying(true);
   },
 };
 for (let number = 1; number < 10; number++) KEYS[number] = () => pick(tracks[number - 1]);
 
-addEventListener("keydown", (event) => {
-  const key = event.key.toLowerCase();
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("select") || !KEYS[key]) return;
-  event.preventDefault();
-  KEYS[key]();
-  if (event.target.type === "radio" && article.contains(event.target)) track.querySelector("input").focus();
-});
-// Space always plays, and Enter presses a button. Firefox presses it on Space's release, unless that is stopped too.
-addEventListener("keyup", (event) => event.key === " " && event.preventDefault());
+// A focused control keeps the keys that are its own: they do what they do in such a control anywhere.
+function actionOf(key, control) {
+  const arrow = { arrowleft: -1, arrowup: -1, arrowright: 1, arrowdown: 1 }[key];
+  if (control.matches("select") || (key === " " && control.matches("button"))) return undefined;
+  if (arrow && control.type === "radio") return () => stepTrack(arrow);
+  if (arrow && control.type === "range") return () => stepTime(["arrowup", "arrowright"].includes(key) ? 1 : -1);
+  if (["arrowup", "arrowdown"].includes(key) && control.closest("#items")) return () => stepItem(arrow);
+  return KEYS[key];
+}
 
-showItem(Math.max(linkedItem(), 0));
+addEventListener("keydown", (event) => {
+  const action = actionOf(event.key.toLowerCase(), event.target);
+  if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
+  event.preventDefault();
+  action();
+  if (event.target.type === "radio" && article.contains(event.target)) {
+    player.row.querySelector("input").focus({ preventScroll: true });
+  }
+});
+
+history.scrollRestoration = "manual";
+followLink();
+findReport();
