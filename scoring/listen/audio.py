@@ -61,11 +61,11 @@ class Media:
     def output(self, item: Item, scores: Scores) -> tuple[str, Samples]:
         """An output as it was scored: 16 kHz mono, with the system's delay and gain undone."""
         run, score = scores.run, scores.items.get(item.id)
-        if score is None or score.error:
-            raise Unplayable("Scoring failed on this item." if score else "Not scored on this item.")
         folder = outputs_folder(self._scores_root, run)
         if folder is None:
             raise Unplayable("This control is scored without keeping its audio." if is_control(scores) else NO_AUDIO)
+        if score is None or score.error:
+            raise Unplayable("Scoring failed on this item." if score else "Not scored on this item.")
         copy = self._place(item.id, score.output_digest, run.delay_samples, run.gain_db, run.channel)
         if not copy.exists():
             self._write(copy, self._calibrated(item, scores, folder))

@@ -103,6 +103,7 @@ function showItem(index) {
   });
   if (hadFocus) itemButtons[index].focus({ preventScroll: true });
   byId("picker").selectedIndex = index;
+  byId("item-name").textContent = byId("picker").value;
   byId("previous").disabled = index === 0;
   byId("next").disabled = index === articles.length - 1;
   byId("seek").max = player.durationS;
