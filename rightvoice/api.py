@@ -20,6 +20,7 @@ from rightvoice.scoring.report.records import Cell, Report
 from rightvoice.scoring.score import score_system
 from rightvoice.scoring.store import folders
 from rightvoice.scoring.store.records import ItemScore, Scores
+from rightvoice.scoring.turns.settings import vad_settings
 from rightvoice.systems.protocol import System
 from rightvoice.systems.run.runner import RunOptions, RunResult, run_system
 from rightvoice.util.jobs import Workers
@@ -180,6 +181,7 @@ def score(
     delay_samples: int | None = None,
     gain_db: float | None = None,
     with_metrics: Sequence[str] = (),
+    vad: str | Mapping[str, float] | None = None,
     allow_missing: bool = False,
     scores_dir: Folder | None = None,
     jobs: int | None = None,
@@ -197,6 +199,7 @@ def score(
         delay_samples=delay_samples,
         gain_db=gain_db,
         with_metrics=chosen_metrics(with_metrics),
+        vad=None if vad is None else vad_settings(vad),
         allow_missing=allow_missing,
         scores_dir=_path(scores_dir),
     )

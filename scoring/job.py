@@ -8,13 +8,14 @@ from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.calibration import check_calibration
 from rightvoice.scoring.labels.basis import NO_STEMS_REMEDY, lacks_words, not_measured
-from rightvoice.scoring.metrics.catalogue import METRICS
+from rightvoice.scoring.metrics.catalogue import METRICS, TURNS
 from rightvoice.scoring.optional.choices import chosen_metrics
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FolderOutputs, FunctionOutputs, Outputs
 from rightvoice.scoring.stem_check import check_stems, stems_digest
 from rightvoice.scoring.store import folders
 from rightvoice.scoring.store.records import SCORER_VERSION, Run
+from rightvoice.scoring.turns.settings import VadSettings
 from rightvoice.system_info import CONTROL_NAMES
 from rightvoice.util.files import digest
 from rightvoice.util.jobs import Workers
@@ -71,6 +72,12 @@ def _check_request(name: str, outputs: Outputs, options: ScoreOptions) -> None:
         raise RightVoiceError(f"--system {name}", "a control has no delay or gain", "Leave those flags out")
 
 
+def _with_choices(options: ScoreOptions) -> ScoreOptions:
+    """Afterwards `vad` is set exactly when turn-taking is measured."""
+    chosen = chosen_metrics([*options.with_metrics, *([TURNS] if options.words or options.vad else [])])
+    return replace(options, with_metrics=chosen, vad=(options.vad or VadSettings()) if TURNS in chosen else None)
+
+
 def _as_the_set_allows(build: Build, options: ScoreOptions) -> ScoreOptions:
     for key, reason in not_measured(build).items():
         if key in METRICS and (choice := METRICS[key].added_by) in options.with_metrics:
@@ -84,7 +91,7 @@ def _as_the_set_allows(build: Build, options: ScoreOptions) -> ScoreOptions:
 
 def prepare_scoring(build: Build, name: str, outputs: Outputs, options: ScoreOptions, workers: Workers) -> ScoringJob:
     _check_request(name, outputs, options)
-    options = _as_the_set_allows(build, replace(options, with_metrics=chosen_metrics(options.with_metrics)))
+    options = _as_the_set_allows(build, _with_choices(options))
     root = folders.scores_root(build, options.scores_dir)
     previous = folders.published_run(root, name)  # refuses a folder that is another's or a later release's
     items = build.select(quick=options.quick)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rightvoice.recogniser.base import Recogniser
+from rightvoice.scoring.turns.settings import VadSettings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,7 +13,7 @@ class ScoreOptions:
 
     `delay_samples` and `gain_db` describe the system: its output is that much later and louder than what it keeps of
     the mixture. With `cache=False`, transcripts are neither taken from the cache folder nor kept there.
-    `with_metrics` are the choices of `--with`, such as `("pesq", "stoi")`.
+    `with_metrics` are the choices of `--with`, such as `("pesq", "stoi")`. `words` and `vad` each add `turns`.
     """
 
     quick: bool = False
@@ -28,3 +29,4 @@ class ScoreOptions:
     scores_dir: Path | None = None
     cache: bool = True
     with_metrics: tuple[str, ...] = ()
+    vad: VadSettings | None = None

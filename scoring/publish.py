@@ -40,7 +40,7 @@ def publish(build: Build, root: Path, draft: Draft) -> Scores:
     if previous and previous.scope == "full" and run.scope == "quick":
         if kept := _full_results_that_hold(build, root, run, current, draft.inventory):
             run, current = replace(run, scope="full"), kept
-        elif previous.signature == run.signature:
+        elif previous.signature.with_vad(None) == run.signature.with_vad(None):
             notify(
                 f"The report will show this quick scoring of {run.system}: the full one had other outputs or settings. "
                 + _KEPT
@@ -64,8 +64,10 @@ def _what_is_replaced(previous: Run, run: Run) -> str | None:
         return f"This replaces the {previous.scope} scoring of {run.system} by scorer version {was.scorer_version}."
     if was.build_id == now.build_id and was.settings.get("stems") != now.settings.get("stems"):
         return f"The set's stems have changed since {run.system} was scored. Score the other systems again too."
-    if was != now:
+    if was.with_vad(None) != now.with_vad(None):
         return f"{run.system} was last scored with another signature (recogniser: {was.recogniser}). {_KEPT}"
+    if was.vad and now.vad and was.vad != now.vad:
+        return f"{run.system} was last scored with another VAD ({was.vad}). {_KEPT}"
     if dropped := [name for name in previous.with_metrics if name not in run.with_metrics]:
         return f"{run.system} was last scored --with {','.join(dropped)}, and now is not. {_KEPT}"
     return None
@@ -77,7 +79,7 @@ def _full_results_that_hold(
     """The published full scoring, brought up to date, unless that would mix the results of two versions of a system."""
     with suppress(RightVoiceError):
         before = folders.load_scores(root, run.system)
-        if (before.run.work_id, before.run.with_metrics) != (run.work_id, run.with_metrics):
+        if len({(one.work_id, one.with_metrics, one.signature.vad) for one in (before.run, run)}) > 1:
             return None
         lacking = before.items.keys() - current.keys()
         changed = any(

@@ -22,6 +22,8 @@ from rightvoice.recogniser.gpu import workers_for
 from rightvoice.scoring.calibration import Calibration, estimate_calibration, settled
 from rightvoice.scoring.calibration_evidence import Evidence
 from rightvoice.scoring.job import ScoringJob, prepare_scoring
+from rightvoice.scoring.metrics.catalogue import TURNS
+from rightvoice.scoring.optional.choices import OPTIONAL_METRICS
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.check import Inventory, check_contents, take_inventory, worth_starting
 from rightvoice.scoring.outputs.find import FolderOutputs, OutputFile, Outputs
@@ -29,7 +31,9 @@ from rightvoice.scoring.outputs.read import file_digest
 from rightvoice.scoring.publish import Draft, publish
 from rightvoice.scoring.store.journal import Journal
 from rightvoice.scoring.store.records import SCORER_VERSION, SCORES_FORMAT_VERSION, ItemScore, Run, Scores, Signature
-from rightvoice.scoring.tasks import Task, find_evidence, measure_optional, score_batch
+from rightvoice.scoring.tasks import ChoiceScorer, Task, find_evidence, measure_optional, score_batch
+from rightvoice.scoring.turns.causes import causes_in
+from rightvoice.scoring.turns.measure import score_turns
 from rightvoice.scoring.words.pace import batches, forecast
 from rightvoice.scoring.words.setup import WordSetup, set_up_words
 from rightvoice.system_info import SystemInfo
@@ -169,7 +173,7 @@ def _describe_run(scoring: ScoringJob, inventory: Inventory, calibration: Calibr
     return Run(
         format_version=SCORES_FORMAT_VERSION,
         system=scoring.name,
-        signature=signature,
+        signature=signature.with_vad(options.vad.identity if options.vad else None),
         device=device,
         scope="full" if whole else "quick",
         delay_samples=calibration.delay_samples,
@@ -180,6 +184,7 @@ def _describe_run(scoring: ScoringJob, inventory: Inventory, calibration: Calibr
         channel=scoring.channel,
         info=info,
         with_metrics=options.with_metrics,
+        # Without the VAD, whose results are saved apart: adding or changing it transcribes nothing again.
         work_id=digest(signature, device, calibration.delay_samples, calibration.gain_db, scoring.channel, transcripts),
     )
 
@@ -232,11 +237,19 @@ def _measure_optional(
     scoring: ScoringJob, inventory: Inventory, calibration: Calibration, name: str
 ) -> Journal[ItemScore]:
     """Each choice of `--with` is saved apart, so adding one does nothing else again."""
-    journal = Journal(scoring.work / f"{name}-{scoring.key(calibration.delay_samples, calibration.gain_db)}", ItemScore)
+    key = scoring.key(calibration.delay_samples, calibration.gain_db)
+    scorer: ChoiceScorer
+    if name == TURNS and (vad := scoring.options.vad):
+        scorer, key = partial(score_turns, vad, causes_in(scoring.build)), digest(key, vad.identity)
+    else:
+        scorer = OPTIONAL_METRICS[name].score
+    journal = Journal(scoring.work / f"{name}-{key}", ItemScore)
     tasks = [task for task in _tasks(scoring.share, inventory) if (task.item.id, task.digest) not in journal.entries]
     tasks.sort(key=lambda task: -task.item.duration_s)
-    measure = partial(measure_optional, calibration, name)
-    for _, result in scoring.workers.map(measure, tasks, f"Measuring {name}", lambda task: task.item.duration_s):
+    measure = partial(measure_optional, calibration, scorer)
+    audio_s = sum(task.item.duration_s for task in tasks)
+    workers = worth_starting(scoring.workers, audio_s) if name == TURNS else scoring.workers
+    for _, result in workers.map(measure, tasks, f"Measuring {name}", lambda task: task.item.duration_s):
         journal.add(result)
     return journal
 
@@ -246,9 +259,11 @@ def _joined(journal: Journal[ItemScore], optional: Sequence[Journal[ItemScore]])
     results = journal.entries
     for each in optional:
         results = {
-            key: replace(score, tallies=score.tallies | each.entries[key].tallies)
+            key: replace(
+                score, tallies=score.tallies | more.tallies, observations=score.observations | more.observations
+            )
             for key, score in results.items()
-            if key in each.entries
+            if (more := each.entries.get(key))
         }
     return results
 

@@ -1,7 +1,7 @@
 """What a worker does with one item."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -16,7 +16,6 @@ from rightvoice.scoring.calibration_evidence import Evidence, gather_evidence
 from rightvoice.scoring.item_score import score_item
 from rightvoice.scoring.labels.excerpt import evidence_from_recording
 from rightvoice.scoring.metrics.words import ReferenceTranscript
-from rightvoice.scoring.optional.choices import OPTIONAL_METRICS
 from rightvoice.scoring.outputs.check import with_file_facts
 from rightvoice.scoring.outputs.find import Source
 from rightvoice.scoring.outputs.read import Decoded
@@ -31,6 +30,10 @@ NOT_TRANSCRIBED = (
     "its output holds speech, and the transcripts do not name it (to say that nothing was heard, give it a segment "
     "with no words, or in CTM the word @)"
 )
+
+Reading = tuple[Stems, Decoded, Samples]
+# From the stems, the calibrated output and the system's delay in samples.
+ChoiceScorer = Callable[[Stems, Samples, int], ItemScore]
 
 
 @dataclass(frozen=True)
@@ -54,23 +57,30 @@ def score_batch(
     calibration: Calibration, transcriber: Transcriber | None, own_transcripts: bool, tasks: Sequence[Task]
 ) -> list[ItemScore]:
     """As `score_task` for each, with the outputs transcribed together."""
+    readings: dict[str, Reading] = {}
     if transcriber and not own_transcripts and len(tasks) > 1:
         outputs = {}
         for task in (task for task in tasks if has_words(task.item)):
-            stems, _, output = _read(calibration, task)
+            stems, _, output = readings[task.item.id] = _read(calibration, task)
             outputs[task.item.id] = output if holds_speech(stems, output) else output[:0]
         # After a failure each is tried alone, which finds the item at fault or says what is wrong.
         with suppress(Exception):
             heard = dict(zip(outputs, transcriber.transcribe_many(list(outputs.values())), strict=True))
             tasks = [dataclasses.replace(task, given=heard.get(task.item.id)) for task in tasks]
-    return [score_task(calibration, transcriber, own_transcripts, task) for task in tasks]
+    return [
+        score_task(calibration, transcriber, own_transcripts, task, readings.pop(task.item.id, None)) for task in tasks
+    ]
 
 
 def score_task(
-    calibration: Calibration, transcriber: Transcriber | None, own_transcripts: bool, task: Task
+    calibration: Calibration,
+    transcriber: Transcriber | None,
+    own_transcripts: bool,
+    task: Task,
+    reading: Reading | None = None,
 ) -> ItemScore:
     item = task.item
-    stems, decoded, output = _read(calibration, task)
+    stems, decoded, output = reading or _read(calibration, task)
     words = None
     if transcriber and has_words(item):
         try:
@@ -87,16 +97,15 @@ def score_task(
     return with_file_facts(score, item, decoded)
 
 
-def measure_optional(calibration: Calibration, name: str, task: Task) -> ItemScore:
+def measure_optional(calibration: Calibration, scorer: ChoiceScorer, task: Task) -> ItemScore:
     """The tallies of one choice of `--with`, and no others."""
-    tallies = {}
-    if task.item.kind != "swap":
-        stems, _, output = _read(calibration, task)
-        tallies = OPTIONAL_METRICS[name].tally(stems, output, calibration.delay_samples)
-    return ItemScore(id=task.item.id, output_digest=task.digest, tallies=tallies)
+    if task.item.kind == "swap":
+        return ItemScore(id=task.item.id, output_digest=task.digest)
+    stems, _, output = _read(calibration, task)
+    return replace(scorer(stems, output, calibration.delay_samples), output_digest=task.digest)
 
 
-def _read(calibration: Calibration, task: Task) -> tuple[Stems, Decoded, Samples]:
+def _read(calibration: Calibration, task: Task) -> Reading:
     stems, decoded = Stems(task.item), task.source.read(task.item)
     output = apply_calibration(decoded.at_16k(), len(stems.mixture), calibration.delay_samples, calibration.gain_db)
     return stems, decoded, output

@@ -82,10 +82,27 @@ _with_metrics = click.option(
     metavar="LIST",
     multiple=True,
     callback=_chosen_metrics,
-    help="Also measure these, parted by commas: pesq, stoi, dnsmos, similarity. Each needs an extra.",
+    help="Also measure these, parted by commas: turns (it comes with words), pesq, stoi, dnsmos, similarity. "
+    "All but turns need an extra.",
+)
+
+
+def _vad_settings(_: click.Context, __: click.Parameter, text: str | None) -> object:
+    if text is None:
+        return None
+    from rightvoice.scoring.turns.settings import vad_settings
+
+    return vad_settings(text)
+
+
+_vad = click.option(
+    "--vad",
+    metavar="KEY=VALUE,...",
+    callback=_vad_settings,
+    help="Measure turn-taking with these VAD settings. [default: on=0.5,off=0.35,min_speech_s=0.05,min_silence_s=0.55]",
 )
 
 
 def scoring(command: Callable[..., Any]) -> Callable[..., Any]:
     """The options of every command that scores."""
-    return no_words(recogniser(language(device(_with_metrics(scores(command))))))
+    return no_words(recogniser(language(device(_with_metrics(_vad(scores(command)))))))

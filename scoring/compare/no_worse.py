@@ -12,9 +12,19 @@ from rightvoice.scoring.stats.intervals import FEWEST_ITEMS
 
 
 def no_worse(
-    clips: Differences, long: Differences, collapses: Collapses, margins: Margins, *, faults: Sequence[str], same: bool
+    clips: Differences,
+    long: Differences,
+    collapses: Collapses,
+    margins: Margins,
+    *,
+    faults: Sequence[str],
+    same: bool,
+    unbounded: Sequence[str] = (),
 ) -> NoWorse:
-    """`faults` rule it out, whatever the intervals. `same` says that the two scorings are equal on every item."""
+    """`faults` rule it out, whatever the intervals. `same` says that the two scorings are equal on every item.
+
+    The metrics in `unbounded` are held to their values, and not to their intervals.
+    """
     if faults:
         return NoWorse(False, tuple(faults))
     tables = {"": clips, " on long files": long}
@@ -36,7 +46,7 @@ def no_worse(
             title, allowed = METRICS[key].title + where, _amount(key, margins[key])
             if loss > margins[key]:
                 reasons.append(f"{title} is worse by {_amount(key, loss)}, and the margin is {allowed}.")
-            elif bound > margins[key] and not by_value:
+            elif bound > margins[key] and not by_value and key not in unbounded:
                 could_be = f"it could be worse by {_amount(key, bound)}, and " if bound < math.inf else ""
                 reasons.append(
                     f"{title}: too few items ({table[key].n}) to show it; {could_be}the margin is {allowed}."
@@ -49,7 +59,9 @@ def no_worse(
     if reasons:
         return NoWorse(False, tuple(reasons))
     on_long = ("On long files, so does each value.",) if counts[""] >= FEWEST_ITEMS and counts[" on long files"] else ()
-    return NoWorse(True, ("The bad end of each 95% interval lies within its margin.", *on_long))
+    keys = " and ".join(unbounded)
+    but = (f"Only the value is held to it for {keys}; name one in --margin to bound it too.",) if keys else ()
+    return NoWorse(True, ("The bad end of each 95% interval lies within its margin.", *on_long, *but))
 
 
 def _worst(key: str, cell: Difference) -> float:

@@ -24,8 +24,9 @@ from rightvoice.scoring.compare.records import (
     SharedItems,
     Verdict,
 )
+from rightvoice.scoring.compare.turns import has_turns, why_turns_are_not_paired, without_turns
 from rightvoice.scoring.display.numbers import quantity
-from rightvoice.scoring.metrics.catalogue import COLLAPSE_KEY, DEFAULT_MARGINS, METRICS, gain
+from rightvoice.scoring.metrics.catalogue import COLLAPSE_KEY, DEFAULT_MARGINS, METRICS, TURN_KEYS, gain
 from rightvoice.scoring.stats.coverage import (
     Coverage,
     cite,
@@ -37,13 +38,13 @@ from rightvoice.scoring.stats.coverage import (
     scope_of,
 )
 from rightvoice.scoring.stats.intervals import FEWEST_ITEMS, TallyTable, difference
-from rightvoice.scoring.stats.median import median_difference, median_value
+from rightvoice.scoring.stats.median import quantile_difference, quantile_value
 from rightvoice.scoring.stats.ranges import in_range
 from rightvoice.scoring.stats.summary import summarise_build
 from rightvoice.scoring.stats.units import (
     KEYS,
-    MEDIAN_COLUMNS,
     METRIC_UNITS,
+    QUANTILES,
     SWAP_KEYS,
     Mask,
     bucket_cells,
@@ -61,6 +62,12 @@ def compare(
     deciding = _margins(margins or {})
     collapse_margin = deciding.pop(COLLAPSE_KEY, None)
     _require_alike(build, a, b)
+    asked_for = [key for key in TURN_KEYS if (margins or {}).get(key) is not None]
+    notes = []
+    if unpaired := why_turns_are_not_paired(a, b):
+        notes = [unpaired] if asked_for or has_turns(a) or has_turns(b) else []
+        a, b = without_turns(a), without_turns(b)
+        deciding = {key: margin for key, margin in deciding.items() if key not in TURN_KEYS}
     quick = quick or "quick" in (a.run.scope, b.run.scope)
     run_a, run_b = coverage(build, a, quick=quick), coverage(build, b, quick=quick)
     lacks_a, lacks_b = set(run_a.missing), set(run_b.missing)
@@ -95,12 +102,15 @@ def compare(
     same = all(_measured(a, item.id) == _measured(b, item.id) for item in items)
     verdict, reasons = _verdict(gains, losses, [*unmeasured, *_target_doubts(tables, deciding)])
     warnings = [*_warnings(run_a, run_b, shared), *_unmeasured(run_a.name, has_b & ~has_a, deciding), *unmeasured]
+    # Turns are few and come unasked with words, so they need not be bounded unless the user gave them a margin.
+    by_value = [key for key in deciding if key in TURN_KEYS and key not in asked_for]
+    faults = [*losses, *unmeasured, *(notes if asked_for else ())]
     return Comparison(
         a=run_a.name,
         b=run_b.name,
         verdict=verdict,
         reasons=tuple(reasons or [_why_no_difference(tables, same=same)]),
-        warnings=tuple(warnings),
+        warnings=(*warnings, *notes),
         signature=cite(a.run.signature),
         recogniser=a.run.signature.recogniser,
         build=summarise_build(build, quick=quick),
@@ -111,7 +121,7 @@ def compare(
         long=long_files if long.any() else None,
         buckets=buckets,
         collapses=collapses,
-        no_worse=no_worse(overall, long_files, collapses, deciding, faults=[*losses, *unmeasured], same=same),
+        no_worse=no_worse(overall, long_files, collapses, deciding, faults=faults, same=same, unbounded=by_value),
     )
 
 
@@ -151,8 +161,9 @@ def _differences(a: TallyTable, b: TallyTable, chosen: Mask, *, swap: bool = Fal
     a, b = a.rows(chosen), b.rows(chosen)
     estimates, p_values = difference(a, b, METRIC_UNITS)
     columns = dict(zip(KEYS, zip(a.values, b.values, estimates, p_values.tolist(), strict=True), strict=True))
-    for key, column in MEDIAN_COLUMNS.items():
-        columns[key] = (median_value(a, column), median_value(b, column), *median_difference(a, b, column))
+    for key, (column, share, limits) in QUANTILES.items():
+        of_a, of_b = (quantile_value(table, column, share) for table in (a, b))
+        columns[key] = (of_a, of_b, *quantile_difference(a, b, column, share, limits))
     return {
         key: Difference(
             a=value_a,

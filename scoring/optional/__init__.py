@@ -1,1 +1,1 @@
-"""Metrics that `--with` adds. They are slow or need an extra, and never decide a verdict."""
+"""Metrics that `--with` adds. Those measured here are slow or need an extra, and never decide a verdict."""

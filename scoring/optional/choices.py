@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from rightvoice.audio import Samples
 from rightvoice.errors import named
+from rightvoice.scoring.metrics.catalogue import TURNS
 from rightvoice.scoring.optional import quality
 from rightvoice.scoring.stems import Stems
-from rightvoice.scoring.store.records import Tallies
+from rightvoice.scoring.store.records import ItemScore, Tallies
 from rightvoice.util.extras import require_extra
 
 
@@ -17,6 +18,9 @@ class OptionalMetric:
 
     tally: Callable[[Stems, Samples, int], Tallies]
     extra: str | None = None
+
+    def score(self, stems: Stems, output: Samples, delay_samples: int) -> ItemScore:
+        return ItemScore(id=stems.item.id, output_digest="", tallies=self.tally(stems, output, delay_samples))
 
 
 OPTIONAL_METRICS = {
@@ -31,7 +35,8 @@ def chosen_metrics(lists: str | Iterable[str]) -> tuple[str, ...]:
     """The names in comma lists, each once and in a fixed order. Refuses what is unknown or not installed."""
     text = lists if isinstance(lists, str) else ",".join(lists)
     names = text.lower().replace(",", " ").split()
+    extras = {name: one.extra for name, one in OPTIONAL_METRICS.items()} | {TURNS: None}
     for name in names:
-        if extra := named(OPTIONAL_METRICS, name, "choice of --with").extra:
+        if extra := named(extras, name, "choice of --with"):
             require_extra(extra, f"--with {name}")
-    return tuple(name for name in OPTIONAL_METRICS if name in names)
+    return tuple(name for name in extras if name in names)

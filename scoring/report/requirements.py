@@ -11,12 +11,12 @@ from msgspec import Struct
 from rightvoice.errors import RightVoiceError, counted
 from rightvoice.scoring.display.numbers import interval, quantity, symbol
 from rightvoice.scoring.display.terminal import listed
-from rightvoice.scoring.metrics.catalogue import METRICS
+from rightvoice.scoring.metrics.catalogue import METRICS, TURN_KEYS
 from rightvoice.scoring.report.records import SystemReport
 from rightvoice.scoring.stats.intervals import Estimate
 
 _SIGNS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
-_FORM = re.compile(r"\s*([\w-]+)\s*([<>]=?)\s*([-+]?(?:\d{1,9}\.?\d*|\.\d+)(?:e-\d+)?)\s*(%|db)?\s*", re.IGNORECASE)
+_FORM = re.compile(r"\s*([\w-]+)\s*([<>]=?)\s*([-+]?(?:\d{1,9}\.?\d*|\.\d+)(?:e-\d+)?)\s*(%|db|ms)?\s*", re.IGNORECASE)
 # WER can pass 100%, but a bound of 200% or more is a percentage that has lost its sign.
 _IMPLAUSIBLE_RATIO = 2
 
@@ -104,6 +104,10 @@ def _measured(system: SystemReport, key: str) -> Estimate:
         return table[key]
     if METRICS[key].needs_words and not system.recogniser:
         cause, remedy = "it was scored without words", "Score it again without --no-words"
+    elif key in TURN_KEYS and any(table[other].n for other in TURN_KEYS):
+        cause, remedy = "no item has such a turn, silence or source of sound", "Leave it out, or use a set that has"
+    elif key in TURN_KEYS:
+        cause, remedy = "it was scored without turn-taking", "Score it again with words, or with --with turns"
     elif METRICS[key].added_by:
         cause, remedy = "no item has it", f"Score it again with --with {METRICS[key].added_by}"
     else:

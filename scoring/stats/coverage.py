@@ -1,6 +1,7 @@
 """What a run covers, which runs may be ranked together, and what a reader must know of each."""
 
 import shlex
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -42,8 +43,8 @@ class Coverage:
 
     @property
     def likeness(self) -> tuple[str, Scope, tuple[str, ...]]:
-        """Equal for runs that were scored the same way on the same items."""
-        return cite(self.signature), self.scope, self.missing
+        """Equal for runs that were scored the same way on the same items, the VAD aside."""
+        return cite(self.signature.with_vad(None)), self.scope, self.missing
 
 
 def item_values(score: ItemScore) -> dict[str, float]:
@@ -61,8 +62,8 @@ def cite(signature: Signature) -> str:
 
 
 def differences(a: Signature, b: Signature) -> list[str]:
-    """Each field that differs, with both values."""
-    left, right = _fields(a), _fields(b)
+    """Each field that differs, with both values. The VAD's is left out: it bears only on the turn-taking metrics."""
+    left, right = _fields(a.with_vad(None)), _fields(b.with_vad(None))
     return [
         f"{key} is {left.get(key, 'unset')} against {right.get(key, 'unset')}"
         for key in left | right
@@ -104,7 +105,10 @@ def group_alike(runs: Sequence[Coverage]) -> list[list[Coverage]]:
     """Runs that may be ranked together. Whole runs come first, then full ones, then those with words."""
     groups: dict[object, list[Coverage]] = {}
     for run in runs:
-        groups.setdefault(run.likeness, []).append(run)
+        # A run without turn-taking metrics stands with the commonest VAD of those like it.
+        vads = Counter(sorted(one.signature.vad for one in runs if one.signature.vad and one.likeness == run.likeness))
+        vad = run.signature.vad or max(vads, key=vads.__getitem__, default=None)
+        groups.setdefault((run.likeness, vad), []).append(run)
 
     def standing(group: list[Coverage]) -> tuple[bool, bool, bool, int, str]:
         first = group[0]
@@ -116,7 +120,9 @@ def group_alike(runs: Sequence[Coverage]) -> list[list[Coverage]]:
 def leading_run(runs: Sequence[Coverage]) -> Coverage:
     """The run that the others' signatures are held against: a system rather than a control, but one with words."""
     order = [
-        group[0] for control in (False, True) for group in group_alike([run for run in runs if run.control == control])
+        next((run for run in group if run.signature.vad), group[0])
+        for control in (False, True)
+        for group in group_alike([run for run in runs if run.control == control])
     ]
     return next((run for run in order if run.signature.recogniser), order[0])
 
@@ -133,6 +139,12 @@ def unlike(run: Coverage, leading: Coverage, scope: Scope) -> Iterator[tuple[str
     if run.scope != scope:
         yield "quick", "Scored on the quick subset only. `rightvoice report --quick` shows every system on those items."
     signature = run.signature
+    if signature.vad and leading.signature.vad and signature.vad != leading.signature.vad:
+        yield (
+            "other VAD",
+            f"Its turn-taking does not compare with {leading.name}'s: its VAD is {signature.vad}, "
+            f"against {leading.signature.vad}.",
+        )
     if leading.signature.recogniser and not signature.recogniser:
         yield (
             "no words",

@@ -5,8 +5,9 @@ zeros where an item does not define a metric. Readers recur, as target in one it
 variance comes from a jackknife that leaves out every item of one reader, whatever the role. Nothing is random.
 """
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 from msgspec import Struct
@@ -42,11 +43,15 @@ class Estimate(Struct, frozen=True):
 
 @dataclass(frozen=True)
 class TallyTable:
-    """`readers` is 1 where an item (row) has a reader (column). An item with none counts as independent."""
+    """`readers` is 1 where an item (row) has a reader (column). An item with none counts as independent.
+
+    `observations` has, for a column that a quantile is taken of, each item's single values.
+    """
 
     numerators: Floats
     denominators: Floats
     readers: sparse.csr_array
+    observations: Mapping[int, Sequence[tuple[float, ...]]] = field(default_factory=dict)
 
     @property
     def values(self) -> list[float | None]:
@@ -54,11 +59,13 @@ class TallyTable:
         return [round(total / count, DECIMALS) if count else None for total, count in totals]
 
     def rows(self, chosen: NDArray[np.bool_]) -> "TallyTable":
-        return TallyTable(self.numerators[chosen], self.denominators[chosen], self.readers[np.flatnonzero(chosen)])
+        observations = {column: list(compress(own, chosen)) for column, own in self.observations.items()}
+        readers = self.readers[np.flatnonzero(chosen)]
+        return TallyTable(self.numerators[chosen], self.denominators[chosen], readers, observations)
 
     def only(self, kept: NDArray[np.bool_]) -> "TallyTable":
         """The same table with the other tallies undefined."""
-        return TallyTable(self.numerators * kept, self.denominators * kept, self.readers)
+        return TallyTable(self.numerators * kept, self.denominators * kept, self.readers, self.observations)
 
 
 def reader_matrix(readers_by_item: Sequence[Iterable[str]]) -> sparse.csr_array:

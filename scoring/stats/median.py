@@ -1,76 +1,101 @@
-"""The median SI-SDR of a column of items, its 95% interval over readers, and the paired difference of two.
+"""The median, or another quantile, of a column; its 95% interval over readers; and the paired difference of two.
 
-A median cannot be jackknifed: leaving an item out moves it by one step or not at all. Each function here therefore
-hands `intervals` a mean that stands for it.
+An item has one value, such as its SI-SDR, or several, such as a delay for each turn. A quantile cannot be jackknifed:
+leaving an item out moves it by one step or not at all. Each function here therefore hands `intervals` a mean that
+stands for it, summed by item, since the values of one item are not independent.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
-from msgspec.structs import replace as with_fields
-from scipy import special
+from msgspec.structs import replace
+from numpy.typing import NDArray
+from scipy import sparse, special
 
 from rightvoice.scoring.metrics.si_sdr import CEILING_DB, FLOOR_DB
 from rightvoice.scoring.stats.intervals import DECIMALS, Estimate, Floats, TallyTable, difference, pool
 
-
-def median_value(table: TallyTable, column: int) -> float | None:
-    values = _column(table, column)[1]
-    return round(float(np.median(values)), DECIMALS) if len(values) else None
+Limits = tuple[float, float]
 
 
-def pool_median(table: TallyTable, column: int) -> Estimate:
-    """Woodruff's interval: that of the share of items below the median, read off the sorted values."""
-    items, values = _column(table, column)
-    if not len(values):
+@dataclass(frozen=True)
+class _Values:
+    """`owners` is each value's row in `readers`."""
+
+    values: Floats
+    owners: NDArray[np.intp]
+    readers: sparse.csr_array
+
+    def mean_of(self, stand_ins: Floats) -> TallyTable:
+        sums, counts = (np.bincount(self.owners, each)[:, None] for each in (stand_ins, np.ones(len(stand_ins))))
+        return TallyTable(sums, counts, self.readers)
+
+
+def quantile_value(table: TallyTable, column: int, share: float = 0.5) -> float | None:
+    values = _column(table, column).values
+    return round(float(np.quantile(values, share)), DECIMALS) if len(values) else None
+
+
+def pool_quantile(
+    table: TallyTable, column: int, share: float = 0.5, limits: Limits = (FLOOR_DB, CEILING_DB)
+) -> Estimate:
+    """Woodruff's interval: that of the share of values below the quantile, read off the sorted values."""
+    found = _column(table, column)
+    values, count = found.values, len(found.values)
+    if not count:
         return Estimate()
-    lower_middle = np.sort(values)[(len(values) - 1) // 2]
-    below, tied = values < lower_middle, values == lower_middle
-    half = below + tied * (len(values) / 2 - below.sum()) / tied.sum()
-    share = pool(replace(items, numerators=half[:, None]), ["share"])[0]
-    # Five items or fewer bound nothing, and the interval is then the metric's whole range.
-    ranked = [FLOOR_DB, *np.sort(values).round(DECIMALS).tolist(), CEILING_DB]
-    rank = min(int((share.low or 0.0) * len(values) + 0.5), (len(values) + 1) // 2)
-    return with_fields(share, value=median_value(table, column), low=ranked[rank], high=ranked[-1 - rank])
+    pivot = np.quantile(values, share, method="inverted_cdf")
+    below, tied = values < pivot, values == pivot
+    part = pool(found.mean_of(below + tied * (count * share - below.sum()) / tied.sum()), ["share"])[0]
+    # Too few items bound nothing, and the interval then reaches the end of the metric's range.
+    ranked = [float(limits[0]), *np.sort(values).round(DECIMALS).tolist(), float(limits[1])]
+    under, over = (int(outside * count + 0.5) for outside in (part.low or 0.0, 1 - (part.high or 1.0)))
+    value = round(float(np.quantile(values, share)), DECIMALS)
+    return replace(part, value=value, low=min(ranked[under], value), high=max(ranked[-1 - over], value))
 
 
-def median_difference(a: TallyTable, b: TallyTable, column: int) -> tuple[Estimate, float]:
-    """B's median minus A's, and the p-value (NaN where undefined). Both must define the same items.
+def quantile_difference(
+    a: TallyTable, b: TallyTable, column: int, share: float = 0.5, limits: Limits = (FLOOR_DB, CEILING_DB)
+) -> tuple[Estimate, float]:
+    """B's quantile minus A's, and the p-value (NaN where undefined). Both must define the same items.
 
-    The interval is that of Harrell and Davis's smooth medians, stretched if need be to hold the plain difference.
+    The interval is that of Harrell and Davis's smooth quantiles, stretched if need be to hold the plain difference.
     """
-    (items, values_a), (_, values_b) = _column(a, column), _column(b, column)
-    if not len(values_a):
+    of_a, of_b = _column(a, column), _column(b, column)
+    if not len(of_a.values):
         return Estimate(), np.nan
-    pseudo_a, pseudo_b = (replace(items, numerators=_pseudo_values(each)[:, None]) for each in (values_a, values_b))
+    pseudo_a, pseudo_b = (each.mean_of(_pseudo_values(each.values, share)) for each in (of_a, of_b))
     (smooth,), (p_value,) = difference(pseudo_a, pseudo_b, ["db"])
-    value = round(float(np.median(values_b) - np.median(values_a)), DECIMALS) + 0.0
+    value = round(float(np.quantile(of_b.values, share) - np.quantile(of_a.values, share)), DECIMALS) + 0.0
     if smooth.low is None or smooth.high is None:
-        return with_fields(smooth, value=value), np.nan
-    widest = CEILING_DB - FLOOR_DB
+        return replace(smooth, value=value), np.nan
+    widest = limits[1] - limits[0]
     low, high = max(min(smooth.low, value), -widest), min(max(smooth.high, value), widest)
-    return with_fields(smooth, value=value, low=low, high=high), float(p_value)
+    return replace(smooth, value=value, low=low, high=high), float(p_value)
 
 
-def _column(table: TallyTable, column: int) -> tuple[TallyTable, Floats]:
-    """The items that define the column, as a table of one column of ones, and their values."""
+def _column(table: TallyTable, column: int) -> _Values:
+    """Of the items that define the column. One with no observations has its tally's value."""
     defined = np.flatnonzero(table.denominators[:, column] > 0)
-    ones = np.ones((len(defined), 1))
     values = table.numerators[defined, column] / table.denominators[defined, column]
-    return TallyTable(ones, ones, table.readers[defined]), values
+    owners = np.arange(len(defined))
+    if len(defined) and (observed := table.observations.get(column)):
+        by_item = [observed[row] or (value,) for row, value in zip(defined, values, strict=True)]
+        values, owners = np.concatenate(by_item, dtype=np.float64), owners.repeat([len(own) for own in by_item])
+    return _Values(values, owners, table.readers[defined])
 
 
-def _pseudo_values(values: Floats) -> Floats:
-    """Values whose mean is the smooth median, and moves as it does when one of them is left out."""
+def _pseudo_values(values: Floats, share: float) -> Floats:
+    """Values whose mean is the smooth quantile, and moves as it does when one of them is left out."""
     count, order = len(values), np.argsort(values, kind="stable")
     if count < 2:
         return values
-    ranked, weights = values[order], _weights(count - 1)
+    ranked, weights = values[order], _weights(count - 1, share)
     left_out = np.r_[0, np.cumsum(weights * ranked[:-1])] + np.r_[np.cumsum((weights * ranked[1:])[::-1])[::-1], 0]
     pseudo = np.empty(count)
-    pseudo[order] = _weights(count) @ ranked + (count - 1) * (left_out.mean() - left_out)
+    pseudo[order] = _weights(count, share) @ ranked + (count - 1) * (left_out.mean() - left_out)
     return pseudo
 
 
-def _weights(count: int) -> Floats:
-    return np.diff(special.betainc((count + 1) / 2, (count + 1) / 2, np.arange(count + 1) / count))
+def _weights(count: int, share: float) -> Floats:
+    return np.diff(special.betainc((count + 1) * share, (count + 1) * (1 - share), np.arange(count + 1) / count))

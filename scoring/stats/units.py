@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -13,14 +13,18 @@ from rightvoice.dataset.items import Item
 from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.metrics.swaps import triple_tallies
 from rightvoice.scoring.stats.intervals import Estimate, TallyTable, pool, reader_matrix
-from rightvoice.scoring.stats.median import pool_median
+from rightvoice.scoring.stats.median import pool_quantile
 from rightvoice.scoring.store.records import ItemScore, Scores, Tallies
 
 KEYS = tuple(METRICS)
 METRIC_UNITS = tuple(metric.unit for metric in METRICS.values())
 SWAP_KEYS = tuple(key for key in KEYS if METRICS[key].of_triples)
-# No item stores a median: it is taken when pooling, from the column of the metric that it is the median of.
-MEDIAN_COLUMNS = {"si_sdr_median": KEYS.index("si_sdr")}
+# A quantile is taken when pooling. Each has the column that it is taken of, its share and its limits.
+QUANTILES = {
+    key: (KEYS.index(one.quantile[0]), one.quantile[1], one.limits)
+    for key, one in METRICS.items()
+    if one.quantile and one.limits
+}
 
 Estimates = dict[str, Estimate]
 Mask = NDArray[np.bool_]
@@ -35,6 +39,7 @@ class Unit:
     readers: tuple[str, ...]
     buckets: Mapping[str, str]
     tallies: Tallies
+    observations: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
 
 
 def scored(scores: Scores, items: Sequence[Item]) -> list[Item]:
@@ -60,7 +65,8 @@ def units_of(items: Sequence[Item], scores: Mapping[str, ItemScore]) -> list[Uni
         if item.swap:
             triples[item.swap.triple][item.swap.role] = item
         elif item.kind != "swap":
-            units.append(Unit(item.id, item.kind, readers_of(item), item.buckets, scores[item.id].tallies))
+            score = scores[item.id]
+            units.append(Unit(item.id, item.kind, readers_of(item), item.buckets, score.tallies, score.observations))
     for triple in triples.values():
         if len(triple) == 3:
             tallies = triple_tallies(*(scores[triple[role].id] for role in ("a", "b", "absent")))
@@ -74,12 +80,14 @@ def tally_table(units: Sequence[Unit]) -> TallyTable:
     tallies = np.array([[unit.tallies.get(key, (0.0, 0.0)) for key in KEYS] for unit in units], dtype=np.float64)
     tallies = tallies.reshape(len(units), len(KEYS), 2)
     tallies[~(np.isfinite(tallies).all(axis=2) & (tallies[..., 1] > 0))] = 0
-    return TallyTable(tallies[..., 0], tallies[..., 1], reader_matrix([unit.readers for unit in units]))
+    observed = {key for unit in units for key in unit.observations if key in METRICS}
+    observations = {KEYS.index(key): [unit.observations.get(key, ()) for unit in units] for key in observed}
+    return TallyTable(tallies[..., 0], tallies[..., 1], reader_matrix([unit.readers for unit in units]), observations)
 
 
 def estimates(table: TallyTable, *, swap: bool = False) -> Estimates:
     pooled = dict(zip(KEYS, pool(table, METRIC_UNITS), strict=True))
-    pooled |= {key: pool_median(table, column) for key, column in MEDIAN_COLUMNS.items()}
+    pooled |= {key: pool_quantile(table, *quantile) for key, quantile in QUANTILES.items()}
     return {key: estimate for key, estimate in pooled.items() if swap or key not in SWAP_KEYS}
 
 

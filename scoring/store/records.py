@@ -3,6 +3,7 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rightvoice.system_info import SystemInfo
 
@@ -23,12 +24,23 @@ PART_LABELS = {
 
 
 class Signature(Struct, frozen=True):
-    """Runs are compared only when all of this is equal. `recogniser` is `None` for a scoring without words."""
+    """Runs are compared only when all of this is equal. `recogniser` is `None` for a scoring without words.
+
+    The exception is `vad` in `settings`. It bears on the turn-taking metrics, and only those need it to be equal.
+    """
 
     build_id: str
     scorer_version: int
     recogniser: str | None
     settings: dict[str, str]
+
+    @property
+    def vad(self) -> str | None:
+        return self.settings.get("vad")
+
+    def with_vad(self, vad: str | None) -> "Signature":
+        others = {key: value for key, value in self.settings.items() if key != "vad"}
+        return replace(self, settings=others | ({"vad": vad} if vad else {}))
 
 
 class MarkedWord(Struct, frozen=True, array_like=True):
@@ -46,7 +58,8 @@ class ItemScore(Struct, frozen=True, kw_only=True, omit_defaults=True):
     `parts` holds a long file's tallies by `elapsed` and by `after_silence`, then by label. An item of a swap triple has
     only `swap_right`; its triple's rates are made when pooling. An item with an `error` has no tallies.
     `sample_rate` is given for a file that was resampled, and `extra_samples` is how much too long it was.
-    `bandwidth_hz` is the output's, where the target is wide-band.
+    `bandwidth_hz` is the output's, where the target is wide-band. `observations` has each turn's value for the
+    delays, whose quantiles are pooled from them; such a metric's tally gives the item's own median.
     """
 
     id: str
@@ -61,6 +74,7 @@ class ItemScore(Struct, frozen=True, kw_only=True, omit_defaults=True):
     extra_samples: int = 0
     bandwidth_hz: int | None = None
     error: str | None = None
+    observations: dict[str, tuple[float, ...]] = {}
 
 
 class Run(Struct, frozen=True, kw_only=True):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rightvoice.scoring.stats.intervals import TallyTable, reader_matrix
-from rightvoice.scoring.stats.median import median_difference, pool_median
+from rightvoice.scoring.stats.median import pool_quantile, quantile_difference
 from rightvoice.scoring.stats.units import Unit, estimates, tally_table
 
 TRIALS = 300
@@ -36,8 +36,8 @@ def test_the_median_is_taken_from_stored_si_sdr_and_is_not_hidden_by_muted_items
 @pytest.mark.parametrize(("values", "bounds"), [([3], (-30, 50)), ([1, 2, 3, 4, 5], (-30, 50)), ([50] * 20, (50, 50))])
 def test_few_items_bound_nothing_and_equal_ones_do(values, bounds):
     items = table(values, reader_matrix([()] * len(values)))
-    assert (pool_median(items, 0).low, pool_median(items, 0).high) == bounds
-    assert median_difference(items, items, 0)[0].value == 0
+    assert (pool_quantile(items, 0).low, pool_quantile(items, 0).high) == bounds
+    assert quantile_difference(items, items, 0)[0].value == 0
 
 
 @pytest.mark.parametrize(("items", "readers"), [(40, 12), (170, 40)])
@@ -48,8 +48,33 @@ def test_the_intervals_cover(items, readers):
     for _ in range(TRIALS):
         a, b, cast = two_systems(rng, items, readers)
         matrix = reader_matrix(cast.astype(str).tolist())
-        alone, (both, _) = pool_median(table(a, matrix), 0), median_difference(table(a, matrix), table(b, matrix), 0)
+        alone, (both, _) = (
+            pool_quantile(table(a, matrix), 0),
+            quantile_difference(table(a, matrix), table(b, matrix), 0),
+        )
         single.append(alone.low <= true_a <= alone.high)
         paired.append(both.low <= true_b - true_a <= both.high)
         widths.append((both.high - both.low) / (alone.high - alone.low))
     assert np.mean(single) >= 0.93 and np.mean(paired) >= 0.93 and np.median(widths) < 0.5
+
+
+def delays(rng, items):
+    """Each item has one to five turns, which share its luck. Half add no wait, and B's waits are a tenth longer."""
+    owners = np.repeat(np.arange(items), rng.integers(1, 6, items))
+    shared = rng.normal(0, 0.7, items)[owners] + rng.normal(0, 0.7, len(owners))
+    return owners, [(shared + rng.normal(0, 0.3, len(owners))).clip(0) * scale for scale in (1000, 1100)]
+
+
+def test_the_90th_percentile_is_of_all_turns_and_its_intervals_cover():
+    rng, limits = np.random.default_rng(1), (0, 10_000)
+    true_a, true_b = (np.quantile(values, 0.9) for values in delays(rng, 200_000)[1])
+    single, paired = [], []
+    for _ in range(TRIALS):
+        owners, both = delays(rng, 40)
+        counts, readers = np.bincount(owners)[:, None] * 1.0, reader_matrix([()] * 40)
+        a, b = (TallyTable(counts, counts, readers, {0: [tuple(one[owners == n]) for n in range(40)]}) for one in both)
+        alone, (gap, _) = pool_quantile(a, 0, 0.9, limits), quantile_difference(a, b, 0, 0.9, limits)
+        assert alone.value == pytest.approx(np.quantile(both[0], 0.9))
+        single.append(alone.low <= true_a <= alone.high)
+        paired.append(gap.low <= true_b - true_a <= gap.high)
+    assert np.mean(single) >= 0.93 and np.mean(paired) >= 0.93

@@ -1,0 +1,1 @@
+"""Turn-taking: what a voice agent's VAD makes of an output."""
