@@ -1,4 +1,4 @@
-"""Outputs with a known fault in their turn-taking. Turns here come from the stems' energy, not from the scorer's VAD."""
+"""Outputs with a known fault in their turn-taking. Turns here come from the stems' energy alone."""
 
 import numpy as np
 from msgspec.structs import replace
