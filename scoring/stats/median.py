@@ -27,8 +27,8 @@ class _Values:
     readers: sparse.csr_array
 
     def mean_of(self, stand_ins: Floats) -> TallyTable:
-        sums, counts = (np.bincount(self.owners, each)[:, None] for each in (stand_ins, np.ones(len(stand_ins))))
-        return TallyTable(sums, counts, self.readers)
+        sums, counts = (np.bincount(self.owners, weights).astype(np.float64) for weights in (stand_ins, None))
+        return TallyTable(sums[:, None], counts[:, None], self.readers)
 
 
 def quantile_value(table: TallyTable, column: int, share: float = 0.5) -> float | None:
@@ -80,7 +80,7 @@ def _column(table: TallyTable, column: int) -> _Values:
     values = table.numerators[defined, column] / table.denominators[defined, column]
     owners = np.arange(len(defined))
     if len(defined) and (observed := table.observations.get(column)):
-        by_item = [observed[row] or (value,) for row, value in zip(defined, values, strict=True)]
+        by_item = [observed[row] or (value,) for row, value in zip(defined.tolist(), values, strict=True)]
         values, owners = np.concatenate(by_item, dtype=np.float64), owners.repeat([len(own) for own in by_item])
     return _Values(values, owners, table.readers[defined])
 

@@ -86,12 +86,20 @@ def test_muted_onsets_are_late(values):
     assert muted["false_barge_ins_per_min"] == 0
 
 
-def test_a_turn_shorter_than_the_muting_is_missed(build):
-    item = build[0]
-    stems, start_s = Stems(item), max(planted_turns.spans(item, "target"), key=lambda span: span[1] - span[0])[0]
-    stems._audio["target"] = short = planted_turns.during(item.audio("target"), [(start_s, start_s + 0.3)])
-    for output, missed in ((short, 0), (planted_turns.during(short, [(start_s + 0.3, 30)]), 1)):
-        assert measure.score_turns(VadSettings(), (), stems, output, 0).tallies["missed_turn_rate"] == (missed, 1)
+def test_turns_shorter_than_the_muting_are_missed(build):
+    """One turn of 1.5 s, and then each 300 ms of it as a turn of its own."""
+    turns = [(item, *span) for item in build for span in planted_turns.spans(item, "target")]
+    item, start_s, _ = max(turns, key=lambda turn: turn[2] - turn[1])
+    speech, stems = item.audio("target")[round(start_s * 16_000) :][:24_000], Stems(item)
+    target = stems._audio["target"] = np.zeros_like(stems.mixture)
+    for number, piece in enumerate([speech, *np.split(speech, 5)]):
+        target[number * 48_000 :][: len(piece)] = piece
+    muted = planted_turns.during(target, [(3 * number + 0.3, 3 * number + 3) for number in range(6)])
+    (none, count), (missed, _) = (
+        measure.score_turns(VadSettings(), (), stems, output, 0).tallies["missed_turn_rate"]
+        for output in (target, muted)
+    )
+    assert none == 0 and missed == count - 1 > 0
 
 
 def test_a_partner_who_talks_on_makes_turn_ends_late(values):
