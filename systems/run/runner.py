@@ -153,6 +153,8 @@ def _run(job: _Running, groups: list[tuple[Item, ...]], workers: Workers) -> Run
                 )
     finally:
         info = job.folder.summarise(job.traits)
+    if kept and job.traits.identity.frame_s and not (info.frame_times or job.traits.identity.first):
+        notify("These outputs were made before frames were timed. For frame times and a latency, pass --overwrite.")
     empty = tuple(item.id for group in groups for item in group if job.folder.is_empty(item.id))
     return RunResult(job.folder.root, info, made, kept, dict(sorted(failures.items())), empty)
 
