@@ -10,7 +10,7 @@ from rightvoice.systems.choice import Choice
 from rightvoice.systems.controls import CONTROLS
 from rightvoice.systems.registry import BUILT_INS
 from rightvoice.systems.run.runner import RunOptions, RunResult, run_system
-from rightvoice.util.extras import install_command, is_installed
+from rightvoice.util.extras import can_install, install_command, is_installed
 from rightvoice.util.jobs import Workers
 
 
@@ -66,6 +66,8 @@ def _why_unwished(name: str, settings: Mapping[str, str]) -> str | None:
     stage = BUILT_INS[name].first or name
     extra = BUILT_INS[stage].wished_by
     if extra and not _settings_of(stage, settings) and not is_installed(extra):
+        if not can_install(extra):
+            return "left out unless asked for, since it downloads its weights: name it with --only"
         return f"not installed: run `{install_command(extra)}`, or name it with --only"
     return None
 

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError, name_some
+from rightvoice.recogniser import gpu
+from rightvoice.recogniser.base import Recogniser
 from rightvoice.recogniser.hub import RecogniserUnavailable
 from rightvoice.scoring.calibration import apply_calibration
 from rightvoice.scoring.diagnosis.case import Case, cache_entry
@@ -83,8 +85,18 @@ class DiagnosisJob:
         name = self.options.recogniser
         return default_model(partial(load_whisper, name, language=self.language, device=self.options.device), name)
 
-    def each(self, stage: str, settings: object, kind: type[T], measure: Callable[[Case], T]) -> dict[Item, T]:
-        """`measure` of every item, from the cache where the output and `settings` are as before. It must pickle."""
+    def each(
+        self,
+        stage: str,
+        settings: object,
+        kind: type[T],
+        measure: Callable[[Case], T],
+        models: Sequence[Recogniser] = (),
+    ) -> dict[Item, T]:
+        """`measure` of every item, from the cache where the output and `settings` are as before. It must pickle.
+
+        `models` are those that it runs. One on a GPU is loaded once, not by each process.
+        """
         run, name, scores = self.scores.run, f"items/{stage}", self.scores.items
         shared = (self.build.id, settings, run.delay_samples, run.gain_db, run.channel, self.control and run.system)
         entries = {item: cache_entry(name, (shared, item.id, scores[item.id].output_digest)) for item in self.items}
@@ -94,7 +106,10 @@ class DiagnosisJob:
         sources = self._sources(new)
         tasks = [(item, sources[item.id], entries[item]) for item in new]
         work = partial(_measure, cache, kind, measure, run)
-        for task, result in self.workers.map(work, tasks, f"Diagnosing {run.system}: {stage.replace('_', ' ')}"):
+        workers = self.workers
+        for model in models:
+            workers = gpu.workers_for(model, workers)
+        for task, result in workers.map(work, tasks, f"Diagnosing {run.system}: {stage.replace('_', ' ')}"):
             found[task[0]] = result
         results = {item: found[item] or cache.find(entry, kind) for item, entry in entries.items()}
         if waiting := sum(result is None for result in results.values()):

@@ -35,7 +35,7 @@ class GateCounts(Struct, frozen=True):
 def run(job: DiagnosisJob) -> StageResult:
     whisper = job.whisper
     settings = {"recogniser": whisper.identity}
-    counts = job.each("gate", (settings, whisper.device), GateCounts, partial(_transcribe, whisper))
+    counts = job.each("gate", (settings, whisper.device), GateCounts, partial(_transcribe, whisper), [whisper])
     words = {item: each.errors.words for item, each in counts.items() if each.errors.words.count}
     if not words:
         raise CannotRun("The recogniser hears no words in the target's own speech. Check --language.")

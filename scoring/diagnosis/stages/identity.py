@@ -23,7 +23,7 @@ from rightvoice.scoring.diagnosis.records import Measure, StageResult
 from rightvoice.scoring.diagnosis.subset import reader_of
 from rightvoice.scoring.display.numbers import SHARE, number, quantity
 from rightvoice.speaker_encoders import TORCH_ENCODERS, load_encoder
-from rightvoice.util.extras import is_installed, missing_extra
+from rightvoice.util.extras import MissingExtra, is_installed, missing_extra
 from rightvoice.util.progress import notify
 
 # A quarter of the way to a stranger, or a quarter of the items.
@@ -139,12 +139,13 @@ def _encoder(named: str | None) -> tuple[str, str]:
     for name in installed:
         try:
             load_encoder(name, "")
-        except RightVoiceError as error:
-            notify(f"Passing over {name}: {error.cause}.")
+        except RightVoiceError as failure:
+            notify(f"Passing over {name}: {failure.cause}.")
         else:
             return name, ""
     extra = next((name for name in TORCH_ENCODERS if name not in installed), "resemblyzer")
-    raise missing_extra(extra, "A speaker encoder")
+    error = missing_extra(extra, "A speaker encoder")
+    raise MissingExtra(error.subject, error.cause, f"{error.remedy}, or use --speaker-encoder onnx")
 
 
 def _embed(name: str, source: str, case: Case) -> Voices:

@@ -47,7 +47,9 @@ def run(job: DiagnosisJob) -> StageResult:
             partial(wav2vec2.hidden_states, layer=WAV2VEC2_LAYER),
         ),
     }
-    found = job.each("rank", [key for key, _ in encoders.values()], Distances, partial(_measure, encoders))
+    found = job.each(
+        "rank", [key for key, _ in encoders.values()], Distances, partial(_measure, encoders), [whisper, wav2vec2]
+    )
     tallies = {item: own.tallies for item, own in found.items() if own.tallies}
     if not tallies:
         raise CannotRun("In none of the items does the target speak for a second. Diagnose more items.")

@@ -29,7 +29,7 @@ def run(job: DiagnosisJob) -> StageResult:
         raise RightVoiceError("--second-recogniser", "it is the same as --recogniser", f"Name another, as {DEFAULT}")
     settings = {"recogniser": first.identity, "second_recogniser": second.identity}
     key = (settings, first.device, second.device)
-    counts = job.each("second_recogniser", key, Both, partial(_transcribe, first, second))
+    counts = job.each("second_recogniser", key, Both, partial(_transcribe, first, second), [first, second])
     counts = {item: both for item, both in counts.items() if both.first.count}
     if not counts:
         raise CannotRun("The recogniser hears no words in the target's own speech. Check --language.")
