@@ -20,6 +20,8 @@ from rightvoice.recogniser.hub import file_digest
 from rightvoice.recogniser.torch_runtime import one_torch_thread
 from rightvoice.speaker_onnx import DEFAULT_MODEL, OnnxNetwork, find_model
 from rightvoice.util.extras import require_extra
+from rightvoice.util.files import cache_dir
+from rightvoice.util.weights import published_file
 
 Embeddings = NDArray[np.float32]
 # From a torch tensor of windows to one of vectors.
@@ -30,6 +32,9 @@ _WINDOW_LEVEL_DB = -26.0
 _BATCH = 64
 _ONNX_LONGEST_S = 10.0
 ONNX = "onnx"
+_RESEMBLYZER_COMMIT = "15d828edebe06bc72b9cabc8ef8ca5ab2cb457ce"
+RESEMBLYZER_URL = f"https://github.com/resemble-ai/Resemblyzer/raw/{_RESEMBLYZER_COMMIT}/resemblyzer/pretrained.pt"
+RESEMBLYZER_SHA256 = "39373b86598fa3da9fcddee6142382efe09777e8d37dc9c0561f41f0070f134e"
 
 
 @dataclass(frozen=True)
@@ -72,14 +77,20 @@ def windows_of(samples: Samples, hop_s: float) -> Samples:
     return np.lib.stride_tricks.sliding_window_view(samples, window)[:: to_samples(hop_s)]
 
 
+def _resemblyzer_weights() -> Path:
+    """From its package if that is installed, and otherwise the same file from its makers' repository."""
+    if (package := find_spec("resemblyzer")) and package.origin:
+        return Path(package.origin).with_name("pretrained.pt")
+    path = cache_dir() / "resemblyzer" / "pretrained.pt"
+    return published_file(RESEMBLYZER_URL, RESEMBLYZER_SHA256, path, "install the package resemblyzer with --no-deps")
+
+
 def _resemblyzer(source: str, device: str) -> _Network:
     """The package's weights without its code, whose import fails wherever `pkg_resources` is gone."""
     import torch
     from librosa.filters import mel
 
-    package = find_spec("resemblyzer")
-    assert package and package.origin
-    path = Path(source).expanduser() if source else Path(package.origin).with_name("pretrained.pt")
+    path = Path(source).expanduser() if source else _resemblyzer_weights()
     state = torch.load(path, map_location="cpu", weights_only=True)["model_state"]
     layers = torch.nn.ModuleDict(
         {"lstm": torch.nn.LSTM(40, 256, 3, batch_first=True), "linear": torch.nn.Linear(256, 256)}
@@ -146,6 +157,8 @@ def load_encoder(name: str, source: str = "", device: str = "cpu", threads: int 
     require_extra(name, name)
     try:
         network = TORCH_ENCODERS[name](source, device)
+    except RightVoiceError:
+        raise
     except Exception as error:  # Hub clients and torch raise errors of many unrelated types.
         detail = str(error).strip().partition("\n")[0]
         remedy = "Check the connection, or give a local copy of its weights"

@@ -43,6 +43,9 @@ BUILT_INS = {
     "deepfilternet3": BuiltIn("deepfilternet:DEEPFILTERNET3", wished_by="deepfilternet"),
     "open-voicefilter-lite": BuiltIn("voicefilter:VOICEFILTER_LITE", "voicefilter"),
     "usef-tfgridnet": BuiltIn("usef:USEF_TFGRIDNET", "usef", needs=("checkout", "checkpoint")),
+    "wesep": BuiltIn("wesep:WESEP", needs=("checkout", "model")),
+    "espnet": BuiltIn("espnet:ESPNET", needs=("model",)),
+    "voxlock": BuiltIn("voxlock:VOXLOCK", "voxlock"),
     "gate-campplus": BuiltIn("speaker_gate:CAMPPLUS", needs=("encoder",)),
     **{
         name: built_in
