@@ -23,7 +23,7 @@ def no_worse(
 ) -> NoWorse:
     """`faults` rule it out, whatever the intervals. `same` says that the two scorings are equal on every item.
 
-    The metrics in `unbounded` are held to their values, and not to their intervals.
+    The metrics in `unbounded` count only through `faults`.
     """
     if faults:
         return NoWorse(False, tuple(faults))
@@ -40,13 +40,13 @@ def no_worse(
     for where, table in tables.items():
         # No set has long files enough to bound a rate, so beside clips they are held to their values.
         by_value = table is long and counts[""] >= FEWEST_ITEMS
-        for key in (key for key in margins if key in table and table[key].n):
+        for key in (key for key in margins if key in table and table[key].n and key not in unbounded):
             cells = readings(table, key)
             loss, bound = min(-gain(key, cell.value) for cell in cells), min(_worst(key, cell) for cell in cells)
             title, allowed = METRICS[key].title + where, _amount(key, margins[key])
             if loss > margins[key]:
                 reasons.append(f"{title} is worse by {_amount(key, loss)}, and the margin is {allowed}.")
-            elif bound > margins[key] and not by_value and key not in unbounded:
+            elif bound > margins[key] and not by_value:
                 could_be = f"it could be worse by {_amount(key, bound)}, and " if bound < math.inf else ""
                 reasons.append(
                     f"{title}: too few items ({table[key].n}) to show it; {could_be}the margin is {allowed}."
@@ -60,7 +60,7 @@ def no_worse(
         return NoWorse(False, tuple(reasons))
     on_long = ("On long files, so does each value.",) if counts[""] >= FEWEST_ITEMS and counts[" on long files"] else ()
     keys = " and ".join(unbounded)
-    but = (f"Only the value is held to it for {keys}; name one in --margin to bound it too.",) if keys else ()
+    but = (f"Left out, and only not found worse: {keys}. Name one in --margin to bound it.",) if keys else ()
     return NoWorse(True, ("The bad end of each 95% interval lies within its margin.", *on_long, *but))
 
 

@@ -103,7 +103,7 @@ def compare(
     verdict, reasons = _verdict(gains, losses, [*unmeasured, *_target_doubts(tables, deciding)])
     warnings = [*_warnings(run_a, run_b, shared), *_unmeasured(run_a.name, has_b & ~has_a, deciding), *unmeasured]
     # Turns are few and come unasked with words, so they need not be bounded unless the user gave them a margin.
-    by_value = [key for key in deciding if key in TURN_KEYS and key not in asked_for]
+    unbounded = [key for key in deciding if key in TURN_KEYS and key not in asked_for]
     faults = [*losses, *unmeasured, *(notes if asked_for else ())]
     return Comparison(
         a=run_a.name,
@@ -121,7 +121,7 @@ def compare(
         long=long_files if long.any() else None,
         buckets=buckets,
         collapses=collapses,
-        no_worse=no_worse(overall, long_files, collapses, deciding, faults=faults, same=same, unbounded=by_value),
+        no_worse=no_worse(overall, long_files, collapses, deciding, faults=faults, same=same, unbounded=unbounded),
     )
 
 

@@ -20,6 +20,7 @@ from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.compare.text import describe
 from rightvoice.scoring.compare.verdict import compare
 from rightvoice.scoring.listen.choice import worst_items
+from rightvoice.scoring.metrics.catalogue import DEFAULT_MARGINS
 from rightvoice.scoring.store.folders import save_scores
 from rightvoice.scoring.store.records import Scores, Signature
 
@@ -233,3 +234,17 @@ def test_a_mistaken_requirement_is_an_error_and_no_verdict(system, requirement, 
     result = report(*["--system", system] * bool(system), "--require", requirement)
     assert result.exit_code == 2
     assert message in result.stderr
+
+
+def test_a_few_turns_do_not_close_a_gate_that_did_not_ask_for_them():
+    def missing(name, every):
+        scores = make_scores(BUILD, name)
+        for number, item in enumerate(list(scores.items.values())[:20]):
+            item.tallies["missed_turn_rate"] = (float(number % every == 0), 1.0)
+        return scores
+
+    wide = {key: 0.9 if margin < 0.1 else 100 for key, margin in DEFAULT_MARGINS.items() if key != "missed_turn_rate"}
+    a, b = missing("a", 20), missing("b", 10)
+    assert compare(BUILD, a, b, margins=wide).no_worse.shown
+    assert not compare(BUILD, a, b, margins=wide | {"missed_turn_rate": 0.02}).no_worse.shown
+    assert not compare(BUILD, a, missing("b", 1), margins=wide).no_worse.shown
