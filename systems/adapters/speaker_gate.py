@@ -143,7 +143,7 @@ def _number(key: str, text: str, above: float = -math.inf) -> float:
 
 
 def _load(name: str, threshold: str, margin: str, neighbourhood: str, encoder: str, device: str = "cpu") -> Extractor:
-    limits = list(map(GateLimits, _by_band("threshold", str(threshold)), _by_band("margin", str(margin))))
+    wide, narrow = map(GateLimits, _by_band("threshold", str(threshold)), _by_band("margin", str(margin)))
     reach = _number("neighbourhood", neighbourhood, above=0)
     if name == ONNX and not encoder:
         raise RightVoiceError(
@@ -153,7 +153,7 @@ def _load(name: str, threshold: str, margin: str, neighbourhood: str, encoder: s
         )
     # The runner sets this to --threads.
     threads = int(os.environ.get("OMP_NUM_THREADS", "1"))
-    return partial(speaker_gate, load_encoder(name, encoder, device, threads), reach, *limits)
+    return partial(speaker_gate, load_encoder(name, encoder, device, threads), reach, wide, narrow)
 
 
 def _gate(encoder: str, title: str, licence: str, trained_on: tuple[str, ...], version: str, **tuned: str) -> System:
