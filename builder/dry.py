@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rightvoice.audio import SAMPLE_RATE, to_pcm, to_samples, write_pcm
+from rightvoice.audio import SAMPLE_RATE, to_samples, write_pcm
 from rightvoice.builder.material.decoded import read_source
 from rightvoice.builder.material.speech_bank import Recording, SpeechBank
 from rightvoice.dataset.manifest import DryUtterance
@@ -49,7 +49,7 @@ def reels_holding(utterances: Collection[str], bank: SpeechBank) -> list[Reel]:
 
 def write_reel(root: Path, speech_root: Path, reel: Reel) -> None:
     gap = np.zeros(GAP_SAMPLES, dtype=np.int16)
-    voices = (to_pcm(read_source(speech_root / each.utterance.file, each.within_s)) for each in reel.recordings)
+    voices = (read_source(speech_root / each.utterance.file, each.within_s).pcm() for each in reel.recordings)
     parts = [part for voice in voices for part in (voice, gap)]
     with atomic(root / reel.file) as scratch:
         write_pcm(scratch, np.concatenate(parts[:-1]), "FLAC")

@@ -1,31 +1,76 @@
 """Source audio, kept decoded for the items that follow: decoding is otherwise a fifth of rendering."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from threading import Lock
+from typing import Any, ParamSpec, TypeVar
 
+import numpy as np
 import soundfile
 from cachetools import LRUCache, cached
+from numpy.typing import NDArray
 
-from rightvoice.audio import SAMPLE_RATE, Samples, read_audio, read_frames, resample, to_samples
+from rightvoice.audio import (
+    FULL_SCALE,
+    SAMPLE_RATE,
+    Pcm,
+    Samples,
+    from_pcm,
+    read_audio,
+    read_frames,
+    resample,
+    to_pcm,
+    to_samples,
+)
 from rightvoice.builder.material.survey import file_stamp
 
+Arguments = ParamSpec("Arguments")
+Kept = TypeVar("Kept")
+
 MOST_BYTES = 320_000_000
+_KEPT: LRUCache[object, Any] = LRUCache(MOST_BYTES, getsizeof=lambda kept: kept.nbytes)
+_KEEPING = Lock()
 
 
-def _key(path: Path, within_s: tuple[float, float] | None = None) -> object:
-    return file_stamp(path), within_s
+def kept_by_file(read: Callable[Arguments, Kept]) -> Callable[Arguments, Kept]:
+    """For a function of a path, and of further positional arguments. All such share `MOST_BYTES`."""
+    return cached(_KEPT, key=lambda path, *more: (read, file_stamp(path), *more), lock=_KEEPING)(read)
 
 
-@cached(LRUCache(MOST_BYTES, getsizeof=lambda samples: samples.nbytes), key=_key, lock=Lock())
-def read_source(path: Path, within_s: tuple[float, float] | None = None) -> Samples:
-    """As `read_audio`, or a part of that, but shared, and so read-only."""
+@dataclass(frozen=True)
+class DecodedSpeech:
+    """`stored` is 16-bit where that loses nothing, so that twice as much is kept."""
+
+    stored: NDArray[Any]
+    mean: np.float32
+
+    @property
+    def nbytes(self) -> int:
+        return self.stored.nbytes
+
+    def cut(self, start: int, end: int) -> Samples:
+        part = self.stored[start:end]
+        return from_pcm(part) if part.dtype == np.int16 else part
+
+    def pcm(self) -> Pcm:
+        return self.stored if self.stored.dtype == np.int16 else to_pcm(self.stored)
+
+
+@kept_by_file
+def read_source(path: Path, within_s: tuple[float, float] | None) -> DecodedSpeech:
+    """What `read_audio` gives, or a part of that, but shared, and so read-only."""
     if within_s:
         channels, rate = read_channels_within(path, within_s)
         samples = resample(channels.mean(axis=1), rate)
     else:
         samples = read_audio(path)
-    samples.flags.writeable = False
-    return samples
+    steps = samples * FULL_SCALE
+    with np.errstate(invalid="ignore"):
+        pcm = steps.astype(np.int16)
+    stored = pcm if np.array_equal(pcm, steps) else samples
+    stored.flags.writeable = False
+    return DecodedSpeech(stored, samples.mean())
 
 
 def read_channels_within(path: Path, within_s: tuple[float, float]) -> tuple[Samples, int]:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from rightvoice.audio import Samples, frame_power, to_samples
-from rightvoice.builder.material.decoded import read_source
+from rightvoice.audio import Samples, frame_power, read_audio, to_samples
+from rightvoice.builder.material.decoded import kept_by_file
 from rightvoice.builder.material.noise_bank import CROSSFADE_S, trimmed
 from rightvoice.dataset.manifest import BackgroundLayer
 
@@ -14,16 +14,8 @@ from rightvoice.dataset.manifest import BackgroundLayer
 def play_layer(layer: BackgroundLayer, root: Path, length: int) -> Samples:
     """The clips at one level, crossfaded, and played round again if they run out."""
     fade = to_samples(CROSSFADE_S)
-    rise = np.sin(np.linspace(0, np.pi / 2, fade, dtype=np.float32))
-
-    def faded(file: str) -> Samples:
-        clip = trimmed(read_source(root / file))
-        clip[:fade] *= rise
-        clip[-fade:] *= rise[::-1]
-        return clip / np.float32(np.sqrt(frame_power(clip).mean()))
-
     # Read as they are reached: a training segment needs only the first.
-    clips = cycle(map(faded, layer.files))
+    clips = cycle(_faded(root / file) for file in layer.files)
     track = np.zeros(length, dtype=np.float32)
     position = -to_samples(layer.source_start_s)
     while position < length:
@@ -32,3 +24,15 @@ def play_layer(layer: BackgroundLayer, root: Path, length: int) -> Samples:
         track[max(0, position) : max(0, position) + len(part)] += part
         position += len(clip) - fade
     return track
+
+
+@kept_by_file
+def _faded(path: Path) -> Samples:
+    """It is shared, and so read-only."""
+    rise = np.sin(np.linspace(0, np.pi / 2, to_samples(CROSSFADE_S), dtype=np.float32))
+    clip = trimmed(read_audio(path))
+    clip[: len(rise)] *= rise
+    clip[-len(rise) :] *= rise[::-1]
+    clip /= np.float32(np.sqrt(frame_power(clip).mean()))
+    clip.flags.writeable = False
+    return clip

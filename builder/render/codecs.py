@@ -10,7 +10,7 @@ import scipy.fft
 import soundfile
 
 from rightvoice.audio import SAMPLE_RATE, Samples, from_pcm, resample, to_pcm
-from rightvoice.builder.render.device import convolve
+from rightvoice.builder.render.convolution import convolve
 from rightvoice.dataset.codecs import NARROWBAND_RATE, FfmpegCodec, codec_named
 from rightvoice.dataset.manifest import PACKET_S
 from rightvoice.errors import RightVoiceError

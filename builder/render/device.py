@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 from rightvoice.audio import FRAME, FRAME_S, SAMPLE_RATE, Samples, amplitude, frame_power, speech_level_db
+from rightvoice.builder.render.convolution import convolve
 from rightvoice.dataset.codecs import Band
 
 # The pass band, and how hard the small amplifier is driven.
@@ -15,13 +16,6 @@ AGC_RANGE_DB = 9.0
 AGC_RISE_DB_PER_S = 3.0
 AGC_FALL_DB_PER_S = 12.0
 AGC_HOLD_BELOW_DB = 22.0
-
-
-def convolve(samples: Samples, kernel: Samples, delay: int) -> Samples:
-    """`samples` through `kernel`, at the same length, with the kernel's `delay` removed."""
-    from scipy.signal import oaconvolve
-
-    return oaconvolve(samples, kernel)[delay : delay + len(samples)]
 
 
 def band_limit(samples: Samples, band_hz: Band) -> Samples:

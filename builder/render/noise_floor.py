@@ -5,7 +5,8 @@ from functools import cache
 import numpy as np
 
 from rightvoice.audio import SAMPLE_RATE, Samples, amplitude
-from rightvoice.builder.render.device import band_filter, convolve
+from rightvoice.builder.render.convolution import convolve
+from rightvoice.builder.render.device import band_filter
 from rightvoice.dataset.codecs import Band
 from rightvoice.dataset.manifest import NoiseFloor
 

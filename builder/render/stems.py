@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +25,7 @@ from rightvoice.builder.material.decoded import read_source
 from rightvoice.builder.render import device, rooms
 from rightvoice.builder.render.background import play_layer
 from rightvoice.builder.render.codecs import transmit
+from rightvoice.builder.render.convolution import convolve
 from rightvoice.builder.render.noise_floor import comfort_noise, floor_noise
 from rightvoice.builder.turn_taking import longest_silence_s, talk_intervals, turn_taking
 from rightvoice.dataset.codecs import TELEPHONE_HZ, WIDE_HZ, codec_named
@@ -178,8 +179,8 @@ def _speak(phrases: Sequence[Phrase], files: SourceFiles, length: int) -> Sample
     read = lru_cache(maxsize=16)(read_source)  # a recording may be too long for its cache
     for phrase in phrases:
         source = read(files.utterances[phrase.utterance], phrase.within_s)
-        cut = source[to_samples(phrase.source_start_s) : to_samples(phrase.source_end_s)]
-        cut = (cut - source.mean()) * np.float32(amplitude(phrase.gain_db))
+        cut = source.cut(to_samples(phrase.source_start_s), to_samples(phrase.source_end_s))
+        cut = (cut - source.mean) * np.float32(amplitude(phrase.gain_db))
         rise, fall = _fade(FADE_S), _fade(FADE_S if phrase.ends_in_pause else DIP_FADE_S)[::-1]
         cut[: len(rise)] *= rise
         cut[-len(fall) :] *= fall
@@ -192,14 +193,15 @@ def _response(rir: Rir, files: SourceFiles) -> Samples:
     return rirs.as_planned(rooms.impulse_response(rir, files.rooms), rir)
 
 
+@cache
 def _fade(duration_s: float) -> Samples:
     return np.sin(np.linspace(0, np.pi / 2, to_samples(duration_s), dtype=np.float32)) ** 2
 
 
 def _capture(dry: Samples, rir: Samples, band: Samples) -> Samples:
     """Room and band limit in one pass."""
-    kernel = device.convolve(np.pad(rir, (0, len(band))), band, 0)
-    return device.convolve(dry, kernel, rirs.DIRECT + len(band) // 2)
+    kernel = convolve(np.pad(rir, (0, len(band))), band, 0)
+    return convolve(dry, kernel, rirs.DIRECT + len(band) // 2)
 
 
 def _background(plan: Plan, files: SourceFiles, band: Samples, length: int) -> Samples:
@@ -209,7 +211,7 @@ def _background(plan: Plan, files: SourceFiles, band: Samples, length: int) -> S
         if layer.response:
             heard = _capture(played, _response(layer.response, files), band)
         else:
-            heard = device.convolve(played, band, len(band) // 2)
+            heard = convolve(played, band, len(band) // 2)
         total += _at_level(heard, layer.level_db)
     return total
 
