@@ -15,8 +15,8 @@ from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.words.from_labels import has_text
 from rightvoice.util.jobs import Workers
 
-# Eight clips fill the recogniser's batches.
-_BATCH_S = 240.0
+# Sixteen clips fill the recogniser's batches, even when half of each is silence.
+_BATCH_S = 480.0
 # With less audio than this, timing a trial would be much of the work, and the progress bar soon tells.
 _WORTH_A_TRIAL_S = 600.0
 _TRIAL_S = 30

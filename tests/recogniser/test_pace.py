@@ -36,7 +36,7 @@ class Batching:
 
 
 @pytest.mark.parametrize(
-    ("durations_s", "jobs", "sizes"), [([30] * 12, 2, [6, 6]), ([30] * 32, 1, [8] * 4), ([], 2, [])]
+    ("durations_s", "jobs", "sizes"), [([30] * 12, 2, [6, 6]), ([30] * 32, 1, [16] * 2), ([], 2, [])]
 )
 def test_batches_divide_evenly_among_workers(durations_s, jobs, sizes):
     runs = pace.batches(durations_s, Batching(), Workers(jobs))
@@ -45,7 +45,7 @@ def test_batches_divide_evenly_among_workers(durations_s, jobs, sizes):
 
 
 def test_long_files_and_a_gpus_items_go_alone():
-    assert [len(run) for run in pace.batches([600, 300, 30, 30], Batching(), Workers(1))] == [1, 1, 2]
+    assert [len(run) for run in pace.batches([600, 600, 30, 30], Batching(), Workers(1))] == [1, 1, 2]
     assert len(pace.batches([30] * 4, Batching(device="cuda"), Workers(1))) == 4
 
 

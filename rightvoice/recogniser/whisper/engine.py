@@ -41,6 +41,10 @@ _SHOWN_S = (8, 19, 30)
 # Rows times the model's width: eight rows up to `small`, and four of the large models, whose rows take 300 MB each.
 _BATCH_WIDTH = 6144
 _LARGEST_BATCH = 8
+# A CPU reads all the weights again at each step of a batch, so where rows are small it takes more of them: as many as
+# fit in the memory of eight of `small`'s at 19 s. A row grows with its length, and with the width squared.
+_BATCH_VOLUME = 8 * 19 * 768**2
+_LARGEST_CPU_BATCH = 18
 
 
 class Engine:
@@ -77,7 +81,7 @@ class Engine:
         order = sorted(range(len(pieces)), key=lambda number: len(pieces[number]))
         for shown_s in _SHOWN_S:
             alike = [number for number in order if _shown_s(pieces[number]) == shown_s]
-            for batch in np.array_split(alike, math.ceil(len(alike) / self._batch_size)) if alike else ():
+            for batch in np.array_split(alike, math.ceil(len(alike) / self._batch_size(shown_s))) if alike else ():
                 states = [self.encode(pieces[number], _padded_s(pieces[number])) for number in batch]
                 tokens = self.decode([self._with_silence(own, shown_s) for own in states])
                 for number, own, said in zip(batch, states, tokens, strict=True):
@@ -88,9 +92,12 @@ class Engine:
     def _silence(self) -> States:
         return self.encode(np.zeros(0, dtype=np.float32))
 
-    @property
-    def _batch_size(self) -> int:
-        return int(min(_LARGEST_BATCH, _BATCH_WIDTH // self._silence.shape[1]))
+    def _batch_size(self, shown_s: int) -> int:
+        width: int = self._silence.shape[1]
+        rows = min(_LARGEST_BATCH, _BATCH_WIDTH // width)
+        if self.model.device != "cpu":
+            return rows
+        return max(rows, min(_LARGEST_CPU_BATCH, _BATCH_VOLUME // (shown_s * width**2)))
 
     def _with_silence(self, states: States, shown_s: int) -> States:
         """Followed by a sample of the rest of an empty 30 s. Without that Whisper misses the end, and starts again."""
