@@ -24,9 +24,9 @@ from rightvoice.dataset.items import Item
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FolderOutputs
 from rightvoice.scoring.score import score_system
+from rightvoice.scoring.stem_check import SCORED_STEMS
 from rightvoice.util.jobs import Workers
 
-SCORED_STEMS = ("mixture", "target", "partner", "target_early", "bystander", "background")
 SWAP_STEMS = tuple(stem for stem in SCORED_STEMS if stem != "target_early")
 
 

@@ -44,6 +44,7 @@ from rightvoice.scoring.outputs.find import FolderOutputs
 from rightvoice.scoring.score import score_system
 from rightvoice.scoring.words.reference import reference_from_plan
 from rightvoice.systems.controls import ideal_mask
+from rightvoice.util.allocator import keep_freed_memory
 from rightvoice.util.jobs import Workers
 
 WARM_UP_S = 3
@@ -92,20 +93,14 @@ def time_peer(
     def run(processes: int, some: Sequence[Item]) -> tuple[float, Heard]:
         threads = cores // processes
         warm = partial(warm_peer, weights, language, threads, items[0].path("sample"))
-        if processes == 1:
-            warm()
-            start = clock()
-            heard = [score(item) for item in some]
-        else:
-            environment = {"OMP_NUM_THREADS": str(threads)}
-            pool = loky.ProcessPoolExecutor(processes, initializer=warm, env=environment)
+        # Never in this process, whose allocator is set as the rightvoice command sets its own.
+        with loky.ProcessPoolExecutor(processes, initializer=warm, env={"OMP_NUM_THREADS": str(threads)}) as pool:
             ready: set[int] = set()
             while len(ready) < processes:
                 ready.update(pool.map(process_id, range(processes)))
-            start = clock()
+            start = pool.submit(clock).result() if processes == 1 else clock()
             heard = list(pool.map(score, some))
-            pool.shutdown(wait=False)
-        seconds = clock() - start
+            seconds = (pool.submit(clock).result() if processes == 1 else clock()) - start
         print(f"  peer, {processes} processes x {threads} threads: {seconds:.1f} s for {len(some)} clips", flush=True)
         return seconds, {item.id: words for item, words in zip(some, heard, strict=True)}
 
@@ -181,6 +176,7 @@ def main() -> None:
     parser.add_argument("--cpu-time", action="store_true", help="for a busy machine; uses one core")
     arguments = parser.parse_args()
     cores, clock = (1, time.process_time) if arguments.cpu_time else (arguments.cores, time.perf_counter)
+    keep_freed_memory()
     build = open_build(arguments.build)
     clips = [item for item in build if item.kind == "clip" and item.partner_readers and not item.target_absent]
     build = replace(build, items=tuple(clips[: arguments.clips]))
