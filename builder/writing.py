@@ -42,8 +42,7 @@ def write_build(root: Path, blueprint: Blueprint, workers: Workers, *, quick: bo
     own_plans, own_reels = workers.share(plans), workers.share(reels)
     _clear_scratch(root / "items", {plan.id for plan in own_plans})
     _clear_scratch(root / "dry", {Path(reel.file).stem for reel in own_reels})
-    # Long files first, or one of them keeps a single worker busy at the end.
-    todo = sorted((plan for plan in own_plans if not _finished_row(root, plan)), key=lambda plan: -plan.duration_s)
+    todo = sorted((plan for plan in own_plans if not _finished_row(root, plan)), key=_rendering_order)
     if len(todo) < len(own_plans):
         notify(f"{len(own_plans) - len(todo)} of {len(own_plans)} items are already there.")
     _check_disk(root, todo)
@@ -52,7 +51,7 @@ def write_build(root: Path, blueprint: Blueprint, workers: Workers, *, quick: bo
         pass
     lacking = [reel for reel in own_reels if not (root / reel.file).is_file()]
     speech_root = blueprint.sources.speech.root.absolute()
-    for _ in workers.map(partial(write_reel, root, speech_root), lacking, "Copying clean speech"):
+    for _ in workers.map(partial(write_reel, root, speech_root), lacking, "Copying clean speech", unit="file"):
         pass
 
     rows = [_finished_row(root, plan) for plan in plans]
@@ -86,6 +85,16 @@ def edition_for(root: Path, asked: int | None) -> Edition:
         cause = f"it holds a different build ({begun.build_id}), of edition {begun.edition}"
         raise RightVoiceError(root, cause, "Leave out --edition to resume it, or choose another folder with --out")
     return edition
+
+
+def import_renderer() -> None:
+    """For `Workers.warm_up`: this takes a worker seconds."""
+    import pyroomacoustics  # noqa: F401
+
+
+def _rendering_order(plan: Plan) -> tuple[float, list[str]]:
+    """Long files first, or one keeps a single worker busy at the end. Then by readers, whose speech stays decoded."""
+    return -plan.duration_s, sorted(voice.reader for voice in plan.voices if voice.role != "bystander")
 
 
 def _claim(root: Path, info: BuildInfo) -> BuildInfo:

@@ -53,7 +53,8 @@ def survey(
             found.update(zip(batch, known, strict=True))
         else:
             unknown[batch] = key
-    for batch, findings in workers.map(partial(_survey_batch, describe, root.absolute()), list(unknown), label):
+    check = partial(_survey_batch, describe, root.absolute())
+    for batch, findings in workers.map(check, list(unknown), label, size=len, unit="file"):
         cache.keep(unknown[batch], findings)
         found.update(zip(batch, findings, strict=True))
     return {file: found[file] for file in files}
@@ -76,6 +77,7 @@ def read_sound(path: Path) -> Samples:
 
 
 def file_stamp(path: Path) -> tuple[object, ...]:
+    """A key that every path has. `digest_memo.stamp_of` is proof, and so has none for a new file or on Windows."""
     try:
         status = path.stat()
     except OSError:

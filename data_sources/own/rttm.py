@@ -40,6 +40,8 @@ def _meetings(recording: str, by_file: dict[str, list[Segment]]) -> list[Meeting
     distinct: dict[tuple[Segment, ...], str] = {}
     for file, turns in by_file.items():
         distinct.setdefault(make_meeting(recording, turns).segments, file)
+    if len(distinct) == 1:
+        return [Meeting(recording, *distinct)]
     speakers = [speaker for segments in distinct for speaker in {segment.speaker for segment in segments}]
     if len(speakers) > len(set(speakers)):
         return [Meeting(f"{recording} ({printable(file)})", segments) for segments, file in distinct.items()]

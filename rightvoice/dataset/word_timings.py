@@ -210,7 +210,10 @@ def _hear_all(
     """What another shard or command is working on is left to the end, and then comes from the cache."""
     for wait in (False, True):
         taken = []
-        for task, heard in workers.map(partial(_hear, root, recogniser, wait), tasks, "Timing words"):
+        hear = partial(_hear, root, recogniser, wait)
+        for task, heard in workers.map(
+            hear, tasks, "Timing words", size=lambda own: len(own.utterances), unit="utterance"
+        ):
             if heard is None:
                 taken.append(task)
             else:

@@ -12,13 +12,14 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 from uuid import uuid4
 
 import loky
 from threadpoolctl import ThreadpoolController
 
 from rightvoice.errors import RightVoiceError
+from rightvoice.util.allocator import keep_freed_memory
 from rightvoice.util.extras import require_extra
 from rightvoice.util.parent import when_parent_dies
 from rightvoice.util.progress import hide_compile_warnings, progress_bar
@@ -64,21 +65,32 @@ class Workers:
         tasks: Sequence[Task],
         label: str,
         cost: Callable[[Task], float] = lambda _: 1.0,
+        *,
+        size: Callable[[Task], int] = lambda _: 1,
+        unit: str = "item",
     ) -> Iterator[tuple[Task, Result]]:
         """Yield `(task, function(task))` as each finishes, under a progress bar.
 
         `function` is pickled with every task: make it a module-level function, or a `partial` of one with small
-        arguments. It may run twice for one task when a cluster loses a worker. `cost` weighs the time left.
+        arguments. It may run twice for one task when a cluster loses a worker. `cost` weighs the time left,
+        and `size` is how many of `unit` a task holds.
         """
         if not tasks:
             return
-        total_cost = sum(cost(task) for task in tasks)
-        with progress_bar(label, len(tasks)) as bar, closing(self._results(function, tasks)) as results:
+        total, total_cost = sum(map(size, tasks)), sum(map(cost, tasks))
+        with progress_bar(label, total, unit) as bar, closing(self._results(function, tasks)) as results:
             done_cost = 0.0
             for task, result in results:
                 done_cost += cost(task)
-                bar.update(round(len(tasks) * done_cost / total_cost) - bar.n if total_cost else 1)
+                bar.update(round(total * done_cost / total_cost) - bar.n if total_cost else size(task))
                 yield task, result
+
+    def warm_up(self, prepare: Callable[[], object]) -> None:
+        """Start local processes on `prepare`, such as slow imports, while this one does something else."""
+        jobs = self.jobs or loky.cpu_count()
+        if jobs > 1 and not self.scheduler:
+            for _ in range(jobs):
+                _pool(jobs).submit(prepare)
 
     def _results(
         self, function: Callable[[Task], Result], tasks: Sequence[Task]
@@ -105,17 +117,22 @@ def _thread_controller(_modules_loaded: int) -> ThreadpoolController:
 
 def _start_worker(parent: int) -> None:
     hide_compile_warnings()
+    keep_freed_memory()
     # A killed command must not leave workers writing into its folder.
     when_parent_dies(parent, partial(os._exit, 1))
+
+
+def _pool(jobs: int) -> Any:
+    """It outlives a call, so that a later step finds its imports done and its models loaded."""
+    return loky.get_reusable_executor(
+        max_workers=jobs, timeout=120, initializer=_start_worker, initargs=(os.getpid(),), env=_worker_environment()
+    )
 
 
 def _on_processes(
     jobs: int, function: Callable[[Task], Result], tasks: Sequence[Task]
 ) -> Iterator[tuple[Task, Result]]:
-    # The pool outlives the call, so that a later step finds its imports done and its models loaded.
-    pool = loky.get_reusable_executor(
-        max_workers=jobs, timeout=120, initializer=_start_worker, initargs=(os.getpid(),), env=_worker_environment()
-    )
+    pool = _pool(jobs)
     waiting = iter(tasks)
     running: dict[Future[Result], Task] = {}
     try:

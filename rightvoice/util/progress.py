@@ -78,8 +78,9 @@ def progress_bar(label: str, total: float | None, unit: str = "item") -> Any:
 
 
 def hide_compile_warnings() -> None:
-    """For processes of our own. From Python 3.12, importing whisper-normalizer warns of a backslash in a docstring."""
-    warnings.filterwarnings("ignore", ".*invalid escape sequence", SyntaxWarning)
+    """Importing whisper-normalizer warns of a backslash in a docstring; before Python 3.12, as a deprecation."""
+    for category in (SyntaxWarning, DeprecationWarning):
+        warnings.filterwarnings("ignore", ".*invalid escape sequence", category)
 
 
 def notify(message: str) -> None:

@@ -8,10 +8,11 @@ from msgspec.structs import replace
 from rightvoice.builder.blueprint import Request, make_blueprint, require_counts
 from rightvoice.builder.exclusion import without_build
 from rightvoice.builder.recipe import Recipe, read_recipe
-from rightvoice.builder.writing import edition_for, refuse_other_content, write_build
+from rightvoice.builder.writing import edition_for, import_renderer, refuse_other_content, write_build
 from rightvoice.data_sources.load import load_sources
 from rightvoice.dataset.build_folder import open_build
 from rightvoice.dataset.items import Build
+from rightvoice.dataset.manifest import MANIFEST
 from rightvoice.dataset.word_timings import ensure_word_timings
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.load import load_recogniser
@@ -21,6 +22,8 @@ from rightvoice.util.jobs import Workers
 from rightvoice.util.progress import notify
 
 CLIPS_PER_LONG_FILE = 50
+# With fewer, planning is over too soon for the workers to start meanwhile.
+WORTH_WARMING_CLIPS = 50
 
 
 def make_build(
@@ -60,6 +63,8 @@ def make_build(
     )
     for other in excluded:
         sources = without_build(sources, other)
+    if clips >= WORTH_WARMING_CLIPS and not (out / MANIFEST).exists():
+        workers.warm_up(import_renderer)
     blueprint = make_blueprint(Request(seed, clips, long, swap, asked, language), sources, workers)
     for source, left_out in blueprint.selection["left_out"].items():
         if left_out:

@@ -6,6 +6,7 @@ import warnings
 import pytest
 
 from rightvoice.errors import RightVoiceError
+from rightvoice.util import progress
 from rightvoice.util.files import atomic
 from rightvoice.util.jobs import Shard, Workers
 
@@ -67,3 +68,17 @@ def test_an_interrupted_write_leaves_the_old_file_and_no_scratch(tmp_path):
         scratch.write_text("half")
         raise KeyboardInterrupt
     assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("a", "old")]
+
+
+def test_progress_counts_what_the_batches_hold(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "_SHORTEST_GAP_S", 0)
+    list(Workers(1).map(sum, [[1] * 64, [1] * 6], "Checking", len, size=len, unit="file"))
+    assert [line.partition(" in ")[0] for line in capsys.readouterr().err.splitlines()] == [
+        "Checking: 64 of 70 files",
+        "Checking: 70 of 70 files",
+    ]
+
+
+def test_a_failed_warm_up_costs_the_work_nothing():
+    Workers(2).warm_up(lambda: 1 / 0)
+    assert dict(Workers(2).map(abs, [-1, -2], "")) == {-1: 1, -2: 2}

@@ -5,8 +5,11 @@ number words across any pause, and keeps no times.
 """
 
 import re
+import warnings
 from functools import cache
 from typing import Any
+
+from rightvoice.util.progress import hide_compile_warnings
 
 _SAID_AS = {
     "en": {
@@ -63,7 +66,9 @@ def respelt(word: str, language: str) -> list[str]:
 
 @cache
 def _american() -> dict[str, str]:
-    from whisper_normalizer.english import EnglishSpellingNormalizer
+    with warnings.catch_warnings():
+        hide_compile_warnings()
+        from whisper_normalizer.english import EnglishSpellingNormalizer
 
     # One entry of the table ends in an HTML tag.
     pairs = (
