@@ -21,7 +21,7 @@ from rightvoice.recogniser.torch_runtime import one_torch_thread
 from rightvoice.speaker_onnx import DEFAULT_MODEL, OnnxNetwork, find_model
 from rightvoice.util.extras import require_extra
 from rightvoice.util.files import cache_dir
-from rightvoice.util.weights import published_file
+from rightvoice.weights import published_file
 
 Embeddings = NDArray[np.float32]
 # From a torch tensor of windows to one of vectors.
