@@ -91,8 +91,8 @@ def _load_with_tiger(checkout: str, weights: str, device: str, **settings: str) 
 _SETTINGS = {
     "encoder": "",
     "encoder_type": ONNX,
-    "threshold": "0.3,0.3",
-    "margin": "0.2,0.2",
+    "threshold": "0.26,0.26",
+    "margin": "0,0.09",
     "neighbourhood": "0.25",
     "device": "cpu",
 }
