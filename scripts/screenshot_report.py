@@ -33,8 +33,8 @@ def main(report: Path, out: Path) -> None:
         browser = playwright.chromium.launch(executable_path=executable, args=[*OFFLINE, "--disable-lcd-text"])
         page = browser.new_page(viewport={"width": WIDTH, "height": 800}, color_scheme="light")
         page.goto(report.as_uri())
-        height = page.locator(".pair").evaluate("part => part.getBoundingClientRect().bottom")
-        page.screenshot(path=out, full_page=True, clip={"x": 0, "y": 0, "width": WIDTH, "height": height - 20})
+        height = page.locator(".trade-off").first.evaluate("part => part.getBoundingClientRect().bottom")
+        page.screenshot(path=out, full_page=True, clip={"x": 0, "y": 0, "width": WIDTH, "height": height + 8})
     click.echo(out)
 
 

@@ -23,6 +23,7 @@ from rightvoice.systems.controls import CONTROLS
 from rightvoice.systems.run.runner import RunOptions, run_system
 from rightvoice.util.jobs import Workers
 from rightvoice.workflows.references import score_controls
+from rightvoice.workflows.reporting import answered
 
 SEED = 1
 SWAP_TRIPLES = 2
@@ -38,11 +39,9 @@ def run_demo(
     options = ScoreOptions(words=recogniser is not None, recogniser=recogniser)
     scores = score_controls(build, CONTROLS, options, workers)
     scores.append(score_system(build, BASELINE, FolderOutputs(baseline.outputs), options, workers))
-    report, root = make_report(build, scores), scores_root(build)
-    # Each page links to the other only if it is there.
-    write_report(build, report, root)
-    listening_page = write_listen(build, root)
-    return report, write_report(build, report, root), listening_page
+    report, root = answered(build, scores, make_report(build, scores)), scores_root(build)
+    # The listening page links to the report only if it is there.
+    return report, write_report(build, report, root), write_listen(build, root)
 
 
 def _build(out: Path, clips: int, workers: Workers, edition: int | None) -> Build:

@@ -1,6 +1,9 @@
 """A report on everything that has been scored, with its floor and ceiling."""
 
+from collections.abc import Sequence
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from rightvoice.dataset.items import Build
 from rightvoice.scoring.controls import is_control
@@ -10,6 +13,8 @@ from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.report.pooling import make_report
 from rightvoice.scoring.report.records import Report
 from rightvoice.scoring.store.folders import list_systems, load_scores
+from rightvoice.scoring.store.records import Scores
+from rightvoice.scoring.summary.answer import answer
 from rightvoice.system_info import CONTROL_NAMES, HEADSET
 from rightvoice.systems.controls import why_no_control
 from rightvoice.util.jobs import Workers
@@ -17,8 +22,11 @@ from rightvoice.util.progress import notify
 from rightvoice.workflows.scoring import score_control
 
 
-def report_on_all(build: Build, root: Path, workers: Workers, *, quick: bool) -> Report:
-    """A control that has no scores yet is scored first, without words. `ideal-mask` is shown only if it has."""
+def report_on_all(build: Build, root: Path, workers: Workers, *, quick: bool) -> tuple[Report, list[Scores]]:
+    """The report, and the scores that it is of. A control that has none yet is scored first, without words.
+
+    `ideal-mask` is shown only if it has been scored.
+    """
     scores = [load_scores(root, name) for name in list_systems(root)]
     runs = [one.run for one in scores]
     possible = [name for name in (*CONTROL_NAMES, HEADSET) if not why_no_control(build, name)]
@@ -29,4 +37,9 @@ def report_on_all(build: Build, root: Path, workers: Workers, *, quick: bool) ->
         hint = "" if lacks_words(build) else f" `{command}` adds a control's words."
         notify(f"Scoring controls without words: {', '.join(missing)}.{hint}")
         scores += [score_control(build, name, options, workers) for name in missing]
-    return make_report(build, scores, quick=quick, diagnoses=for_report(build, root, scores))
+    return make_report(build, scores, quick=quick, diagnoses=for_report(build, root, scores)), scores
+
+
+def answered(build: Build, scores: Sequence[Scores], report: Report) -> Report:
+    """The report, opening with which of its systems to pick."""
+    return replace(report, answer=answer(build, scores, report).sentences)

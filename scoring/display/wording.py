@@ -7,6 +7,7 @@ from rightvoice.scoring.display.numbers import symbol
 from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.stats.intervals import THIN_ITEMS, THIN_READERS, Estimate
 from rightvoice.scoring.stats.summary import BuildSummary
+from rightvoice.system_info import HEADSET, IDEAL_MASK
 
 PART_TITLES = {"elapsed": "By elapsed time", "after_silence": "After a silence of"}
 SYNTHETIC = "The voices in this build are synthetic. These numbers are not the benchmark's."
@@ -15,6 +16,21 @@ NO_SAMPLE_TRACK = (
     "Systems that take no sample cannot know who is asked for. Here they are judged only on clips where the target is "
     "nearest and at least 8 dB louder than the partner. This is not a test of identity."
 )
+
+COST_NOTE = (
+    "Times and memory are of the machine that ran each system. Latency is known for a streaming system, or after "
+    "`rightvoice probe`."
+)
+BEST = "the best value among the systems scored alike, which need not be clearly better than the next."
+SWAP = "A swap triple is one mixture, asked for each of its two voices and for a voice that is not in it."
+BUCKET = "A bucket is the items that share one condition, such as a codec or a range of SNR."
+CONTROL_MEANINGS = {
+    "oracle": "the target's own clean audio, a perfect output",
+    HEADSET: "the target's own close microphone",
+    IDEAL_MASK: "a spectral mask made from the answer",
+    "mixture": "the input, untouched",
+    "silence": "an output with no sound",
+}
 
 
 def heading(key: str) -> str:

@@ -4,24 +4,23 @@ Across, positions are shares of the width, so a figure fits any screen with its 
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from rightvoice.scoring.display import numbers, wording
 from rightvoice.scoring.metrics.catalogue import METRICS
-from rightvoice.scoring.report.records import Report
+from rightvoice.scoring.report.records import Report, SystemReport
 from rightvoice.scoring.report.tables import Table
 from rightvoice.scoring.stats.intervals import Estimate
 from rightvoice.scoring.stats.summary import BuildSummary
 
 COLOURS = 8
 PLOT_HEIGHT = 330
-LABEL_HEIGHT = 20
-MARK_HEIGHT = 10
-# Labels are kept apart as if the plot were this narrow, and each character this wide.
-NARROWEST_PLOT = 300
-CHARACTER_WIDTH = 7
-LONGEST_LABEL = 32
+MARK_HEIGHT = 16
+# A plot is drawn at some width between these. No badge may cover a point or another badge at any of them.
+PLOT_WIDTHS = (220, 640)
+BADGE_RADIUS = 9
+POINT_RADIUS = 4
 
 
 @dataclass(frozen=True)
@@ -34,12 +33,12 @@ class Axis:
     step: float
 
     @classmethod
-    def around(cls, key: str, cells: Iterable[Estimate]) -> "Axis":
-        """Holds every value, and the intervals of all but thin cells, which would squeeze the rest."""
+    def around(cls, key: str, cells: Iterable[Estimate], *, whole: bool = False) -> "Axis":
+        """Holds every value and interval. Unless `whole`, thin cells' intervals are cut, or they squeeze the rest."""
         shown = [
             number * numbers.scale(key)
             for cell in cells
-            for number in ((cell.value,) if cell.thin else (cell.value, cell.low, cell.high))
+            for number in ((cell.value,) if cell.thin and not whole else (cell.value, cell.low, cell.high))
             if number is not None
         ]
         least, most = min([0.0, *shown]), max([1.0, *shown])
@@ -55,58 +54,82 @@ class Axis:
     def span(self, cell: Estimate) -> "PlottedInterval":
         def place(number: float | None) -> float:
             shown = (number if number is not None else cell.value or 0.0) * numbers.scale(self.key)
-            return min(max((shown - self.low) / (self.high - self.low), 0.0), 1.0)
+            return round((shown - self.low) / (self.high - self.low), 6)
 
-        return PlottedInterval(place(cell.value), place(cell.low), place(cell.high))
+        low, high = place(cell.low), place(cell.high)
+        return PlottedInterval(place(cell.value), max(low, 0.0), min(high, 1.0), low < 0, high > 1)
 
 
 @dataclass(frozen=True)
 class PlottedInterval:
+    """An end that is cut goes on beyond the axis."""
+
     at: float
     low: float
     high: float
+    cut_low: bool
+    cut_high: bool
 
 
 @dataclass(frozen=True)
 class Mark:
-    style: str
+    name: str
     x: PlottedInterval
     y: float
-    thin: bool
-    tip: str
+    cell: Estimate
+
+
+@dataclass(frozen=True)
+class Strip:
+    """One label of a bucket, with a line for each system."""
+
+    label: str
+    rests_on: str
+    marks: list[Mark]
+
+    @property
+    def height(self) -> int:
+        return len(self.marks) * MARK_HEIGHT
 
 
 @dataclass(frozen=True)
 class Panel:
-    """One bucket. `labels` are (y, label, what it rests on)."""
+    """One bucket."""
 
     title: str
     axis: Axis
-    labels: list[tuple[float, str, str]]
-    marks: list[Mark]
-    height: float
+    strips: list[Strip]
 
 
 @dataclass(frozen=True)
 class Point:
-    style: str
-    name: str
+    """`badge` is how many pixels across and down from the point its letter stands."""
+
+    system: SystemReport
     x: PlottedInterval
     y: PlottedInterval
-    label_y: float
-    label_left: bool
-    tip: str
+    badge: tuple[int, int]
+    readings: tuple[str, str]
 
 
 @dataclass(frozen=True)
 class TradeOff:
+    """`name` is its file's. `not_shown` says who has no point, and why."""
+
+    name: str
     title: str
     x: Axis
     y: Axis
     x_title: str
     y_title: str
     points: list[Point]
+    not_shown: list[str]
     height: int = PLOT_HEIGHT
+
+
+def letters(report: Report) -> dict[str, str]:
+    """What stands for each system in a figure, since long names differ only at their ends and colours run out."""
+    return {name: chr(ord("A") + at % 26) + str(at // 26 or "") for at, name in enumerate(report.systems)}
 
 
 def styles(report: Report) -> dict[str, str]:
@@ -116,59 +139,64 @@ def styles(report: Report) -> dict[str, str]:
     return {name: own.get(name, f"control {name}") for name in report.systems}
 
 
-def bucket_panels(tables: Sequence[Table], key: str, style_of: Mapping[str, str], build: BuildSummary) -> list[Panel]:
+def bucket_panels(tables: Sequence[Table], key: str, build: BuildSummary) -> list[Panel]:
     """All on one axis. `silence` is left out: it is the same everywhere, and would stretch the axis."""
     shown = [
         {
-            section.title: rows
+            section.title: cells
             for section in table.sections
-            if (rows := [row for row in section.rows if row.system.name != "silence" and row.cells[key].n])
+            if (cells := {r.system.name: r.cell(key) for r in section.rows if r.system.name != "silence" and r.cell(key).n})
         }
         for table in tables
     ]
-    axis = Axis.around(key, (row.cells[key] for labels in shown for rows in labels.values() for row in rows))
-    panels = []
-    for table, rows_by_label in zip(tables, shown, strict=True):
-        labels, marks, y = [], [], 0.0
-        for label, rows in rows_by_label.items():
-            widest = max((row.cells[key] for row in rows), key=lambda cell: cell.n)
-            labels.append((y, label, wording.support(widest, build) + ", thin" * widest.thin))
-            y += LABEL_HEIGHT + MARK_HEIGHT / 2
-            for row in rows:
-                cell = row.cells[key]
-                tip = f"{row.system.label}: {_reading(key, cell)}; {wording.support(cell, build)}"
-                marks.append(Mark(style_of[row.system.name], axis.span(cell), y, cell.thin, tip))
-                y += MARK_HEIGHT
-            y += MARK_HEIGHT / 2
-        if marks:
-            panels.append(Panel(table.title, axis, labels, marks, y))
-    return panels
+    axis = Axis.around(key, (cell for labels in shown for cells in labels.values() for cell in cells.values()))
 
+    def strip(label: str, cells: dict[str, Estimate]) -> Strip:
+        fewest, most = min(cell.n for cell in cells.values()), max(cells.values(), key=lambda cell: cell.n)
+        rests_on = (f"{fewest} to " if fewest < most.n else "") + wording.support(most, build) + ", thin" * most.thin
+        marks = [Mark(name, axis.span(cell), (at + 0.5) * MARK_HEIGHT, cell) for at, (name, cell) in enumerate(cells.items())]
+        return Strip(label, rests_on, marks)
 
-def trade_off(report: Report, style_of: Mapping[str, str]) -> TradeOff | None:
-    """What gets through against what is lost: in words, or without them in signal."""
-    with_words = any(system.overall["target_word_recall"].n for system in report.systems.values())
-    x_key, y_key = (
-        ("target_word_recall", "wrong_voice_rate") if with_words else ("target_lost_rate", "leak_events_per_min")
-    )
-    x_title = "Target words lost" if with_words else METRICS[x_key].title
-    cells = [
-        (system, _complement(system.overall[x_key]) if with_words else system.overall[x_key], system.overall[y_key])
-        for system in report.systems.values()
-        if system.overall[x_key].n and system.overall[y_key].n
+    return [
+        Panel(table.title, axis, [strip(*label) for label in labels.items()])
+        for table, labels in zip(tables, shown, strict=True)
+        if labels
     ]
-    if not cells:
+
+
+def trade_offs(report: Report) -> list[TradeOff]:
+    """What gets through against what is lost: in words, and in signal too if a system has no words."""
+    in_words = _trade_off(report, "trade_off", "target_word_recall", "wrong_voice_rate")
+    plotted = {point.system.name for point in in_words.points} if in_words else set()
+    if in_words and all(system.control or name in plotted for name, system in report.systems.items()):
+        return [in_words]
+    name = "trade_off_signal" if in_words else "trade_off"
+    return [plot for plot in (in_words, _trade_off(report, name, "target_lost_rate", "leak_events_per_min")) if plot]
+
+
+def _trade_off(report: Report, name: str, x_key: str, y_key: str) -> TradeOff | None:
+    in_words = METRICS[x_key].needs_words
+    x_title = "Target words lost" if in_words else METRICS[x_key].title
+    systems, absent = [], dict[str, list[str]]()
+    for system in report.systems.values():
+        if system.overall[x_key].n and system.overall[y_key].n:
+            systems.append(system)
+        else:
+            why = "scored without words" if in_words and not system.recogniser else "no clip measures both"
+            absent.setdefault(why, []).append(system.name)
+    if not systems:
         return None
-    x_axis, y_axis = Axis.around(x_key, (x for _, x, _ in cells)), Axis.around(y_key, (y for _, _, y in cells))
-    points: list[Point] = []
-    for system, lost, leaked in cells:
-        x, y = x_axis.span(lost), y_axis.span(leaked)
-        name = system.name if len(system.name) <= LONGEST_LABEL else system.name[: LONGEST_LABEL - 1] + "…"
-        name += f" ({system.caveats[0]})" if system.name not in report.groups[0].systems and system.caveats else ""
-        tip = f"{system.label}: {METRICS[y_key].title} {_reading(y_key, leaked)}; {x_title} {_reading(x_key, lost)}"
-        points.append(Point(style_of[system.name], name, x, y, _free_label_y(name, x, y, points), x.at > 0.55, tip))
+    lost = [_complement(one.overall[x_key]) if in_words else one.overall[x_key] for one in systems]
+    leaked = [one.overall[y_key] for one in systems]
+    x_axis, y_axis = Axis.around(x_key, lost, whole=True), Axis.around(y_key, leaked, whole=True)
+    badges = _badges([(x_axis.span(x).at, (1 - y_axis.span(y).at) * PLOT_HEIGHT) for x, y in zip(lost, leaked, strict=True)])
+    points = [
+        Point(system, x_axis.span(x), y_axis.span(y), badge, (_reading(x_key, x), _reading(y_key, y)))
+        for system, x, y, badge in zip(systems, lost, leaked, badges, strict=True)
+    ]
+    not_shown = [f"Not shown ({why}): {', '.join(names)}." for why, names in absent.items()]
     title = f"{METRICS[y_key].title} against {x_title.lower()}"
-    return TradeOff(title, x_axis, y_axis, f"{x_title} (%)", wording.heading(y_key), points)
+    return TradeOff(name, title, x_axis, y_axis, f"{x_title} (%)", wording.heading(y_key), points, not_shown)
 
 
 def _complement(share: Estimate) -> Estimate:
@@ -177,20 +205,28 @@ def _complement(share: Estimate) -> Estimate:
 
 
 def _reading(key: str, cell: Estimate) -> str:
-    bounds = numbers.interval(key, cell)
-    return numbers.quantity(key, cell.value) + (f" ({bounds})" if bounds else "")
+    return numbers.number(key, cell.value) + "†" * cell.thin
 
 
-def _free_label_y(name: str, x: PlottedInterval, y: PlottedInterval, placed: Sequence[Point]) -> float:
-    """Just above its point, or the nearest line above or below that no earlier label takes."""
+def _badges(points: Sequence[tuple[float, float]]) -> Iterator[tuple[int, int]]:
+    """For each point, the nearest free place inside the plot."""
+    taken = [(at, 0.0, y, POINT_RADIUS) for at, y in points]
 
-    def extent(text: str, at: float) -> tuple[float, float]:
-        width = (len(text) + 2) * CHARACTER_WIDTH / NARROWEST_PLOT
-        return (at - width, at) if at > 0.55 else (at, at + width)
+    def free(at: float, dx: float, y: float) -> bool:
+        left, right = at * PLOT_WIDTHS[0] + dx, (1 - at) * PLOT_WIDTHS[0] - dx
+        if min(left, PLOT_HEIGHT - y) < BADGE_RADIUS or min(right, y) < -BADGE_RADIUS:
+            return False
+        for other_at, other_dx, other_y, radius in taken:
+            gaps = [(at - other_at) * width + dx - other_dx for width in PLOT_WIDTHS]
+            across = 0 if gaps[0] * gaps[1] < 0 else min(map(abs, gaps))
+            if max(across, abs(y - other_y)) < BADGE_RADIUS + radius + 2:
+                return False
+        return True
 
-    left, right = extent(name, x.at)
-    near = [one.label_y for one in placed if left < (other := extent(one.name, one.x.at))[1] and other[0] < right]
-    first = (1 - y.at) * PLOT_HEIGHT - 8
-    tries = (first + offset for step in range(2 * len(placed) + 1) for offset in (-15 * step, 23 + 15 * step))
-    free = (at for at in tries if -10 < at < PLOT_HEIGHT - 3 and all(abs(at - taken) >= 14 for taken in near))
-    return next(free, first)
+    # Diagonals come first, since the intervals run across and down.
+    angles = [math.radians(degrees) for degrees in (-45, 45, -135, 135, *range(-160, 180, 20))]
+    offsets = [(round(far * math.cos(angle)), round(far * math.sin(angle))) for far in range(22, 300, 8) for angle in angles]
+    for at, y in points:
+        dx, dy = next(((dx, dy) for dx, dy in offsets if free(at, dx, y + dy)), offsets[0])
+        taken.append((at, dx, y + dy, BADGE_RADIUS))
+        yield dx, dy

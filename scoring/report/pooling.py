@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from rightvoice.dataset.buckets import BUCKETS, NOT_APPLICABLE, bucket_title, label_title
+from rightvoice.dataset.buckets import BUCKETS
 from rightvoice.dataset.items import Build
-from rightvoice.errors import counted
-from rightvoice.scoring.display.numbers import quantity
 from rightvoice.scoring.latency import latency_of
-from rightvoice.scoring.metrics.catalogue import METRICS, RANKED_BY, gain
+from rightvoice.scoring.metrics.catalogue import RANKED_BY, gain
 from rightvoice.scoring.report.baselines import not_clearly_better_than
+from rightvoice.scoring.report.overlap import CAVEAT, overlap_warnings
+from rightvoice.scoring.report.weakest import weakest
 from rightvoice.scoring.report.records import Diagnosis, Group, Labelled, LongFiles, Report, SystemReport
 from rightvoice.scoring.stats.coverage import Coverage, cite, coverage, group_alike, leading_run, own_notes, unlike
-from rightvoice.scoring.stats.intervals import Estimate, TallyTable
+from rightvoice.scoring.stats.intervals import TallyTable
 from rightvoice.scoring.stats.ranges import in_range
 from rightvoice.scoring.stats.summary import BuildSummary, summarise_build
 from rightvoice.scoring.stats.units import Estimates, Unit, bucket_cells, estimates, is_long, tally_table, units_of
@@ -23,14 +23,6 @@ from rightvoice.system_info import HEADSET, IDEAL_MASK
 
 CONTROL_ORDER = ("oracle", HEADSET, IDEAL_MASK, "mixture", "silence")
 CLEARLY_NEAREST = {"capture": "target_near", "target_to_partner": BUCKETS["target_to_partner"].labels[-1]}
-# What a weak bucket is looked for in: of each row, the first metric that the system has.
-WEAKNESSES = (
-    ("wrong_voice_rate", "leak_events_per_min"),
-    ("target_word_recall", "target_lost_rate"),
-    ("si_sdr",),
-)
-# Among some 70 buckets, one is outside its 95% interval by chance. This stretches an interval to about 99.9%.
-SEARCH_ALLOWANCE = 1.65
 
 
 def make_report(
@@ -49,7 +41,7 @@ def make_report(
     summary = summarise_build(build, quick=quick)
     alike = group_alike([run for run in runs if not run.control])
     on_track = any(_takes_no_enrollment(run) for run in runs)
-    systems = {run.name: _system(run, runs, summary, on_track, (diagnoses or {}).get(run.name)) for run in runs}
+    systems = {run.name: _system(build, run, runs, summary, on_track, (diagnoses or {}).get(run.name)) for run in runs}
     groups = [_ranked(group, systems, first=group is alike[0]) for group in alike]
     names = [run.name for run in runs if run.control]
     if controls := tuple(name for name in dict.fromkeys([*CONTROL_ORDER, *names]) if name in names):
@@ -86,7 +78,7 @@ def _ranked(group: Sequence[Coverage], systems: Mapping[str, SystemReport], *, f
 
 
 def _system(
-    run: Coverage, runs: Sequence[Coverage], build: BuildSummary, on_track: bool, diagnosis: Diagnosis | None
+    build: Build, run: Coverage, runs: Sequence[Coverage], summary: BuildSummary, on_track: bool, diagnosis: Diagnosis | None
 ) -> SystemReport:
     units = units_of(run.items, run.scores.items)
     table = tally_table(units)
@@ -94,9 +86,11 @@ def _system(
     buckets: Labelled = {}
     for bucket, label, chosen in bucket_cells(units):
         buckets.setdefault(bucket, {})[label] = _pooled(table.rows(chosen))
-    reasons = dict(unlike(run, leading_run(runs), build.scope))
+    reasons = dict(unlike(run, leading_run(runs), summary.scope))
     caveats, warnings = own_notes(run)
     stored = run.scores.run
+    if stored.info and (overlaps := overlap_warnings(build, stored.info.trained_on)):
+        caveats, warnings = [*caveats, CAVEAT], [*warnings, *overlaps]
     latency = latency_of(stored)
     return SystemReport(
         name=run.name,
@@ -118,7 +112,7 @@ def _system(
         buckets=buckets,
         long=_long_files([unit for unit in units if unit.kind == "long"], run.scores),
         no_sample_track=_no_sample_track(run) if _takes_no_enrollment(run) or (on_track and run.control) else None,
-        weakest=() if run.control else tuple(_weakest(overall, buckets)),
+        weakest=() if run.control else weakest(overall, buckets),
         diagnosis=diagnosis,
         not_clearly_better_than={} if run.control else not_clearly_better_than(run, runs),
         latency_ms=latency.total_ms if latency else None,
@@ -149,33 +143,3 @@ def _no_sample_track(run: Coverage) -> Estimates:
         if item.kind == "clip" and not item.target_absent and CLEARLY_NEAREST.items() <= item.buckets.items()
     ]
     return _pooled(tally_table(units_of(near, run.scores.items)))
-
-
-def _weakest(overall: Estimates, buckets: Labelled) -> Iterator[str]:
-    """For each weakness, the bucket that lies furthest on the bad side of the overall value, beyond chance."""
-    for choices in WEAKNESSES:
-        key = next((key for key in choices if overall[key].value is not None), None)
-        if key is None:
-            continue
-        gaps = [
-            (_gap(key, cells[key], overall[key]), bucket, label)
-            for bucket, labels in buckets.items()
-            for label, cells in labels.items()
-            if label != NOT_APPLICABLE
-        ]
-        gap, bucket, label = max(gaps, key=lambda found: found[0], default=(0.0, "", ""))
-        if gap > 0:
-            cell = buckets[bucket][label][key]
-            yield (
-                f"{bucket_title(bucket)}, {label_title(label)}: {METRICS[key].title} {quantity(key, cell.value)}, "
-                f"against {quantity(key, overall[key].value)} overall ({counted(cell.n, 'item')})."
-            )
-
-
-def _gap(key: str, cell: Estimate, overall: Estimate) -> float:
-    higher = METRICS[key].better == "higher"
-    kindest = cell.high if higher else cell.low
-    if cell.thin or kindest is None or cell.value is None or overall.value is None:
-        return 0.0
-    gap = overall.value - (cell.value + SEARCH_ALLOWANCE * (kindest - cell.value))
-    return gap if higher else -gap

@@ -1,6 +1,6 @@
 """What a report holds. Field names are the keys of `report --json`."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, Literal
 
 import msgspec
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from rightvoice.scoring.latency import LatencyParts
 from rightvoice.scoring.stats.coverage import Scope
+from rightvoice.scoring.stats.intervals import Estimate
 from rightvoice.scoring.stats.summary import BuildSummary
 from rightvoice.scoring.stats.units import Estimates
 from rightvoice.system_info import SystemInfo
@@ -75,6 +76,27 @@ class SystemReport(Struct, frozen=True, kw_only=True):
     def label(self) -> str:
         return f"{self.name} ({', '.join(self.caveats)})" if self.caveats else self.name
 
+    @property
+    def digests(self) -> list[str]:
+        """Each file that it was measured with, as its setting and the start of its SHA-256."""
+        return [f"{setting} {digest[:12]}" for setting, digest in self.info.digests.items()] if self.info else []
+
+    @property
+    def costs(self) -> Estimates:
+        """What is known of its latency, speed and memory, as cells with no interval."""
+        known = {"latency_ms": self.latency_ms}
+        if self.latency_parts:
+            known |= msgspec.structs.asdict(self.latency_parts)
+        if self.info:
+            known["cpu_real_time_factor"] = self.info.cpu_real_time_factor
+            known["real_time_factor"] = self.info.real_time_factor
+            known["peak_memory_mb"] = self.info.peak_memory_mb
+        if self.info and (times := self.info.frame_times):
+            known["enrollment_ms"] = times.enrollment_ms
+            known |= {"frame_p50_ms": times.p50_ms, "frame_p99_ms": times.p99_ms, "frame_worst_ms": times.worst_ms}
+            known["missed_deadline_rate"] = times.missed_deadline_rate
+        return {key: Estimate(value, n=self.items, thin=False) for key, value in known.items() if value is not None}
+
 
 class Group(Struct, frozen=True):
     """Systems that may be ranked against each other, best first; or the controls."""
@@ -88,7 +110,7 @@ class Cell(Struct, frozen=True):
     """One estimate with its place, for a flat table. `bucket` and `label` are empty where a table has none."""
 
     system: str
-    table: Literal["overall", "bucket", "long", "no_sample_track"]
+    table: Literal["overall", "bucket", "long", "no_sample_track", "cost"]
     bucket: str
     label: str
     metric: str
@@ -101,29 +123,56 @@ class Cell(Struct, frozen=True):
 
 
 class Report(Struct, frozen=True, kw_only=True):
+    """`answer` says which system to pick, if any. `columns` are the keys chosen with `--metric`, or none for all."""
+
     format_version: int = REPORT_FORMAT_VERSION
     build: BuildSummary
     groups: tuple[Group, ...]
     warnings: tuple[str, ...]
     systems: dict[str, SystemReport]
+    answer: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
 
     @property
     def recognisers(self) -> list[str]:
         return list(dict.fromkeys(system.recogniser for system in self.systems.values() if system.recogniser))
 
-    def only(self, names: Collection[str]) -> "Report":
-        """These systems' rows, beside the controls."""
-        systems = {name: system for name, system in self.systems.items() if name in names or system.control}
+    def only(self, names: Collection[str], columns: Sequence[str] = ()) -> "Report":
+        """These systems' rows, or all, beside the controls. With `columns`, naming a control leaves out the others."""
+        controls = {name for name, system in self.systems.items() if system.control}
+        kept = set(names) if columns and controls.intersection(names) else {*(names or self.systems), *controls}
+        systems = {name: system for name, system in self.systems.items() if name in kept}
         groups = (replace(group, systems=tuple(filter(systems.__contains__, group.systems))) for group in self.groups)
-        return replace(self, systems=systems, groups=tuple(group for group in groups if group.systems))
+        left = tuple(group for group in groups if group.systems)
+        return replace(self, systems=systems, groups=left, columns=tuple(columns))
 
     def as_json(self) -> dict[str, Any]:
+        systems = {name: _with_columns(system, self.columns) for name, system in self.systems.items()}
         # Through the encoder, so that tuples are lists and any NaN is null.
-        return msgspec.json.decode(msgspec.json.encode(self))
+        return msgspec.json.decode(msgspec.json.encode(replace(self, systems=systems)))
 
     def rows(self) -> list[Cell]:
         """Every defined estimate."""
-        return [cell for system in self.systems.values() for cell in _cells(system)]
+        cells = (cell for system in self.systems.values() for cell in _cells(system))
+        return [cell for cell in cells if not self.columns or cell.metric in self.columns]
+
+
+def _with_columns(system: SystemReport, keys: Sequence[str]) -> SystemReport:
+    def chosen(cells: Estimates) -> Estimates:
+        return {key: cells[key] for key in keys if key in cells}
+
+    def in_each(tables: Labelled) -> Labelled:
+        return {name: {label: chosen(cells) for label, cells in labels.items()} for name, labels in tables.items()}
+
+    if not keys:
+        return system
+    return replace(
+        system,
+        overall=chosen(system.overall),
+        buckets=in_each(system.buckets),
+        long=LongFiles(chosen(system.long.overall), in_each(system.long.parts)) if system.long else None,
+        no_sample_track=chosen(system.no_sample_track) if system.no_sample_track else None,
+    )
 
 
 def _cells(system: SystemReport) -> list[Cell]:
@@ -132,6 +181,7 @@ def _cells(system: SystemReport) -> list[Cell]:
         tables.append(("long", {"": {"": system.long.overall}, **system.long.parts}))
     if system.no_sample_track:
         tables.append(("no_sample_track", {"": {"": system.no_sample_track}}))
+    tables.append(("cost", {"": {"": system.costs}}))
     return [
         Cell(system.name, table, bucket, label, key, *msgspec.structs.astuple(estimate))
         for table, buckets in tables

@@ -18,16 +18,64 @@ function sortBy(header) {
   }
 }
 
-function showMetric(key) {
-  for (const button of document.querySelectorAll("[data-metric]")) {
-    button.setAttribute("aria-pressed", button.dataset.metric === key);
-  }
-  for (const panels of document.querySelectorAll("[data-panels]")) panels.hidden = panels.dataset.panels !== key;
+const byId = (id) => document.getElementById(id);
+const carried = JSON.parse(byId("carried").textContent);
+// Past this many lines in a strip, or on a phone, all the buckets together are too long to scroll through.
+const MOST_LINES_FOR_ALL_BUCKETS = 7;
+
+function unpack(name) {
+  const bytes = Uint8Array.from(atob(carried[name]), (character) => character.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")));
 }
 
+async function download(name) {
+  const href = URL.createObjectURL(await unpack(name).blob());
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+}
+
+function showBucket() {
+  const chosen = byId("bucket").value;
+  const panels = [...byId("plots").querySelectorAll("[data-bucket]")];
+  for (const panel of panels) panel.hidden = chosen !== "" && panel.dataset.bucket !== chosen;
+  byId("plots").classList.toggle("single", chosen !== "");
+  byId("no-plot").hidden = panels.some((panel) => !panel.hidden);
+}
+
+async function showMetric() {
+  const key = byId("metric").value;
+  const plots = await unpack(key).text();
+  if (byId("metric").value !== key) return;
+  byId("plots").innerHTML = plots;
+  showBucket();
+}
+
+// The listening page may be written after this one, or left behind when this one is sent, so it is looked for on a click.
+function exists(address) {
+  if (location.protocol !== "file:") return fetch(address, { method: "HEAD" }).then(({ status }) => status !== 404, () => true);
+  // A file cannot be fetched, but embedding one that is missing fails at once.
+  const probe = Object.assign(document.createElement("object"), { className: "unseen", data: address });
+  return new Promise((resolve) => {
+    probe.onload = () => resolve(true);
+    probe.onerror = () => resolve(false);
+    setTimeout(resolve, 3000, true);
+    document.body.prepend(probe);
+  }).finally(() => probe.remove());
+}
+
+byId("listen").addEventListener("click", async (event) => {
+  event.preventDefault();
+  const found = await exists(byId("listen").href);
+  byId("no-listen").hidden = found;
+  if (found) location.assign(byId("listen").href);
+});
 for (const button of document.querySelectorAll(".results thead button")) {
   button.addEventListener("click", () => sortBy(button.parentElement));
 }
-for (const button of document.querySelectorAll("[data-metric]")) {
-  button.addEventListener("click", () => showMetric(button.dataset.metric));
+document.addEventListener("click", ({ target }) => target.dataset.file && download(target.dataset.file));
+if (byId("plots")) {
+  const lines = document.querySelectorAll(".legend > span").length;
+  if (innerWidth < 700 || lines > MOST_LINES_FOR_ALL_BUCKETS) byId("bucket").selectedIndex = 1;
+  showBucket();
+  byId("bucket").addEventListener("change", showBucket);
+  byId("metric").addEventListener("change", showMetric);
 }
