@@ -145,7 +145,11 @@ def bucket_panels(tables: Sequence[Table], key: str, build: BuildSummary) -> lis
         {
             section.title: cells
             for section in table.sections
-            if (cells := {r.system.name: r.cell(key) for r in section.rows if r.system.name != "silence" and r.cell(key).n})
+            if (
+                cells := {
+                    r.system.name: r.cell(key) for r in section.rows if r.system.name != "silence" and r.cell(key).n
+                }
+            )
         }
         for table in tables
     ]
@@ -154,7 +158,9 @@ def bucket_panels(tables: Sequence[Table], key: str, build: BuildSummary) -> lis
     def strip(label: str, cells: dict[str, Estimate]) -> Strip:
         fewest, most = min(cell.n for cell in cells.values()), max(cells.values(), key=lambda cell: cell.n)
         rests_on = (f"{fewest} to " if fewest < most.n else "") + wording.support(most, build) + ", thin" * most.thin
-        marks = [Mark(name, axis.span(cell), (at + 0.5) * MARK_HEIGHT, cell) for at, (name, cell) in enumerate(cells.items())]
+        marks = [
+            Mark(name, axis.span(cell), (at + 0.5) * MARK_HEIGHT, cell) for at, (name, cell) in enumerate(cells.items())
+        ]
         return Strip(label, rests_on, marks)
 
     return [
@@ -189,7 +195,9 @@ def _trade_off(report: Report, name: str, x_key: str, y_key: str) -> TradeOff | 
     lost = [_complement(one.overall[x_key]) if in_words else one.overall[x_key] for one in systems]
     leaked = [one.overall[y_key] for one in systems]
     x_axis, y_axis = Axis.around(x_key, lost, whole=True), Axis.around(y_key, leaked, whole=True)
-    badges = _badges([(x_axis.span(x).at, (1 - y_axis.span(y).at) * PLOT_HEIGHT) for x, y in zip(lost, leaked, strict=True)])
+    badges = _badges(
+        [(x_axis.span(x).at, (1 - y_axis.span(y).at) * PLOT_HEIGHT) for x, y in zip(lost, leaked, strict=True)]
+    )
     points = [
         Point(system, x_axis.span(x), y_axis.span(y), badge, (_reading(x_key, x), _reading(y_key, y)))
         for system, x, y, badge in zip(systems, lost, leaked, badges, strict=True)
@@ -225,7 +233,9 @@ def _badges(points: Sequence[tuple[float, float]]) -> Iterator[tuple[int, int]]:
 
     # Diagonals come first, since the intervals run across and down.
     angles = [math.radians(degrees) for degrees in (-45, 45, -135, 135, *range(-160, 180, 20))]
-    offsets = [(round(far * math.cos(angle)), round(far * math.sin(angle))) for far in range(22, 300, 8) for angle in angles]
+    offsets = [
+        (round(far * math.cos(angle)), round(far * math.sin(angle))) for far in range(22, 300, 8) for angle in angles
+    ]
     for at, y in points:
         dx, dy = next(((dx, dy) for dx, dy in offsets if free(at, dx, y + dy)), offsets[0])
         taken.append((at, dx, y + dy, BADGE_RADIUS))

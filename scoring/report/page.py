@@ -9,12 +9,12 @@ from rightvoice.scoring.display.html import LISTEN_PAGE, REPORT_PAGE, pages_fold
 from rightvoice.scoring.display.wording import provenance
 from rightvoice.scoring.metrics.catalogue import COLUMNS, HEADLINE, METRICS
 from rightvoice.scoring.report import figures
-from rightvoice.scoring.report.exports import to_csv, to_latex, to_markdown
-from rightvoice.scoring.report.records import Report
 from rightvoice.scoring.report.columns import HEADINGS
+from rightvoice.scoring.report.exports import to_csv, to_latex, to_markdown
 from rightvoice.scoring.report.notes import all_warnings, headline_notes
-from rightvoice.scoring.report.weakest import weakest_or_why_none
+from rightvoice.scoring.report.records import Report
 from rightvoice.scoring.report.tables import bucket_tables, main_tables, part_tables
+from rightvoice.scoring.report.weakest import weakest_or_why_none
 from rightvoice.util.files import remove, write_text
 
 # No system's folder begins with an underscore.
@@ -40,7 +40,9 @@ def write_report(build: Build, report: Report, scores_root: Path) -> Path:
     marks = {"style_of": figures.styles(report), "letter_of": figures.letters(report)}
 
     notes = provenance(report.build, report.recognisers)
-    drawings = {key: render("buckets.svg", key=key, panels=panels[key], notes=notes, **shared, **marks) for key in panels}
+    drawings = {
+        key: render("buckets.svg", key=key, panels=panels[key], notes=notes, **shared, **marks) for key in panels
+    }
     drawings |= {plot.name: render("trade_off.svg", plot=plot, notes=notes, **marks) for plot in trade_offs}
     for name in (*METRICS, "trade_off", "trade_off_signal"):
         path = folder / FIGURES_FOLDER / f"{name}.svg"

@@ -11,8 +11,8 @@ from rightvoice.scoring.latency import latency_of
 from rightvoice.scoring.metrics.catalogue import RANKED_BY, gain
 from rightvoice.scoring.report.baselines import not_clearly_better_than
 from rightvoice.scoring.report.overlap import CAVEAT, overlap_warnings
-from rightvoice.scoring.report.weakest import weakest
 from rightvoice.scoring.report.records import Diagnosis, Group, Labelled, LongFiles, Report, SystemReport
+from rightvoice.scoring.report.weakest import weakest
 from rightvoice.scoring.stats.coverage import Coverage, cite, coverage, group_alike, leading_run, own_notes, unlike
 from rightvoice.scoring.stats.intervals import TallyTable
 from rightvoice.scoring.stats.ranges import in_range
@@ -78,7 +78,12 @@ def _ranked(group: Sequence[Coverage], systems: Mapping[str, SystemReport], *, f
 
 
 def _system(
-    build: Build, run: Coverage, runs: Sequence[Coverage], summary: BuildSummary, on_track: bool, diagnosis: Diagnosis | None
+    build: Build,
+    run: Coverage,
+    runs: Sequence[Coverage],
+    summary: BuildSummary,
+    on_track: bool,
+    diagnosis: Diagnosis | None,
 ) -> SystemReport:
     units = units_of(run.items, run.scores.items)
     table = tally_table(units)

@@ -8,8 +8,8 @@ from functools import cached_property
 from rightvoice.dataset.buckets import bucket_order, bucket_title, label_order, label_title
 from rightvoice.scoring.display.wording import COST_NOTE, NO_SAMPLE_TRACK, PART_TITLES
 from rightvoice.scoring.metrics.catalogue import COLUMNS, HEADLINE, METRICS, RANKED_BY
-from rightvoice.scoring.report.records import Labelled, Report, SystemReport
 from rightvoice.scoring.report.columns import COSTS, FRAME_TIMES, HEADINGS
+from rightvoice.scoring.report.records import Labelled, Report, SystemReport
 from rightvoice.scoring.stats.intervals import Estimate
 from rightvoice.scoring.stats.units import Estimates
 from rightvoice.scoring.store.records import PART_LABELS
@@ -178,7 +178,9 @@ def _by_group(
     return Table(title, sections, note)
 
 
-def _by_label(title: str, systems: Sequence[tuple[SystemReport, Labelled]], name: str, labels: Sequence[str], report: Report) -> Table:
+def _by_label(
+    title: str, systems: Sequence[tuple[SystemReport, Labelled]], name: str, labels: Sequence[str], report: Report
+) -> Table:
     sections = []
     for label in labels:
         if rows := [SystemRow(system, cells) for system, own in systems if (cells := own.get(name, {}).get(label))]:

@@ -13,6 +13,7 @@ from rightvoice.scoring.report.weakest import weakest_or_why_none
 from rightvoice.scoring.stats.coverage import said_once
 
 LEAST_NAME_WIDTH = 11
+ITEMS = "items"
 
 
 def headline(report: Report) -> str:
@@ -78,7 +79,7 @@ def _table(table: Table, keys: Sequence[str], *, digests: bool = False) -> str:
         room = WIDTH - 1 - max(map(len, table_lines([["", *line] for line in cells], gap=1 - brief)))
         if room >= LEAST_NAME_WIDTH:
             break
-    else:
+    if room < len(ITEMS):
         half = len(keys) // 2
         return f"{_table(table, keys[:half], digests=digests)}\n\n{_table(table, keys[half:])}"
 
@@ -86,7 +87,7 @@ def _table(table: Table, keys: Sequence[str], *, digests: bool = False) -> str:
     for section in table.sections:
         labels = (row.system.label for row in section.rows)
         names += [name for label in labels for name in (label if len(label) <= room else "", "")]
-        names.append("(items)" if any(section.count(key, "") for key in keys) else "")
+        names.append(ITEMS if any(section.count(key, "") for key in keys) else "")
     drawn = table_lines([[name, *line] for name, line in zip(names, cells, strict=True)], gap=1 - brief)
     waiting = iter(drawn[depth:])
     lines = [wrap(table.title), wrap(table.note), *drawn[:depth]]

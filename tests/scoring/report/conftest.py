@@ -79,25 +79,3 @@ def browser():
         launched = driver.chromium.launch(executable_path=script["find_browser"](), args=script["OFFLINE"])
         yield launched
         launched.close()
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a file. The test fails on any console error, dialog, or request for what is not under the page's folder."""
-    faults, pages = [], []
-
-    def open_page(path, **options):
-        page = browser.new_page(**options)
-        allowed = (f"{path.parent.as_uri()}/", "data:")
-        page.on("console", lambda message: message.type in ("error", "warning") and faults.append(message.text))
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda request: request.url.startswith(allowed) or faults.append(request.url))
-        page.goto(path.as_uri())
-        pages.append(page)
-        return page
-
-    yield open_page
-    for page in pages:
-        page.close()
-    assert not faults

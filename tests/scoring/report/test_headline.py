@@ -6,9 +6,10 @@ from support.invented import make_build, make_controls, make_scores, shifted, wi
 
 from rightvoice.scoring.calibration import FLAG_WARNINGS
 from rightvoice.scoring.metrics.catalogue import HEADLINE
+from rightvoice.scoring.report.notes import headline_notes
 from rightvoice.scoring.report.page import write_report
 from rightvoice.scoring.report.pooling import make_report
-from rightvoice.scoring.report.tables import headline_notes, main_tables
+from rightvoice.scoring.report.tables import main_tables
 from rightvoice.scoring.report.text import full_text, headline
 from rightvoice.scoring.store.records import Scores
 
@@ -59,8 +60,7 @@ def test_it_says_when_a_system_does_not_beat_doing_nothing(controls_heard_by, tm
 
 def test_muted_clips_are_named_beside_the_median():
     [note] = headline_notes(make_report(BUILD, [shifted(MINE, ["clip0000", "clip0001"], muted_rate=1)]))
-    assert note.startswith("mine: Muted 2 of 88 clips")
-    assert "the median is" in note
+    assert "mine muted 2 of 88 clips (median SI-SDR" in note
 
 
 def test_intervals_stop_at_the_ends_of_the_range():

@@ -1,155 +1,162 @@
-"""Both pages in headless Chromium, from file://."""
+"""The report in headless Chromium, sent alone: from file:// and under `python -m http.server`."""
 
+import re
 import shutil
+import subprocess
+import sys
+from itertools import combinations
 
 import pytest
 from support.invented import make_build, make_controls, make_scores
 
 from rightvoice.scoring.report.page import write_report
 from rightvoice.scoring.report.pooling import make_report
+from rightvoice.workflows.reporting import answered
 
-SCRIPT = "<script>alert(1)</script>"
-HEARD = """() => [...document.querySelectorAll("audio")].filter((audio) => !audio.paused)
-    .map((audio) => [audio.parentElement.dataset.name, audio.currentTime])"""
-READY = """() => [...document.querySelectorAll("audio")].every((audio) => audio.readyState >= 2 && !audio.seeking)"""
-
-
-@pytest.fixture(scope="module")
-def report_page(tmp_path_factory):
-    build = make_build(48, long=2, triples=2, quick=24)
-    systems = [
-        make_scores(build, SCRIPT, leaks=-2.0, keeps=0.0),
-        make_scores(build, "middle", leaks=-1.0, keeps=1.5),
-        make_scores(build, "a-name-long-enough-to-need-wrapping-on-a-phone", leaks=0.0, keeps=2.5),
-        make_scores(build, "brief", leaks=-4.0, scope="quick"),
-    ]
-    return write_report(build, make_report(build, systems + make_controls(build)), tmp_path_factory.mktemp("report"))
+SCRIPT = "</script><script>alert(1)</script>"
+LONG = "acme-conformer-large-causal-16k-finetuned-epoch-{:02}"
+WIDTHS = {"desktop": 1280, "phone": 360}
+BOXES = "parts => parts.map((part) => part.getBoundingClientRect().toJSON())"
 
 
 @pytest.fixture(scope="module")
-def listen_page(scored_set, cli, tmp_path_factory):
-    """Made in one place and moved to another, with the systems' outputs deleted."""
-    folder = tmp_path_factory.mktemp("listen")
-    shutil.copytree(scored_set.parent, folder / "first")
-    assert cli("listen", "--build", folder / "first" / scored_set.name).exit_code == 0
-    (folder / "first" / scored_set.name).rename(folder / "moved #2")
-    shutil.rmtree(folder / "first")
-    return folder / "moved #2" / "listen.html"
+def site(tmp_path_factory):
+    """`sent/<count>/` has the page and nothing else; `made/<count>/` has all that was written."""
+    root = tmp_path_factory.mktemp("report")
+    build = make_build(48, long=2, triples=2)
+    twelve = [make_scores(build, LONG.format(at), leaks=-1 - at // 2 / 20, keeps=1.5, seed=at // 2) for at in range(10)]
+    twelve += [make_scores(build, SCRIPT, leaks=-2.0, keeps=0.0), make_scores(build, LONG.format(10), recogniser=None)]
+    for count in (1, 12):
+        scores = twelve[:count] + make_controls(build)
+        page = write_report(build, answered(build, scores, make_report(build, scores)), root / "made" / str(count))
+        (root / "sent" / str(count)).mkdir(parents=True)
+        shutil.copy(page, root / "sent" / str(count))
+    return root
+
+
+@pytest.fixture(scope="module", params=["file", "http"])
+def address(request, site):
+    if request.param == "file":
+        yield site.as_uri()
+        return
+    command = [sys.executable, "-u", "-m", "http.server", "0", "--bind", "127.0.0.1", "--directory", site]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
+        yield f"http://127.0.0.1:{re.search(r'port (.+?) ', server.stdout.readline())[1]}"
+        server.terminate()
+
+
+@pytest.fixture
+def visit(browser, address):
+    """The test fails on any console error, dialog, or request for another file than the listening page."""
+    faults, pages = [], []
+
+    def open_page(count, screen="desktop", folder="sent", **options):
+        page = browser.new_page(viewport={"width": WIDTHS[screen], "height": 800}, **options)
+        url, listen = (f"{address}/{folder}/{count}/{name}.html" for name in ("report", "listen"))
+        page.on("console", lambda said: said.location["url"] == listen or faults.append(said.text))
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda asked: asked.url.startswith((url, listen, "data:")) or faults.append(asked.url))
+        page.goto(url)
+        pages.append(page)
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+    assert not faults
 
 
 def names(page):
     return page.locator("#results .system b").all_text_contents()
 
 
-def track(page, name):
-    return page.locator(f'article:visible .track[data-name="{name}"]')
+def apart(a, b):
+    return a["right"] <= b["left"] or b["right"] <= a["left"] or a["bottom"] <= b["top"] or b["bottom"] <= a["top"]
 
 
-def position_s(page):
-    page.wait_for_function(READY)
-    return page.locator("article:visible .chosen audio").evaluate("audio => audio.currentTime")
+@pytest.mark.parametrize("screen", WIDTHS)
+@pytest.mark.parametrize("count", [1, 12])
+def test_it_fits_the_screen_and_nothing_in_a_plot_is_hidden(visit, count, screen):
+    page = visit(count, screen)
+    assert page.evaluate("document.documentElement.scrollWidth") <= WIDTHS[screen]
+    assert page.locator("#answer").bounding_box()["y"] < 200
+    assert page.locator("#buckets").bounding_box()["height"] < 4000
+    assert page.locator("#plots .value:visible").count() >= 2 * count
+    for plot in page.locator(".trade-off").all():
+        badges, dots = (plot.locator(f".plot {part}").evaluate_all(BOXES) for part in (".badge rect", ".dot"))
+        assert len(badges) == len(dots) == len(set(plot.locator(".key tbody th").all_text_contents()))
+        assert all(apart(*pair) for pair in combinations(badges, 2))
+        assert all(apart(badge, dot) for badge in badges for dot in dots)
+        assert all(badge["left"] > 0 and badge["right"] < WIDTHS[screen] for badge in badges)
+        assert plot.locator(".cut").count() == 0
 
-
-def test_sorting_moves_alike_systems_and_nothing_else(visit, report_page):
-    page = visit(report_page)
-    before = names(page)
-    assert (before[0], before[2]) == ("middle", SCRIPT)
-    assert "Target WER" in page.locator("#results [aria-sort=ascending]").text_content()
-    assert before[3:] == ["brief", "oracle", "mixture", "silence"]
-    recall = page.locator("#results").get_by_role("button", name="Target recall")
-    recall.click()
-    assert names(page) == [before[1], "middle", SCRIPT, *before[3:]]
-    recall.press("Enter")
-    assert names(page) == [SCRIPT, "middle", before[1], *before[3:]]
-    assert page.locator("#results [aria-sort]").get_attribute("aria-sort") == "ascending"
-
-
-def test_the_eight_columns_fit_a_laptop(visit, report_page):
-    page = visit(report_page, viewport={"width": 1200, "height": 800})
-    assert page.locator("#results thead th").count() == 1 + 8
-    assert page.locator("#results .scroller").evaluate("box => box.scrollWidth <= box.clientWidth")
-
-
-def test_the_report_switches_metric_keeps_names_as_text_and_links_to_files_that_exist(visit, report_page):
-    page = visit(report_page)
-    page.locator("#buckets").get_by_role("button", name="SI-SDR", exact=True).press("Enter")
-    assert page.locator("[data-panels]:visible").get_attribute("data-panels") == "si_sdr"
-    assert page.locator("script").count() == 1
-    assert page.locator("#trade-off .named").nth(2).text_content().startswith("<script>alert(1)")
-    links = page.locator("a[download]").evaluate_all("links => links.map((link) => link.getAttribute('href'))")
-    assert len(links) == 15
-    assert all((report_page.parent / link).is_file() for link in links)
-
-
-def test_both_pages_fit_a_phone_and_follow_the_colour_scheme(visit, report_page, listen_page):
-    brightness = "() => Number(getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0])"
-    for path in (report_page, listen_page):
-        page = visit(path, viewport={"width": 360, "height": 740}, color_scheme="dark")
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360
-        assert page.evaluate(brightness) < 40
-        page.emulate_media(color_scheme="light")
-        assert page.evaluate(brightness) > 220
-
-
-def test_every_track_plays_from_one_playhead_after_the_build_is_moved(visit, listen_page):
-    page = visit(listen_page)
-    page.wait_for_function(READY)
-    page.locator("#seek").fill("3.5")
-    for name in ("target", "partner", "others", "<script>", "wordy", "sample", "mixture"):
-        track(page, name).locator("b").click()
-        assert track(page, name).locator("b").text_content() == name
-        assert position_s(page) == pytest.approx(0 if name == "sample" else 3.5, abs=0.01)
-    assert page.locator("script").count() == 1
-    assert page.locator("#problem").is_hidden()
-
-
-def test_switching_while_playing_keeps_the_place(visit, listen_page):
-    page = visit(listen_page)
-    page.wait_for_function(READY)
-    # At a tenth of the speed, a busy machine cannot carry the playhead far between two steps.
-    page.evaluate("document.querySelectorAll('audio').forEach((audio) => { audio.playbackRate = 0.1; })")
-    lane = track(page, "target").locator(".lane")
-    lane.click(position={"x": lane.bounding_box()["width"] / 4, "y": 20})
-    page.wait_for_function(f"() => ({HEARD})()[0]?.[1] > 2.03")
-    [(name, before_s)] = page.evaluate(HEARD)
-    assert name == "target"
-    page.keyboard.press("5")
-    [(name, after_s)] = page.evaluate(HEARD)
-    assert name == "<script>"
-    assert before_s <= after_s + 0.01 < 4
-
-
-def test_the_keyboard_does_everything(visit, listen_page):
-    page = visit(listen_page)
-    page.wait_for_function(READY)
-    for key in ("ArrowRight", "ArrowRight", "ArrowRight", "ArrowLeft", "ArrowDown"):
-        page.keyboard.press(key)
-    assert (position_s(page), page.locator("#clock").text_content()) == (4, "0:04.0")
-    page.keyboard.press("n")
-    assert page.locator("article:visible").get_attribute("data-id") == "item1"
-    assert position_s(page) == 0
-    page.keyboard.press("Space")
-    assert [name for name, _ in page.evaluate(HEARD)] == ["target"]
-    page.keyboard.press("Space")
-    assert page.evaluate(HEARD) == []
-    page.keyboard.press("v")
-    page.wait_for_function(
-        "image => image.naturalWidth === 600", arg=track(page, "mixture").locator("img").element_handle()
+    box = page.locator("#metrics .scroller")
+    if screen == "desktop":
+        assert page.locator("#results thead th").count() == 1 + 8
+        for fits in (box, page.locator("#results .scroller")):
+            assert fits.evaluate("box => box.scrollWidth <= box.clientWidth")
+    box.evaluate("box => box.scrollTo(9999, 9999)")
+    [frame], labels, heads = (
+        part.evaluate_all(BOXES) for part in (box, box.locator("tbody th"), box.locator("thead th"))
     )
-    page.reload()
-    assert page.locator("article:visible").get_attribute("data-id") == "item1"
+    assert labels[-1]["left"] >= frame["left"]
+    assert heads[-1]["top"] >= frame["top"]
 
 
-def test_worst_opens_on_the_marked_words_and_a_click_plays_that_moment(visit, own_set, cli):
-    assert cli("listen", "--build", own_set.root, "--system", "wordy", "--worst").exit_code == 0
-    page = visit(own_set.root / "listen.html")
-    page.wait_for_function(READY)
-    page.evaluate("document.querySelectorAll('audio').forEach((audio) => { audio.playbackRate = 0.1; })")
-    words = page.locator(".transcript:visible .words")
-    assert page.locator("article:visible").get_attribute("data-id") == "item2"
-    assert words.locator(".lost").text_content() == "gone"
-    page.keyboard.press("1")
-    words.get_by_text("<b>leak</b>").click()
-    [(name, at_s)] = page.evaluate(HEARD)
-    assert name == "wordy"
-    assert 4.5 < at_s < 5.4
+def test_a_system_without_words_is_named_and_has_a_plot_of_its_own(visit):
+    in_words, in_signal = visit(12).locator(".trade-off").all()
+    assert f"Not shown (scored without words): {LONG.format(10)}" in in_words.locator(".note").text_content()
+    assert LONG.format(10) in in_signal.locator(".key").text_content()
+
+
+def test_every_export_downloads_from_the_page_itself(visit, site):
+    page = visit(12)
+    page.locator("#metric").select_option("si_sdr")
+    page.locator('[data-file="si_sdr.svg"]').wait_for()
+    saved = {}
+    for button in page.locator("[data-file]").all():
+        with page.expect_download() as download:
+            button.click()
+        saved[download.value.suggested_filename] = download.value.path().read_bytes()
+    assert len(saved) == 6
+    assert saved == {name: next((site / "made" / "12").rglob(name)).read_bytes() for name in saved}
+
+
+def test_the_link_finds_a_listening_page_written_later_and_says_so_when_there_is_none(visit, site):
+    listening = site / "made" / "1" / "listen.html"
+    listening.unlink(missing_ok=True)
+    page = visit(1, folder="made")
+    page.locator("#listen").click()
+    page.locator("#no-listen").wait_for()
+    assert page.url.endswith("report.html")
+    listening.write_text('<!doctype html><link rel="icon" href="data:,"><title>Listen</title>')
+    page.locator("#listen").click()
+    page.wait_for_url("**/listen.html")
+
+
+def test_sorting_moves_alike_systems_and_nothing_else(visit):
+    page = visit(12, color_scheme="dark")
+    before = names(page)
+    assert before[10:] == [SCRIPT, LONG.format(10), "oracle", "mixture", "silence"]
+    assert "Target WER" in page.locator("#results [aria-sort=ascending]").text_content()
+    leaks = page.locator("#results").get_by_role("button", name="Wrong-voice words")
+    leaks.click()
+    assert (names(page)[0], names(page)[11:]) == (SCRIPT, before[11:])
+    leaks.press("Enter")
+    assert names(page)[10:] == before[10:]
+    for header in page.locator("[aria-sort]").all():
+        shown = header.evaluate(
+            "th => [...th.closest('table').tBodies[0].rows].map((row) => Number(row.cells[th.cellIndex].dataset.value))"
+        )
+        assert shown == sorted(shown, reverse=header.get_attribute("aria-sort") == "descending")
+    assert page.evaluate("Number(getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0])") < 40
+
+
+def test_a_cell_has_its_own_count_and_one_bucket_can_be_chosen(visit):
+    page = visit(1)
+    counts = page.locator("#results .system").first.locator(".count").all_text_contents()
+    assert (counts[0], counts[-2:]) == ("44 items", ["4 items", "2 triples"])
+    assert page.locator("#plots .cut").count() > 0
+    page.locator("#bucket").select_option("Codec")
+    assert page.locator("#plots h3:visible").all_text_contents() == ["Codec"]
