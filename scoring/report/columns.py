@@ -53,7 +53,9 @@ COSTS = (
     Heading("latency_ms", "Latency", "ms", ("Latency", "ms"), "Frame, delay and look-ahead together."),
     Heading("frame_ms", "Frame", "ms", ("Frame", "ms"), "The audio that a streaming system waits for."),
     Heading("delay_ms", "Delay", "ms", ("Delay", "ms"), "How late the output is, as measured in scoring."),
-    Heading("look_ahead_ms", "Look-ahead", "ms", ("Ahead", "ms"), "How much later audio the output depends on."),
+    Heading(
+        "look_ahead_ms", "Look-ahead", "ms", ("Ahead", "ms"), "How much later audio the system holds back or needs."
+    ),
     Heading(
         "cpu_real_time_factor",
         "CPU real-time factor",

@@ -77,5 +77,5 @@ def write_report(build: Build, report: Report, scores_root: Path) -> Path:
 
 
 def _packed(text: str) -> str:
-    """The page carries its exports and plots, so that it can be sent alone. Packed, they are a tenth of the size."""
+    """The page carries its exports and plots, so that it can be sent alone. Packed, they are far smaller."""
     return base64.b64encode(gzip.compress(text.encode(), compresslevel=6, mtime=0)).decode()

@@ -17,12 +17,13 @@ from rightvoice.scoring.store.records import Scores
 from rightvoice.system_info import FrameTimes, SystemInfo
 
 BUILD = without_buckets(make_build(48, long=2, triples=2))
-TIMES = FrameTimes(frame_ms=10, enrollment_ms=123.4, p50_ms=1.7, p99_ms=6.3, worst_ms=41.9, missed_deadline_rate=0.0002)
+TIMES = FrameTimes(
+    frame_ms=10, enrollment_ms=123.4, p50_ms=1.7, p99_ms=6.3, worst_ms=41.9, missed_deadline_rate=0.0002, held_ms=2.5
+)
 INFO = SystemInfo(
     name="live",
     cpu_real_time_factor=0.173,
     peak_memory_mb=777,
-    look_ahead_ms=2.5,
     frame_times=TIMES,
     digests={"weights": "0123456789abcdef" * 4},
 )
