@@ -127,7 +127,7 @@ def _latex(text: str) -> str:
     """A character that would stop pdflatex is given by its code point."""
 
     def settable(character: str) -> str:
-        letter, *accents = unicodedata.normalize("NFD", character)
+        letter, *accents = list(unicodedata.normalize("NFD", character))
         known = letter.isascii() and ord(character) < 0x180 and set(accents) <= set(_LATEX_ACCENTS)
         return character if known or character in "ßæÆøØłŁ" else f"[U+{ord(character):04X}]"
 
