@@ -122,7 +122,7 @@ def test_a_headset_is_the_ceiling_at_whatever_level_it_was_recorded(channels, im
         write_pcm(item.folder / audio_name(pcm_hash(pcm)), pcm)
         hashes = item.trial.hashes | ({} if item.target_absent else {"headset": pcm_hash(pcm)})
         items.append(dataclasses.replace(item, trial=replace(item.trial, hashes=hashes)))
-    report = report_on_all(dataclasses.replace(build, items=tuple(items)), tmp_path, Workers(1), quick=False)
+    report, _ = report_on_all(dataclasses.replace(build, items=tuple(items)), tmp_path, Workers(1), quick=False)
     assert report.groups[0].systems == ("headset", "mixture", "silence")
     overall = report.systems["headset"].overall
     assert overall["target_level_db"].value == pytest.approx(0, abs=0.3)
