@@ -31,13 +31,13 @@ def test_the_mask_is_the_root_of_the_wanted_share_of_the_power(length):
 
 
 def test_a_report_shows_the_control_only_once_it_is_scored(few, tmp_path):
-    assert set(report_on_all(few, tmp_path, Workers(1), quick=False).systems) == {"mixture", "silence", "oracle"}
+    assert set(report_on_all(few, tmp_path, Workers(1), quick=False)[0].systems) == {"mixture", "silence", "oracle"}
     assert is_control(*score_the_control(few, tmp_path))
-    assert report_on_all(few, tmp_path, Workers(1), quick=False).systems["ideal-mask"].control
+    assert report_on_all(few, tmp_path, Workers(1), quick=False)[0].systems["ideal-mask"].control
 
 
 def test_a_users_system_keeps_the_name(few, tmp_path):
     theirs = rightvoice.score(few, "ideal-mask", lambda mixture, _: mixture, words=False, scores_dir=tmp_path, jobs=1)
     assert not is_control(theirs) and score_the_control(few, tmp_path) == []
     assert rightvoice.load_scores(few, "ideal-mask", scores_dir=tmp_path).items == theirs.items
-    assert not report_on_all(few, tmp_path, Workers(1), quick=False).systems["ideal-mask"].control
+    assert not report_on_all(few, tmp_path, Workers(1), quick=False)[0].systems["ideal-mask"].control
