@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pytest
 from click.testing import CliRunner
 from filelock import FileLock
-from support import demo_corpus
+from practice_data import write_corpus
 
 from rightvoice.cli.main import main
 from rightvoice.dataset.build_folder import open_build
@@ -109,7 +109,7 @@ def corpus(real_speech, run_folder):
     with FileLock(run_folder / "demo-corpus.lock"):
         if not folder.exists():
             with atomic(folder) as scratch:
-                demo_corpus.write_corpus(scratch)
+                write_corpus(scratch)
     return CorpusFolders(*(folder / name for name in CorpusFolders._fields))
 
 
