@@ -50,7 +50,7 @@ def publish(build: Build, root: Path, draft: Draft) -> Scores:
     in_scope = [item.id for item in build.select(quick=run.scope == "quick")]
     items = {item_id: current[item_id] for item_id in in_scope if item_id in current}
     missing = [item_id for item_id in in_scope if item_id not in items or items[item_id].error]
-    warnings = (*_why_missing(missing, draft), *run.warnings, *describe_files(list(items.values())))
+    warnings = (*_why_missing(missing, draft), *run.warnings, *describe_files(list(items.values()), run.info))
     if not draft.control:
         warnings += (*describe_copies(list(items.values())), *describe_bandwidth(list(items.values())))
     if not (build.info or build.imported):

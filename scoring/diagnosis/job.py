@@ -123,7 +123,7 @@ class DiagnosisJob:
         run = self.scores.run
         folder = folders.outputs_folder(self.root, run)
         if folder is None:
-            cause = "it was scored from arrays, which were not kept"
+            cause = "there is no audio: its scores came from arrays or from a pack"
             raise RightVoiceError(run.system, cause, "Write its outputs to a folder, and score that")
         if not folder.is_dir():
             cause = f"the outputs of {run.system} are no longer there"

@@ -62,7 +62,7 @@ def check_outputs(
     inventory = take_inventory(build, outputs, items, required=[] if allow_missing else items)
     files = check_contents(inventory, items, (), workers or Workers(jobs=1))
     missing = tuple(item.id for item in items if item.id not in inventory.sources)
-    notes = (*inventory.warnings, *describe_missing(missing, inventory.info), *describe_files(files))
+    notes = (*inventory.warnings, *describe_missing(missing, inventory.info), *describe_files(files, inventory.info))
     return Checked(len(files), missing, notes)
 
 
@@ -133,14 +133,16 @@ def with_file_facts(score: ItemScore, item: Item, decoded: Decoded) -> ItemScore
     )
 
 
-def describe_files(scores: Sequence[ItemScore]) -> list[str]:
+def describe_files(scores: Sequence[ItemScore], info: SystemInfo | None) -> list[str]:
     """What had to be done to the outputs to score them."""
     notes = []
     if empty := sum(score.empty for score in scores):
         notes.append(f"{empty} of {len(scores)} outputs are empty, and count as silence.")
     if rates := [score.sample_rate for score in scores if score.sample_rate]:
         notes.append(f"{len(rates)} of {len(scores)} outputs are resampled from {name_some(sorted(set(rates)))} Hz.")
-    for sign, what in ((-1, "padded"), (1, "trimmed")):
+    # The runner keeps the tail that it flushes from a stream, which is no fault of the system's.
+    changes = {-1: "padded"} if info and info.frame_times else {-1: "padded", 1: "trimmed"}
+    for sign, what in changes.items():
         # Resampling rounds a length by a sample or two.
         if extras := [sign * score.extra_samples for score in scores if sign * score.extra_samples > 2]:
             most_s = max(extras) / SAMPLE_RATE

@@ -72,6 +72,7 @@ def test_a_delayed_copy_that_stalls_scores_as_the_mixture_and_shows_its_latency_
     # SI-SDR leaves out a delayed system's last 30 ms, which here are 1% of the partner: up to 0.04 dB.
     assert copy.overall["si_sdr"].value == pytest.approx(mixture.overall["si_sdr"].value, abs=0.04)
     assert copy.latency_ms == pytest.approx(40, abs=0.2)
+    assert not any("trimmed" in warning for warning in copy.warnings)
     times = copy.info.frame_times
     assert (times.p50_ms, times.p99_ms, times.worst_ms, times.enrollment_ms) == pytest.approx((1, 1, 40, 250), rel=0.01)
     # Each stall makes its own frame late, and the three that queue behind it.
