@@ -82,7 +82,8 @@ _with_metrics = click.option(
     metavar="LIST",
     multiple=True,
     callback=_chosen_metrics,
-    help="Also measure these, parted by commas: turns (it comes with words), pesq, stoi, dnsmos, similarity. "
+    help="Also measure these, parted by commas: turns (it comes with words), pesq, stoi, dnsmos, similarity, "
+    "similarity-campplus. "
     "All but turns need an extra.",
 )
 

@@ -17,9 +17,6 @@ from urllib.parse import urlsplit
 
 from packaging.requirements import Requirement
 
-# We read its weights and never import it. One of its dependencies needs a C compiler.
-_WITHOUT_DEPENDENCIES = "resemblyzer"
-
 
 @dataclass(frozen=True)
 class Installation:
@@ -45,9 +42,7 @@ class Installation:
         install = f"uv pip install --python {_quoted(sys.executable)}" if self.by_uv else f"{_python()} -m pip install"
         # Naming the extra's own packages works wherever the clone has gone, and leaves rightvoice as it is.
         wanted = self.requirements(extra) or [f".[{extra}]"]
-        whole = [f'"{each}"' for each in wanted if not each.startswith(_WITHOUT_DEPENDENCIES)]
-        bare = [f' && {install} --no-deps "{each}"' for each in wanted if each.startswith(_WITHOUT_DEPENDENCIES)]
-        return f"{install} {' '.join(whole)}{''.join(bare)}"
+        return " ".join([install, *(f'"{each}"' for each in wanted)])
 
 
 @cache

@@ -192,6 +192,9 @@ METRICS = {
             "quality",
         ),
         Metric(
+            "campplus_similarity", "CAM++ similarity", "score", "higher", limits=(-1, 1), added_by="similarity-campplus"
+        ).in_column(31, "CAM++/similarity", "Speaker similarity by WeSpeaker's CAM++, up to 1.", "quality"),
+        Metric(
             "false_barge_ins_per_min", "False barge-ins a minute", "per_min", "lower", margin=1.0, added_by=TURNS
         ).in_column(
             25,
@@ -236,6 +239,7 @@ NEED_STEM = (
     "stoi",
     "estoi",
     "speaker_similarity",
+    "campplus_similarity",
 )
 # Systems are ordered by the first of these that they have.
 RANKED_BY = ("target_wer", "si_sdr_improvement", "selectivity_db")

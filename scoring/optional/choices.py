@@ -28,6 +28,7 @@ OPTIONAL_METRICS = {
     "stoi": OptionalMetric(quality.stoi_tallies, "stoi"),
     "dnsmos": OptionalMetric(quality.dnsmos_tallies, "dnsmos"),
     "similarity": OptionalMetric(quality.similarity_tallies, quality.ENCODER),
+    "similarity-campplus": OptionalMetric(quality.campplus_tallies),
 }
 
 

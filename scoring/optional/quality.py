@@ -6,11 +6,10 @@ from functools import partial
 import numpy as np
 
 from rightvoice.audio import SAMPLE_RATE, Samples, active_frames, amplitude, frame_power, speech_level_db, to_samples
-from rightvoice.recogniser.torch_runtime import one_torch_thread
 from rightvoice.scoring.optional.dnsmos import dnsmos
 from rightvoice.scoring.optional.pieces import over_pieces
 from rightvoice.scoring.stems import active_spans
-from rightvoice.speaker_encoders import load_encoder
+from rightvoice.speaker_encoders import ONNX, load_encoder
 
 # Always this one, whatever else is installed: similarities from two encoders do not compare.
 ENCODER = "resemblyzer"
@@ -60,13 +59,12 @@ def _dnsmos(reference: Samples, output: Samples) -> tuple[float] | None:
     return (dnsmos(speech * np.float32(amplitude(DNSMOS_LEVEL_DB - speech_level_db(speech))))["dnsmos_overall"],)
 
 
-def _similarity(reference: Samples, output: Samples) -> tuple[float] | None:
+def _similarity(name: str, reference: Samples, output: Samples) -> tuple[float] | None:
     speech = _while_speaking(reference, output)
     if not speech.any():
         return None
-    encoder = load_encoder(ENCODER)
-    with one_torch_thread():
-        return (float(encoder.embed_voice(speech) @ encoder.embed_voice(_while_speaking(reference, reference))),)
+    encoder = load_encoder(name)
+    return (float(encoder.embed_voice(speech) @ encoder.embed_voice(_while_speaking(reference, reference))),)
 
 
 def _while_speaking(reference: Samples, samples: Samples) -> Samples:
@@ -80,4 +78,6 @@ def _while_speaking(reference: Samples, samples: Samples) -> Samples:
 pesq_tallies = partial(over_pieces, _pesq, {"pesq": 1.0}, longest_s=_LONGEST_PESQ_S)
 stoi_tallies = partial(over_pieces, _stoi, {"stoi": 0.0, "estoi": 0.0})
 dnsmos_tallies = partial(over_pieces, _dnsmos, {"dnsmos_ovrl": 1.0})
-similarity_tallies = partial(over_pieces, _similarity, {"speaker_similarity": 0.0})
+similarity_tallies = partial(over_pieces, partial(_similarity, ENCODER), {"speaker_similarity": 0.0})
+# Always WeSpeaker's CAM++, the default.
+campplus_tallies = partial(over_pieces, partial(_similarity, ONNX), {"campplus_similarity": 0.0})

@@ -1,6 +1,5 @@
 """DeepFilterNet3, a noise suppressor that takes no sample: over whole files, or through the authors' Rust runtime."""
 
-import hashlib
 from collections import deque
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,8 @@ from rightvoice.errors import RightVoiceError
 from rightvoice.systems.adapters.deepfilternet_offline import RATE, OfflineDeepFilterNet
 from rightvoice.systems.protocol import Extractor, StreamingSystem, System
 from rightvoice.util.extras import require_extra
-from rightvoice.util.files import cache_dir, write_bytes
+from rightvoice.util.files import cache_dir
+from rightvoice.weights import published_file
 
 WEIGHTS_URL = "https://github.com/Rikorose/DeepFilterNet/raw/v0.5.6/models/DeepFilterNet3_onnx.tar.gz"
 WEIGHTS_SHA256 = "c94d91f70911001c946e0fabb4aa9adc37045f45a03b56008cb0c8244cb63616"
@@ -22,21 +22,8 @@ FLUSH_FRAMES = 10
 
 def official_weights(url: str = WEIGHTS_URL, sha256: str = WEIGHTS_SHA256) -> Path:
     """The authors' release (8 MB), downloaded once."""
-    import httpx
-
     path = cache_dir() / "deepfilternet3" / "DeepFilterNet3_onnx.tar.gz"
-    if path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == sha256:
-        return path
-    remedy = f"Download it yourself to {path}, or give its path with --set weights=FILE"
-    try:
-        data = httpx.get(url, follow_redirects=True, timeout=60).raise_for_status().content
-    except httpx.HTTPError as error:
-        detail = str(error).partition("\n")[0]
-        raise RightVoiceError(url, f"it cannot be downloaded ({detail})", remedy) from None
-    if hashlib.sha256(data).hexdigest() != sha256:
-        raise RightVoiceError(url, "the download is not the published file (its SHA-256 differs)", remedy)
-    write_bytes(path, data)
-    return path
+    return published_file(url, sha256, path, "give its path with --set weights=FILE")
 
 
 def load(weights: str, runtime: str) -> Extractor:

@@ -10,9 +10,10 @@ import huggingface_hub
 import numpy as np
 import pytest
 
+import rightvoice
 from rightvoice import RightVoiceError, speaker_encoders
 from rightvoice.speaker_encoders import load_encoder
-from rightvoice.speaker_onnx import OnnxNetwork, find_model
+from rightvoice.speaker_onnx import DEFAULT_MODEL, OnnxNetwork, find_model
 from rightvoice.systems.adapters.speaker_gate import FRAME, MixtureEmbeddings, _telephone_band
 from rightvoice.systems.choice import Choice, resolve
 from rightvoice.systems.run.pipeline import load_pipeline
@@ -54,6 +55,20 @@ def test_a_voice_of_any_length_and_level_is_a_unit_vector_without_torch(tmp_path
     code = "import sys, numpy; from rightvoice.speaker_encoders import *\n"
     code += "load_encoder('onnx', sys.argv[1]).embed_voice(numpy.ones(9)); sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code, tmp_path / "a.onnx"], check=True)
+
+
+def test_similarity_takes_the_default_model_from_a_folder_of_its_name(hums, here):
+    Path(DEFAULT_MODEL).mkdir(parents=True)
+    export(Path(DEFAULT_MODEL, "a.onnx"))
+    options = {"words": False, "jobs": 1, "scores_dir": "scores", "with_metrics": ["similarity-campplus"]}
+    try:
+        scores = [rightvoice.score(hums, name, **options) for name in ("oracle", "mixture", "silence")]
+    finally:
+        load_encoder.cache_clear()
+    systems = rightvoice.report(hums, *scores).systems
+    found = {name: system.overall["campplus_similarity"].value for name, system in systems.items()}
+    assert found["oracle"] == pytest.approx(1, abs=1e-4)
+    assert found["silence"] == 0 < found["mixture"] < found["oracle"]
 
 
 def test_a_wrong_model_is_named(here):
