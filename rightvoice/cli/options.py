@@ -83,8 +83,7 @@ _with_metrics = click.option(
     multiple=True,
     callback=_chosen_metrics,
     help="Also measure these, parted by commas: turns (it comes with words), pesq, stoi, dnsmos, similarity, "
-    "similarity-campplus. "
-    "All but turns need an extra.",
+    "similarity-campplus. Some need an extra.",
 )
 
 
