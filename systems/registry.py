@@ -46,6 +46,8 @@ BUILT_INS = {
     "wesep": BuiltIn("wesep:WESEP", needs=("checkout", "model")),
     "espnet": BuiltIn("espnet:ESPNET", needs=("model",)),
     "voxlock": BuiltIn("voxlock:VOXLOCK", "voxlock"),
+    "separate-select": BuiltIn("separation.system:SEPARATE_SELECT", needs=("separator", "encoder")),
+    "separate-select-tiger": BuiltIn("separation.system:SEPARATE_SELECT_TIGER", "tiger", needs=("checkout", "encoder")),
     "gate-campplus": BuiltIn("speaker_gate:CAMPPLUS", needs=("encoder",)),
     **{
         name: built_in

@@ -60,7 +60,7 @@ class MixtureEmbeddings:
 
 
 def embed_mixture(encoder: SpeakerEncoder, mixture: Samples, *, telephone: bool) -> MixtureEmbeddings:
-    active, sound = _without_pauses(_telephone_band(mixture) if telephone else mixture)
+    active, sound = without_pauses(to_telephone_band(mixture) if telephone else mixture)
     # With the longer hop, CAM++ takes under a tenth of real time on one core.
     hop_s = 0.512 if encoder.label.startswith(ONNX) else 0.384
     return MixtureEmbeddings(active, encoder.embed(windows_of(sound, hop_s)), hop_s)
@@ -68,7 +68,7 @@ def embed_mixture(encoder: SpeakerEncoder, mixture: Samples, *, telephone: bool)
 
 def enroll(encoder: SpeakerEncoder, enrollment: Samples, *, telephone: bool) -> Embeddings:
     """The voice as it is, in a room, and between the two: an encoder hears the room as well as the voice."""
-    _, dry = _without_pauses(_telephone_band(enrollment) if telephone else enrollment)
+    _, dry = without_pauses(to_telephone_band(enrollment) if telephone else enrollment)
     near, far = encoder.embed_voice(dry), encoder.embed_voice(_in_a_room(dry))
     return np.stack([near, far, unit(near + far)])
 
@@ -103,7 +103,7 @@ def speaker_gate(
     return apply_gate(mixture, decide(similarity, limits.threshold, limits.margin), FRAME)
 
 
-def _without_pauses(audio: Samples) -> tuple[NDArray[np.bool_], Samples]:
+def without_pauses(audio: Samples) -> tuple[NDArray[np.bool_], Samples]:
     """By level alone: Silero VAD misses much telephone-band speech in reverberant rooms."""
     frames = fit_length(audio, -(-len(audio) // FRAME) * FRAME).reshape(-1, FRAME)
     power = moving_sum(frame_power(frames.ravel(), FRAME), 1)
@@ -112,7 +112,7 @@ def _without_pauses(audio: Samples) -> tuple[NDArray[np.bool_], Samples]:
     return active, frames[active].ravel()
 
 
-def _telephone_band(audio: Samples) -> Samples:
+def to_telephone_band(audio: Samples) -> Samples:
     return sosfilt(butter(6, TELEPHONE_HZ, "bandpass", fs=SAMPLE_RATE, output="sos"), audio).astype(np.float32)
 
 
@@ -124,17 +124,17 @@ def _in_a_room(audio: Samples) -> Samples:
     return fftconvolve(audio, rir)[: len(audio)].astype(np.float32)
 
 
-def _by_band(key: str, text: str) -> tuple[float, float]:
+def setting_by_band(key: str, text: str) -> tuple[float, float]:
     """For wide-band and for telephone-band audio. One number serves both.
 
-    >>> _by_band("margin", "0.1"), _by_band("margin", "0.1,0.2")
+    >>> setting_by_band("margin", "0.1"), setting_by_band("margin", "0.1,0.2")
     ((0.1, 0.1), (0.1, 0.2))
     """
     wide, _, telephone = text.partition(",")
-    return _number(key, wide), _number(key, telephone or wide)
+    return number_setting(key, wide), number_setting(key, telephone or wide)
 
 
-def _number(key: str, text: str, above: float = -math.inf) -> float:
+def number_setting(key: str, text: str, above: float = -math.inf) -> float:
     with suppress(ValueError):
         if float(text) > above:
             return float(text)
@@ -143,8 +143,8 @@ def _number(key: str, text: str, above: float = -math.inf) -> float:
 
 
 def _load(name: str, threshold: str, margin: str, neighbourhood: str, encoder: str, device: str = "cpu") -> Extractor:
-    wide, narrow = map(GateLimits, _by_band("threshold", str(threshold)), _by_band("margin", str(margin)))
-    reach = _number("neighbourhood", neighbourhood, above=0)
+    wide, narrow = map(GateLimits, setting_by_band("threshold", str(threshold)), setting_by_band("margin", str(margin)))
+    reach = number_setting("neighbourhood", neighbourhood, above=0)
     if name == ONNX and not encoder:
         raise RightVoiceError(
             "gate-campplus",

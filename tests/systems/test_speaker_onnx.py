@@ -14,7 +14,7 @@ import rightvoice
 from rightvoice import RightVoiceError, speaker_encoders
 from rightvoice.speaker_encoders import load_encoder
 from rightvoice.speaker_onnx import DEFAULT_MODEL, OnnxNetwork, find_model
-from rightvoice.systems.adapters.speaker_gate import FRAME, MixtureEmbeddings, _telephone_band
+from rightvoice.systems.adapters.speaker_gate import FRAME, MixtureEmbeddings, to_telephone_band
 from rightvoice.systems.choice import Choice, resolve
 from rightvoice.systems.run.pipeline import load_pipeline
 
@@ -125,7 +125,7 @@ def gate(**settings):
 )
 def test_each_band_has_its_threshold_and_one_number_serves_both(tmp_path, threshold, passes):
     system = gate(encoder=str(export(tmp_path / "a.onnx")), threshold=threshold)
-    narrow = _telephone_band(_telephone_band(NOISE))
+    narrow = to_telephone_band(to_telephone_band(NOISE))
     assert (system(NOISE, NOISE).any(), system(NOISE, narrow).any()) == passes
 
 

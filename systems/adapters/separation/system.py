@@ -15,7 +15,7 @@ from rightvoice.systems.adapters.separation.chunks import Separator, is_telephon
 from rightvoice.systems.adapters.separation.selection import SelectionRule, kept, select
 from rightvoice.systems.adapters.separation.separators import TIGER_WEIGHTS, load_separator, load_tiger
 from rightvoice.systems.adapters.separation.voices import listen
-from rightvoice.systems.adapters.speaker_gate import TUNED_CAMPPLUS, _by_band, _number, enroll
+from rightvoice.systems.adapters.speaker_gate import TUNED_CAMPPLUS, enroll, number_setting, setting_by_band
 from rightvoice.systems.protocol import Extractor, System
 
 _LOWEST_RATE = 4000
@@ -63,8 +63,8 @@ def _threads() -> int:
 def _selection(
     device: str, encoder: str, encoder_type: str, threshold: str, margin: str, neighbourhood: str
 ) -> tuple[SpeakerEncoder, SelectionRule, SelectionRule]:
-    reach = _number("neighbourhood", neighbourhood, above=0)
-    limits = zip(_by_band("threshold", str(threshold)), _by_band("margin", str(margin)), strict=True)
+    reach = number_setting("neighbourhood", neighbourhood, above=0)
+    limits = zip(setting_by_band("threshold", str(threshold)), setting_by_band("margin", str(margin)), strict=True)
     wide, narrow = (SelectionRule(*pair, reach) for pair in limits)
     if encoder_type == ONNX and not encoder:
         raise RightVoiceError(

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from rightvoice.audio import Samples, fit_length, frame_power
 from rightvoice.speaker_encoders import Embeddings, SpeakerEncoder
 from rightvoice.systems.adapters.gating import moving_sum
-from rightvoice.systems.adapters.speaker_gate import FRAME, _telephone_band, _without_pauses
+from rightvoice.systems.adapters.speaker_gate import FRAME, to_telephone_band, without_pauses
 
 WINDOW_FRAMES, HOP_FRAMES = 40, 16
 _FEWEST_FRAMES = 6
@@ -32,8 +32,8 @@ class StreamVoices:
 def listen(encoder: SpeakerEncoder, stream: Samples, chunk: Samples, *, telephone: bool) -> StreamVoices | None:
     """`None` if the stream holds too little to tell a voice by."""
     if telephone:
-        stream, chunk = _telephone_band(stream), _telephone_band(chunk)
-    active, _ = _without_pauses(stream)
+        stream, chunk = to_telephone_band(stream), to_telephone_band(chunk)
+    active, _ = without_pauses(stream)
     stream, chunk = (fit_length(audio, len(active) * FRAME) for audio in (stream, chunk))
     own, whole = (moving_sum(frame_power(audio, FRAME), 1) for audio in (stream, chunk))
     active &= own > _LEAST_SHARE * whole
