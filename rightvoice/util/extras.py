@@ -15,7 +15,7 @@ EXTRAS = {
     "ecapa": ("torch", "speechbrain"),
     "wavlm": ("torch", "transformers"),
     "usef": ("torch", "hyperpyyaml"),
-    "tiger": ("torch", "safetensors"),
+    "tiger": ("torch",),
     "voxlock": ("voxlock",),
     "wav2vec2": ("torch", "transformers"),
     "openai-whisper": ("torch", "whisper"),

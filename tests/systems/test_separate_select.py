@@ -11,7 +11,7 @@ from rightvoice.audio import SAMPLE_RATE, read_audio, to_samples
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.metrics.si_sdr import si_sdr
 from rightvoice.speaker_encoders import SpeakerEncoder
-from rightvoice.systems.adapters.separation import selection, system
+from rightvoice.systems.adapters.separation import selection
 from rightvoice.systems.adapters.separation.chunks import Separator, at_true_level, chunk_spans, joined, separated
 from rightvoice.systems.adapters.separation.selection import SelectionRule
 from rightvoice.systems.adapters.separation.separators import load_separator, load_tiger
@@ -298,7 +298,7 @@ def test_it_runs_from_the_command_line(run, hums, module):
     encoder = write_onnx("encoder.onnx", ["batch", "frames", 80], steps, name="feats")
     settings = [f"separator={module('3 * x, 0 * x')}", f"encoder={encoder}", "threshold=0", "margin=2"]
 
-    result = run(f"{system.__name__}:SEPARATE_SELECT", *(part for each in settings for part in ("--set", each)))
+    result = run("separate-select", *(part for each in settings for part in ("--set", each)))
 
     assert result.exit_code == 0, result.stderr
     assert error_db(read_audio(Path("out/item0.wav")), hums[0].audio("mixture")) < -20
