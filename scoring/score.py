@@ -222,9 +222,11 @@ def _score_changed(
         runs = batches([task.item.duration_s for task in tasks], words.transcriber.recogniser, workers)
         groups = [tasks[run.start : run.stop] for run in runs]
     score = partial(score_batch, calibration, words.transcriber if words else None, bool(scoring.options.transcripts))
-    label = f"Scoring {scoring.name}{' in batches' if len(groups) < len(tasks) else ''}"
+    label = f"Scoring {scoring.name}"
     failed = {}
-    for _, results in workers.map(score, groups, label, lambda group: sum(task.item.duration_s for task in group)):
+    for _, results in workers.map(
+        score, groups, label, lambda group: sum(task.item.duration_s for task in group), size=len
+    ):
         for result in results:
             if result.error:
                 failed[result.id] = result
