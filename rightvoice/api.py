@@ -24,6 +24,7 @@ from rightvoice.scoring.turns.settings import vad_settings
 from rightvoice.systems.protocol import System
 from rightvoice.systems.run.runner import RunOptions, RunResult, run_system
 from rightvoice.util.jobs import Workers
+from rightvoice.workflows.reporting import answered
 from rightvoice.workflows.running import chosen_system
 from rightvoice.workflows.scoring import Arrays, output_for, score_arrays, score_control
 
@@ -217,7 +218,7 @@ def load_scores(build: Build, name: str, *, scores_dir: Folder | None = None) ->
 
 def report(build: Build, *scores: Scores, quick: bool = False) -> Report:
     """Pooled values with 95% intervals: `report.systems[name].overall[metric]` has `value`, `low`, `high` and `n`."""
-    return make_report(build, scores, quick=quick)
+    return answered(build, scores, make_report(build, scores, quick=quick))
 
 
 def compare(

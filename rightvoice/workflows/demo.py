@@ -40,7 +40,6 @@ def run_demo(
     scores = score_controls(build, CONTROLS, options, workers)
     scores.append(score_system(build, BASELINE, FolderOutputs(baseline.outputs), options, workers))
     report, root = answered(build, scores, make_report(build, scores)), scores_root(build)
-    # The listening page links to the report only if it is there.
     return report, write_report(build, report, root), write_listen(build, root)
 
 

@@ -1,6 +1,12 @@
-"""A small set of buzzing voices, in the layout of a set made elsewhere. It needs no corpus and no builder."""
+"""A small set of buzzing voices, in the layout of a set made elsewhere; a browser; and a web server."""
 
 import json
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+from urllib.parse import quote
 
 import numpy as np
 import pytest
@@ -76,3 +82,28 @@ def pooled():
         return sum(count for count, _ in tallies) / sum(total for _, total in tallies)
 
     return pool
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api", reason="needs playwright")
+    script = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "screenshot_report.py"))
+    if not script["find_browser"]():
+        pytest.skip("needs Chromium on PATH")
+    with playwright.sync_playwright() as driver:
+        launched = driver.chromium.launch(executable_path=script["find_browser"](), args=script["OFFLINE"])
+        yield launched
+        launched.close()
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """The address of the tests' folder under `python -m http.server`, which has no Range requests."""
+    command = [sys.executable, "-u", "-m", "http.server", "0", "--bind", "127.0.0.1"]
+    folder = tmp_path_factory.getbasetemp()
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
+        try:
+            port = re.search(r"port (\d+)", process.stdout.readline())[1]
+            yield lambda path: f"http://127.0.0.1:{port}/{quote(path.relative_to(folder).as_posix())}"
+        finally:
+            process.terminate()

@@ -36,6 +36,7 @@ def test_the_manuals_examples_run(make_set, here):
     # The example's model passes the mixture on.
     assert names["metrics"]["si_sdr_improvement"] == pytest.approx(0, abs=0.01)
     assert names["comparison"].verdict == "no clear difference"
+    assert "pick" in names["report"].answer[0]
     assert len(names["items"]) == 12
     assert {"system", "metric", "value", "low", "high"} <= set(names["table"])
 

@@ -1,13 +1,8 @@
 """Small sets with real scores and planted words, and their pages in a browser."""
 
 import json
-import re
-import runpy
 import shutil
-import subprocess
-import sys
 from pathlib import Path
-from urllib.parse import quote
 
 import numpy as np
 import pytest
@@ -91,28 +86,8 @@ def own_copy(twelve_systems, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def chromium():
-    playwright = pytest.importorskip("playwright.sync_api", reason="needs playwright")
-    script = runpy.run_path(str(Path(__file__).parents[3] / "scripts" / "screenshot_report.py"))
-    if not (executable := script["find_browser"]()):
-        pytest.skip("needs Chromium on PATH")
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=executable, args=script["OFFLINE"])
-        yield browser.new_context()
-        browser.close()
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    """The address of the tests' folder under `python -m http.server`, which has no Range requests."""
-    command = [sys.executable, "-u", "-m", "http.server", "0", "--bind", "127.0.0.1"]
-    folder = tmp_path_factory.getbasetemp()
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
-        try:
-            port = re.search(r"port (\d+)", process.stdout.readline())[1]
-            yield lambda path: f"http://127.0.0.1:{port}/{quote(path.relative_to(folder).as_posix())}"
-        finally:
-            process.terminate()
+def chromium(browser):
+    return browser.new_context()
 
 
 @pytest.fixture

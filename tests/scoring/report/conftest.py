@@ -1,9 +1,7 @@
-"""A small set on disk that needs no corpus, and a browser."""
+"""A small set on disk that needs no corpus."""
 
 import json
-import runpy
 import shutil
-from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -67,15 +65,3 @@ def own_set(scored_set, tmp_path):
     """A copy that a test may change."""
     shutil.copytree(scored_set.parent, tmp_path / "copy")
     return open_build(tmp_path / "copy" / scored_set.name)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api", reason="needs playwright")
-    script = runpy.run_path(str(Path(__file__).parents[3] / "scripts" / "screenshot_report.py"))
-    if not script["find_browser"]():
-        pytest.skip("needs Chromium on PATH")
-    with playwright.sync_playwright() as driver:
-        launched = driver.chromium.launch(executable_path=script["find_browser"](), args=script["OFFLINE"])
-        yield launched
-        launched.close()

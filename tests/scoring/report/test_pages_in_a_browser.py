@@ -1,9 +1,6 @@
 """The report in headless Chromium, sent alone: from file:// and under `python -m http.server`."""
 
-import re
 import shutil
-import subprocess
-import sys
 from itertools import combinations
 
 import pytest
@@ -35,14 +32,8 @@ def site(tmp_path_factory):
 
 
 @pytest.fixture(scope="module", params=["file", "http"])
-def address(request, site):
-    if request.param == "file":
-        yield site.as_uri()
-        return
-    command = [sys.executable, "-u", "-m", "http.server", "0", "--bind", "127.0.0.1", "--directory", site]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
-        yield f"http://127.0.0.1:{re.search(r'port (.+?) ', server.stdout.readline())[1]}"
-        server.terminate()
+def address(request, site, server):
+    return site.as_uri() if request.param == "file" else server(site)
 
 
 @pytest.fixture
