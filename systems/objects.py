@@ -111,7 +111,8 @@ class _SteadyPickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, System):
-            make, arguments, state, *_ = value.__reduce_ex__(cloudpickle.DEFAULT_PROTOCOL)
+            whole: Any = value.__reduce_ex__(cloudpickle.DEFAULT_PROTOCOL)
+            make, arguments, state, *_ = whole
             return make, arguments, {key: each for key, each in state.items() if key not in _DECLARED}
         reduced = super().reducer_override(value)
         if isinstance(value, ModuleType):

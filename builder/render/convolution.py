@@ -2,9 +2,11 @@
 
 import math
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import scipy.fft
+from numpy.typing import NDArray
 from scipy.special import lambertw
 
 from rightvoice.audio import Samples
@@ -40,7 +42,7 @@ def _overlap_add(samples: Samples, kernel: Samples, block: int) -> Samples:
         row[: len(part)] = part
     spectra = scipy.fft.rfft(rows)
     spectra[: len(starts)] *= spectra[len(starts)]
-    whole: Samples = np.zeros(len(samples) + block, dtype=rows.dtype)
+    whole: NDArray[Any] = np.zeros(len(samples) + block, dtype=rows.dtype)
     for start, row in zip(starts, scipy.fft.irfft(spectra[: _filled(len(starts))], block), strict=False):
         whole[start : start + block] += row
     return whole[: len(samples) + len(kernel) - 1]

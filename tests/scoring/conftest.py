@@ -107,3 +107,24 @@ def server(tmp_path_factory):
             yield lambda path: f"http://127.0.0.1:{port}/{quote(path.relative_to(folder).as_posix())}"
         finally:
             process.terminate()
+
+
+@pytest.fixture
+def open_url(browser):
+    """The test fails on any console error, dialog, or request for an address that begins with none of `allowed`."""
+    faults, pages = [], []
+
+    def open_page(url, *allowed, **options):
+        page = browser.new_page(**options)
+        page.on("console", lambda said: said.location["url"] in allowed or faults.append(said.text))
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda asked: asked.url.startswith((url, *allowed, "data:")) or faults.append(asked.url))
+        page.goto(url)
+        pages.append(page)
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+    assert not faults

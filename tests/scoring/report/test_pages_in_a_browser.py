@@ -37,25 +37,14 @@ def address(request, site, server):
 
 
 @pytest.fixture
-def visit(browser, address):
-    """The test fails on any console error, dialog, or request for another file than the listening page."""
-    faults, pages = [], []
+def visit(open_url, address):
+    """A report may ask for no other file than the listening page."""
 
     def open_page(count, screen="desktop", folder="sent", **options):
-        page = browser.new_page(viewport={"width": WIDTHS[screen], "height": 800}, **options)
         url, listen = (f"{address}/{folder}/{count}/{name}.html" for name in ("report", "listen"))
-        page.on("console", lambda said: said.location["url"] == listen or faults.append(said.text))
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda asked: asked.url.startswith((url, listen, "data:")) or faults.append(asked.url))
-        page.goto(url)
-        pages.append(page)
-        return page
+        return open_url(url, listen, viewport={"width": WIDTHS[screen], "height": 800}, **options)
 
-    yield open_page
-    for page in pages:
-        page.close()
-    assert not faults
+    return open_page
 
 
 def names(page):

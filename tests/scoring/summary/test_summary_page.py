@@ -38,9 +38,9 @@ def full_page(request, tmp_path_factory):
     return request.param, write(tmp_path_factory.mktemp("summary"), systems)
 
 
-def test_it_prints_on_one_page_and_fits_a_phone(full_page, visit):
+def test_it_prints_on_one_page_and_fits_a_phone(full_page, open_url):
     count, path = full_page
-    page = visit(path, viewport={"width": 360, "height": 740})
+    page = open_url(path.as_uri(), viewport={"width": 360, "height": 740})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     for paper in ("A4", "Letter"):
         assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(format=paper))) == 1, paper
@@ -57,14 +57,14 @@ def test_it_prints_on_one_page_and_fits_a_phone(full_page, visit):
     assert table["y"] + table["height"] <= notes["y"]
 
 
-def test_it_gives_the_pick_the_costs_and_the_failings(tmp_path, visit):
+def test_it_gives_the_pick_the_costs_and_the_failings(tmp_path, open_url):
     def far_leaks(item):
         return 1.0 if item.buckets["capture"] == "target_far" else -1.0
 
     live = make_scores(BUILD, "<b>live</b>", leaks=-2.5, keeps=2.0, info=LIVE, delay_samples=480)
     other = confused(make_scores(BUILD, "other", leaks=far_leaks, seed=1), {"clip0003", "clip0004"})
     path = write(tmp_path, [other, live])
-    page = visit(path)
+    page = open_url(path.as_uri())
 
     assert page.inner_text(".verdict").startswith("Pick <b>live</b>: ")
     first, second, nothing = page.locator("tbody").all_inner_texts()
