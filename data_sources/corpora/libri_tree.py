@@ -8,7 +8,7 @@ from pathlib import Path
 from rightvoice.data_sources.folders import audio_files
 from rightvoice.data_sources.records import Reader, Speech, Utterance
 from rightvoice.data_sources.sexes import read_sex
-from rightvoice.errors import RightVoiceError
+from rightvoice.errors import RightVoiceError, counted, name_some
 from rightvoice.util.progress import notify
 from rightvoice.util.text import read_text
 
@@ -17,11 +17,18 @@ READER_ROW = re.compile(r"^(\d+) *[|\t] *([FM]) *[|\t] *(dev|test|train)", re.MU
 READER_TABLES = ("SPEAKERS.TXT", "SPEAKERS.txt", "speakers.tsv")
 
 
-def match_tree(utterance: re.Pattern[str], files: Sequence[str]) -> list[re.Match[str]]:
+def match_tree(utterance: re.Pattern[str], folder: Path, files: Sequence[str]) -> list[re.Match[str]]:
     """The audio that fits the pattern, or none where most does not: a user's folder may hold a borrowed reader."""
     audio = audio_files(files)
     matches = [match for file in audio if (match := utterance.fullmatch(file))]
-    return matches if 2 * len(matches) > len(audio) else []
+    if 2 * len(matches) <= len(audio):
+        return []
+    if others := [file for file in audio if not utterance.fullmatch(file)]:
+        notify(
+            f"{folder}: most of it is laid out as a known corpus, so {counted(len(others), 'audio file')} named "
+            f"otherwise will not be used: {name_some(others, 3)}. To use all, rename the corpus's files."
+        )
+    return matches
 
 
 def index_tree(

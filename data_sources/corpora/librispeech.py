@@ -15,7 +15,7 @@ UTTERANCE = re.compile(
 
 def load(folder: Path, files: Sequence[str]) -> Speech | None:
     """`None` if the files are not named and placed as in LibriSpeech."""
-    matches = match_tree(UTTERANCE, files)
+    matches = match_tree(UTTERANCE, folder, files)
     return index_tree("LibriSpeech", folder, matches, _transcripts) if matches else None
 
 

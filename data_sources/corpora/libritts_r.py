@@ -72,7 +72,7 @@ def load(folder: Path, files: Sequence[str]) -> Speech | None:
 
     LibriTTS has the same layout, so only LibriTTS-R's own read-me or lists of failures earn the tree its name.
     """
-    matches = match_tree(UTTERANCE, files)
+    matches = match_tree(UTTERANCE, folder, files)
     if not matches:
         return None
     speech = index_tree("LibriTTS or LibriTTS-R", folder, matches, _transcripts)

@@ -17,7 +17,7 @@ SAMPLE_RANGE = re.compile(r"^\s*\d+\s+\d+\s")
 
 def load(folder: Path, files: Sequence[str]) -> Speech | None:
     """`None` if the files are not named and placed as in TIMIT."""
-    matches = match_tree(UTTERANCE, files)
+    matches = match_tree(UTTERANCE, folder, files)
     if not matches:
         return None
     texts = {file.lower(): file for file in files if file.lower().endswith(".txt")}

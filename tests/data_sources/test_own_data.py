@@ -41,6 +41,15 @@ def test_a_borrowed_reader_does_not_make_a_folder_librispeech(tmp_path):
     assert (speech.name, len(speech.readers)) == ("speaker folders", 3)
 
 
+@pytest.mark.parametrize("name", ["84/121/84-121-000{}.flac", "84/121/84_121_000001_00000{}.wav", "DR1/FABC0/SA{}.wav"])
+def test_own_speakers_that_a_corpus_outnumbers_are_named(tmp_path, capsys, name):
+    corpus = {name.format(number): SOUND for number in (1, 2)}
+    load_speech(write_tree(tmp_path / "pure", corpus))
+    assert "will not be used" not in capsys.readouterr().err
+    assert len(load_speech(write_tree(tmp_path / "mixed", corpus | {"ann/a.wav": SOUND})).utterances) == 2
+    assert "1 audio file named otherwise will not be used: ann/a.wav" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("load", "files", "cause"),
     [
