@@ -87,7 +87,7 @@ def _sentences(contest: Contest, run: Coverage, report: Report) -> tuple[str, st
         name = leader if gained else next(iter(contest.gains))
         gained = contest.gains[name]
         who = {1: f"{name} is not", 2: "neither system is"}.get(count, f"none of the {count} systems is")
-        floor = "doing nothing"
+        floor = "doing nothing" if contest.useful else f"doing nothing on {RANKING_NAMES[gained.key]}"
         if gained.over == "silence":
             floor = (
                 "silence, though it beats the untouched audio" if count == 1 else "both the untouched audio and silence"

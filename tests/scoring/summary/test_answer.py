@@ -86,7 +86,8 @@ def test_the_best_of_systems_that_do_harm_is_not_picked():
     like_mixture = make_scores(BUILD, "copy", leaks=0.8, keeps=1.2, seed=5)
     found = ask(like_mixture, make_scores(BUILD, "harmful", leaks=2.0, keeps=-1.0))
     assert (found.pick, found.contest.ending) == (None, "no gain")
-    assert ask(like_mixture).sentences[0] == "No pick: copy is not clearly better than doing nothing."
+    said = ask(like_mixture).sentences[0]
+    assert said == "No pick: copy is not clearly better than doing nothing on word error rate."
 
 
 def test_beating_the_mixture_by_silence_is_no_gain():
