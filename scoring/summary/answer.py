@@ -94,9 +94,11 @@ def _sentences(contest: Contest, run: Coverage, report: Report) -> tuple[str, st
             )
         if contest.useful:
             who, floor = f"{name} leads on {metric}, but is not", "silence" if gained.over == "silence" else floor
+        shortfall = f", {_too_little(count)}" if (gained.gap.low or 0) > 0 else ""
         return (
             f"No pick: {who} clearly better than {floor}",
-            f"{'It' if count == 1 else f'The best, {name},'} has {_against(gained)} ({_range(gained, 'gain')})",
+            f"{'It' if count == 1 else f'The best, {name},'} has {_against(gained)}{shortfall} "
+            f"({_range(gained, 'gain')})",
         )
     if contest.ending == "trade-off":
         rival, keys = next(iter(contest.edges.items()))
@@ -159,4 +161,9 @@ def _doubt(found: Lead, systems: int) -> str:
         return "which is no difference at all"
     if (found.gap.low or 0) <= 0:
         return f"which may be chance ({_range(found, 'lead')})"
-    return f"which is too little to count among {systems} systems ({_range(found, 'lead')})"
+    return f"{_too_little(systems)} ({_range(found, 'lead')})"
+
+
+def _too_little(systems: int) -> str:
+    """Why an interval above zero still names no winner."""
+    return "which is too little to count" + (f" among {systems} systems" if systems > 1 else "")

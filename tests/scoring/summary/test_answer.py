@@ -90,6 +90,17 @@ def test_the_best_of_systems_that_do_harm_is_not_picked():
     assert said == "No pick: copy is not clearly better than doing nothing on word error rate."
 
 
+def test_a_gain_above_zero_that_does_not_count_says_why():
+    copy = make_scores(BUILD, "copy", leaks=0.8, keeps=1.2, seed=5)
+    harmful = [make_scores(BUILD, f"harmful{n}", leaks=2.0, keeps=-1.0, seed=n) for n in range(11)]
+    assert "too little" not in ask(copy).sentences[1]
+    gap = ask(copy).contest.gains["copy"].gap
+    slight = shifted(copy, target_wer=gap.low - 0.005)
+    found = ask(slight, *harmful)
+    assert (found.contest.ending, found.contest.gains["copy"].gap.low > 0) == ("no gain", True)
+    assert "too little to count among 12 systems" in found.sentences[1]
+
+
 def test_beating_the_mixture_by_silence_is_no_gain():
     noisy = [shifted(CONTROLS[1], target_wer=1.0)]
     found = ask(make_scores(BUILD, "mute", leaks=-9.0, keeps=-9.0), controls=noisy)
