@@ -7,7 +7,8 @@ from tempfile import TemporaryDirectory
 from rightvoice.dataset.items import Build
 from rightvoice.errors import RightVoiceError, counted, name_some
 from rightvoice.scoring.display.terminal import printable
-from rightvoice.scoring.packs.pack_file import PACK_AGAIN, Pack, audio_digest
+from rightvoice.scoring.packs.pack_file import PACK_AGAIN, Pack
+from rightvoice.scoring.packs.rounding import differing_items
 from rightvoice.scoring.stats.coverage import scope_of
 from rightvoice.scoring.stem_check import stems_digest
 from rightvoice.scoring.store.records import SCORER_VERSION
@@ -56,9 +57,10 @@ def _differences(build: Build, pack: Pack) -> Iterator[tuple[str, str]]:
             "Name its build with --build: the same sources, seed and options make it",
         )
         return
-    here = {item.id: audio_digest(item) for item in build}
+    here = {item.id for item in build}
     remedy = "Copy the build that it was scored on, or score the system on yours"
-    if changed := [item_id for item_id, own in pack.audio.items() if here.get(item_id, own) != own]:
+    _, changed = differing_items(build, pack)
+    if changed:
         cause = (
             f"the build id is the same, but the audio differs in {len(changed)} of {counted(len(pack.audio), 'item')}"
         )

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from rightvoice.dataset.items import Item
+from rightvoice.dataset.manifest import Measured
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.display.terminal import printable
 from rightvoice.scoring.store.records import SCORES_FORMAT_VERSION, ItemScore, Run
@@ -22,12 +23,13 @@ _GZIP = b"\x1f\x8b"
 
 
 class Pack(Struct, frozen=True, kw_only=True):
-    """`audio` has a digest of each item's stems, by id: one build id can have other samples on another machine."""
+    """`audio` has a digest of each item's stems, by id. `measured` has the manifest's measures of a simulated item."""
 
     format: Literal["rightvoice-pack"] = "rightvoice-pack"
     format_version: int = PACK_FORMAT_VERSION
     run: Run
     audio: dict[str, str]
+    measured: dict[str, Measured] = {}
     items: tuple[ItemScore, ...]
 
 

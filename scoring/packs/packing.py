@@ -42,7 +42,10 @@ def pack_scores(build: Build, root: Path, name: str, out: Path) -> Pack:
     scores = within(build, scores)
     items = tuple(replace(item, error=_FAILED) if item.error else item for item in scores.items.values())
     pack = Pack(
-        run=_without_paths(scores.run), audio={item.id: audio_digest(build[item.id]) for item in items}, items=items
+        run=_without_paths(scores.run),
+        audio={item.id: audio_digest(build[item.id]) for item in items},
+        measured={item.id: row.measured for item in items if (row := build[item.id].row)},
+        items=items,
     )
     write_pack(out, pack)
     return pack

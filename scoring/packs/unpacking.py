@@ -15,6 +15,7 @@ from rightvoice.scoring.controls import is_control
 from rightvoice.scoring.packs.checks import check_pack
 from rightvoice.scoring.packs.pack_file import read_pack
 from rightvoice.scoring.packs.packing import within
+from rightvoice.scoring.packs.rounding import differing_items
 from rightvoice.scoring.stats.coverage import coverage, differences
 from rightvoice.scoring.store import folders
 from rightvoice.scoring.store.records import Run, Scores
@@ -22,6 +23,10 @@ from rightvoice.system_info import CONTROL_NAMES, HEADSET, IDEAL_MASK
 from rightvoice.util.files import write_bytes
 
 _RENAME = "Give it another name with --system"
+_ROUNDED = (
+    "It was scored on a copy of this build whose samples are rounded otherwise, as on another kind of CPU. "
+    "Scored on this copy, its figures could differ slightly."
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,11 @@ def unpack_scores(
     # `within` also drops whatever the pack says of folders, so no later command can be led by it.
     scores = _named(within(build, Scores(pack.run, {item.id: item for item in pack.items})), name)
     notes = []
+    rounded, _ = differing_items(build, pack)
+    if rounded:
+        notes.append(_ROUNDED)
+        warnings = tuple(dict.fromkeys((*scores.run.warnings, _ROUNDED)))
+        scores = Scores(replace(scores.run, warnings=warnings), scores.items)
     if beyond := len(pack.items) - len(scores.items):
         notes.append(
             f"{counted(beyond, 'item')} beyond the quick subset are left out: unpack it on the full build for those."

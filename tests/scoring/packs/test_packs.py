@@ -26,6 +26,15 @@ def invented(build, name="net", *, recogniser=None, value=1.0, digest="ab", **ru
     return Scores(Run(format_version=1, system=name, signature=signature, **fields), items)
 
 
+def other_samples(**changes):
+    def edit(pack):
+        pack["audio"]["clip-0003"] = "0"
+        for name, change in changes.items():
+            pack["measured"]["clip-0003"][name] += change
+
+    return edit
+
+
 def files_in(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.suffix != ".lock"}
 
@@ -99,7 +108,9 @@ def test_no_path_is_packed(packed, folder):
         (lambda pack: pack["run"]["signature"].update(build_id="feed"), "of build feed"),
         (lambda pack: pack["run"]["signature"].update(scorer_version=1), "by scorer 1"),
         (lambda pack: pack["run"]["signature"].update(scorer_version=99), "Upgrade"),
-        (lambda pack: pack["audio"].update({"clip-0003": "0"}), "audio differs in 1 of 30 items (clip-0003)"),
+        (other_samples(input_level_db=1.0), "audio differs in 1 of 30 items (clip-0003)"),
+        (other_samples(rt60_s=0.05), "audio differs in 1 of 30 items (clip-0003)"),
+        (lambda pack: (other_samples()(pack), pack.pop("measured")), "audio differs in 1 of 30 items (clip-0003)"),
         (lambda pack: pack.update(format_version=2, run=[], items=3), "format 2 is newer"),
         (lambda pack: pack["run"].update(format_version=9), "format 9 is newer"),
         (lambda pack: pack["items"].append(pack["items"][0]), "repeated"),
@@ -120,6 +131,17 @@ def test_a_pack_that_differs_is_refused_and_leaves_nothing(packed, unpack, here,
     result = unpack(packed(edit=edit))
     assert (result.exit_code, here.exists()) == (2, False)
     assert said in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("edit", "warnings"), [(None, 0), (other_samples(), 1), (other_samples(input_level_db=0.11), 1)]
+)
+def test_samples_that_are_only_rounded_otherwise_are_accepted_with_a_warning(packed, unpack, here, edit, warnings):
+    path = packed(edit=edit)
+    result = unpack(path)
+    assert (result.exit_code, result.output.count("rounded otherwise")) == (0, warnings)
+    assert sum("another kind of CPU" in text for text in load_scores(here, "net").run.warnings) == warnings
+    assert "here already" in unpack(path).output
 
 
 def test_bad_files_get_an_error(packed, unpack, here, monkeypatch):
