@@ -249,8 +249,10 @@ def _measure_optional(
     tasks = [task for task in _tasks(scoring.share, inventory) if (task.item.id, task.digest) not in journal.entries]
     tasks.sort(key=lambda task: -task.item.duration_s)
     measure = partial(measure_optional, calibration, scorer)
-    audio_s = sum(task.item.duration_s for task in tasks)
-    workers = worth_starting(scoring.workers, audio_s) if name == TURNS else scoring.workers
+    workers = scoring.workers
+    # A recogniser on the CPU has started the workers already.
+    if name == TURNS and not scoring.options.words:
+        workers = worth_starting(workers, sum(task.item.duration_s for task in tasks))
     for _, result in workers.map(measure, tasks, f"Measuring {name}", lambda task: task.item.duration_s):
         journal.add(result)
     return journal
