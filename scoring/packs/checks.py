@@ -18,12 +18,15 @@ _LARGEST_NUMBER = 1e12
 _LONGEST_NAME = 500
 
 
-def check_pack(build: Build, path: Path, pack: Pack) -> None:
+def check_pack(build: Build, path: Path, pack: Pack) -> list[str]:
+    """Returns the ids of the items whose samples are only rounded otherwise."""
     if fault := next(_faults(pack), None):
         raise RightVoiceError(path, f"the file is damaged ({fault})", PACK_AGAIN)
-    if found := list(_differences(build, pack)):
+    rounded, changed = differing_items(build, pack)
+    if found := list(_differences(build, pack, changed)):
         causes, remedies = zip(*found, strict=True)
         raise RightVoiceError(path, printable("; ".join(causes))[:1000], ". ".join(remedies))
+    return rounded
 
 
 def _faults(pack: Pack) -> Iterator[str]:
@@ -43,7 +46,7 @@ def _faults(pack: Pack) -> Iterator[str]:
         yield "it has a number that no scoring gives"
 
 
-def _differences(build: Build, pack: Pack) -> Iterator[tuple[str, str]]:
+def _differences(build: Build, pack: Pack, changed: list[str]) -> Iterator[tuple[str, str]]:
     """Each with its remedy."""
     signature = pack.run.signature
     if (version := signature.scorer_version) != SCORER_VERSION:
@@ -59,7 +62,6 @@ def _differences(build: Build, pack: Pack) -> Iterator[tuple[str, str]]:
         return
     here = {item.id for item in build}
     remedy = "Copy the build that it was scored on, or score the system on yours"
-    _, changed = differing_items(build, pack)
     if changed:
         cause = (
             f"the build id is the same, but the audio differs in {len(changed)} of {counted(len(pack.audio), 'item')}"

@@ -15,7 +15,6 @@ from rightvoice.scoring.controls import is_control
 from rightvoice.scoring.packs.checks import check_pack
 from rightvoice.scoring.packs.pack_file import read_pack
 from rightvoice.scoring.packs.packing import within
-from rightvoice.scoring.packs.rounding import differing_items
 from rightvoice.scoring.stats.coverage import coverage, differences
 from rightvoice.scoring.store import folders
 from rightvoice.scoring.store.records import Run, Scores
@@ -41,11 +40,10 @@ def unpack_scores(
     build: Build, root: Path, path: Path, *, name: str | None = None, overwrite: bool = False
 ) -> Unpacked:
     pack = read_pack(path)
-    check_pack(build, path, pack)
+    rounded = check_pack(build, path, pack)
     # `within` also drops whatever the pack says of folders, so no later command can be led by it.
     scores = _named(within(build, Scores(pack.run, {item.id: item for item in pack.items})), name)
     notes = []
-    rounded, _ = differing_items(build, pack)
     if rounded:
         notes.append(_ROUNDED)
         warnings = tuple(dict.fromkeys((*scores.run.warnings, _ROUNDED)))
