@@ -45,7 +45,7 @@ from rightvoice.scoring.score import score_system
 from rightvoice.scoring.words.reference import reference_from_plan
 from rightvoice.systems.controls import ideal_mask
 from rightvoice.util.allocator import keep_freed_memory
-from rightvoice.util.jobs import Workers
+from rightvoice.util.jobs import ONE_THREAD, Workers
 
 WARM_UP_S = 3
 OLDER = """
@@ -94,7 +94,7 @@ def time_peer(
         threads = cores // processes
         warm = partial(warm_peer, weights, language, threads, items[0].path("sample"))
         # Never in this process, whose allocator is set as the rightvoice command sets its own.
-        with loky.ProcessPoolExecutor(processes, initializer=warm, env={"OMP_NUM_THREADS": str(threads)}) as pool:
+        with loky.ProcessPoolExecutor(processes, initializer=warm, env=dict.fromkeys(ONE_THREAD, str(threads))) as pool:
             ready: set[int] = set()
             while len(ready) < processes:
                 ready.update(pool.map(process_id, range(processes)))

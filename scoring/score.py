@@ -219,8 +219,9 @@ def _score_changed(
     tasks.sort(key=lambda task: -task.item.duration_s)
     groups = [[task] for task in tasks]
     if words and not scoring.options.transcripts:
-        runs = batches([task.item.duration_s for task in tasks], words.transcriber.recogniser, workers)
-        groups = [tasks[run.start : run.stop] for run in runs]
+        by_id = {task.item.id: task for task in tasks}
+        together = batches([task.item for task in tasks], words.transcriber.recogniser, workers)
+        groups = [[by_id[item.id] for item in batch] for batch in together]
     score = partial(score_batch, calibration, words.transcriber if words else None, bool(scoring.options.transcripts))
     label = f"Scoring {scoring.name}"
     failed = {}

@@ -1,6 +1,7 @@
 """Background sound for the demo, computed from a seed: a fan, rain, traffic and typing, and two kinds of music."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -55,7 +56,9 @@ def _hiss(rng: np.random.Generator, low_hz: float, high_hz: float) -> Sound:
     return noise / noise.std()
 
 
-def _tone(hz: float, seconds: float, harmonics: Sequence[float]) -> Sound:
+@lru_cache(maxsize=16)
+def _tone(hz: float, seconds: float, harmonics: tuple[float, ...]) -> Sound:
+    """Shared, since a tune repeats its notes."""
     phases = 2 * np.pi * hz * np.outer(np.arange(1, len(harmonics) + 1), _times_s(seconds))
     return (np.array(harmonics)[:, None] * np.sin(phases)).sum(axis=0)
 

@@ -38,8 +38,8 @@ SUSPECT_WER = 0.5
 SUSPECT_ERRORS = 3
 
 _WHOLE = UtterancePart(0.0, math.inf, confirmed=False)
-# Enough to fill the recogniser's batches, and few enough to divide among workers.
-_UTTERANCES_TOGETHER = 24
+# Enough to fill the recogniser's batches.
+_UTTERANCES_TOGETHER = 48
 
 Cuts = dict[str, list[Span]]
 
@@ -178,7 +178,7 @@ def _add_transcribed(
     if unknown := missing.keys() - index.keys():
         cause = f"it lacks utterances that the manifest uses ({name_some(sorted(unknown))})"
         raise RightVoiceError(build.root / "dry", cause, "Run the same `rightvoice build` command again")
-    for name, heard in _hear_all(build.root, _tasks(index, missing, recogniser), recogniser, workers):
+    for name, heard in _hear_all(build.root, _tasks(index, missing, recogniser, workers), recogniser, workers):
         timings.add(name, heard)
         # With a part that is not confirmed, the whole utterance has been heard.
         doubted = not all(part.confirmed for part in heard)
@@ -191,10 +191,13 @@ def _add_transcribed(
         )
 
 
-def _tasks(index: Mapping[str, DryUtterance], missing: Cuts, recogniser: Recogniser) -> list[_TimingTask]:
+def _tasks(
+    index: Mapping[str, DryUtterance], missing: Cuts, recogniser: Recogniser, workers: Workers
+) -> list[_TimingTask]:
     names = sorted(missing, key=lambda name: (index[name].file, name))
     if isinstance(recogniser, BatchRecogniser):
-        groups = (names[start : start + _UTTERANCES_TOGETHER] for start in range(0, len(names), _UTTERANCES_TOGETHER))
+        count = min(len(names), workers.batch_count(len(names), _UTTERANCES_TOGETHER))
+        groups = (names[len(names) * part // count : len(names) * (part + 1) // count] for part in range(count))
         return [
             _TimingTask({name: index[name] for name in own}, {name: missing[name] for name in own}) for own in groups
         ]

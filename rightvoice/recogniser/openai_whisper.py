@@ -64,9 +64,15 @@ def transcribe_window(model: Any, samples: Samples, language: str) -> list[Word]
 @lru_cache(maxsize=1)
 def load_model(folder: Path, device: str) -> Any:
     """A `whisper.Whisper` from a folder in the Hugging Face layout."""
+    import numba
     import torch
     from safetensors.torch import load_file
     from whisper.model import ModelDimensions, Whisper
+
+    # Word timing runs on numba, whose first use sets OpenMP, and so torch, to a thread for every core.
+    threads = torch.get_num_threads()
+    numba.get_num_threads()
+    torch.set_num_threads(threads)
 
     settings = read_settings(folder)
     model = Whisper(

@@ -3,6 +3,7 @@
 Every task runs on one thread, so its result does not depend on how many workers there are.
 """
 
+import math
 import os
 import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -19,7 +20,7 @@ import loky
 from threadpoolctl import ThreadpoolController
 
 from rightvoice.errors import RightVoiceError
-from rightvoice.util.allocator import keep_freed_memory
+from rightvoice.util.allocator import huge_pages, keep_freed_memory
 from rightvoice.util.extras import require_extra
 from rightvoice.util.parent import when_parent_dies
 from rightvoice.util.progress import hide_compile_warnings, progress_bar
@@ -27,7 +28,7 @@ from rightvoice.util.progress import hide_compile_warnings, progress_bar
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PRA_NUM_THREADS"), "1")
+ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA", "PRA")}
 # loky takes 300 MB of growth for a leak and restarts the worker. Ours grow by design: they keep models and caches.
 _NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": str(sys.maxsize)}
 
@@ -54,6 +55,14 @@ class Workers:
     jobs: int | None = None
     scheduler: str | None = None
     shard: Shard | None = None
+
+    @property
+    def local_jobs(self) -> int:
+        return self.jobs or int(loky.cpu_count())
+
+    def batch_count(self, total: float, largest: float) -> int:
+        """The fewest batches of `largest` that hold `total` and give each local worker as many."""
+        return self.local_jobs * math.ceil(total / largest / self.local_jobs)
 
     def share(self, everything: Sequence[Task]) -> list[Task]:
         """This shard's part. Pass the whole list, finished tasks too, or shards will disagree on who does what."""
@@ -87,7 +96,7 @@ class Workers:
 
     def warm_up(self, prepare: Callable[[], object]) -> None:
         """Start local processes on `prepare`, such as slow imports, while this one does something else."""
-        jobs = self.jobs or loky.cpu_count()
+        jobs = self.local_jobs
         if jobs > 1 and not self.scheduler:
             for _ in range(jobs):
                 _pool(jobs).submit(prepare)
@@ -95,7 +104,7 @@ class Workers:
     def _results(
         self, function: Callable[[Task], Result], tasks: Sequence[Task]
     ) -> Generator[tuple[Task, Result], None, None]:
-        jobs = self.jobs or loky.cpu_count()
+        jobs = self.local_jobs
         if self.scheduler:
             yield from _on_cluster(self.scheduler, function, tasks)
         elif jobs == 1 or len(tasks) == 1:
@@ -157,7 +166,7 @@ def _on_processes(
 def _worker_environment() -> dict[str, str]:
     """Naming our own variables here makes the pool start afresh when one of them changes."""
     ours = {name: value for name, value in os.environ.items() if name.startswith("RIGHTVOICE_")}
-    return ONE_THREAD | _NO_RESTARTS | ours
+    return ONE_THREAD | _NO_RESTARTS | huge_pages() | ours
 
 
 def _in_folder(folder: Path, function: Callable[[Task], Result], task: Task) -> Result:

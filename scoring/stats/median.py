@@ -5,12 +5,14 @@ leaving an item out moves it by one step or not at all. Each function here there
 stands for it, summed by item, since the values of one item are not independent.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
-from scipy import sparse, special
+from scipy import special
 
 from rightvoice.scoring.metrics.si_sdr import CEILING_DB, FLOOR_DB
 from rightvoice.scoring.stats.intervals import DECIMALS, Estimate, Floats, TallyTable, difference, pool
@@ -18,17 +20,27 @@ from rightvoice.scoring.stats.intervals import DECIMALS, Estimate, Floats, Tally
 Limits = tuple[float, float]
 
 
+class Quantile(NamedTuple):
+    column: int
+    share: float = 0.5
+    limits: Limits = (FLOOR_DB, CEILING_DB)
+
+
 @dataclass(frozen=True)
 class _Values:
-    """`owners` is each value's row in `readers`."""
+    """`rows` are the table's that define the column, and `owners` is each value's place among them."""
 
     values: Floats
     owners: NDArray[np.intp]
-    readers: sparse.csr_array
+    rows: NDArray[np.intp]
 
-    def mean_of(self, stand_ins: Floats) -> TallyTable:
-        sums, counts = (np.bincount(self.owners, weights).astype(np.float64) for weights in (stand_ins, None))
-        return TallyTable(sums[:, None], counts[:, None], self.readers)
+    def sums(self, stand_ins: Floats) -> tuple[Floats, Floats]:
+        """For each of the rows, the sum of its values' stand-ins, and their number."""
+        return np.bincount(self.owners, stand_ins).astype(np.float64), np.bincount(self.owners).astype(np.float64)
+
+    def mean_of(self, stand_ins: Floats, table: TallyTable) -> TallyTable:
+        sums, counts = self.sums(stand_ins)
+        return TallyTable(sums[:, None], counts[:, None], table.readers[self.rows])
 
 
 def quantile_value(table: TallyTable, column: int, share: float = 0.5) -> float | None:
@@ -36,21 +48,31 @@ def quantile_value(table: TallyTable, column: int, share: float = 0.5) -> float 
     return round(float(np.quantile(values, share)), DECIMALS) if len(values) else None
 
 
-def pool_quantile(
-    table: TallyTable, column: int, share: float = 0.5, limits: Limits = (FLOOR_DB, CEILING_DB)
-) -> Estimate:
+def pool_quantiles(table: TallyTable, wanted: Sequence[Quantile]) -> list[Estimate]:
     """Woodruff's interval: that of the share of values below the quantile, read off the sorted values."""
-    found = _column(table, column)
-    values, count = found.values, len(found.values)
-    if not count:
-        return Estimate()
+    columns = [_column(table, one.column) for one in wanted]
+    below, counts = np.zeros((2, len(table.numerators), len(wanted)))
+    for number, (one, found) in enumerate(zip(wanted, columns, strict=True)):
+        if len(found.values):
+            below[found.rows, number], counts[found.rows, number] = found.sums(_below(found.values, one.share))
+    shares = pool(TallyTable(below, counts, table.readers), ["share"] * len(wanted))
+    return [_read_off(found.values, one, part) for one, found, part in zip(wanted, columns, shares, strict=True)]
+
+
+def _below(values: Floats, share: float) -> Floats:
+    """1 for each value under the quantile. Those at it get what brings the mean to `share`."""
     pivot = np.quantile(values, share, method="inverted_cdf")
     below, tied = values < pivot, values == pivot
-    part = pool(found.mean_of(below + tied * (count * share - below.sum()) / tied.sum()), ["share"])[0]
+    return below + tied * (len(values) * share - below.sum()) / tied.sum()
+
+
+def _read_off(values: Floats, quantile: Quantile, part: Estimate) -> Estimate:
+    if not len(values):
+        return Estimate()
     # Too few items bound nothing, and the interval then reaches the end of the metric's range.
-    ranked = [float(limits[0]), *np.sort(values).round(DECIMALS).tolist(), float(limits[1])]
-    under, over = (int(outside * count + 0.5) for outside in (part.low or 0.0, 1 - (part.high or 1.0)))
-    value = round(float(np.quantile(values, share)), DECIMALS)
+    ranked = [float(quantile.limits[0]), *np.sort(values).round(DECIMALS).tolist(), float(quantile.limits[1])]
+    under, over = (int(outside * len(values) + 0.5) for outside in (part.low or 0.0, 1 - (part.high or 1.0)))
+    value = round(float(np.quantile(values, quantile.share)), DECIMALS)
     return replace(part, value=value, low=min(ranked[under], value), high=max(ranked[-1 - over], value))
 
 
@@ -64,7 +86,7 @@ def quantile_difference(
     of_a, of_b = _column(a, column), _column(b, column)
     if not len(of_a.values):
         return Estimate(), np.nan
-    pseudo_a, pseudo_b = (each.mean_of(_pseudo_values(each.values, share)) for each in (of_a, of_b))
+    pseudo_a, pseudo_b = (each.mean_of(_pseudo_values(each.values, share), a) for each in (of_a, of_b))
     (smooth,), (p_value,) = difference(pseudo_a, pseudo_b, ["db"])
     value = round(float(np.quantile(of_b.values, share) - np.quantile(of_a.values, share)), DECIMALS) + 0.0
     if smooth.low is None or smooth.high is None:
@@ -82,7 +104,7 @@ def _column(table: TallyTable, column: int) -> _Values:
     if len(defined) and (observed := table.observations.get(column)):
         by_item = [observed[row] or (value,) for row, value in zip(defined.tolist(), values, strict=True)]
         values, owners = np.concatenate(by_item, dtype=np.float64), owners.repeat([len(own) for own in by_item])
-    return _Values(values, owners, table.readers[defined])
+    return _Values(values, owners, defined)
 
 
 def _pseudo_values(values: Floats, share: float) -> Floats:

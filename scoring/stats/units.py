@@ -13,7 +13,7 @@ from rightvoice.dataset.items import Item
 from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.metrics.swaps import triple_tallies
 from rightvoice.scoring.stats.intervals import Estimate, TallyTable, pool, reader_matrix
-from rightvoice.scoring.stats.median import pool_quantile
+from rightvoice.scoring.stats.median import Quantile, pool_quantiles
 from rightvoice.scoring.store.records import ItemScore, Scores, Tallies
 
 KEYS = tuple(METRICS)
@@ -21,7 +21,7 @@ METRIC_UNITS = tuple(metric.unit for metric in METRICS.values())
 SWAP_KEYS = tuple(key for key in KEYS if METRICS[key].of_triples)
 # A quantile is taken when pooling. Each has the column that it is taken of, its share and its limits.
 QUANTILES = {
-    key: (KEYS.index(one.quantile[0]), one.quantile[1], one.limits)
+    key: Quantile(KEYS.index(one.quantile[0]), one.quantile[1], one.limits)
     for key, one in METRICS.items()
     if one.quantile and one.limits
 }
@@ -87,7 +87,7 @@ def tally_table(units: Sequence[Unit]) -> TallyTable:
 
 def estimates(table: TallyTable, *, swap: bool = False) -> Estimates:
     pooled = dict(zip(KEYS, pool(table, METRIC_UNITS), strict=True))
-    pooled |= {key: pool_quantile(table, *quantile) for key, quantile in QUANTILES.items()}
+    pooled |= zip(QUANTILES, pool_quantiles(table, list(QUANTILES.values())), strict=True)
     return {key: estimate for key, estimate in pooled.items() if swap or key not in SWAP_KEYS}
 
 

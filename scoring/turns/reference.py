@@ -8,14 +8,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rightvoice.audio import FRAME_S
+from rightvoice.audio import FRAME_S, Samples, samples_hash
 from rightvoice.scoring.metrics.activity import frames_of
 from rightvoice.scoring.stems import LABEL_COLLAR_S, Stems, active_spans
-from rightvoice.scoring.turns.detector import detect, speech_probabilities
+from rightvoice.scoring.turns.detector import Detection, detect, speech_probabilities
 from rightvoice.scoring.turns.settings import VadSettings
+from rightvoice.util.disk_cache import DiskCache
+from rightvoice.util.files import cache_dir, digest
 
 COLLAR_S = 0.25
 SHORTEST_SILENCE_S = 0.5
+# Raise this with any change to the detector.
+_CACHE_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -29,8 +33,7 @@ class TargetTurn:
 
 
 def turns_and_silences(stems: Stems, vad: VadSettings) -> tuple[list[TargetTurn], list[tuple[float, float]]]:
-    alone = stems.mixture_during("target") if stems.from_labels else stems.audio("target")
-    detections = detect(speech_probabilities(alone), vad)
+    detections = _detect_once(stems.mixture_during("target") if stems.from_labels else stems.audio("target"), vad)
     heard = frames_of(((one.start_s, one.end_s) for one in detections), stems.frames)
     sounding = own = heard | stems.target_active
     if stems.item.labels:
@@ -48,3 +51,9 @@ def turns_and_silences(stems: Stems, vad: VadSettings) -> tuple[list[TargetTurn]
 
     silent = ~frames_of(active_spans(sounding, vad.min_silence_s), stems.frames, COLLAR_S)
     return turns, [span for span in active_spans(silent, FRAME_S) if span[1] - span[0] >= SHORTEST_SILENCE_S]
+
+
+def _detect_once(alone: Samples, vad: VadSettings) -> list[Detection]:
+    """The target is the same for every system, so it is cached as its reference words are."""
+    cache, name = DiskCache(cache_dir() / "turns" / digest(_CACHE_VERSION, vad.identity)), samples_hash(alone)
+    return cache.value(f"{name[:2]}/{name}", list[Detection], lambda: detect(speech_probabilities(alone), vad))

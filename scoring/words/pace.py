@@ -1,18 +1,17 @@
 """How a scoring with words is divided into batches, and how long it will take."""
 
-import math
 import time
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-import loky
+import numpy as np
 
 from rightvoice.audio import SAMPLE_RATE
 from rightvoice.dataset.items import Build, Item
 from rightvoice.recogniser.base import BatchRecogniser, Recogniser
 from rightvoice.scoring.options import ScoreOptions
-from rightvoice.scoring.words.from_labels import has_text
+from rightvoice.scoring.words.from_labels import has_text, has_words
 from rightvoice.util.jobs import Workers
 
 # Sixteen clips fill the recogniser's batches, even when half of each is silence.
@@ -25,19 +24,27 @@ _WORTH_ADVICE_S = 120.0
 _HEARD_PER_CUT = 2.0
 
 
-def batches(durations_s: Sequence[float], recogniser: Recogniser, workers: Workers) -> list[range]:
-    """Runs of items to transcribe together, as many for each worker. Items on a GPU or a cluster go one by one."""
+def batches(items: Sequence[Item], recogniser: Recogniser, workers: Workers) -> list[list[Item]]:
+    """Items to transcribe together, the slowest batches first and as many for each worker.
+
+    Items on a GPU or a cluster go one by one. So do those without words, at the end, where they fill the workers' gaps.
+    """
     if not isinstance(recogniser, BatchRecogniser) or recogniser.device == "cuda" or workers.scheduler:
-        return [range(number, number + 1) for number in range(len(durations_s))]
-    jobs, total_s = _jobs(workers), sum(durations_s)
-    wanted_s = total_s / (jobs * max(1, math.ceil(total_s / _BATCH_S / jobs)))
-    runs, first, held_s = [], 0, 0.0
-    for count, duration_s in enumerate(durations_s, 1):
-        held_s += duration_s
-        if held_s >= wanted_s or count == len(durations_s):
-            runs.append(range(first, count))
-            first, held_s = count, 0.0
-    return runs
+        return [[item] for item in items]
+    heard = sorted(filter(has_words, items), key=_effort, reverse=True)
+    count = min(len(heard), workers.batch_count(sum(item.duration_s for item in heard), _BATCH_S))
+    groups: list[list[Item]] = [[] for _ in range(count)]
+    efforts = np.zeros(count)
+    for item in heard:
+        lightest = efforts.argmin()
+        groups[lightest].append(item)
+        efforts[lightest] += _effort(item)
+    return groups + [[item] for item in items if not has_words(item)]
+
+
+def _effort(item: Item) -> float:
+    """A good output takes as long as the target talks and a poor one as long as the item, so both are evened out."""
+    return item.duration_s + sum(turn.end_s - turn.start_s for turn in item.turns if turn.role == "target")
 
 
 def forecast(
@@ -55,7 +62,7 @@ def forecast(
     audio_s = reference_s + (0.0 if options.transcripts else outputs_s)
     if audio_s < _WORTH_A_TRIAL_S:
         return None
-    jobs = min(_jobs(workers), len(items))
+    jobs = min(workers.local_jobs, len(items))
     clips = sorted(items, key=lambda item: item.duration_s > _TRIAL_S)[:jobs]
     rates = [rate for _, rate in workers.map(partial(_rate, recogniser), clips, "Timing the recogniser") if rate]
     if not rates:
@@ -83,10 +90,6 @@ def spoken_duration(seconds: float) -> str:
         if seconds < 5400
         else f"{seconds / 3600:.1f} h"
     )
-
-
-def _jobs(workers: Workers) -> int:
-    return workers.jobs or int(loky.cpu_count())
 
 
 def _rate(recogniser: Recogniser, item: Item) -> float | None:

@@ -35,18 +35,30 @@ class Batching:
         return [[Word("peak", *[int(samples.argmax()) / SAMPLE_RATE] * 2)] for samples in audios]
 
 
-@pytest.mark.parametrize(
-    ("durations_s", "jobs", "sizes"), [([30] * 12, 2, [6, 6]), ([30] * 32, 1, [16] * 2), ([], 2, [])]
-)
-def test_batches_divide_evenly_among_workers(durations_s, jobs, sizes):
-    runs = pace.batches(durations_s, Batching(), Workers(jobs))
-    assert [len(run) for run in runs] == sizes
-    assert [number for run in runs for number in run] == list(range(len(durations_s)))
+def stand_in(duration_s=30, talk_s=0, kind="clip"):
+    turns = [SimpleNamespace(role="target", start_s=0, end_s=talk_s)]
+    return SimpleNamespace(duration_s=duration_s, kind=kind, turns=turns, talk_s=talk_s, has=lambda _: True)
+
+
+@pytest.mark.parametrize(("clips", "jobs", "sizes"), [(12, 2, [6, 6]), (32, 1, [16] * 2), (3, 8, [1] * 3), (0, 2, [])])
+def test_batches_divide_evenly_among_workers(clips, jobs, sizes):
+    items = [stand_in() for _ in range(clips)]
+    groups = pace.batches(items, Batching(), Workers(jobs))
+    assert [len(group) for group in groups] == sizes
+    assert sorted(id(each) for group in groups for each in group) == sorted(map(id, items))
+
+
+def test_swap_items_and_talkative_targets_leave_no_worker_with_most_of_the_listening():
+    items = [stand_in(talk_s=25)] * 6 + [stand_in(talk_s=5)] * 6 + [stand_in(kind="swap")] * 6
+    groups = pace.batches(items, Batching(), Workers(2))
+    assert [sum(each.talk_s for each in group) for group in groups[:2]] == [90, 90]
+    assert [[each.kind for each in group] for group in groups[2:]] == [["swap"]] * 6
 
 
 def test_long_files_and_a_gpus_items_go_alone():
-    assert [len(run) for run in pace.batches([600, 600, 30, 30], Batching(), Workers(1))] == [1, 1, 2]
-    assert len(pace.batches([30] * 4, Batching(device="cuda"), Workers(1))) == 4
+    items = [stand_in(600), stand_in(600), stand_in(), stand_in()]
+    assert [len(group) for group in pace.batches(items, Batching(), Workers(1))] == [1, 1, 2]
+    assert len(pace.batches(items, Batching(device="cuda"), Workers(1))) == 4
 
 
 def test_a_batch_scores_as_its_items_do_and_a_failure_costs_only_its_own(speech_build, tmp_path, monkeypatch):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rightvoice.scoring.stats.intervals import TallyTable, reader_matrix
-from rightvoice.scoring.stats.median import pool_quantile, quantile_difference
+from rightvoice.scoring.stats.median import Quantile, pool_quantiles, quantile_difference
 from rightvoice.scoring.stats.units import Unit, estimates, tally_table
 
 TRIALS = 300
@@ -36,7 +36,8 @@ def test_the_median_is_taken_from_stored_si_sdr_and_is_not_hidden_by_muted_items
 @pytest.mark.parametrize(("values", "bounds"), [([3], (-30, 50)), ([1, 2, 3, 4, 5], (-30, 50)), ([50] * 20, (50, 50))])
 def test_few_items_bound_nothing_and_equal_ones_do(values, bounds):
     items = table(values, reader_matrix([()] * len(values)))
-    assert (pool_quantile(items, 0).low, pool_quantile(items, 0).high) == bounds
+    (median,) = pool_quantiles(items, [Quantile(0)])
+    assert (median.low, median.high) == bounds
     assert quantile_difference(items, items, 0)[0].value == 0
 
 
@@ -49,7 +50,7 @@ def test_the_intervals_cover(items, readers):
         a, b, cast = two_systems(rng, items, readers)
         matrix = reader_matrix(cast.astype(str).tolist())
         alone, (both, _) = (
-            pool_quantile(table(a, matrix), 0),
+            pool_quantiles(table(a, matrix), [Quantile(0)])[0],
             quantile_difference(table(a, matrix), table(b, matrix), 0),
         )
         single.append(alone.low <= true_a <= alone.high)
@@ -73,7 +74,7 @@ def test_the_90th_percentile_is_of_all_turns_and_its_intervals_cover():
         owners, both = delays(rng, 40)
         counts, readers = np.bincount(owners)[:, None] * 1.0, reader_matrix([()] * 40)
         a, b = (TallyTable(counts, counts, readers, {0: [tuple(one[owners == n]) for n in range(40)]}) for one in both)
-        alone, (gap, _) = pool_quantile(a, 0, 0.9, limits), quantile_difference(a, b, 0, 0.9, limits)
+        alone, (gap, _) = pool_quantiles(a, [Quantile(0, 0.9, limits)])[0], quantile_difference(a, b, 0, 0.9, limits)
         assert alone.value == pytest.approx(np.quantile(both[0], 0.9))
         single.append(alone.low <= true_a <= alone.high)
         paired.append(gap.low <= true_b - true_a <= gap.high)

@@ -77,8 +77,9 @@ class Engine:
     def hear(self, pieces: Sequence[Samples]) -> list[list[Word]]:
         """The words of each piece of at most 30 s. Its batch does not change them: every row has its own int8 scale."""
         heard: list[list[Word]] = [[] for _ in pieces]
-        # Sorted, so that the rows of a batch end at about the same step.
-        order = sorted(range(len(pieces)), key=lambda number: len(pieces[number]))
+        # Sorted, so that the rows of a batch end at about the same step. The longest come first, because CTranslate2
+        # copies the caches of all the rows behind one that ends.
+        order = sorted(range(len(pieces)), key=lambda number: -len(pieces[number]))
         for shown_s in _SHOWN_S:
             alike = [number for number in order if _shown_s(pieces[number]) == shown_s]
             for batch in np.array_split(alike, math.ceil(len(alike) / self._batch_size(shown_s))) if alike else ():
