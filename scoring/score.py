@@ -5,9 +5,8 @@ signature and the calibration. A scoring made another way replaces the first two
 """
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from functools import partial
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,14 +15,11 @@ from filelock import FileLock
 from msgspec.structs import replace
 
 from rightvoice.audio import SAMPLE_RATE, samples_hash
-from rightvoice.dataset.items import Build, Item
+from rightvoice.dataset.items import Build
 from rightvoice.errors import RightVoiceError, name_some
-from rightvoice.recogniser.gpu import workers_for
 from rightvoice.scoring.calibration import Calibration, estimate_calibration, settled
 from rightvoice.scoring.calibration_evidence import Evidence
 from rightvoice.scoring.job import ScoringJob, prepare_scoring
-from rightvoice.scoring.metrics.catalogue import TURNS
-from rightvoice.scoring.optional.choices import OPTIONAL_METRICS
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.check import Inventory, check_contents, take_inventory, worth_starting
 from rightvoice.scoring.outputs.find import FolderOutputs, OutputFile, Outputs
@@ -31,41 +27,54 @@ from rightvoice.scoring.outputs.read import file_digest
 from rightvoice.scoring.publish import Draft, publish
 from rightvoice.scoring.store.journal import Journal
 from rightvoice.scoring.store.records import SCORER_VERSION, SCORES_FORMAT_VERSION, ItemScore, Run, Scores, Signature
-from rightvoice.scoring.tasks import ChoiceScorer, Task, find_evidence, measure_optional, score_batch
-from rightvoice.scoring.turns.causes import causes_in
-from rightvoice.scoring.turns.measure import score_turns
-from rightvoice.scoring.words.pace import batches, forecast
 from rightvoice.scoring.words.setup import WordSetup, set_up_words
+from rightvoice.scoring.work.queue import Underway, score_changed
+from rightvoice.scoring.work.tasks import find_evidence, tasks_for
 from rightvoice.system_info import SystemInfo
 from rightvoice.util.digest_memo import DigestMemo
 from rightvoice.util.files import digest, read_json, write_json
 from rightvoice.util.jobs import Workers
-from rightvoice.util.progress import notify, progress_bar
+from rightvoice.util.progress import progress_bar
 
 TOO_LITTLE_KEPT = "The outputs keep under 5 s of speech to calibrate on, so they are taken at 0 dB and with no delay."
 
 
 def score_system(build: Build, name: str, outputs: Outputs, options: ScoreOptions, workers: Workers) -> Scores:
     """Score, save and return. Items whose output has not changed since they were last scored are not scored again."""
-    scoring = prepare_scoring(build, name, outputs, options, workers)
-    root, work = scoring.root, scoring.work
-    with _inventory(scoring) as inventory:
-        sound = Journal(work / f"checked-{scoring.key()}", ItemScore)
-        _check_contents(scoring, inventory, sound)
-        words = set_up_words(build, scoring.options)
-        calibration = _calibrate(scoring, inventory)
-        run = _describe_run(scoring, inventory, calibration, words)
-        journal = Journal(work / f"items-{run.work_id}", ItemScore)
-        failed = _score_changed(scoring, inventory, calibration, words, journal)
-        optional = [_measure_optional(scoring, inventory, calibration, choice) for choice in run.with_metrics]
-    with FileLock(work / "publish.lock"):
-        for each in (journal, *optional):
+    return score_systems(build, {name: outputs}, options, workers)[0]
+
+
+def score_systems(
+    build: Build, systems: Mapping[str, Outputs], options: ScoreOptions, workers: Workers
+) -> list[Scores]:
+    """As `score_system` for each. It is quicker on a small set, but none is published until all are scored."""
+    with ExitStack() as inventories:
+        jobs = (prepare_scoring(build, name, outputs, options, workers) for name, outputs in systems.items())
+        scorings = [_begin(job, inventories.enter_context(_inventory(job))) for job in jobs]
+        score_changed(scorings)
+    return [_finish(underway) for underway in scorings]
+
+
+def _begin(scoring: ScoringJob, inventory: Inventory) -> Underway:
+    _check_contents(scoring, inventory, Journal(scoring.work / f"checked-{scoring.key()}", ItemScore))
+    words = set_up_words(scoring.build, scoring.options)
+    calibration = _calibrate(scoring, inventory)
+    run = _describe_run(scoring, inventory, calibration, words)
+    journal = Journal(scoring.work / f"items-{run.work_id}", ItemScore)
+    return Underway(scoring, inventory, calibration, words, run, journal)
+
+
+def _finish(underway: Underway) -> Scores:
+    scoring, failed, journals = underway.scoring, underway.failed, (underway.journal, *underway.optional)
+    sharded = bool(scoring.workers.shard)
+    with FileLock(scoring.work / "publish.lock"):
+        for each in journals:
             each.refresh()
-        draft = Draft(run, inventory, _joined(journal, optional), failed, bool(workers.shard), scoring.control)
-        scores = publish(build, root, draft)
-        for each in () if workers.shard else (journal, *optional):
+        draft = Draft(underway.run, underway.inventory, _joined(*journals), failed, sharded, scoring.control)
+        scores = publish(scoring.build, scoring.root, draft)
+        for each in () if sharded else journals:
             each.tidy({item.id: item.output_digest for item in scores.items.values()})
-    if failed and not options.allow_missing:
+    if failed and not scoring.options.allow_missing:
         raise RightVoiceError(
             name_some(failed),
             f"{len(failed)} of the items have no score: {next(iter(failed.values())).error}",
@@ -119,7 +128,7 @@ def _calibrate(scoring: ScoringJob, inventory: Inventory) -> Calibration:
         return Calibration()
     options = scoring.options
     journal = Journal(scoring.work / f"calibration-{scoring.key()}", Evidence)
-    tasks = _tasks(scoring.calibrating, inventory)
+    tasks = tasks_for(scoring.calibrating, inventory)
     new = [task for task in tasks if (task.item.id, task.digest) not in journal.entries]
     team = worth_starting(scoring.workers, sum(task.item.duration_s for task in new) / 2)
     for _, evidence in team.map(find_evidence, new, "Calibrating"):
@@ -189,77 +198,7 @@ def _describe_run(scoring: ScoringJob, inventory: Inventory, calibration: Calibr
     )
 
 
-def _score_changed(
-    scoring: ScoringJob,
-    inventory: Inventory,
-    calibration: Calibration,
-    words: WordSetup | None,
-    journal: Journal[ItemScore],
-) -> dict[str, ItemScore]:
-    """Returns the items that failed. They are not saved, so the next scoring tries them again."""
-    every = _tasks(scoring.share, inventory)
-    tasks = [task for task in every if (task.item.id, task.digest) not in journal.entries]
-    if len(tasks) < len(every):
-        notify(f"{len(every) - len(tasks)} of {len(every)} items are unchanged since they were scored.")
-    workers = scoring.workers
-    if words:
-        spoken = [task.item for task in tasks if task.item.kind != "swap"]
-        recogniser = words.transcriber.recogniser
-        workers = workers_for(recogniser, workers)
-        if wait := forecast(scoring.build, spoken, recogniser, scoring.options, workers, scoring.root):
-            notify(wait)
-        references = words.planned_references(scoring.build, spoken, workers, scoring.root)
-        given = partial(words.given_words, delay_samples=calibration.delay_samples)
-        tasks = [
-            Task(task.item, task.source, task.digest, references.get(task.item.id), given(task.item)) for task in tasks
-        ]
-    else:
-        workers = worth_starting(workers, sum(task.item.duration_s for task in tasks))
-    # Long files first, so that the other workers do not wait for one at the end.
-    tasks.sort(key=lambda task: -task.item.duration_s)
-    groups = [[task] for task in tasks]
-    if words and not scoring.options.transcripts:
-        by_id = {task.item.id: task for task in tasks}
-        together = batches([task.item for task in tasks], words.transcriber.recogniser, workers)
-        groups = [[by_id[item.id] for item in batch] for batch in together]
-    score = partial(score_batch, calibration, words.transcriber if words else None, bool(scoring.options.transcripts))
-    label = f"Scoring {scoring.name}"
-    failed = {}
-    for _, results in workers.map(
-        score, groups, label, lambda group: sum(task.item.duration_s for task in group), size=len
-    ):
-        for result in results:
-            if result.error:
-                failed[result.id] = result
-            else:
-                journal.add(result)
-    return failed
-
-
-def _measure_optional(
-    scoring: ScoringJob, inventory: Inventory, calibration: Calibration, name: str
-) -> Journal[ItemScore]:
-    """Each choice of `--with` is saved apart, so adding one does nothing else again."""
-    key = scoring.key(calibration.delay_samples, calibration.gain_db)
-    scorer: ChoiceScorer
-    if name == TURNS and (vad := scoring.options.vad):
-        scorer, key = partial(score_turns, vad, causes_in(scoring.build)), digest(key, vad.identity)
-    else:
-        scorer = OPTIONAL_METRICS[name].score
-    journal = Journal(scoring.work / f"{name}-{key}", ItemScore)
-    tasks = [task for task in _tasks(scoring.share, inventory) if (task.item.id, task.digest) not in journal.entries]
-    tasks.sort(key=lambda task: -task.item.duration_s)
-    measure = partial(measure_optional, calibration, scorer)
-    workers = scoring.workers
-    # A recogniser on the CPU has started the workers already.
-    if name == TURNS and not scoring.options.words:
-        workers = worth_starting(workers, sum(task.item.duration_s for task in tasks))
-    for _, result in workers.map(measure, tasks, f"Measuring {name}", lambda task: task.item.duration_s):
-        journal.add(result)
-    return journal
-
-
-def _joined(journal: Journal[ItemScore], optional: Sequence[Journal[ItemScore]]) -> dict[tuple[str, str], ItemScore]:
+def _joined(journal: Journal[ItemScore], *optional: Journal[ItemScore]) -> dict[tuple[str, str], ItemScore]:
     """The results that every journal has, with all their tallies."""
     results = journal.entries
     for each in optional:
@@ -271,11 +210,6 @@ def _joined(journal: Journal[ItemScore], optional: Sequence[Journal[ItemScore]])
             if (more := each.entries.get(key))
         }
     return results
-
-
-def _tasks(items: Sequence[Item], inventory: Inventory) -> list[Task]:
-    found = [item for item in items if item.id in inventory.sources]
-    return [Task(item, inventory.sources[item.id], inventory.digests[item.id]) for item in found]
 
 
 def _relative(folder: Path, start: Path) -> str:

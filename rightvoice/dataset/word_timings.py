@@ -11,9 +11,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import msgspec
+import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from rightvoice.audio import pcm_hash, read_audio, to_pcm, to_samples
@@ -116,7 +118,7 @@ def untimed_s(build: Build, recogniser: Recogniser, items: Sequence[Item], fallb
     """The length of the cuts of `items` whose words are not stored yet."""
     timings = WordTimings()
     _add_stored(timings, build, recogniser, _paths(build, fallback_dir))
-    return sum(end_s - start_s for own in timings.lacking(_cuts(items)).values() for start_s, end_s in set(own))
+    return sum(map(_length_s, timings.lacking(_cuts(items)).values()))
 
 
 def suspect_wer(words: Sequence[Word], transcript: str | None, language: str) -> float | None:
@@ -153,6 +155,10 @@ def _cuts(items: Iterable[Item]) -> Cuts:
     for phrase in (phrase for item in items for turn in item.turns for phrase in turn.phrases):
         cuts[phrase.utterance].append((phrase.source_start_s, phrase.source_end_s))
     return dict(cuts)
+
+
+def _length_s(cuts: Iterable[Span]) -> float:
+    return sum(end_s - start_s for start_s, end_s in set(cuts))
 
 
 def _paths(build: Build, fallback_dir: Path | None) -> list[Path]:
@@ -196,8 +202,11 @@ def _tasks(
 ) -> list[_TimingTask]:
     names = sorted(missing, key=lambda name: (index[name].file, name))
     if isinstance(recogniser, BatchRecogniser):
-        count = min(len(names), workers.batch_count(len(names), _UTTERANCES_TOGETHER))
-        groups = (names[len(names) * part // count : len(names) * (part + 1) // count] for part in range(count))
+        count = workers.batch_count(len(names), _UTTERANCES_TOGETHER)
+        # Runs with as much to hear, so that the workers end together and each reads few files.
+        reached_s = np.cumsum([min(_length_s(missing[name]), index[name].duration_s) for name in names])
+        edges = np.searchsorted(reached_s, np.arange(count) * reached_s[-1] / count).tolist()
+        groups = (names[start:end] for start, end in pairwise([*edges, len(names)]) if start < end)
         return [
             _TimingTask({name: index[name] for name in own}, {name: missing[name] for name in own}) for own in groups
         ]

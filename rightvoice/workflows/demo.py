@@ -12,17 +12,17 @@ from rightvoice.dataset.items import Build
 from rightvoice.recogniser.base import Recogniser
 from rightvoice.scoring.listen.page import write_listen
 from rightvoice.scoring.options import ScoreOptions
-from rightvoice.scoring.outputs.find import FolderOutputs
+from rightvoice.scoring.outputs.find import FolderOutputs, FunctionOutputs, Outputs
 from rightvoice.scoring.report.page import write_report
 from rightvoice.scoring.report.pooling import make_report
 from rightvoice.scoring.report.records import Report
-from rightvoice.scoring.score import score_system
+from rightvoice.scoring.score import score_systems
 from rightvoice.scoring.store.folders import scores_root
 from rightvoice.systems.choice import Choice
 from rightvoice.systems.controls import CONTROLS
 from rightvoice.systems.run.runner import RunOptions, run_system
 from rightvoice.util.jobs import Workers
-from rightvoice.workflows.references import score_controls
+from rightvoice.workflows.references import usable_controls
 from rightvoice.workflows.reporting import answered
 
 SEED = 1
@@ -37,8 +37,10 @@ def run_demo(
     build = _build(out, clips, workers, edition)
     baseline = run_system(build, Choice(spec=BASELINE), build.root / "outputs" / BASELINE, RunOptions(), workers)
     options = ScoreOptions(words=recogniser is not None, recogniser=recogniser)
-    scores = score_controls(build, CONTROLS, options, workers)
-    scores.append(score_system(build, BASELINE, FolderOutputs(baseline.outputs), options, workers))
+    systems: dict[str, Outputs] = {BASELINE: FolderOutputs(baseline.outputs)}
+    for name in usable_controls(build, CONTROLS, options):
+        systems[name] = FunctionOutputs(CONTROLS[name], control=True)
+    scores = score_systems(build, systems, options, workers)
     report, root = answered(build, scores, make_report(build, scores)), scores_root(build)
     return report, write_report(build, report, root), write_listen(build, root)
 

@@ -1,6 +1,6 @@
 """Running and scoring the controls and the reference systems."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterator
 from pathlib import Path
 
 from rightvoice.dataset.items import Build
@@ -20,7 +20,11 @@ from rightvoice.workflows.scoring import score_control
 
 
 def score_controls(build: Build, wanted: Container[str], options: ScoreOptions, workers: Workers) -> list[Scores]:
-    scored = []
+    return [score_control(build, name, options, workers) for name in usable_controls(build, wanted, options)]
+
+
+def usable_controls(build: Build, wanted: Container[str], options: ScoreOptions) -> Iterator[str]:
+    """It says why any other is left out."""
     for name in (name for name in CONTROLS if name in wanted):
         if reason := why_no_control(build, name):
             # Few sets have a headset, so its lack is news only to someone who asked for it by name.
@@ -29,8 +33,7 @@ def score_controls(build: Build, wanted: Container[str], options: ScoreOptions, 
         elif taken_by_user(scores_root(build, options.scores_dir), name):
             notify(f"The {name} control is left out: a system of yours has its name. --scores DIR scores it elsewhere.")
         else:
-            scored.append(score_control(build, name, options, workers))
-    return scored
+            yield name
 
 
 def run_references(

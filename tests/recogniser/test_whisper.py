@@ -201,3 +201,21 @@ def test_second_recognisers_agree_with_the_first(model, tiny, spoken):
     assert other.identity != tiny.identity
     if model == "wav2vec2":
         assert other.hidden_states(samples[:SAMPLE_RATE], layer=6).shape == (49, 768)
+
+
+THREADS_AFTER_WORD_TIMING = """
+import sys, pathlib, numpy, torch
+from whisper.timing import dtw_cpu
+from rightvoice.recogniser.openai_whisper import load_model
+torch.set_num_threads(1)
+load_model(pathlib.Path(sys.argv[1]), "cpu")
+torch.ones(8).sum()
+dtw_cpu(numpy.ones((3, 5)))
+print(torch.get_num_threads())
+"""
+
+
+def test_openai_whispers_word_timing_leaves_torch_on_one_thread(tiny):
+    pytest.importorskip("whisper")
+    command = [sys.executable, "-c", THREADS_AFTER_WORD_TIMING, str(published_folder("openai/whisper-tiny"))]
+    assert int(subprocess.check_output(command, env=os.environ | {"NUMBA_NUM_THREADS": "3"})) == 1

@@ -13,7 +13,6 @@ import soundfile
 
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
-from rightvoice.scoring import tasks
 from rightvoice.scoring.calibration import Calibration, apply_calibration
 from rightvoice.scoring.item_score import score_array
 from rightvoice.scoring.options import ScoreOptions
@@ -22,6 +21,7 @@ from rightvoice.scoring.outputs.find import FolderOutputs, FunctionOutputs
 from rightvoice.scoring.outputs.read import read_output
 from rightvoice.scoring.score import score_system
 from rightvoice.scoring.store import folders
+from rightvoice.scoring.work import tasks
 from rightvoice.util import digest_memo
 from rightvoice.util.jobs import Shard, Workers
 

@@ -10,17 +10,17 @@ from support import labelled, planted, planted_turns
 
 import rightvoice
 from rightvoice.errors import RightVoiceError
-from rightvoice.scoring import tasks
 from rightvoice.scoring.calibration import Calibration
 from rightvoice.scoring.metrics.catalogue import TURN_KEYS
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FunctionOutputs
 from rightvoice.scoring.report.requirements import check, parse_requirement
-from rightvoice.scoring.score import score_system
+from rightvoice.scoring.score import score_system, score_systems
 from rightvoice.scoring.stems import Stems
-from rightvoice.scoring.turns import measure
+from rightvoice.scoring.turns import measure, reference
 from rightvoice.scoring.turns.causes import causes_in
 from rightvoice.scoring.turns.settings import VadSettings, vad_settings
+from rightvoice.scoring.work import tasks
 from rightvoice.util.jobs import Workers
 
 OUTPUTS = {
@@ -215,3 +215,24 @@ def test_a_batch_reads_each_output_once(toy):
         Calibration(), transcriber, False, [tasks.Task(one, source, "") for one in toy.items[:3]]
     )
     assert reads == [score.id for score in scores if not score.error] and len(reads) == 3
+
+
+def test_the_vad_hears_a_target_once_for_each_setting(build, tmp_path, monkeypatch):
+    monkeypatch.setenv("RIGHTVOICE_CACHE", str(tmp_path))
+    heard, real = [], reference.speech_probabilities
+    monkeypatch.setattr(reference, "speech_probabilities", lambda samples: heard.append(1) or real(samples))
+    settings = (VadSettings(), VadSettings(), vad_settings({"min_silence_s": 0.1}))
+    first, again, other = (reference.turns_and_silences(Stems(build[0]), vad) for vad in settings)
+    assert len(heard) == 2 and first == again != other
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_systems_that_share_a_queue_score_as_they_do_alone(toy, tmp_path, jobs):
+    toy = replace(toy, items=toy.items[:4])
+    recogniser = SimpleNamespace(identity="x", device="cpu", language="en", transcribe=lambda _: [])
+    systems = {"untouched": FunctionOutputs(planted.mixture), "clean": FunctionOutputs(planted.oracle)}
+    options = ScoreOptions(recogniser=recogniser, cache=False, scores_dir=tmp_path / "together")
+    together = [one.items for one in score_systems(toy, systems, options, Workers(jobs))]
+    options = replace(options, scores_dir=tmp_path / "alone")
+    assert together == [score_system(toy, *each, options, Workers(1)).items for each in systems.items()]
+    assert together[0] != together[1] and "false_barge_ins_per_min" in together[1][toy[0].id].tallies

@@ -82,3 +82,14 @@ def test_progress_counts_what_the_batches_hold(monkeypatch, capsys):
 def test_a_failed_warm_up_costs_the_work_nothing():
     Workers(2).warm_up(lambda: 1 / 0)
     assert dict(Workers(2).map(abs, [-1, -2], "")) == {-1: 1, -2: 2}
+
+
+def test_numba_has_one_thread_in_a_worker():
+    pytest.importorskip("numba")
+
+    def threads(_):
+        import numba
+
+        return numba.get_num_threads()
+
+    assert [count for _, count in Workers(2).map(threads, range(2), "")] == [1, 1]

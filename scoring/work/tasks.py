@@ -16,7 +16,7 @@ from rightvoice.scoring.calibration_evidence import Evidence, gather_evidence
 from rightvoice.scoring.item_score import score_item
 from rightvoice.scoring.labels.excerpt import evidence_from_recording
 from rightvoice.scoring.metrics.words import ReferenceTranscript
-from rightvoice.scoring.outputs.check import with_file_facts
+from rightvoice.scoring.outputs.check import Inventory, with_file_facts
 from rightvoice.scoring.outputs.find import Source
 from rightvoice.scoring.outputs.read import Decoded
 from rightvoice.scoring.outputs.remarks import bandwidth_hz
@@ -45,6 +45,12 @@ class Task:
     digest: str
     reference: ReferenceTranscript | None = None
     given: list[Word] | None = None
+
+
+def tasks_for(items: Sequence[Item], inventory: Inventory) -> list[Task]:
+    """For those that have an output."""
+    found = [item for item in items if item.id in inventory.sources]
+    return [Task(item, inventory.sources[item.id], inventory.digests[item.id]) for item in found]
 
 
 def find_evidence(task: Task) -> Evidence:
@@ -97,8 +103,12 @@ def score_task(
     return with_file_facts(score, item, decoded)
 
 
-def measure_optional(calibration: Calibration, scorer: ChoiceScorer, task: Task) -> ItemScore:
+def measure_optional(calibration: Calibration, scorer: ChoiceScorer, tasks: Sequence[Task]) -> list[ItemScore]:
     """The tallies of one choice of `--with`, and no others."""
+    return [_measured(calibration, scorer, task) for task in tasks]
+
+
+def _measured(calibration: Calibration, scorer: ChoiceScorer, task: Task) -> ItemScore:
     if task.item.kind == "swap":
         return ItemScore(id=task.item.id, output_digest=task.digest)
     stems, _, output = _read(calibration, task)
