@@ -4,9 +4,9 @@
     python benchmarks/words.py BUILD --no-peer --outputs -20 -25 -30 --older CHECKOUT
 
 The peer needs the `openai-whisper` extra and torchmetrics. The outputs are the target with the partner at a gain in dB,
-or the `ideal-mask` control's. The peer gets the fastest of its arrangements of processes and threads, tried on one clip
-a core. Both sides are timed with their models loaded; the reference words, which a build makes once for all systems,
-are timed for neither. `--older` also gives the words that another checkout of rightvoice finds.
+or the `ideal-mask` control's. The peer gets the fastest of its arrangements of processes and threads, tried on a few
+clips. Both sides are timed with their models loaded. The reference words and the target's turns, which are found once
+for all systems, are timed for neither. `--older` also gives the words that another checkout of rightvoice finds.
 
 Word accuracy is the share of the spoken words, of every voice in the output, found within 0.5 s. Only words of the
 corpus's own transcripts count, so the reference's mistakes do not favour the recogniser that made it.
@@ -42,12 +42,17 @@ from rightvoice.scoring.metrics.words import attribute
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FolderOutputs
 from rightvoice.scoring.score import score_system
+from rightvoice.scoring.stems import Stems
+from rightvoice.scoring.turns.reference import turns_and_silences
+from rightvoice.scoring.turns.settings import VadSettings
 from rightvoice.scoring.words.reference import reference_from_plan
 from rightvoice.systems.controls import ideal_mask
 from rightvoice.util.allocator import keep_freed_memory
 from rightvoice.util.jobs import ONE_THREAD, Workers
 
 WARM_UP_S = 3
+# With fewer, one slow clip would leave the other processes idle, and count against them.
+TRIAL_CLIPS_A_CORE = 4
 OLDER = """
 import sys, pathlib, msgspec
 from rightvoice.audio import read_audio
@@ -86,27 +91,26 @@ def peer_scores(weights: Path, language: str, outputs: Path, item: Item) -> list
 
 
 def time_peer(
-    items: Sequence[Item], outputs: Path, weights: Path, language: str, cores: int, clock: Clock
+    outputs: Path, weights: Path, language: str, cores: int, clock: Clock, items: Sequence[Item], processes: int
 ) -> tuple[float, Heard]:
-    score = partial(peer_scores, weights, language, outputs)
+    threads = cores // processes
+    warm = partial(warm_peer, weights, language, threads, items[0].path("sample"))
+    # Never in this process, whose allocator is set as the rightvoice command sets its own.
+    with loky.ProcessPoolExecutor(processes, initializer=warm, env=dict.fromkeys(ONE_THREAD, str(threads))) as pool:
+        ready: set[int] = set()
+        while len(ready) < processes:
+            ready.update(pool.map(process_id, range(processes)))
+        start = pool.submit(clock).result() if processes == 1 else clock()
+        heard = list(pool.map(partial(peer_scores, weights, language, outputs), items))
+        seconds = (pool.submit(clock).result() if processes == 1 else clock()) - start
+    print(f"  peer, {processes} processes x {threads} threads: {seconds:.1f} s for {len(items)} clips", flush=True)
+    return seconds, {item.id: words for item, words in zip(items, heard, strict=True)}
 
-    def run(processes: int, some: Sequence[Item]) -> tuple[float, Heard]:
-        threads = cores // processes
-        warm = partial(warm_peer, weights, language, threads, items[0].path("sample"))
-        # Never in this process, whose allocator is set as the rightvoice command sets its own.
-        with loky.ProcessPoolExecutor(processes, initializer=warm, env=dict.fromkeys(ONE_THREAD, str(threads))) as pool:
-            ready: set[int] = set()
-            while len(ready) < processes:
-                ready.update(pool.map(process_id, range(processes)))
-            start = pool.submit(clock).result() if processes == 1 else clock()
-            heard = list(pool.map(score, some))
-            seconds = (pool.submit(clock).result() if processes == 1 else clock()) - start
-        print(f"  peer, {processes} processes x {threads} threads: {seconds:.1f} s for {len(some)} clips", flush=True)
-        return seconds, {item.id: words for item, words in zip(some, heard, strict=True)}
 
+def best_processes(peer: Callable[[Sequence[Item], int], tuple[float, Heard]], build: Build, cores: int) -> int:
     arrangements = [processes for processes in range(1, cores + 1) if cores % processes == 0]
-    best = min(arrangements, key=lambda processes: run(processes, items[:cores])[0]) if cores > 1 else 1
-    return run(best, items)
+    trial = build.items[: TRIAL_CLIPS_A_CORE * cores]
+    return min(arrangements, key=lambda processes: peer(trial, processes)[0]) if cores > 1 else 1
 
 
 def time_ours(build: Build, outputs: Path, recogniser: Recogniser, cores: int, clock: Clock) -> tuple[float, Heard]:
@@ -184,6 +188,8 @@ def main() -> None:
     recogniser = load_recogniser(arguments.recogniser, language=language, device="cpu")
     weights = published_folder(whisper_source(arguments.recogniser))
     reference = confirmed_words(build, recogniser, cores)
+    for item in build:
+        turns_and_silences(Stems(item), VadSettings())
 
     kind = "CPU" if arguments.cpu_time else "wall-clock"
     print(f"{len(build)} clips, {recogniser.identity}, {cores} cores, {kind} time", flush=True)
@@ -192,11 +198,13 @@ def main() -> None:
         with TemporaryDirectory() as scratch:
             outputs, ratios = Path(scratch), []
             write_outputs(build, name, outputs)
+            run_peer = partial(time_peer, outputs, weights, language, cores, clock)
+            processes = 0 if arguments.no_peer else best_processes(run_peer, build, cores)
             for _ in range(arguments.runs):
                 ours_s, ours = time_ours(build, outputs, recogniser, cores, clock)
                 print(f"  rightvoice: {ours_s:.1f} s; found {accuracy(build, reference, ours)}", flush=True)
-                if not arguments.no_peer:
-                    peer_s, peer = time_peer(build.items, outputs, weights, language, cores, clock)
+                if processes:
+                    peer_s, peer = run_peer(build.items, processes)
                     print(f"  openai-whisper: {peer_s:.1f} s; found {accuracy(build, reference, peer)}", flush=True)
                     ratios.append(peer_s / ours_s)
             if ratios:
