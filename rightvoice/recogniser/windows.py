@@ -21,7 +21,7 @@ _LONGEST_PIECE = 17 * SAMPLE_RATE
 _AROUND_MIDDLE = 2 * SAMPLE_RATE
 # 57 dB under the level that speech is brought to. Whisper hears no voice that is 40 dB under another.
 _INAUDIBLE_DB = -80.0
-_KEPT_FRAMES = 35
+_KEPT_FRAMES = 20
 
 
 @dataclass(frozen=True)

@@ -55,8 +55,8 @@ def test_condensing_keeps_what_is_50_db_down_and_gives_words_their_times_back():
     for start_s, level_db in (2, -23), (11, -73), (17, -95), (28, -23):
         samples[start_s * SAMPLE_RATE :][:SAMPLE_RATE] = NOISE[:SAMPLE_RATE] * amplitude(level_db)
     condensed = Condensed(samples)
-    assert len(condensed.samples) / SAMPLE_RATE == pytest.approx(3 * 1.7)
-    restored = [condensed.restored(Word("a", 1.7 * n + 0.35, 1.7 * n + 1.35)) for n in range(3)]
+    assert len(condensed.samples) / SAMPLE_RATE == pytest.approx(3 * 1.4)
+    restored = [condensed.restored(Word("a", 1.4 * n + 0.2, 1.4 * n + 1.2)) for n in range(3)]
     assert restored == [Word("a", 2, 3), Word("a", 11, 12), Word("a", 28, 29)]
     assert piece_spans(Condensed(samples * 1e-5).samples) == []
 

@@ -15,7 +15,7 @@ from faster_whisper.feature_extractor import FeatureExtractor
 from faster_whisper.tokenizer import Tokenizer
 from numpy.typing import NDArray
 
-from rightvoice.audio import FRAME, SAMPLE_RATE, Samples, fit_length
+from rightvoice.audio import FRAME, SAMPLE_RATE, Samples, fit_length, to_samples
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
 from rightvoice.recogniser.gpu import STREAMS, card_count, naming_a_full_card, preload_cublas
@@ -26,24 +26,28 @@ from rightvoice.recogniser.whisper.repairs import without_loops
 States = NDArray[np.float32]
 
 STATE_S = 0.02
+# The decoder reads every row at every step, so it is given the states averaged in pairs. In threes, words are lost.
+_ROW_S = 2 * STATE_S
+_MEDIAN_ROWS = 3
 _FFT = 400
 _MOST_TOKENS = 224
 _TOKENS_PER_S = 8
-_FEWEST_STATES = 8
+_FEWEST_ROWS = 4
 # OpenAI's own rule for a window without speech.
 _NO_SPEECH = 0.6
 _UNSURE_LOG_PROBABILITY = -1.0
 _BABBLE_LOG_PROBABILITY = -1.7
-_PADDING_S = 1
-_SHORTEST_PADDED_S = 4
+# With much less, Whisper misses the end and loops.
+_PADDING_S = 0.8
+_SHORTEST_PADDED_S = 3
 # What the decoder is shown. A batch has one length, so there are few, and a piece's own length alone chooses.
 _SHOWN_S = (8, 19, 30)
 # Rows times the model's width: eight rows up to `small`, and four of the large models, whose rows take 300 MB each.
 _BATCH_WIDTH = 6144
 _LARGEST_BATCH = 8
 # A CPU reads all the weights again at each step of a batch, so where rows are small it takes more of them: as many as
-# fit in the memory of eight of `small`'s at 19 s. A row grows with its length, and with the width squared.
-_BATCH_VOLUME = 8 * 19 * 768**2
+# fit in the memory of sixteen of `small`'s at 19 s. A row grows with its length, and with the width squared.
+_BATCH_VOLUME = 16 * 19 * 768**2
 _LARGEST_CPU_BATCH = 18
 
 
@@ -65,9 +69,9 @@ class Engine:
         # Sparse, because BLAS would sum by its number of threads, and the last bit of a feature can change a word.
         self._mel_filters = scipy.sparse.csr_array(FeatureExtractor(self.model.n_mels).mel_filters)
 
-    def encode(self, samples: Samples, padded_s: int = 30) -> States:
+    def encode(self, samples: Samples, padded_s: float = 30) -> States:
         """A row for each 20 ms of the samples, padded with silence."""
-        padded = np.pad(fit_length(samples, padded_s * SAMPLE_RATE), _FFT // 2, mode="reflect")
+        padded = np.pad(fit_length(samples, to_samples(padded_s)), _FFT // 2, mode="reflect")
         frames = np.lib.stride_tricks.sliding_window_view(padded, _FFT)[::FRAME][:-1]
         spectrum = scipy.fft.rfft(frames * np.hanning(_FFT + 1)[:-1].astype(np.float32))
         log_mel = np.log10(np.maximum(self._mel_filters @ (spectrum.real**2 + spectrum.imag**2).T, 1e-10))
@@ -83,10 +87,10 @@ class Engine:
         for shown_s in _SHOWN_S:
             alike = [number for number in order if _shown_s(pieces[number]) == shown_s]
             for batch in np.array_split(alike, math.ceil(len(alike) / self._batch_size(shown_s))) if alike else ():
-                states = [self.encode(pieces[number], _padded_s(pieces[number])) for number in batch]
-                tokens = self.decode([self._with_silence(own, shown_s) for own in states])
-                for number, own, said in zip(batch, states, tokens, strict=True):
-                    heard[number] = self.align(own[: state_count(pieces[number])], said)
+                rows = [_paired(self.encode(pieces[number], _padded_s(pieces[number]))) for number in batch]
+                tokens = self.decode([self._with_silence(own, shown_s) for own in rows])
+                for number, own, said in zip(batch, rows, tokens, strict=True):
+                    heard[number] = self.align(own[: state_count(pieces[number]) // 2], said)
         return heard
 
     @cached_property
@@ -100,20 +104,21 @@ class Engine:
             return rows
         return max(rows, min(_LARGEST_CPU_BATCH, _BATCH_VOLUME // (shown_s * width**2)))
 
-    def _with_silence(self, states: States, shown_s: int) -> States:
+    def _with_silence(self, rows: States, shown_s: int) -> States:
         """Followed by a sample of the rest of an empty 30 s. Without that Whisper misses the end, and starts again."""
-        rows = np.linspace(len(states), len(self._silence) - 1, round(shown_s / STATE_S) - len(states))
-        return np.concatenate([states, self._silence[rows.astype(int)]])
+        # Not paired: the mean of two distant states is no sign of the end.
+        sampled = np.linspace(2 * len(rows), len(self._silence) - 1, round(shown_s / _ROW_S) - len(rows))
+        return np.concatenate([rows, self._silence[sampled.astype(int)]])
 
     def decode(self, batch: Sequence[States]) -> list[list[int]]:
         """The text tokens. Timestamps are on, because without them Whisper skips a voice 20 dB under the loudest."""
-        most_tokens = min(_MOST_TOKENS, round(_TOKENS_PER_S * STATE_S * len(batch[0])))
+        most_tokens = min(_MOST_TOKENS, round(_TOKENS_PER_S * _ROW_S * len(batch[0])))
         results = self.model.generate(
             _batch(batch),
             [self.tokenizer.sot_sequence] * len(batch),
             beam_size=1,
             max_length=2 * most_tokens,  # CTranslate2 keeps half for a prompt
-            max_initial_timestamp_index=len(batch[0]),
+            max_initial_timestamp_index=2 * len(batch[0]),
             return_scores=True,
             return_no_speech_prob=True,
         )
@@ -127,13 +132,15 @@ class Engine:
     def language_of(self, states: States) -> dict[str, float]:
         return {token.strip("<|>"): share for token, share in self.model.detect_language(_batch([states]))[0]}
 
-    def align(self, states: States, tokens: list[int]) -> list[Word]:
-        """The words as Whisper spells them, timed from the first of `states`. Punctuation takes none of their time."""
-        if not tokens or len(states) < _FEWEST_STATES:
+    def align(self, rows: States, tokens: list[int]) -> list[Word]:
+        """The words as Whisper spells them, timed from the first of `rows`. Punctuation takes none of their time."""
+        if not tokens or len(rows) < _FEWEST_ROWS:
             return []
-        aligned = self.model.align(_batch([states]), self.tokenizer.sot_sequence, [tokens], 2 * len(states))
+        aligned = self.model.align(
+            _batch([rows]), self.tokenizer.sot_sequence, [tokens], 2 * len(rows), median_filter_width=_MEDIAN_ROWS
+        )
         path = np.array(aligned[0].alignments)
-        edges_s = (path[np.flatnonzero(np.diff(path[:, 0], prepend=-1)), 1] * STATE_S).tolist()
+        edges_s = (path[np.flatnonzero(np.diff(path[:, 0], prepend=-1)), 1] * _ROW_S).tolist()
         words: list[Word] = []
         first = 0
         for text, own in zip(*self.tokenizer.split_tokens_on_unicode(tokens), strict=True):
@@ -160,8 +167,14 @@ def state_count(samples: Samples) -> int:
     return round(len(samples) / SAMPLE_RATE / STATE_S)
 
 
-def _padded_s(samples: Samples) -> int:
-    return min(max(math.ceil(len(samples) / SAMPLE_RATE) + _PADDING_S, _SHORTEST_PADDED_S), _SHOWN_S[-1])
+def _paired(states: States) -> States:
+    return (states[::2] + states[1::2]) / 2
+
+
+def _padded_s(samples: Samples) -> float:
+    """A whole number of rows."""
+    padded_s = math.ceil((len(samples) / SAMPLE_RATE + _PADDING_S) / _ROW_S) * _ROW_S
+    return min(max(padded_s, _SHORTEST_PADDED_S), _SHOWN_S[-1])
 
 
 def _shown_s(samples: Samples) -> int:
@@ -190,8 +203,8 @@ def _load(folder: Path, device: str) -> ctranslate2.models.Whisper:
 
 def _trial(folder: str, device: str) -> None:
     engine = Engine(Path(folder), device, "en")
-    states = engine.encode(np.zeros(SAMPLE_RATE, dtype=np.float32), _SHORTEST_PADDED_S)
-    engine.align(states, engine.decode([states, states])[0] or engine.tokenizer.encode(" yes"))
+    rows = _paired(engine.encode(np.zeros(SAMPLE_RATE, dtype=np.float32), _SHORTEST_PADDED_S))
+    engine.align(rows, engine.decode([rows, rows])[0] or engine.tokenizer.encode(" yes"))
 
 
 if __name__ == "__main__":

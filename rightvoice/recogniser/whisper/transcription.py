@@ -1,8 +1,8 @@
 """Whisper on CTranslate2, the default recogniser.
 
-A window loses its inaudible stretches, and what is left is heard in one piece or two, each padded by a second and not
-to 30. Whisper leaves things out: a sentence that the piece cuts short, a quiet voice between loud turns. Wherever the
-VAD finds speech and there is no word, that stretch is transcribed again on its own.
+A window loses its inaudible stretches, and what is left is heard in one piece or two, each padded by under a second,
+not to 30. Whisper leaves things out: a sentence that the piece cuts short, a quiet voice between loud turns. Wherever
+the VAD finds speech and there is no word, that stretch is transcribed again on its own.
 """
 
 import threading
@@ -34,7 +34,7 @@ from rightvoice.recogniser.windows import (
 
 # Raise this with any change that can alter what is heard: stored word timings and scores are then made again.
 # A change of normalisation needs none, since stored words are normalised again when they are read.
-DECODING_VERSION = 2
+DECODING_VERSION = 3
 
 _SHORTEST_GAP_S = 1.0
 _SHORTEST_SPEECH_S = 0.4
