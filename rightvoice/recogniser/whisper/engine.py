@@ -13,7 +13,6 @@ import scipy.sparse
 import tokenizers
 from faster_whisper.feature_extractor import FeatureExtractor
 from faster_whisper.tokenizer import Tokenizer
-from numpy.typing import NDArray
 
 from rightvoice.audio import FRAME, SAMPLE_RATE, Samples, fit_length, to_samples
 from rightvoice.errors import RightVoiceError
@@ -22,32 +21,23 @@ from rightvoice.recogniser.gpu import STREAMS, card_count, naming_a_full_card, p
 from rightvoice.recogniser.hub import RecogniserUnavailable
 from rightvoice.recogniser.text import UNSPACED_LANGUAGES
 from rightvoice.recogniser.whisper.repairs import without_loops
+from rightvoice.recogniser.whisper.shortcuts import SHOWN_S, STATE_S, Shortcuts, States, shortcuts_for
 
-States = NDArray[np.float32]
-
-STATE_S = 0.02
-# The decoder reads every row at every step, so it is given the states averaged in pairs. In threes, words are lost.
-_ROW_S = 2 * STATE_S
-_MEDIAN_ROWS = 3
 _FFT = 400
 _MOST_TOKENS = 224
 _TOKENS_PER_S = 8
-_FEWEST_ROWS = 4
+_FEWEST_STATES = 8
+_MEDIAN_STATES = 7
 # OpenAI's own rule for a window without speech.
 _NO_SPEECH = 0.6
 _UNSURE_LOG_PROBABILITY = -1.0
 _BABBLE_LOG_PROBABILITY = -1.7
-# With much less, Whisper misses the end and loops.
-_PADDING_S = 0.8
-_SHORTEST_PADDED_S = 3
-# What the decoder is shown. A batch has one length, so there are few, and a piece's own length alone chooses.
-_SHOWN_S = (8, 19, 30)
-# Rows times the model's width: eight rows up to `small`, and four of the large models, whose rows take 300 MB each.
+# Pieces times the model's width: eight up to `small`, and four of the large models, whose pieces take 300 MB each.
 _BATCH_WIDTH = 6144
 _LARGEST_BATCH = 8
-# A CPU reads all the weights again at each step of a batch, so where rows are small it takes more of them: as many as
-# fit in the memory of sixteen of `small`'s at 19 s. A row grows with its length, and with the width squared.
-_BATCH_VOLUME = 16 * 19 * 768**2
+# A CPU reads all the weights again at each step of a batch, so it takes more small pieces: as many as fit in the
+# memory of sixteen of `small`'s with 475 rows. A piece grows with its rows, and with the width squared.
+_BATCH_VOLUME = 16 * 475 * 768**2
 _LARGEST_CPU_BATCH = 18
 
 
@@ -79,19 +69,27 @@ class Engine:
         return np.array(self.model.encode(_batch([features]), to_cpu=True))[0]
 
     def hear(self, pieces: Sequence[Samples]) -> list[list[Word]]:
-        """The words of each piece of at most 30 s. Its batch does not change them: every row has its own int8 scale."""
+        """The words of each piece of at most 30 s. Its batch does not change them: each has its own int8 scale."""
         heard: list[list[Word]] = [[] for _ in pieces]
         # Sorted, so that the rows of a batch end at about the same step. The longest come first, because CTranslate2
         # copies the caches of all the rows behind one that ends.
         order = sorted(range(len(pieces)), key=lambda number: -len(pieces[number]))
-        for shown_s in _SHOWN_S:
-            alike = [number for number in order if _shown_s(pieces[number]) == shown_s]
+        shortcuts = self.shortcuts
+        for shown_s in SHOWN_S:
+            alike = [number for number in order if shortcuts.shown_s(pieces[number]) == shown_s]
             for batch in np.array_split(alike, math.ceil(len(alike) / self._batch_size(shown_s))) if alike else ():
-                rows = [_paired(self.encode(pieces[number], _padded_s(pieces[number]))) for number in batch]
+                rows = [self.rows(pieces[number]) for number in batch]
                 tokens = self.decode([self._with_silence(own, shown_s) for own in rows])
                 for number, own, said in zip(batch, rows, tokens, strict=True):
-                    heard[number] = self.align(own[: state_count(pieces[number]) // 2], said)
+                    heard[number] = self.align(own[: state_count(pieces[number]) // shortcuts.states_a_row], said)
         return heard
+
+    def rows(self, piece: Samples) -> States:
+        return self.shortcuts.rows(self.encode(piece, self.shortcuts.padded_s(piece)))
+
+    @cached_property
+    def shortcuts(self) -> Shortcuts:
+        return shortcuts_for(self._silence.shape[1])
 
     @cached_property
     def _silence(self) -> States:
@@ -99,26 +97,30 @@ class Engine:
 
     def _batch_size(self, shown_s: int) -> int:
         width: int = self._silence.shape[1]
-        rows = min(_LARGEST_BATCH, _BATCH_WIDTH // width)
+        size = min(_LARGEST_BATCH, _BATCH_WIDTH // width)
         if self.model.device != "cpu":
-            return rows
-        return max(rows, min(_LARGEST_CPU_BATCH, _BATCH_VOLUME // (shown_s * width**2)))
+            return size
+        return max(size, min(_LARGEST_CPU_BATCH, _BATCH_VOLUME // (round(shown_s / self.shortcuts.row_s) * width**2)))
 
     def _with_silence(self, rows: States, shown_s: int) -> States:
         """Followed by a sample of the rest of an empty 30 s. Without that Whisper misses the end, and starts again."""
-        # Not paired: the mean of two distant states is no sign of the end.
-        sampled = np.linspace(2 * len(rows), len(self._silence) - 1, round(shown_s / _ROW_S) - len(rows))
+        # Not averaged: the mean of two distant states is no sign of the end.
+        count = round(shown_s / self.shortcuts.row_s) - len(rows)
+        sampled = np.linspace(self._states_in(rows), len(self._silence) - 1, count)
         return np.concatenate([rows, self._silence[sampled.astype(int)]])
+
+    def _states_in(self, rows: States) -> int:
+        return len(rows) * self.shortcuts.states_a_row
 
     def decode(self, batch: Sequence[States]) -> list[list[int]]:
         """The text tokens. Timestamps are on, because without them Whisper skips a voice 20 dB under the loudest."""
-        most_tokens = min(_MOST_TOKENS, round(_TOKENS_PER_S * _ROW_S * len(batch[0])))
+        most_tokens = min(_MOST_TOKENS, round(_TOKENS_PER_S * STATE_S * self._states_in(batch[0])))
         results = self.model.generate(
             _batch(batch),
             [self.tokenizer.sot_sequence] * len(batch),
             beam_size=1,
             max_length=2 * most_tokens,  # CTranslate2 keeps half for a prompt
-            max_initial_timestamp_index=2 * len(batch[0]),
+            max_initial_timestamp_index=self._states_in(batch[0]),
             return_scores=True,
             return_no_speech_prob=True,
         )
@@ -134,13 +136,14 @@ class Engine:
 
     def align(self, rows: States, tokens: list[int]) -> list[Word]:
         """The words as Whisper spells them, timed from the first of `rows`. Punctuation takes none of their time."""
-        if not tokens or len(rows) < _FEWEST_ROWS:
+        if not tokens or self._states_in(rows) < _FEWEST_STATES:
             return []
+        median_rows = _MEDIAN_STATES // self.shortcuts.states_a_row
         aligned = self.model.align(
-            _batch([rows]), self.tokenizer.sot_sequence, [tokens], 2 * len(rows), median_filter_width=_MEDIAN_ROWS
+            _batch([rows]), self.tokenizer.sot_sequence, [tokens], 2 * len(rows), median_filter_width=median_rows
         )
         path = np.array(aligned[0].alignments)
-        edges_s = (path[np.flatnonzero(np.diff(path[:, 0], prepend=-1)), 1] * _ROW_S).tolist()
+        edges_s = (path[np.flatnonzero(np.diff(path[:, 0], prepend=-1)), 1] * self.shortcuts.row_s).tolist()
         words: list[Word] = []
         first = 0
         for text, own in zip(*self.tokenizer.split_tokens_on_unicode(tokens), strict=True):
@@ -167,20 +170,6 @@ def state_count(samples: Samples) -> int:
     return round(len(samples) / SAMPLE_RATE / STATE_S)
 
 
-def _paired(states: States) -> States:
-    return (states[::2] + states[1::2]) / 2
-
-
-def _padded_s(samples: Samples) -> float:
-    """A whole number of rows."""
-    padded_s = math.ceil((len(samples) / SAMPLE_RATE + _PADDING_S) / _ROW_S) * _ROW_S
-    return min(max(padded_s, _SHORTEST_PADDED_S), _SHOWN_S[-1])
-
-
-def _shown_s(samples: Samples) -> int:
-    return next((shown_s for shown_s in _SHOWN_S if _padded_s(samples) < shown_s), _SHOWN_S[-1])
-
-
 def _is_speech(no_speech: float, log_probability: float) -> bool:
     return log_probability >= (_UNSURE_LOG_PROBABILITY if no_speech > _NO_SPEECH else _BABBLE_LOG_PROBABILITY)
 
@@ -203,7 +192,7 @@ def _load(folder: Path, device: str) -> ctranslate2.models.Whisper:
 
 def _trial(folder: str, device: str) -> None:
     engine = Engine(Path(folder), device, "en")
-    rows = _paired(engine.encode(np.zeros(SAMPLE_RATE, dtype=np.float32), _SHORTEST_PADDED_S))
+    rows = engine.rows(np.zeros(SAMPLE_RATE, dtype=np.float32))
     engine.align(rows, engine.decode([rows, rows])[0] or engine.tokenizer.encode(" yes"))
 
 

@@ -1,6 +1,6 @@
 """Whisper on CTranslate2, the default recogniser.
 
-A window loses its inaudible stretches, and what is left is heard in one piece or two, each padded by under a second,
+A window loses its inaudible stretches, and what is left is heard in one piece or two, each padded by about a second,
 not to 30. Whisper leaves things out: a sentence that the piece cuts short, a quiet voice between loud turns. Wherever
 the VAD finds speech and there is no word, that stretch is transcribed again on its own.
 """
@@ -19,8 +19,9 @@ from rightvoice.recogniser.gpu import naming_a_full_card
 from rightvoice.recogniser.hub import RecogniserUnavailable
 from rightvoice.recogniser.text import normalise, normalise_timed
 from rightvoice.recogniser.vad import evened, has_speech, levelled, speech_span_s
-from rightvoice.recogniser.whisper.engine import Engine, States, state_count
+from rightvoice.recogniser.whisper.engine import Engine, state_count
 from rightvoice.recogniser.whisper.repairs import plausible, wordless
+from rightvoice.recogniser.whisper.shortcuts import States
 from rightvoice.recogniser.whisper.weights import find_weights
 from rightvoice.recogniser.windows import (
     Condensed,
