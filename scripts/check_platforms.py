@@ -4,6 +4,7 @@
 
 It needs uv and the package index, and installs nothing. An installer takes the newest release of a package even if
 that must be compiled. So versions are chosen first, as `uv run` and as pip would, and then each must have a wheel.
+A fresh machine has no `uv.lock`, so the one here is brought up to date first.
 """
 
 import os
@@ -47,7 +48,7 @@ def check(platform: str, python: str, locked: str) -> None:
 def main() -> int:
     pythons = list(SpecifierSet(PROJECT["requires-python"]).filter(f"3.{minor}" for minor in range(30)))
     left_out = (f"--no-emit-package={name}" for name in MAY_COMPILE)
-    locked = uv("export", "--all-extras", "--no-hashes", "--no-emit-project", *left_out)
+    locked = uv("export", "--upgrade", "--all-extras", "--no-hashes", "--no-emit-project", *left_out)
     failed = False
     for platform in PLATFORMS:
         for python in pythons:
