@@ -10,6 +10,7 @@ import soundfile
 from rightvoice.dataset.items import Build
 from rightvoice.recogniser.hub import RecogniserUnavailable
 from rightvoice.recogniser.load import load_recogniser
+from rightvoice.util.extras import MissingExtra
 
 
 @dataclass
@@ -58,7 +59,7 @@ def needs():
         for model in models:
             try:
                 load_recogniser(model, device="cpu")
-            except RecogniserUnavailable as error:
+            except (RecogniserUnavailable, MissingExtra) as error:
                 pytest.skip(str(error))
 
     return check
