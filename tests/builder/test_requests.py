@@ -54,7 +54,8 @@ def test_a_recipe_can_ask_for_phone_calls_only(build, tmp_path):
         ("snr_db = [0, 5]", r"under \[ranges\]"),
         ("[edition]\nnumber = 1", "--edition"),
         pytest.param("[ranges]\nsnr_db = " + "[" * 5000 + "]" * 5000, "nested too deeply", id="nested lists"),
-        pytest.param("[shares.clipping" + ".a" * 1500 + "]", "clipping", id="nested tables"),
+        # Too deep for Python 3.11 to print, and within the 1,000 parts that newer ones allow a key.
+        pytest.param("[shares.clipping" + ".a" * 995 + "]", "clipping", id="nested tables"),
         pytest.param("[shares]\nclipping = " + "9" * 400, "clipping", id="400 digits"),
         pytest.param("[shares]\nclipping = " + "9" * 5000, "not TOML", id="5000 digits"),
         ("capture: call", "not TOML"),

@@ -173,7 +173,8 @@ def test_a_replaced_line_of_scores_is_refused_and_mended(toy, score, write_outpu
 
 
 def test_deeply_nested_json_is_refused(tmp_path):
-    (tmp_path / "deep.json").write_text('{"a": ' + "[" * 200_000 + "]" * 200_000 + "}")
+    depth = 5_000_000  # Python 3.14 goes on until the stack is full.
+    (tmp_path / "deep.json").write_text('{"a": ' + "[" * depth + "]" * depth + "}")
     for kind in (dict, Owner):
         with pytest.raises(RightVoiceError, match=r"deep\.json.*nested too deeply"):
             read_json(tmp_path / "deep.json", kind, "Delete it", newest_format=1)
