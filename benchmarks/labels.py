@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from rightvoice.dataset.build_folder import open_build
-from rightvoice.scoring.display.numbers import quantity
+from rightvoice.scoring.views.display.numbers import quantity
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support import labelled

@@ -38,13 +38,13 @@ from rightvoice.recogniser.load import load_recogniser
 from rightvoice.recogniser.openai_whisper import load_model, transcribe_window
 from rightvoice.recogniser.text import normalise, normalise_timed
 from rightvoice.recogniser.whisper.weights import published_folder, whisper_source
+from rightvoice.scoring.metrics.stems import Stems
+from rightvoice.scoring.metrics.turns.reference import turns_and_silences
+from rightvoice.scoring.metrics.turns.settings import VadSettings
 from rightvoice.scoring.metrics.words import attribute
-from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FolderOutputs
-from rightvoice.scoring.score import score_system
-from rightvoice.scoring.stems import Stems
-from rightvoice.scoring.turns.reference import turns_and_silences
-from rightvoice.scoring.turns.settings import VadSettings
+from rightvoice.scoring.pipeline.options import ScoreOptions
+from rightvoice.scoring.pipeline.score import score_system
 from rightvoice.scoring.words.reference import reference_from_plan
 from rightvoice.systems.controls import ideal_mask
 from rightvoice.util.allocator import keep_freed_memory

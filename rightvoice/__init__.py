@@ -62,9 +62,9 @@ if TYPE_CHECKING:
     from rightvoice.dataset.build_folder import open_build
     from rightvoice.dataset.items import Build, Item
     from rightvoice.errors import RightVoiceError
-    from rightvoice.scoring.compare.records import Comparison
-    from rightvoice.scoring.report.records import Report
     from rightvoice.scoring.store.records import Scores
+    from rightvoice.scoring.views.compare.records import Comparison
+    from rightvoice.scoring.views.report.records import Report
     from rightvoice.systems.protocol import StreamingSystem, System
     from rightvoice.workflows.training import TrainingSet
 else:

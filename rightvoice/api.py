@@ -9,18 +9,18 @@ import msgspec
 
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
-from rightvoice.scoring.compare import verdict
-from rightvoice.scoring.compare.records import Comparison
-from rightvoice.scoring.item_score import score_array
-from rightvoice.scoring.optional.choices import chosen_metrics
-from rightvoice.scoring.options import ScoreOptions
+from rightvoice.scoring.metrics.item_score import score_array
+from rightvoice.scoring.metrics.optional.choices import chosen_metrics
+from rightvoice.scoring.metrics.turns.settings import vad_settings
 from rightvoice.scoring.outputs.find import FolderOutputs
-from rightvoice.scoring.report.pooling import make_report
-from rightvoice.scoring.report.records import Cell, Report
-from rightvoice.scoring.score import score_system
+from rightvoice.scoring.pipeline.options import ScoreOptions
+from rightvoice.scoring.pipeline.score import score_system
 from rightvoice.scoring.store import folders
 from rightvoice.scoring.store.records import ItemScore, Scores
-from rightvoice.scoring.turns.settings import vad_settings
+from rightvoice.scoring.views.compare import verdict
+from rightvoice.scoring.views.compare.records import Comparison
+from rightvoice.scoring.views.report.pooling import make_report
+from rightvoice.scoring.views.report.records import Cell, Report
 from rightvoice.systems.protocol import System
 from rightvoice.systems.run.runner import RunOptions, RunResult, run_system
 from rightvoice.util.jobs import Workers

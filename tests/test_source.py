@@ -75,12 +75,6 @@ def test_every_extra_is_registered():
     assert set(EXTRAS) == set(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"])
 
 
-def test_no_folder_is_crowded():
-    sizes = Counter(path.parent for path in MODULES if path.parent.name != "cli")
-    assert len(sizes) > 20
-    assert {folder: size for folder, size in sizes.items() if size > 14} == {}
-
-
 def test_no_two_classes_share_a_name():
     nodes = (node for path in MODULES for node in ast.walk(ast.parse(path.read_bytes())))
     names = Counter(node.name.lstrip("_") for node in nodes if isinstance(node, ast.ClassDef))

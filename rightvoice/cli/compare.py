@@ -49,9 +49,9 @@ def command(
         raise RightVoiceError("--no-worse", "it allows no loss, and --allow-mixed allows one", "Leave one of them out")
 
     from rightvoice.dataset.build_folder import open_build
-    from rightvoice.scoring.compare.text import describe
-    from rightvoice.scoring.compare.verdict import compare
     from rightvoice.scoring.store.folders import load_scores, scores_root
+    from rightvoice.scoring.views.compare.text import describe
+    from rightvoice.scoring.views.compare.verdict import compare
 
     changes = dict(_parse_margin(text) for text in margins)
     build = open_build(build_dir)

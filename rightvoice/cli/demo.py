@@ -24,7 +24,7 @@ def command(
     """Build, score and report a small set of synthetic voices. It needs no corpus."""
     from rightvoice.recogniser.hub import RecogniserUnavailable
     from rightvoice.recogniser.load import load_recogniser
-    from rightvoice.scoring.report.text import headline
+    from rightvoice.scoring.views.report.text import headline
     from rightvoice.util.progress import notify
     from rightvoice.workflows.demo import run_demo
 

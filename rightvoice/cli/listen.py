@@ -37,8 +37,8 @@ def command(
         raise RightVoiceError("--worst", "it chooses the items, and so does --item", "Leave one of them out")
 
     from rightvoice.dataset.build_folder import open_build
-    from rightvoice.scoring.listen.page import write_listen
     from rightvoice.scoring.store.folders import scores_root
+    from rightvoice.scoring.views.listen.page import write_listen
 
     build = open_build(build_dir)
     root, out = scores_root(build, scores_dir), out.expanduser().absolute() if out else None

@@ -19,8 +19,8 @@ def command(build_dir: Path, scores_dir: Path | None, system: str, out: Path) ->
     `rightvoice unpack` adds it to another copy of the same build. It holds no audio and no path of this machine.
     """
     from rightvoice.dataset.build_folder import open_build
-    from rightvoice.scoring.packs.packing import pack_scores
     from rightvoice.scoring.store.folders import scores_root
+    from rightvoice.scoring.store.packs.packing import pack_scores
     from rightvoice.util.progress import notify
 
     build, out = open_build(build_dir), out.expanduser()

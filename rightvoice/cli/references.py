@@ -41,10 +41,10 @@ def command(
     installed could not run, or failed on an item.
     """
     from rightvoice.dataset.build_folder import open_build
-    from rightvoice.scoring.options import ScoreOptions
-    from rightvoice.scoring.report.pooling import make_report
-    from rightvoice.scoring.report.text import headline
+    from rightvoice.scoring.pipeline.options import ScoreOptions
     from rightvoice.scoring.store.folders import scores_root
+    from rightvoice.scoring.views.report.pooling import make_report
+    from rightvoice.scoring.views.report.text import headline
     from rightvoice.systems.references import plan_references
     from rightvoice.systems.run.runner import RunOptions
     from rightvoice.workflows.references import run_references

@@ -69,12 +69,12 @@ def command(
     import msgspec
 
     from rightvoice.dataset.build_folder import open_build
-    from rightvoice.scoring.report.columns import checked_keys
-    from rightvoice.scoring.report.page import write_report
-    from rightvoice.scoring.report.requirements import check, describe, parse_requirement
-    from rightvoice.scoring.report.text import full_text
     from rightvoice.scoring.store import folders
-    from rightvoice.scoring.summary.page import write_summary
+    from rightvoice.scoring.views.report.columns import checked_keys
+    from rightvoice.scoring.views.report.page import write_report
+    from rightvoice.scoring.views.report.requirements import check, describe, parse_requirement
+    from rightvoice.scoring.views.report.text import full_text
+    from rightvoice.scoring.views.summary.page import write_summary
     from rightvoice.system_info import CONTROL_NAMES
     from rightvoice.util.progress import notify
     from rightvoice.workflows.reporting import answered, report_on_all

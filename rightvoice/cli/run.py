@@ -63,9 +63,9 @@ def command(
     --command it is only a name. A run resumes where it stopped. The exit status is 1 if any item failed.
     """
     from rightvoice.dataset.build_folder import open_build
-    from rightvoice.scoring.options import ScoreOptions
-    from rightvoice.scoring.report.pooling import make_report
-    from rightvoice.scoring.report.text import headline
+    from rightvoice.scoring.pipeline.options import ScoreOptions
+    from rightvoice.scoring.views.report.pooling import make_report
+    from rightvoice.scoring.views.report.text import headline
     from rightvoice.systems.run.runner import RunOptions, run_system
     from rightvoice.workflows.running import score_run
 

@@ -38,11 +38,11 @@ def command(
 ) -> None:
     """Score a system's outputs, or a control: mixture, silence or oracle."""
     from rightvoice.dataset.build_folder import open_build
-    from rightvoice.scoring.options import ScoreOptions
     from rightvoice.scoring.outputs.find import FolderOutputs
-    from rightvoice.scoring.report.pooling import make_report
-    from rightvoice.scoring.report.text import headline
-    from rightvoice.scoring.score import score_system
+    from rightvoice.scoring.pipeline.options import ScoreOptions
+    from rightvoice.scoring.pipeline.score import score_system
+    from rightvoice.scoring.views.report.pooling import make_report
+    from rightvoice.scoring.views.report.text import headline
     from rightvoice.workflows.scoring import score_control
 
     asked = ScoreOptions(words=not no_words, **settings)

@@ -20,10 +20,10 @@ def command(file: Path, build_dir: Path, scores_dir: Path | None, system: str | 
     They must be of the same build, audio and scorer. Reports and comparisons then show them like your own.
     """
     from rightvoice.dataset.build_folder import open_build
-    from rightvoice.scoring.controls import is_control
-    from rightvoice.scoring.display.terminal import printable
-    from rightvoice.scoring.packs.unpacking import unpack_scores
+    from rightvoice.scoring.pipeline.controls import is_control
     from rightvoice.scoring.store.folders import scores_root
+    from rightvoice.scoring.store.packs.unpacking import unpack_scores
+    from rightvoice.scoring.views.display.terminal import printable
     from rightvoice.util.progress import notify
 
     build = open_build(build_dir)

@@ -16,8 +16,8 @@ from rightvoice.dataset.manifest import MANIFEST
 from rightvoice.dataset.word_timings import ensure_word_timings
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.load import load_recogniser
-from rightvoice.scoring.listen.page import write_listen
 from rightvoice.scoring.store.folders import scores_root
+from rightvoice.scoring.views.listen.page import write_listen
 from rightvoice.util.jobs import Workers
 from rightvoice.util.progress import notify
 

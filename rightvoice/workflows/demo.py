@@ -10,14 +10,14 @@ from rightvoice.data_sources.demo.sources import demo_sources
 from rightvoice.dataset.build_folder import open_build
 from rightvoice.dataset.items import Build
 from rightvoice.recogniser.base import Recogniser
-from rightvoice.scoring.listen.page import write_listen
-from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FolderOutputs, FunctionOutputs, Outputs
-from rightvoice.scoring.report.page import write_report
-from rightvoice.scoring.report.pooling import make_report
-from rightvoice.scoring.report.records import Report
-from rightvoice.scoring.score import score_systems
+from rightvoice.scoring.pipeline.options import ScoreOptions
+from rightvoice.scoring.pipeline.score import score_systems
 from rightvoice.scoring.store.folders import scores_root
+from rightvoice.scoring.views.listen.page import write_listen
+from rightvoice.scoring.views.report.page import write_report
+from rightvoice.scoring.views.report.pooling import make_report
+from rightvoice.scoring.views.report.records import Report
 from rightvoice.systems.choice import Choice
 from rightvoice.systems.controls import CONTROLS
 from rightvoice.systems.run.runner import RunOptions, run_system

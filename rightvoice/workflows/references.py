@@ -5,8 +5,8 @@ from pathlib import Path
 
 from rightvoice.dataset.items import Build
 from rightvoice.errors import RightVoiceError
-from rightvoice.scoring.controls import taken_by_user
-from rightvoice.scoring.options import ScoreOptions
+from rightvoice.scoring.pipeline.controls import taken_by_user
+from rightvoice.scoring.pipeline.options import ScoreOptions
 from rightvoice.scoring.store.folders import scores_root
 from rightvoice.scoring.store.records import Scores
 from rightvoice.system_info import HEADSET

@@ -6,15 +6,15 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from rightvoice.dataset.items import Build
-from rightvoice.scoring.controls import is_control
 from rightvoice.scoring.diagnosis.display import for_report
-from rightvoice.scoring.labels.basis import lacks_words
-from rightvoice.scoring.options import ScoreOptions
-from rightvoice.scoring.report.pooling import make_report
-from rightvoice.scoring.report.records import Report
+from rightvoice.scoring.metrics.labels.basis import lacks_words
+from rightvoice.scoring.pipeline.controls import is_control
+from rightvoice.scoring.pipeline.options import ScoreOptions
 from rightvoice.scoring.store.folders import list_systems, load_scores
 from rightvoice.scoring.store.records import Scores
-from rightvoice.scoring.summary.answer import answer
+from rightvoice.scoring.views.report.pooling import make_report
+from rightvoice.scoring.views.report.records import Report
+from rightvoice.scoring.views.summary.answer import answer
 from rightvoice.system_info import CONTROL_NAMES, HEADSET
 from rightvoice.systems.controls import why_no_control
 from rightvoice.util.jobs import Workers

@@ -13,12 +13,12 @@ import numpy as np
 from rightvoice.audio import Samples, to_samples
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
-from rightvoice.scoring.calibration_evidence import clear_delay
-from rightvoice.scoring.latency import LatencyParts, latency_parts
-from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FolderOutputs
 from rightvoice.scoring.outputs.read import read_output
-from rightvoice.scoring.score import score_system
+from rightvoice.scoring.pipeline.calibration_evidence import clear_delay
+from rightvoice.scoring.pipeline.latency import LatencyParts, latency_parts
+from rightvoice.scoring.pipeline.options import ScoreOptions
+from rightvoice.scoring.pipeline.score import score_system
 from rightvoice.scoring.store.records import Scores
 from rightvoice.systems.choice import Choice
 from rightvoice.systems.objects import fingerprint, pickle_system

@@ -9,11 +9,11 @@ import numpy as np
 from rightvoice.audio import SAMPLE_RATE, Samples
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError, name_some
-from rightvoice.scoring.controls import taken_by_user
-from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FunctionOutputs
 from rightvoice.scoring.outputs.read import Decoded
-from rightvoice.scoring.score import score_system
+from rightvoice.scoring.pipeline.controls import taken_by_user
+from rightvoice.scoring.pipeline.options import ScoreOptions
+from rightvoice.scoring.pipeline.score import score_system
 from rightvoice.scoring.store.folders import scores_root
 from rightvoice.scoring.store.records import Scores
 from rightvoice.systems.controls import CONTROLS, why_no_control

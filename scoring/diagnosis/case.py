@@ -22,8 +22,8 @@ from rightvoice.dataset.items import Item
 from rightvoice.dataset.manifest import DryUtterance, Phrase
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.diagnosis.records import METHOD_VERSION
+from rightvoice.scoring.metrics.stems import Stems, active_spans
 from rightvoice.scoring.metrics.words import Span
-from rightvoice.scoring.stems import Stems, active_spans
 from rightvoice.util.disk_cache import DiskCache
 from rightvoice.util.files import digest
 

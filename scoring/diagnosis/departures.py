@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from rightvoice.dataset.items import Item
 from rightvoice.scoring.diagnosis.records import Measure, Verdict
 from rightvoice.scoring.diagnosis.subset import reader_of
-from rightvoice.scoring.display.numbers import SHARE, quantity
 from rightvoice.scoring.stats.intervals import Estimate, TallyTable, pool, reader_matrix
 from rightvoice.scoring.stats.units import readers_of
 from rightvoice.scoring.store.records import Tally
+from rightvoice.scoring.views.display.numbers import SHARE, quantity
 
 FEWEST_READERS = 3
 BAND_PERCENTILES = (5, 95)

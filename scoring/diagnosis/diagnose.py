@@ -9,14 +9,14 @@ from msgspec.structs import replace
 from rightvoice.audio import Samples
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError, name_some
-from rightvoice.scoring.controls import is_control
 from rightvoice.scoring.diagnosis import standings, storage
 from rightvoice.scoring.diagnosis.job import CannotRun, DiagnosisJob
 from rightvoice.scoring.diagnosis.options import STAGES, DiagnoseOptions
 from rightvoice.scoring.diagnosis.records import StageResult, Subset, SystemDiagnosis
 from rightvoice.scoring.diagnosis.subset import balanced, reader_of, with_target
-from rightvoice.scoring.labels.basis import NO_STEM, NO_STEMS_REMEDY, lacks_stems
+from rightvoice.scoring.metrics.labels.basis import NO_STEM, NO_STEMS_REMEDY, lacks_stems
 from rightvoice.scoring.outputs.find import FunctionOutputs
+from rightvoice.scoring.pipeline.controls import is_control
 from rightvoice.scoring.stats.coverage import scope_of
 from rightvoice.scoring.stats.units import scored
 from rightvoice.scoring.store import folders

@@ -9,11 +9,11 @@ from rightvoice.errors import counted, name_some
 from rightvoice.scoring.diagnosis.diagnose import load_diagnoses
 from rightvoice.scoring.diagnosis.measures.phone_classes import CLASSES
 from rightvoice.scoring.diagnosis.records import Measure, Ranking, RecogniserOrder, StageResult, Subset, SystemDiagnosis
-from rightvoice.scoring.display.numbers import SHARE, interval, number, symbol
-from rightvoice.scoring.display.terminal import table_lines, wrap
-from rightvoice.scoring.display.wording import SYNTHETIC, THIN
-from rightvoice.scoring.report.records import Diagnosis, DiagnosisTable
 from rightvoice.scoring.store.records import Scores
+from rightvoice.scoring.views.display.numbers import SHARE, interval, number, symbol
+from rightvoice.scoring.views.display.terminal import table_lines, wrap
+from rightvoice.scoring.views.display.wording import SYNTHETIC, THIN
+from rightvoice.scoring.views.report.records import Diagnosis, DiagnosisTable
 
 MOST_ALARMS = 6
 MOST_PHONE_ROWS = 10

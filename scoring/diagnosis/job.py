@@ -11,13 +11,13 @@ from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.recogniser import gpu
 from rightvoice.recogniser.base import Recogniser
 from rightvoice.recogniser.hub import RecogniserUnavailable
-from rightvoice.scoring.calibration import apply_calibration
 from rightvoice.scoring.diagnosis.case import Case, cache_entry
 from rightvoice.scoring.diagnosis.options import DiagnoseOptions
 from rightvoice.scoring.diagnosis.records import Measure, Status
+from rightvoice.scoring.metrics.stems import Stems
 from rightvoice.scoring.outputs.find import FunctionOutputs, OutputFile, Source, find_outputs
 from rightvoice.scoring.outputs.read import file_digest
-from rightvoice.scoring.stems import Stems
+from rightvoice.scoring.pipeline.calibration import apply_calibration
 from rightvoice.scoring.store import folders
 from rightvoice.scoring.store.records import Run, Scores
 from rightvoice.util.disk_cache import DiskCache

@@ -7,7 +7,7 @@ import numpy as np
 from rightvoice.audio import FRAME, SAMPLE_RATE, Samples
 from rightvoice.errors import name_some
 from rightvoice.scoring.metrics.si_sdr import CEILING_DB
-from rightvoice.scoring.stems import Stems
+from rightvoice.scoring.metrics.stems import Stems
 from rightvoice.scoring.store.records import ItemScore
 
 _FFT_LENGTH = 256

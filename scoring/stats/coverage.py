@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import name_some
-from rightvoice.scoring.controls import is_control
+from rightvoice.scoring.pipeline.controls import is_control
 from rightvoice.scoring.stats.units import scored
 from rightvoice.scoring.store.records import ItemScore, Scores, Signature
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from rightvoice.dataset.items import Build, Item
 from rightvoice.dataset.manifest import SourceInfo
 from rightvoice.errors import counted
-from rightvoice.scoring.labels.basis import not_measured, rests_on
+from rightvoice.scoring.metrics.labels.basis import not_measured, rests_on
 from rightvoice.scoring.stats.coverage import Scope, scope_of
 from rightvoice.scoring.stats.units import readers_of
 

@@ -7,10 +7,10 @@ from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
 from rightvoice.recogniser.gpu import workers_for
-from rightvoice.scoring.labels.basis import lacks_words
+from rightvoice.scoring.metrics.labels.basis import lacks_words
+from rightvoice.scoring.metrics.stems import Stems
 from rightvoice.scoring.metrics.words import ReferenceTranscript
-from rightvoice.scoring.options import ScoreOptions
-from rightvoice.scoring.stems import Stems
+from rightvoice.scoring.pipeline.options import ScoreOptions
 from rightvoice.scoring.store.folders import scores_root
 from rightvoice.scoring.store.records import Scores
 from rightvoice.scoring.words.formats import write_transcripts

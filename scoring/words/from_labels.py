@@ -7,8 +7,8 @@ from rightvoice.dataset.items import Item
 from rightvoice.dataset.trials import Label
 from rightvoice.recogniser.text import normalise
 from rightvoice.scoring.metrics.alignment import SpokenWord
+from rightvoice.scoring.metrics.stems import active_spans, labelled_frames
 from rightvoice.scoring.metrics.words import ReferenceTranscript
-from rightvoice.scoring.stems import active_spans, labelled_frames
 from rightvoice.scoring.words.reference import PAUSE_WITHIN_PHRASE_S, with_first_words
 
 

@@ -9,8 +9,8 @@ from rightvoice.dataset.items import Item
 from rightvoice.dataset.manifest import Role
 from rightvoice.recogniser.base import Word
 from rightvoice.scoring.metrics.alignment import SpokenWord
+from rightvoice.scoring.metrics.stems import LONG_SILENCE_S, Stems, active_spans
 from rightvoice.scoring.metrics.words import ReferenceTranscript, Span
-from rightvoice.scoring.stems import LONG_SILENCE_S, Stems, active_spans
 
 PAUSE_WITHIN_PHRASE_S = 0.3
 

@@ -9,7 +9,7 @@ from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
 from rightvoice.scoring.metrics.words import ReferenceTranscript
-from rightvoice.scoring.options import ScoreOptions
+from rightvoice.scoring.pipeline.options import ScoreOptions
 from rightvoice.scoring.words.from_labels import has_text, reference_from_labels
 from rightvoice.scoring.words.reference import reference_from_plan
 from rightvoice.scoring.words.transcription import Transcriber

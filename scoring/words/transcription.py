@@ -10,7 +10,7 @@ from rightvoice.audio import FULL_SCALE, Samples
 from rightvoice.recogniser.base import Recogniser, Word, transcribe_all
 from rightvoice.recogniser.text import normalise_timed
 from rightvoice.scoring.metrics.spectra import ALIKE, band_power, likeness
-from rightvoice.scoring.stems import Stems, speech_windows
+from rightvoice.scoring.metrics.stems import Stems, speech_windows
 from rightvoice.util.disk_cache import DiskCache
 from rightvoice.util.files import digest
 

@@ -14,13 +14,13 @@ from rightvoice.dataset import items
 from rightvoice.dataset.build_folder import open_build
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.metrics.si_sdr import si_sdr
-from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.check import check_outputs
 from rightvoice.scoring.outputs.find import FolderOutputs, FunctionOutputs
 from rightvoice.scoring.outputs.read import read_output
-from rightvoice.scoring.report.pooling import make_report
-from rightvoice.scoring.score import score_system
+from rightvoice.scoring.pipeline.options import ScoreOptions
+from rightvoice.scoring.pipeline.score import score_system
 from rightvoice.scoring.store import folders
+from rightvoice.scoring.views.report.pooling import make_report
 from rightvoice.systems.run.output_folder import Owner
 from rightvoice.util import digest_memo
 from rightvoice.util.files import read_json

@@ -9,14 +9,14 @@ import soundfile
 
 from rightvoice.dataset.build_folder import open_build
 from rightvoice.errors import RightVoiceError
-from rightvoice.scoring.compare.verdict import compare
-from rightvoice.scoring.optional import choices
-from rightvoice.scoring.options import ScoreOptions
+from rightvoice.scoring.metrics.optional import choices
+from rightvoice.scoring.metrics.stems import Stems
 from rightvoice.scoring.outputs.find import FolderOutputs
-from rightvoice.scoring.report.pooling import make_report
-from rightvoice.scoring.score import score_system
-from rightvoice.scoring.stems import Stems
+from rightvoice.scoring.pipeline.options import ScoreOptions
+from rightvoice.scoring.pipeline.score import score_system
 from rightvoice.scoring.store import folders
+from rightvoice.scoring.views.compare.verdict import compare
+from rightvoice.scoring.views.report.pooling import make_report
 from rightvoice.util import extras
 from rightvoice.util.jobs import Shard, Workers
 

@@ -13,15 +13,15 @@ import soundfile
 
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
-from rightvoice.scoring.calibration import Calibration, apply_calibration
-from rightvoice.scoring.item_score import score_array
-from rightvoice.scoring.options import ScoreOptions
+from rightvoice.scoring.metrics.item_score import score_array
 from rightvoice.scoring.outputs import check
 from rightvoice.scoring.outputs.find import FolderOutputs, FunctionOutputs
 from rightvoice.scoring.outputs.read import read_output
-from rightvoice.scoring.score import score_system
+from rightvoice.scoring.pipeline import tasks
+from rightvoice.scoring.pipeline.calibration import Calibration, apply_calibration
+from rightvoice.scoring.pipeline.options import ScoreOptions
+from rightvoice.scoring.pipeline.score import score_system
 from rightvoice.scoring.store import folders
-from rightvoice.scoring.work import tasks
 from rightvoice.util import digest_memo
 from rightvoice.util.jobs import Shard, Workers
 
@@ -267,7 +267,7 @@ def test_a_higher_scorer_version_replaces_the_scores_and_keeps_the_transcripts(
     for module in ("job", "score"):
         monkeypatch.setattr(f"rightvoice.scoring.{module}.SCORER_VERSION", version + 1)
     monkeypatch.setattr(
-        "rightvoice.scoring.score.estimate_calibration", lambda _: Calibration(gain_db=old.run.gain_db + 0.2)
+        "rightvoice.scoring.pipeline.score.estimate_calibration", lambda _: Calibration(gain_db=old.run.gain_db + 0.2)
     )
     assert folders.load_scores(root, "mine") == old
     scored.clear()

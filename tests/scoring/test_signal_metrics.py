@@ -6,11 +6,11 @@ import pytest
 import soundfile
 
 from rightvoice.audio import amplitude, resample
-from rightvoice.scoring.calibration import estimate_calibration
-from rightvoice.scoring.calibration_evidence import gather_evidence
-from rightvoice.scoring.item_score import score_array
 from rightvoice.scoring.metrics.catalogue import METRICS
-from rightvoice.scoring.stems import Stems
+from rightvoice.scoring.metrics.item_score import score_array
+from rightvoice.scoring.metrics.stems import Stems
+from rightvoice.scoring.pipeline.calibration import estimate_calibration
+from rightvoice.scoring.pipeline.calibration_evidence import gather_evidence
 
 
 def values(item, output, **calibration):

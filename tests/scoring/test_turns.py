@@ -10,17 +10,17 @@ from support import labelled, planted, planted_turns
 
 import rightvoice
 from rightvoice.errors import RightVoiceError
-from rightvoice.scoring.calibration import Calibration
 from rightvoice.scoring.metrics.catalogue import TURN_KEYS
-from rightvoice.scoring.options import ScoreOptions
+from rightvoice.scoring.metrics.stems import Stems
+from rightvoice.scoring.metrics.turns import measure, reference
+from rightvoice.scoring.metrics.turns.causes import causes_in
+from rightvoice.scoring.metrics.turns.settings import VadSettings, vad_settings
 from rightvoice.scoring.outputs.find import FunctionOutputs
-from rightvoice.scoring.report.requirements import check, parse_requirement
-from rightvoice.scoring.score import score_system, score_systems
-from rightvoice.scoring.stems import Stems
-from rightvoice.scoring.turns import measure, reference
-from rightvoice.scoring.turns.causes import causes_in
-from rightvoice.scoring.turns.settings import VadSettings, vad_settings
-from rightvoice.scoring.work import tasks
+from rightvoice.scoring.pipeline import tasks
+from rightvoice.scoring.pipeline.calibration import Calibration
+from rightvoice.scoring.pipeline.options import ScoreOptions
+from rightvoice.scoring.pipeline.score import score_system, score_systems
+from rightvoice.scoring.views.report.requirements import check, parse_requirement
 from rightvoice.util.jobs import Workers
 
 OUTPUTS = {

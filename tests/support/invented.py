@@ -15,9 +15,9 @@ from support.simulation import World
 from rightvoice.dataset.buckets import BUCKETS
 from rightvoice.dataset.items import Build, Item
 from rightvoice.dataset.manifest import BuildInfo, Counts, SourceInfo, Swap
-from rightvoice.scoring.compare.verdict import compare
 from rightvoice.scoring.metrics.catalogue import DEFAULT_MARGINS
 from rightvoice.scoring.store.records import PART_LABELS, ItemScore, Run, Scores, Signature
+from rightvoice.scoring.views.compare.verdict import compare
 
 BUILD_ID = "0123abcd"
 

@@ -4,7 +4,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from rightvoice.audio import active_frames, frame_power, to_samples
-from rightvoice.scoring.stems import active_spans
+from rightvoice.scoring.metrics.stems import active_spans
 
 
 def spans(item, stem):

@@ -12,7 +12,7 @@ import pytest
 import rightvoice
 from rightvoice import RightVoiceError, StreamingSystem
 from rightvoice.audio import from_pcm, read_audio, to_pcm
-from rightvoice.scoring.latency import latency_of, latency_parts
+from rightvoice.scoring.pipeline.latency import latency_of, latency_parts
 from rightvoice.systems.run.frame_times import pooled_times
 from rightvoice.systems.run.pipeline import load_pipeline
 

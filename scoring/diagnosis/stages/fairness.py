@@ -20,8 +20,8 @@ from rightvoice.scoring.diagnosis.departures import FEWEST_READERS, pooled, verd
 from rightvoice.scoring.diagnosis.job import CannotRun, DiagnosisJob, status_of
 from rightvoice.scoring.diagnosis.records import Measure, StageResult
 from rightvoice.scoring.diagnosis.subset import reader_of
-from rightvoice.scoring.display.numbers import SHARE, interval, number
 from rightvoice.scoring.stats.intervals import Estimate
+from rightvoice.scoring.views.display.numbers import SHARE, interval, number
 
 HARMS = {"target_lost_rate": "Target lost", "excess_wer": "Added WER"}
 LEAST_GAP = 0.05

@@ -17,7 +17,7 @@ from rightvoice.scoring.diagnosis.departures import Paired, against_clean, paire
 from rightvoice.scoring.diagnosis.job import CannotRun, DiagnosisJob, status_of
 from rightvoice.scoring.diagnosis.measures.word_errors import Errors, count_errors, reference_words
 from rightvoice.scoring.diagnosis.records import StageResult
-from rightvoice.scoring.display.numbers import SHARE
+from rightvoice.scoring.views.display.numbers import SHARE
 
 # The most by which the output may exceed the clean target.
 LIMITS = {"wer": 0.25, "cer": 0.20, "other_language": 0.25}

@@ -21,7 +21,7 @@ from rightvoice.scoring.diagnosis.departures import Paired, paired, verdict, wit
 from rightvoice.scoring.diagnosis.job import CannotRun, DiagnosisJob, status_of
 from rightvoice.scoring.diagnosis.records import Measure, StageResult
 from rightvoice.scoring.diagnosis.subset import reader_of
-from rightvoice.scoring.display.numbers import SHARE, number, quantity
+from rightvoice.scoring.views.display.numbers import SHARE, number, quantity
 from rightvoice.speaker_encoders import TORCH_ENCODERS, load_encoder
 from rightvoice.util.extras import MissingExtra, is_installed, missing_extra
 from rightvoice.util.progress import notify

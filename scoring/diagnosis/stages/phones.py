@@ -30,9 +30,9 @@ from rightvoice.scoring.diagnosis.measures.phone_tokens import (
     placed_tokens,
 )
 from rightvoice.scoring.diagnosis.records import Measure, StageResult, Verdict, WorstToken
-from rightvoice.scoring.display.numbers import SHARE, quantity
 from rightvoice.scoring.outputs.read import file_digest
 from rightvoice.scoring.store.records import Tallies
+from rightvoice.scoring.views.display.numbers import SHARE, quantity
 from rightvoice.util.extras import require_extra
 from rightvoice.util.files import digest
 

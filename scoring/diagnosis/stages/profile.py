@@ -25,7 +25,7 @@ from rightvoice.scoring.diagnosis.job import CannotRun, DiagnosisJob, status_of,
 from rightvoice.scoring.diagnosis.measures import voice_measures
 from rightvoice.scoring.diagnosis.measures.voice_measures import Values
 from rightvoice.scoring.diagnosis.records import Measure, StageResult
-from rightvoice.scoring.display.numbers import SHARE
+from rightvoice.scoring.views.display.numbers import SHARE
 from rightvoice.util.extras import is_installed, missing_extra
 
 LIMIT_BANDS = 0.5

@@ -13,7 +13,7 @@ from rightvoice.scoring.diagnosis.departures import Paired, paired, pooled
 from rightvoice.scoring.diagnosis.job import CannotRun, DiagnosisJob, default_model
 from rightvoice.scoring.diagnosis.measures.word_errors import count_errors, reference_words
 from rightvoice.scoring.diagnosis.records import Measure, StageResult
-from rightvoice.scoring.display.numbers import SHARE, interval, number
+from rightvoice.scoring.views.display.numbers import SHARE, interval, number
 
 DEFAULT = "wav2vec2"
 

@@ -11,9 +11,9 @@ from support import labelled
 import rightvoice
 from rightvoice.audio import SAMPLE_RATE, amplitude, to_samples
 from rightvoice.dataset.native_rate import doubled
-from rightvoice.scoring.labels import excerpt, windows
 from rightvoice.scoring.metrics import suppression
 from rightvoice.scoring.metrics.catalogue import NEED_STEM
+from rightvoice.scoring.metrics.labels import excerpt, windows
 from rightvoice.scoring.outputs.find import FunctionOutputs, OutputFile
 
 

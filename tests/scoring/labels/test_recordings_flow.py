@@ -12,8 +12,8 @@ from rightvoice.audio import pcm_hash, to_pcm, write_pcm
 from rightvoice.dataset.trials import audio_name
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
-from rightvoice.scoring.listen.page import write_listen
-from rightvoice.scoring.options import ScoreOptions
+from rightvoice.scoring.pipeline.options import ScoreOptions
+from rightvoice.scoring.views.listen.page import write_listen
 from rightvoice.scoring.words.export import export_reference
 from rightvoice.util.jobs import Workers
 from rightvoice.workflows.reporting import report_on_all

@@ -9,9 +9,9 @@ from support.invented import make_build, make_scores, without
 from support.made_up_calls import mixed, turns_of, voice, write, write_labels
 
 import rightvoice
-from rightvoice.scoring.listen.choice import worst_items
-from rightvoice.scoring.listen.faults import count_faults, judge
 from rightvoice.scoring.store.records import MarkedWord, Scores
+from rightvoice.scoring.views.listen.choice import worst_items
+from rightvoice.scoring.views.listen.faults import count_faults, judge
 
 BUILD = make_build(3)
 

@@ -11,10 +11,10 @@ import soundfile
 from msgspec.structs import replace
 
 from rightvoice.errors import RightVoiceError
-from rightvoice.scoring.packs import pack_file
-from rightvoice.scoring.packs.packing import pack_scores
-from rightvoice.scoring.packs.unpacking import unpack_scores
 from rightvoice.scoring.store.folders import list_systems, load_scores, save_scores
+from rightvoice.scoring.store.packs import pack_file
+from rightvoice.scoring.store.packs.packing import pack_scores
+from rightvoice.scoring.store.packs.unpacking import unpack_scores
 from rightvoice.scoring.store.records import SCORER_VERSION, ItemScore, Run, Scores, Signature
 from rightvoice.system_info import SystemInfo
 

@@ -10,9 +10,9 @@ import pytest
 from support.invented import make_build, make_scores
 
 from rightvoice.audio import read_audio
-from rightvoice.scoring.listen.choice import across_buckets
-from rightvoice.scoring.listen.page import write_listen
 from rightvoice.scoring.store.folders import list_systems
+from rightvoice.scoring.views.listen.choice import across_buckets
+from rightvoice.scoring.views.listen.page import write_listen
 
 
 def played(page):

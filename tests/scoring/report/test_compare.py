@@ -11,10 +11,10 @@ from support.invented import false_findings, make_build, make_scores, without
 
 from rightvoice.audio import SAMPLE_RATE
 from rightvoice.errors import RightVoiceError
-from rightvoice.scoring.compare.text import describe
-from rightvoice.scoring.compare.verdict import compare
 from rightvoice.scoring.store.folders import save_scores
 from rightvoice.scoring.store.records import Scores, Signature
+from rightvoice.scoring.views.compare.text import describe
+from rightvoice.scoring.views.compare.verdict import compare
 
 BUILD = make_build(192, long=8, triples=6, quick=96)
 BASE = make_scores(BUILD, "base")

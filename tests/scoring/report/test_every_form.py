@@ -10,10 +10,10 @@ import msgspec
 import pytest
 from support.invented import make_build, make_controls, make_scores, without_buckets
 
-from rightvoice.scoring.report.exports import to_latex
-from rightvoice.scoring.report.pooling import make_report
 from rightvoice.scoring.store.folders import save_scores
 from rightvoice.scoring.store.records import Scores
+from rightvoice.scoring.views.report.exports import to_latex
+from rightvoice.scoring.views.report.pooling import make_report
 from rightvoice.system_info import FrameTimes, SystemInfo
 
 BUILD = without_buckets(make_build(48, long=2, triples=2))

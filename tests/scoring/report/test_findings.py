@@ -8,11 +8,11 @@ import pytest
 from support.invented import make_build, make_controls, make_scores, shifted, without_buckets
 
 from rightvoice.dataset.manifest import SourceInfo
-from rightvoice.scoring.report.notes import all_warnings
-from rightvoice.scoring.report.overlap import overlap_warnings
-from rightvoice.scoring.report.pooling import make_report
-from rightvoice.scoring.report.text import full_text
 from rightvoice.scoring.store.records import Scores
+from rightvoice.scoring.views.report.notes import all_warnings
+from rightvoice.scoring.views.report.overlap import overlap_warnings
+from rightvoice.scoring.views.report.pooling import make_report
+from rightvoice.scoring.views.report.text import full_text
 from rightvoice.system_info import SystemInfo
 
 

@@ -17,12 +17,12 @@ from support.invented import (
 )
 
 from rightvoice.errors import RightVoiceError
-from rightvoice.scoring.compare.text import describe
-from rightvoice.scoring.compare.verdict import compare
-from rightvoice.scoring.listen.choice import worst_items
 from rightvoice.scoring.metrics.catalogue import DEFAULT_MARGINS
 from rightvoice.scoring.store.folders import save_scores
 from rightvoice.scoring.store.records import Scores, Signature
+from rightvoice.scoring.views.compare.text import describe
+from rightvoice.scoring.views.compare.verdict import compare
+from rightvoice.scoring.views.listen.choice import worst_items
 
 # As many clips with the target present as the quick subset has.
 BUILD = without_buckets(make_build(188, triples=32, readers=100))
@@ -183,7 +183,7 @@ def test_a_warning_of_both_is_given_once():
 @pytest.fixture
 def report(run, monkeypatch):
     """Writing the pages is tested elsewhere."""
-    monkeypatch.setattr("rightvoice.scoring.report.page.write_report", lambda *_: "report.html")
+    monkeypatch.setattr("rightvoice.scoring.views.report.page.write_report", lambda *_: "report.html")
     scores = {one.run.system: one for one in make_controls(BUILD)} | {"base": BASE}
     scores |= {"gaps": without(BASE, ["clip0001"]), "bare": make_scores(BUILD, "bare", recogniser=None)}
     return lambda *arguments: run(scores, "report", *arguments)

@@ -4,14 +4,14 @@ import msgspec
 import pytest
 from support.invented import make_build, make_controls, make_scores, shifted, without_buckets
 
-from rightvoice.scoring.calibration import FLAG_WARNINGS
 from rightvoice.scoring.metrics.catalogue import HEADLINE
-from rightvoice.scoring.report.notes import headline_notes
-from rightvoice.scoring.report.page import write_report
-from rightvoice.scoring.report.pooling import make_report
-from rightvoice.scoring.report.tables import main_tables
-from rightvoice.scoring.report.text import full_text, headline
+from rightvoice.scoring.pipeline.calibration import FLAG_WARNINGS
 from rightvoice.scoring.store.records import Scores
+from rightvoice.scoring.views.report.notes import headline_notes
+from rightvoice.scoring.views.report.page import write_report
+from rightvoice.scoring.views.report.pooling import make_report
+from rightvoice.scoring.views.report.tables import main_tables
+from rightvoice.scoring.views.report.text import full_text, headline
 
 BUILD = without_buckets(make_build(96, triples=8))
 MINE = make_scores(BUILD, "mine")

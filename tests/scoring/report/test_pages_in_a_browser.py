@@ -6,8 +6,8 @@ from itertools import combinations
 import pytest
 from support.invented import make_build, make_controls, make_scores
 
-from rightvoice.scoring.report.page import write_report
-from rightvoice.scoring.report.pooling import make_report
+from rightvoice.scoring.views.report.page import write_report
+from rightvoice.scoring.views.report.pooling import make_report
 from rightvoice.workflows.reporting import answered
 
 SCRIPT = "</script><script>alert(1)</script>"

@@ -11,14 +11,14 @@ import pytest
 from markdown_it import MarkdownIt
 from support.invented import make_build, make_controls, make_scores, without
 
-from rightvoice.scoring.display.wording import SYNTHETIC
 from rightvoice.scoring.metrics.catalogue import METRICS
-from rightvoice.scoring.report.exports import to_csv, to_latex, to_markdown
-from rightvoice.scoring.report.page import write_report
-from rightvoice.scoring.report.pooling import make_report
-from rightvoice.scoring.report.records import Diagnosis, DiagnosisTable
-from rightvoice.scoring.report.text import full_text, headline
 from rightvoice.scoring.store.records import ItemScore, Scores, Signature
+from rightvoice.scoring.views.display.wording import SYNTHETIC
+from rightvoice.scoring.views.report.exports import to_csv, to_latex, to_markdown
+from rightvoice.scoring.views.report.page import write_report
+from rightvoice.scoring.views.report.pooling import make_report
+from rightvoice.scoring.views.report.records import Diagnosis, DiagnosisTable
+from rightvoice.scoring.views.report.text import full_text, headline
 from rightvoice.system_info import SystemInfo
 
 BUILD = make_build(240, long=6, triples=8, quick=96)

@@ -3,9 +3,9 @@
 import pytest
 from support.invented import make_build, make_controls, make_scores, shifted, without, without_buckets
 
-from rightvoice.scoring.compare.verdict import compare
-from rightvoice.scoring.report.pooling import make_report
-from rightvoice.scoring.summary.answer import answer
+from rightvoice.scoring.views.compare.verdict import compare
+from rightvoice.scoring.views.report.pooling import make_report
+from rightvoice.scoring.views.summary.answer import answer
 from rightvoice.system_info import SystemInfo
 
 BUILD = without_buckets(make_build(96, triples=6, quick=48))

@@ -6,9 +6,9 @@ import pytest
 from msgspec.structs import replace
 from support.invented import confused, make_build, make_controls, make_scores, without
 
-from rightvoice.scoring.report.pooling import make_report
 from rightvoice.scoring.store.records import Scores
-from rightvoice.scoring.summary.page import write_summary
+from rightvoice.scoring.views.report.pooling import make_report
+from rightvoice.scoring.views.summary.page import write_summary
 from rightvoice.system_info import FrameTimes, SystemInfo
 
 BUILD = make_build(48, synthetic=True)

@@ -1,0 +1,1 @@
+"""From outputs to stored scores: check, calibrate, measure, publish."""

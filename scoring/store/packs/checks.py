@@ -1,0 +1,77 @@
+"""Whether a pack's scores are sound, and are of this build's audio by this release's scorer."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from rightvoice.dataset.items import Build
+from rightvoice.errors import RightVoiceError, counted, name_some
+from rightvoice.scoring.pipeline.stem_check import stems_digest
+from rightvoice.scoring.stats.coverage import scope_of
+from rightvoice.scoring.store.packs.pack_file import PACK_AGAIN, Pack
+from rightvoice.scoring.store.packs.rounding import differing_items
+from rightvoice.scoring.store.records import SCORER_VERSION
+from rightvoice.scoring.views.display.terminal import printable
+
+# No scoring comes near it, and sums of squares stay finite.
+_LARGEST_NUMBER = 1e12
+_LONGEST_NAME = 500
+
+
+def check_pack(build: Build, path: Path, pack: Pack) -> list[str]:
+    """Returns the ids of the items whose samples are only rounded otherwise."""
+    if fault := next(_faults(pack), None):
+        raise RightVoiceError(path, f"the file is damaged ({fault})", PACK_AGAIN)
+    rounded, changed = differing_items(build, pack)
+    if found := list(_differences(build, pack, changed)):
+        causes, remedies = zip(*found, strict=True)
+        raise RightVoiceError(path, printable("; ".join(causes))[:1000], ". ".join(remedies))
+    return rounded
+
+
+def _faults(pack: Pack) -> Iterator[str]:
+    run, ids = pack.run, {item.id for item in pack.items}
+    if not ids:
+        yield "it has no scores"
+    if len(ids) != len(pack.items) or ids != pack.audio.keys():
+        yield "its items are repeated, or are not those that it has hashes for"
+    if not run.system.strip() or not run.system.isprintable() or len(run.system) > _LONGEST_NAME:
+        yield "its system has no usable name"
+    numbers = [run.delay_samples, run.gain_db]
+    for item in pack.items:
+        for tallies in (item.tallies, *(part for labels in item.parts.values() for part in labels.values())):
+            numbers += [number for tally in tallies.values() for number in tally]
+        numbers += [time_s for word in item.words for time_s in (word.start_s, word.end_s)]
+    if max(map(abs, numbers)) > _LARGEST_NUMBER:
+        yield "it has a number that no scoring gives"
+
+
+def _differences(build: Build, pack: Pack, changed: list[str]) -> Iterator[tuple[str, str]]:
+    """Each with its remedy."""
+    signature = pack.run.signature
+    if (version := signature.scorer_version) != SCORER_VERSION:
+        yield (
+            f"it is by scorer {version}, and this release has scorer {SCORER_VERSION}",
+            "Upgrade rightvoice" if version > SCORER_VERSION else "Have it scored and packed again with this release",
+        )
+    if signature.build_id != build.id:
+        yield (
+            f"it is of build {signature.build_id[:40]}, and {build.root} is build {build.id}",
+            "Name its build with --build: the same sources, seed and options make it",
+        )
+        return
+    here = {item.id for item in build}
+    remedy = "Copy the build that it was scored on, or score the system on yours"
+    if changed:
+        cause = (
+            f"the build id is the same, but the audio differs in {len(changed)} of {counted(len(pack.audio), 'item')}"
+        )
+        yield f"{cause} ({name_some(changed, 4)})", remedy
+    unknown = [item_id[:40] for item_id in pack.audio if item_id not in here]
+    # A quick build shares its id with the full one.
+    if unknown and (scope_of(build, quick=False) == "full" or len(unknown) == len(pack.audio)):
+        yield f"it has {counted(len(unknown), 'item')} that this build lacks ({name_some(unknown, 4)})", remedy
+    # Elsewhere than among the scores, where a refused pack must leave nothing.
+    with TemporaryDirectory() as scratch:
+        if signature.settings.get("stems") != stems_digest(build, Path(scratch)):
+            yield "the set's id is the same, but its stems differ", remedy

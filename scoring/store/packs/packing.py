@@ -1,0 +1,80 @@
+"""Making a pack of a system's scores, with nothing in it of the machine that made them."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from rightvoice.dataset.items import Build
+from rightvoice.errors import RightVoiceError
+from rightvoice.scoring.stats.coverage import coverage, rescoring, scope_of
+from rightvoice.scoring.store import folders
+from rightvoice.scoring.store.packs.pack_file import Pack, audio_digest, is_pack, write_pack
+from rightvoice.scoring.store.records import SCORER_VERSION, Run, Scores
+
+# An error's own text may be a traceback, with paths and lines of a private system.
+_FAILED = "it failed where it was packed"
+_FOLDERS = re.compile(
+    r"""(?: file:/+
+          | (?<![\w./\\-]) (?:[A-Za-z]:|~\w*|\.\.) [/\\]+   # a drive, a home or a parent
+          | (?<![\w.:/\\-]) [/\\]+ (?=\S)                   # a root
+          | (?<=\w:) / (?!/)                                # a root after `onnx:`, but not a URL's host
+        ) (?:[^/\\\n"'`,;=()]*[/\\])*                       # folders, whose names may have spaces
+    """,
+    re.VERBOSE,
+)
+
+
+def pack_scores(build: Build, root: Path, name: str, out: Path) -> Pack:
+    scores = folders.load_scores(root, name)
+    signature = scores.run.signature
+    if signature.build_id != build.id:
+        cause = f"its scores are of build {signature.build_id}, and {build.root} is {build.id}"
+        raise RightVoiceError(name, cause, "Name their build with --build")
+    if signature.scorer_version < SCORER_VERSION:
+        cause = f"its scores are by scorer {signature.scorer_version}, which this release would not unpack"
+        raise RightVoiceError(name, cause, rescoring(scores))
+    if out.exists() and not (out.is_file() and (not out.stat().st_size or is_pack(out))):
+        raise RightVoiceError(out, "it exists, and is not a pack", "Choose another --out")
+    scores = within(build, scores)
+    items = tuple(replace(item, error=_FAILED) if item.error else item for item in scores.items.values())
+    pack = Pack(
+        run=_without_paths(scores.run),
+        audio={item.id: audio_digest(build[item.id]) for item in items},
+        measured={item.id: row.measured for item in items if (row := build[item.id].row)},
+        items=items,
+    )
+    write_pack(out, pack)
+    return pack
+
+
+def within(build: Build, scores: Scores) -> Scores:
+    """The scores of the items that this copy of the build has, which may be the quick subset, tied to no folder."""
+    run = scores.run
+    scope = "quick" if scope_of(build, quick=False) == "quick" else run.scope
+    items = {item.id: scores.items[item.id] for item in build.select(quick=scope == "quick") if item.id in scores.items}
+    run = replace(run, scope=scope, outputs=None, work_id=None, item_count=None, items_digest=None)
+    return Scores(replace(run, missing=coverage(build, Scores(run, items), quick=False).missing), items)
+
+
+def _without_paths(run: Run) -> Run:
+    info = run.info and replace(run.info, failures=dict.fromkeys(run.info.failures, _FAILED))
+    # These quote errors. A report says what is missing without them.
+    warnings = tuple(warning for warning in run.warnings if not warning.startswith("Partial:"))
+    fields = msgspec.to_builtins(replace(run, info=info, warnings=warnings))
+    return replace(msgspec.convert(_file_names_only(fields), Run), signature=run.signature)
+
+
+def _file_names_only(value: Any) -> Any:
+    """
+    >>> _file_names_only({"a": ["model=/home/Jo Smith/nets/v2.onnx, org/net", "at https://a.org/b, in / out"]})
+    {'a': ['model=v2.onnx, org/net', 'at https://a.org/b, in / out']}
+    """
+    if isinstance(value, str):
+        return _FOLDERS.sub("", value)
+    if isinstance(value, dict):
+        return {_file_names_only(key): _file_names_only(each) for key, each in value.items()}
+    return [_file_names_only(each) for each in value] if isinstance(value, Sequence) else value

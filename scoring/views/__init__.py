@@ -1,0 +1,1 @@
+"""What people read. A view renders what the judge decided, and decides nothing."""

@@ -1,0 +1,71 @@
+"""How numbers and the sentences around them read, in every form of a report."""
+
+from collections.abc import Sequence
+
+from rightvoice.errors import counted
+from rightvoice.scoring.metrics.catalogue import METRICS
+from rightvoice.scoring.stats.intervals import THIN_ITEMS, THIN_READERS, Estimate
+from rightvoice.scoring.stats.summary import BuildSummary
+from rightvoice.scoring.views.display.numbers import symbol
+from rightvoice.system_info import HEADSET, IDEAL_MASK
+
+PART_TITLES = {"elapsed": "By elapsed time", "after_silence": "After a silence of"}
+SYNTHETIC = "The voices in this build are synthetic. These numbers are not the benchmark's."
+THIN = f"Thin: under {THIN_ITEMS} items or {THIN_READERS} readers."
+NO_SAMPLE_TRACK = (
+    "Systems that take no sample cannot know who is asked for. Here they are judged only on clips where the target is "
+    "nearest and at least 8 dB louder than the partner. This is not a test of identity."
+)
+
+COST_NOTE = (
+    "Times and memory are of the machine that ran each system. Latency is known for a streaming system, or after "
+    "`rightvoice probe`."
+)
+BEST = "the best value among the systems scored alike, which need not be clearly better than the next."
+SWAP = "A swap triple is one mixture, asked for each of its two voices and for a voice that is not in it."
+BUCKET = "A bucket is the items that share one condition, such as a codec or a range of SNR."
+CONTROL_MEANINGS = {
+    "oracle": "the target's own clean audio, a perfect output",
+    HEADSET: "the target's own close microphone",
+    IDEAL_MASK: "a spectral mask made from the answer",
+    "mixture": "the input, untouched",
+    "silence": "an output with no sound",
+}
+
+
+def heading(key: str) -> str:
+    return f"{METRICS[key].title} ({symbol(key)})" if symbol(key) else METRICS[key].title
+
+
+def thin(build: BuildSummary) -> str:
+    return THIN.replace("reader", build.resampled)
+
+
+def support(estimate: Estimate, build: BuildSummary) -> str:
+    items = counted(estimate.n, "item")
+    return f"{items}, {counted(estimate.readers, build.resampled)}" if estimate.readers else items
+
+
+def describe_items(build: BuildSummary) -> str:
+    clips = counted(build.clips, "clip") + (" (the quick subset)" if build.scope == "quick" else "")
+    counts = ((build.long, "long file"), (build.swap_triples, "swap triple"), (build.readers, build.resampled))
+    return ", ".join([clips, *(counted(count, noun) for count, noun in counts if count)])
+
+
+def describe_sources(build: BuildSummary) -> str:
+    if real := build.sources.get("recordings"):
+        return f"{real.name} ({counted(real.count, 'recording')})"
+    named = "; ".join(f"{source.name} ({kind})" for kind, source in build.sources.items())
+    return named or "unknown, as the set was made elsewhere"
+
+
+def provenance(build: BuildSummary, recognisers: Sequence[str]) -> list[str]:
+    """The sentences that must go wherever a build's numbers go."""
+    return [
+        *([SYNTHETIC] if build.synthetic else []),
+        f"Build {build.id}: {describe_items(build)}.",
+        f"Sources: {describe_sources(build)}.",
+        f"Recogniser: {'; '.join(recognisers) or 'none, so there are no word metrics'}.",
+        build.intervals,
+        *build.rests_on,
+    ]

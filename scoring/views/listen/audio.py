@@ -1,0 +1,101 @@
+"""The audio behind the listening page. It all lies under the page's folder, so the two can be moved together."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+from urllib.parse import quote
+
+from rightvoice.audio import Samples, read_audio, samples_hash, to_pcm, write_pcm
+from rightvoice.dataset.items import Item
+from rightvoice.errors import RightVoiceError
+from rightvoice.scoring.outputs.find import OutputFile, find_outputs
+from rightvoice.scoring.outputs.read import file_digest
+from rightvoice.scoring.pipeline.calibration import apply_calibration
+from rightvoice.scoring.pipeline.controls import is_control
+from rightvoice.scoring.store.folders import outputs_folder
+from rightvoice.scoring.store.records import Scores
+from rightvoice.util.files import atomic, digest, remove
+
+# No system's folder begins with an underscore.
+MEDIA_FOLDER = "_listen"
+MEDIA_NAME = re.compile(r"[0-9a-f]{16}\.(wav|flac)")
+NO_AUDIO = "Scores only: no audio was kept with them."
+
+
+class Unplayable(Exception):
+    """Why a system's output cannot be heard, in a few words for the page."""
+
+
+class Media:
+    """Hands out addresses relative to the page, copying what lies elsewhere.
+
+    For a page that is `to_send`, everything is copied, as FLAC: a lossy codec could hide the leak that is listened for.
+    """
+
+    def __init__(self, page_folder: Path, scores_root: Path, *, to_send: bool = False) -> None:
+        self._to_send = to_send
+        self._page_folder = page_folder
+        self._scores_root = scores_root
+        self._used: set[Path] = set()
+
+    def stem(self, item: Item, name: str, samples: Samples) -> str:
+        if self._to_send:
+            copy = self._place(samples_hash(samples))
+            if not copy.exists():
+                self._write(copy, samples)
+            return self._address(copy)
+        source = item.path(name)
+        if source.is_relative_to(self._page_folder):
+            return self._address(source)
+        status = source.stat()
+        copy = self._place(item.id, name, status.st_size, status.st_mtime_ns)
+        if not copy.exists():
+            with atomic(copy) as scratch:
+                try:
+                    os.link(source, scratch)
+                except OSError:
+                    shutil.copyfile(source, scratch)
+        return self._address(copy)
+
+    def output(self, item: Item, scores: Scores) -> tuple[str, Samples]:
+        """An output as it was scored: 16 kHz mono, with the system's delay and gain undone."""
+        run, score = scores.run, scores.items.get(item.id)
+        folder = outputs_folder(self._scores_root, run)
+        if folder is None:
+            raise Unplayable("This control is scored without keeping its audio." if is_control(scores) else NO_AUDIO)
+        if score is None or score.error:
+            raise Unplayable("Scoring failed on this item." if score else "Not scored on this item.")
+        copy = self._place(item.id, score.output_digest, run.delay_samples, run.gain_db, run.channel)
+        if not copy.exists():
+            self._write(copy, self._calibrated(item, scores, folder))
+        return self._address(copy), read_audio(copy)
+
+    def remove_unused(self) -> None:
+        for path in (self._page_folder / MEDIA_FOLDER).glob("*"):
+            if MEDIA_NAME.fullmatch(path.name) and path not in self._used:
+                remove(path)
+
+    def _write(self, copy: Path, samples: Samples) -> None:
+        with atomic(copy) as scratch:
+            write_pcm(scratch, to_pcm(samples), copy.suffix[1:].upper())
+
+    def _calibrated(self, item: Item, scores: Scores, folder: Path) -> Samples:
+        run = scores.run
+        try:
+            path = folder / f"{item.id}.wav"
+            path = path if path.is_file() else find_outputs(folder, [item.id]).files.get(item.id, path)
+            if file_digest(path) != scores.items[item.id].output_digest:
+                raise Unplayable("Its output has changed since it was scored. Score it again.")
+            samples = OutputFile(path, run.channel).read(item).at_16k()
+            return apply_calibration(samples, len(item.audio("mixture")), run.delay_samples, run.gain_db)
+        except RightVoiceError:
+            raise Unplayable("Its output is no longer where it was scored. Score it again from there.") from None
+
+    def _place(self, *identity: object) -> Path:
+        path = self._page_folder / MEDIA_FOLDER / f"{digest(*identity)}.{'flac' if self._to_send else 'wav'}"
+        self._used.add(path)
+        return path
+
+    def _address(self, path: Path) -> str:
+        return quote(path.relative_to(self._page_folder).as_posix())

@@ -1,0 +1,192 @@
+"""What a report holds. Field names are the keys of `report --json`."""
+
+from collections.abc import Collection, Sequence
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from rightvoice.scoring.pipeline.latency import LatencyParts
+from rightvoice.scoring.stats.coverage import Scope
+from rightvoice.scoring.stats.intervals import Estimate
+from rightvoice.scoring.stats.summary import BuildSummary
+from rightvoice.scoring.stats.units import Estimates
+from rightvoice.system_info import SystemInfo
+
+REPORT_FORMAT_VERSION = 1
+
+Labelled = dict[str, dict[str, Estimates]]
+
+
+class DiagnosisTable(Struct, frozen=True):
+    title: str
+    header: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
+
+
+class Diagnosis(Struct, frozen=True):
+    """What `scoring.diagnosis` has to say of a system. Pages show all but `data`, which is JSON's alone."""
+
+    sentences: tuple[str, ...] = ()
+    tables: tuple[DiagnosisTable, ...] = ()
+    data: Any = None
+    notes: tuple[str, ...] = ()
+
+
+class LongFiles(Struct, frozen=True):
+    """`parts` is by `elapsed` and by `after_silence`, then by label."""
+
+    overall: Estimates
+    parts: Labelled
+
+
+class SystemReport(Struct, frozen=True, kw_only=True):
+    """`overall` and `buckets` are of clips, with the swap rates in `overall`. `caveats` are `warnings` in short.
+
+    `not_clearly_better_than` has each of `mixture` and `silence` that it does not beat, with the metric's key.
+    """
+
+    name: str
+    control: bool
+    signature: str
+    recogniser: str | None
+    device: str | None
+    scope: Scope
+    partial: bool
+    items: int
+    missing: tuple[str, ...]
+    delay_samples: int
+    gain_db: float
+    flags: tuple[str, ...]
+    caveats: tuple[str, ...]
+    warnings: tuple[str, ...]
+    info: SystemInfo | None
+    overall: Estimates
+    buckets: Labelled
+    long: LongFiles | None
+    no_sample_track: Estimates | None
+    weakest: tuple[str, ...]
+    diagnosis: Diagnosis | None
+    not_clearly_better_than: dict[str, str]
+    latency_ms: float | None = None
+    latency_parts: LatencyParts | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({', '.join(self.caveats)})" if self.caveats else self.name
+
+    @property
+    def digests(self) -> list[str]:
+        """Each file that it was measured with, as its setting and the start of its SHA-256."""
+        return [f"{setting} {digest[:12]}" for setting, digest in self.info.digests.items()] if self.info else []
+
+    @property
+    def costs(self) -> Estimates:
+        """What is known of its latency, speed and memory, as cells with no interval."""
+        known = {"latency_ms": self.latency_ms}
+        if self.latency_parts:
+            known |= msgspec.structs.asdict(self.latency_parts)
+        if self.info:
+            known["cpu_real_time_factor"] = self.info.cpu_real_time_factor
+            known["real_time_factor"] = self.info.real_time_factor
+            known["peak_memory_mb"] = self.info.peak_memory_mb
+        if self.info and (times := self.info.frame_times):
+            known["enrollment_ms"] = times.enrollment_ms
+            known |= {"frame_p50_ms": times.p50_ms, "frame_p99_ms": times.p99_ms, "frame_worst_ms": times.worst_ms}
+            known["missed_deadline_rate"] = times.missed_deadline_rate
+        return {key: Estimate(value, n=self.items, thin=False) for key, value in known.items() if value is not None}
+
+
+class Group(Struct, frozen=True):
+    """Systems that may be ranked against each other, best first; or the controls."""
+
+    title: str
+    systems: tuple[str, ...]
+    controls: bool = False
+
+
+class Cell(Struct, frozen=True):
+    """One estimate with its place, for a flat table. `bucket` and `label` are empty where a table has none."""
+
+    system: str
+    table: Literal["overall", "bucket", "long", "no_sample_track", "cost"]
+    bucket: str
+    label: str
+    metric: str
+    value: float | None
+    low: float | None
+    high: float | None
+    n: int
+    readers: int | None
+    thin: bool
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    """`answer` says which system to pick, if any. `columns` are the keys chosen with `--metric`, or none for all."""
+
+    format_version: int = REPORT_FORMAT_VERSION
+    build: BuildSummary
+    groups: tuple[Group, ...]
+    warnings: tuple[str, ...]
+    systems: dict[str, SystemReport]
+    answer: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
+
+    @property
+    def recognisers(self) -> list[str]:
+        return list(dict.fromkeys(system.recogniser for system in self.systems.values() if system.recogniser))
+
+    def only(self, names: Collection[str], columns: Sequence[str] = ()) -> "Report":
+        """These systems' rows, or all, beside the controls. With `columns`, naming a control leaves out the others."""
+        controls = {name for name, system in self.systems.items() if system.control}
+        kept = set(names) if columns and controls.intersection(names) else {*(names or self.systems), *controls}
+        systems = {name: system for name, system in self.systems.items() if name in kept}
+        groups = (replace(group, systems=tuple(filter(systems.__contains__, group.systems))) for group in self.groups)
+        left = tuple(group for group in groups if group.systems)
+        return replace(self, systems=systems, groups=left, columns=tuple(columns))
+
+    def as_json(self) -> dict[str, Any]:
+        systems = {name: _with_columns(system, self.columns) for name, system in self.systems.items()}
+        # Through the encoder, so that tuples are lists and any NaN is null.
+        return msgspec.json.decode(msgspec.json.encode(replace(self, systems=systems)))
+
+    def rows(self) -> list[Cell]:
+        """Every defined estimate."""
+        cells = (cell for system in self.systems.values() for cell in _cells(system))
+        return [cell for cell in cells if not self.columns or cell.metric in self.columns]
+
+
+def _with_columns(system: SystemReport, keys: Sequence[str]) -> SystemReport:
+    def chosen(cells: Estimates) -> Estimates:
+        return {key: cells[key] for key in keys if key in cells}
+
+    def in_each(tables: Labelled) -> Labelled:
+        return {name: {label: chosen(cells) for label, cells in labels.items()} for name, labels in tables.items()}
+
+    if not keys:
+        return system
+    return replace(
+        system,
+        overall=chosen(system.overall),
+        buckets=in_each(system.buckets),
+        long=LongFiles(chosen(system.long.overall), in_each(system.long.parts)) if system.long else None,
+        no_sample_track=chosen(system.no_sample_track) if system.no_sample_track else None,
+    )
+
+
+def _cells(system: SystemReport) -> list[Cell]:
+    tables: list[tuple[Any, Labelled]] = [("overall", {"": {"": system.overall}}), ("bucket", system.buckets)]
+    if system.long:
+        tables.append(("long", {"": {"": system.long.overall}, **system.long.parts}))
+    if system.no_sample_track:
+        tables.append(("no_sample_track", {"": {"": system.no_sample_track}}))
+    tables.append(("cost", {"": {"": system.costs}}))
+    return [
+        Cell(system.name, table, bucket, label, key, *msgspec.structs.astuple(estimate))
+        for table, buckets in tables
+        for bucket, labels in buckets.items()
+        for label, estimates in labels.items()
+        for key, estimate in estimates.items()
+        if estimate.value is not None
+    ]
