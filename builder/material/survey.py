@@ -10,9 +10,9 @@ import numpy as np
 
 from rightvoice.audio import Samples, pcm_hash, read_audio, to_pcm
 from rightvoice.errors import RightVoiceError
-from rightvoice.util.disk_cache import DiskCache
 from rightvoice.util.files import cache_dir, digest
 from rightvoice.util.jobs import Workers
+from rightvoice.util.store import Store
 
 Facts = TypeVar("Facts")
 
@@ -43,7 +43,7 @@ def survey(
     label: str,
 ) -> dict[str, Finding[Facts]]:
     """`describe` returns the samples it read, or their hash, and its facts, or raises `Unusable`."""
-    cache = DiskCache(cache_dir() / "surveys")
+    cache = Store(cache_dir() / "surveys")
     found: dict[str, Finding[Facts]] = {}
     unknown = {}
     for first in range(0, len(files), BATCH_FILES):

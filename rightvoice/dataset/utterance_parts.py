@@ -16,7 +16,7 @@ from rightvoice.audio import FRAME_S, SAMPLE_RATE, Samples, frame_power, speech_
 from rightvoice.recogniser.base import Recogniser, Word, transcribe_all
 from rightvoice.recogniser.text import normalise, normalise_timed
 from rightvoice.recogniser.windows import Span, shifted
-from rightvoice.util.disk_cache import DiskCache
+from rightvoice.util.store import Store
 
 # In frames. A shorter part would give the recogniser too little context, and be too few words to confirm.
 _SHORTEST_PART = 200
@@ -98,7 +98,7 @@ def is_run_of(heard: Sequence[str], written: Sequence[str]) -> bool:
     return right >= max(_CONFIRMING_WORDS, _CONFIRMING_SHARE * len(heard))
 
 
-def hear_parts(recogniser: Recogniser, cache: DiskCache, wanted: Mapping[str, Wanted]) -> dict[str, Heard]:
+def hear_parts(recogniser: Recogniser, cache: Store, wanted: Mapping[str, Wanted]) -> dict[str, Heard]:
     """By utterance, the parts that its cuts lie in, or all its parts if one of those is not confirmed."""
     language = recogniser.language
     spans = {name: part_spans(each.samples) for name, each in wanted.items()}

@@ -28,10 +28,10 @@ from rightvoice.recogniser.base import BatchRecogniser, Recogniser, Word
 from rightvoice.recogniser.gpu import workers_for
 from rightvoice.recogniser.text import normalise, normalise_timed
 from rightvoice.recogniser.windows import Span
-from rightvoice.util.disk_cache import DiskCache
 from rightvoice.util.files import UnreadableFile, cache_dir, digest, read_json, write_json
 from rightvoice.util.jobs import Workers
 from rightvoice.util.progress import notify
+from rightvoice.util.store import Store
 
 WORD_TIMINGS = "word_timings.json"
 FORMAT_VERSION = 2
@@ -234,7 +234,7 @@ def _hear_all(
 
 
 def _hear(root: Path, recogniser: Recogniser, wait: bool, task: _TimingTask) -> dict[str, Heard] | None:
-    cache = DiskCache(cache_dir() / "word_timings" / digest(recogniser.identity))
+    cache = Store(cache_dir() / "word_timings" / digest(recogniser.identity))
     files = {file: read_audio(root / file) for file in {utterance.file for utterance in task.utterances.values()}}
     if isinstance(recogniser, BatchRecogniser):
         wanted = {

@@ -6,7 +6,7 @@ from typing import Protocol, runtime_checkable
 from msgspec import Struct
 
 from rightvoice.audio import Samples, samples_hash
-from rightvoice.util.disk_cache import DiskCache
+from rightvoice.util.store import Store
 
 
 class Word(Struct, frozen=True, array_like=True):
@@ -47,7 +47,7 @@ class BatchRecogniser(Protocol):
         """For each, exactly what `transcribe` gives."""
 
 
-def transcribe_all(recogniser: Recogniser, audios: Sequence[Samples], cache: DiskCache | None) -> list[list[Word]]:
+def transcribe_all(recogniser: Recogniser, audios: Sequence[Samples], cache: Store | None) -> list[list[Word]]:
     """The words of each, from the cache where it has them. The rest are heard together if the recogniser can."""
     names = [f"{name[:2]}/{name}" for name in map(samples_hash, audios)]
     found: dict[str, list[Word]] = {}

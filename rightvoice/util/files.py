@@ -11,6 +11,7 @@ from typing import TypeVar
 
 import msgspec
 import platformdirs
+import xxhash
 
 from rightvoice.errors import RightVoiceError
 
@@ -86,6 +87,14 @@ def read_json(path: Path, kind: type[T], remedy: str, *, newest_format: int | No
 def digest(*values: object, length: int = 16) -> str:
     """A stable hexadecimal digest of JSON-like values."""
     return hashlib.sha256(msgspec.json.encode(values, order="sorted")).hexdigest()[:length]
+
+
+def file_digest(path: Path, algorithm: str = "xxh3_128") -> str:
+    """Of the file's bytes, in hexadecimal. Name one of hashlib's algorithms where others publish the digest."""
+    with path.open("rb") as file:
+        if algorithm == "xxh3_128":
+            return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, lambda: hashlib.new(algorithm, usedforsecurity=False)).hexdigest()
 
 
 def spreadsheet_text(text: str) -> str:

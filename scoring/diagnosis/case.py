@@ -24,8 +24,8 @@ from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.diagnosis.records import METHOD_VERSION
 from rightvoice.scoring.metrics.stems import Stems, active_spans
 from rightvoice.scoring.metrics.words import Span
-from rightvoice.util.disk_cache import DiskCache
 from rightvoice.util.files import digest
+from rightvoice.util.store import Store
 
 MOST_SPEECH_S = 30.0  # all of a clip, and the start of a long file
 SHORTEST_VOICE_S = 1.0
@@ -44,7 +44,7 @@ _TOP_OF_TELEPHONE_HZ = 4_200
 class Case:
     """`output` is calibrated. A set made elsewhere has no phrases and no dry speech."""
 
-    def __init__(self, item: Item, stems: Stems, output: Samples, build_id: str, cache: DiskCache) -> None:
+    def __init__(self, item: Item, stems: Stems, output: Samples, build_id: str, cache: Store) -> None:
         self.item, self.stems, self.cache, self._build_id = item, stems, cache, build_id
         self.clean = stems.audio("target")
         self.output = self.clean if _is_copy(output, self.clean) else output

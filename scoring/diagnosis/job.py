@@ -20,8 +20,8 @@ from rightvoice.scoring.outputs.read import file_digest
 from rightvoice.scoring.pipeline.calibration import apply_calibration
 from rightvoice.scoring.store import folders
 from rightvoice.scoring.store.records import Run, Scores
-from rightvoice.util.disk_cache import DiskCache
 from rightvoice.util.jobs import Workers
+from rightvoice.util.store import Store
 
 if TYPE_CHECKING:
     from rightvoice.recogniser.whisper.transcription import Whisper
@@ -100,7 +100,7 @@ class DiagnosisJob:
         run, name, scores = self.scores.run, f"items/{stage}", self.scores.items
         shared = (self.build.id, settings, run.delay_samples, run.gain_db, run.channel, self.control and run.system)
         entries = {item: cache_entry(name, (shared, item.id, scores[item.id].output_digest)) for item in self.items}
-        cache = DiskCache(self.root / CACHE_FOLDER)
+        cache = Store(self.root / CACHE_FOLDER)
         found = {item: cache.find(entry, kind) for item, entry in entries.items()}
         new = [item for item in self.workers.share(self.items) if found[item] is None]
         sources = self._sources(new)
@@ -140,7 +140,7 @@ class DiagnosisJob:
         return {item.id: OutputFile(files[item.id], run.channel) for item in items}
 
 
-def _measure(cache: DiskCache, kind: type[T], measure: Callable[[Case], T], run: Run, task: _Task) -> T:
+def _measure(cache: Store, kind: type[T], measure: Callable[[Case], T], run: Run, task: _Task) -> T:
     item, source, entry = task
     stems = Stems(item)
     output = apply_calibration(source.read(item).at_16k(), len(stems.mixture), run.delay_samples, run.gain_db)

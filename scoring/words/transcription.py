@@ -11,8 +11,8 @@ from rightvoice.recogniser.base import Recogniser, Word, transcribe_all
 from rightvoice.recogniser.text import normalise_timed
 from rightvoice.scoring.metrics.spectra import ALIKE, band_power, likeness
 from rightvoice.scoring.metrics.stems import Stems, speech_windows
-from rightvoice.util.disk_cache import DiskCache
 from rightvoice.util.files import digest
+from rightvoice.util.store import Store
 
 _FAINTEST_VOICE = 1e-5  # 50 dB below the voice in the mixture
 _FEWEST_WINDOWS = 2
@@ -39,7 +39,7 @@ class Transcriber:
         ]
         recogniser = self.recogniser
         folder = digest(_CACHE_VERSION, recogniser.identity, recogniser.device)
-        cache = DiskCache(self.cache / folder) if self.cache else None
+        cache = Store(self.cache / folder) if self.cache else None
         return [normalise_timed(words, recogniser.language) for words in transcribe_all(recogniser, rounded, cache)]
 
 

@@ -19,8 +19,8 @@ from rightvoice.errors import RightVoiceError, counted
 from rightvoice.system_info import SYSTEM_INFO, SystemInfo
 from rightvoice.systems.choice import Identity, Traits
 from rightvoice.systems.run.frame_times import StreamTimes, pooled_times
-from rightvoice.util.disk_cache import DiskCache
 from rightvoice.util.files import read_json, remove, write_bytes, write_json, write_text
+from rightvoice.util.store import Store
 
 FORMAT_VERSION = 1
 START_AGAIN = "Name another folder with --outputs, or pass --overwrite to delete them and start again"
@@ -108,7 +108,7 @@ class OutputFolder:
             )
 
     def record(self, item_id: str) -> Record | None:
-        return DiskCache(self._private / "items").find(item_id, Record)
+        return Store(self._private / "items").find(item_id, Record)
 
     def records(self) -> dict[str, Record]:
         return {item_id: record for item_id in self._recorded_ids() if (record := self.record(item_id))}

@@ -9,8 +9,8 @@ from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
 from rightvoice.scoring.words.formats import read_transcripts, write_transcripts
 from rightvoice.scoring.words.transcription import Transcriber
-from rightvoice.util.disk_cache import DiskCache
 from rightvoice.util.files import digest
+from rightvoice.util.store import Store
 
 WORDS = {"a": [Word("hello", 1.0, 1.5), Word("café", 2.0, 2.25)], "b": []}
 CTM = "a 1 1.0 0.5 Hello,\na 1 2.0 0.25 café\nb 1 0 0 @\n"
@@ -84,7 +84,7 @@ def test_a_transcript_cached_by_the_first_release_is_reused_in_todays_form(tmp_p
     samples = np.full(160, 0.25, np.float32)
     stored = [Word(text, n, n + 1) for n, text in enumerate(["five", "dollars", "million", "ninety", "s", "centre"])]
     name = samples_hash(samples)
-    DiskCache(tmp_path / digest(1, "old", "cpu")).value(f"{name[:2]}/{name}", list[Word], lambda: stored)
+    Store(tmp_path / digest(1, "old", "cpu")).value(f"{name[:2]}/{name}", list[Word], lambda: stored)
     recogniser = SimpleNamespace(identity="old", device="cpu", language="en", transcribe=lambda _: [])
     words = Transcriber(recogniser, tmp_path).transcribe(samples)
     assert [word.text for word in words] == ["five", "million", "dollars", "nineties", "center"]

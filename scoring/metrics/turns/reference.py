@@ -13,8 +13,8 @@ from rightvoice.scoring.metrics.activity import frames_of
 from rightvoice.scoring.metrics.stems import LABEL_COLLAR_S, Stems, active_spans
 from rightvoice.scoring.metrics.turns.detector import Detection, detect, speech_probabilities
 from rightvoice.scoring.metrics.turns.settings import VadSettings
-from rightvoice.util.disk_cache import DiskCache
 from rightvoice.util.files import cache_dir, digest
+from rightvoice.util.store import Store
 
 COLLAR_S = 0.25
 SHORTEST_SILENCE_S = 0.5
@@ -55,5 +55,5 @@ def turns_and_silences(stems: Stems, vad: VadSettings) -> tuple[list[TargetTurn]
 
 def _detect_once(alone: Samples, vad: VadSettings) -> list[Detection]:
     """The target is the same for every system, so it is cached as its reference words are."""
-    cache, name = DiskCache(cache_dir() / "turns" / digest(_CACHE_VERSION, vad.identity)), samples_hash(alone)
+    cache, name = Store(cache_dir() / "turns" / digest(_CACHE_VERSION, vad.identity)), samples_hash(alone)
     return cache.value(f"{name[:2]}/{name}", list[Detection], lambda: detect(speech_probabilities(alone), vad))
