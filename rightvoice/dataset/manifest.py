@@ -20,6 +20,7 @@ Role = Literal["target", "partner", "bystander"]
 Kind = Literal["clip", "long", "swap"]
 SwapRole = Literal["a", "b", "absent"]
 Loudspeaker = Literal["tv", "phone", "echo"]
+AddedKind = Literal["none", "talker", "tv", "noise"]
 Point = tuple[float, float, float]
 
 PACKET_S = 0.02
@@ -184,6 +185,26 @@ class Row(Plan, frozen=True, kw_only=True):
     measured: Measured
     buckets: dict[str, str]
     hashes: dict[str, str]
+
+
+class Added(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What an import added to an excerpt of a call. The untouched excerpt has the kind `none`.
+
+    Items with one `excerpt` have the same target, and those that also have one `kind` differ only in `level_db`, which
+    is against the caller's speech. `lead_s` of silence stand before the excerpt, to let another voice start first.
+    `sources` are the calls, readers or noise files that were used. `band_hz` and `codec` are the call's own.
+    """
+
+    excerpt: int
+    kind: AddedKind
+    level_db: float | None = None
+    first_voice: Literal["caller", "other"] | None = None
+    takes_turns: bool = False
+    lead_s: float = 0.0
+    sources: tuple[str, ...] = ()
+    response: SimulatedRir | None = None
+    band_hz: tuple[float, float | None] | None = None
+    codec: str = "none"
 
 
 class Counts(Struct, frozen=True):
