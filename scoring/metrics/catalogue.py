@@ -4,15 +4,26 @@ An item stores a tally per metric, `(numerator, denominator)`, and a report show
 the second. A metric that an item does not define has no tally there.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from typing import Literal
 
 ColumnGroup = Literal["headline", "detail", "quality", "errors", "turns", "barge_ins"]
+Question = Literal["kept", "removed", "absent"]
+QUESTIONS: dict[Question, str] = {
+    "kept": "Is the target kept?",
+    "removed": "Are the others removed?",
+    "absent": "Is it silent when the target is absent?",
+}
 SI_SDR_LIMITS_DB = (-30, 50)
 LEVEL_LIMITS_DB = (-60, 60)
 DELAY_LIMITS_MS = (0, 10_000)
 # The choice of `--with` that adds the turn-taking metrics. A scoring with words has them unasked.
 TURNS = "turns"
+_KEEPING = "keeping the wanted voice"
+_REMOVING = "keeping other voices out"
+_FOLLOWING = "following the right speaker"
+_SILENCE = "staying silent when the wanted speaker is absent"
 
 
 @dataclass(frozen=True)
@@ -26,198 +37,356 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Metric:
-    """`share` lies in 0..1; `ratio` may pass 1; `db` and `score` are means over items; `delay_ms` is a quantile.
+class Plain:
+    """A metric for someone who has not read the docs: its heading in a summary, and what it means."""
 
-    `margin` is the least difference that counts in a verdict. A metric without one is shown but does not decide.
-    Silence leaks nothing, so no gain counts while a metric that `guards_target` is down by its margin.
-    A mean lies within its `limits`. `added_by` is the choice of `score --with` that adds the metric.
-    `quantile` is a key and a share: the metric is that quantile of all the values that items have under that key.
-    """
+    heading: str
+    meaning: str
+
+
+@dataclass(frozen=True)
+class Metric:
+    """`share` lies in 0..1; `ratio` may pass 1; `db` and `score` are means over items; `delay_ms` is a quantile."""
 
     key: str
     title: str
     unit: Literal["db", "score", "share", "ratio", "per_min", "windows_per_min", "delay_ms"]
     better: Literal["higher", "lower"] | None
-    needs_words: bool = False
-    margin: float | None = None
-    guards_target: bool = False
-    of_triples: bool = False
+    # Which of `QUESTIONS` it answers. One that mixes them, as SI-SDR and WER do, answers none.
+    question: Question | None = None
+    _: KW_ONLY
+    # A mean lies within these.
     limits: tuple[float, float] | None = None
-    added_by: str | None = None
-    column: Column | None = None
+    # A key and a share: the metric is that quantile of all the values that items have under that key.
     quantile: tuple[str, float] | None = None
+    of_triples: bool = False
+
+    needs_words: bool = False
+    # The target's clean stem, which a real recording may lack.
+    needs_stem: bool = False
+    # It compares waveforms, so a filter or a new phase that nobody hears can ruin it.
+    needs_waveform: bool = False
+    # The choice of `score --with` that adds it.
+    added_by: str | None = None
+
+    # The least difference that counts in a verdict. A metric without one is shown, but does not decide.
+    margin: float | None = None
+    # Silence leaks nothing, so no gain counts while such a metric is down by its margin.
+    guards_target: bool = False
+    # The same measure against another reference. A difference counts only if both show it.
+    second_reference: str | None = None
+    # The metric, asking the same, whose place it takes in scores that lack that one.
+    stands_in_for: str | None = None
+    # Bystanders are quieter than partners and leak less, so a bucket with fewer of them looks worse for any system.
+    pools_voices: bool = False
+
+    column: Column | None = None
+    plain: Plain | None = None
+    # Completes "best at ...".
+    skill: str | None = None
+    # Names what went wrong in an item that fails outright by it.
+    failure: str | None = None
 
     def in_column(self, place: int, heading: str, meaning: str, group: ColumnGroup = "headline") -> "Metric":
         """A slash parts the two lines of `heading`."""
         return replace(self, column=Column(place, tuple(heading.split("/")), meaning, group))
 
+    def in_summary(self, heading: str, meaning: str) -> "Metric":
+        return replace(self, plain=Plain(heading, meaning))
+
+
+_si_sdr = partial(Metric, unit="db", better="higher", limits=SI_SDR_LIMITS_DB, needs_stem=True, needs_waveform=True)
+_score = partial(Metric, unit="score", better="higher", needs_stem=True)
+_of_words = partial(Metric, needs_words=True)
+_of_turns = partial(Metric, added_by=TURNS)
+
 
 def _barge_ins_by(cause: str, title: str, place: int, meaning: str) -> Metric:
-    metric = Metric(
-        f"false_barge_ins_{cause}_per_min", f"False barge-ins by {title}", "per_min", "lower", added_by=TURNS
-    )
+    metric = _of_turns(f"false_barge_ins_{cause}_per_min", f"False barge-ins by {title}", "per_min", "lower", "removed")
     return metric.in_column(place, f"{cause.title()}/a min", f"The false barge-ins that {meaning}.", "barge_ins")
 
 
-def _delay(key: str, title: str, quantile: tuple[str, float]) -> Metric:
-    return Metric(key, title, "delay_ms", "lower", limits=DELAY_LIMITS_MS, added_by=TURNS, quantile=quantile)
+def _delay(key: str, title: str, question: Question, quantile: tuple[str, float]) -> Metric:
+    return _of_turns(key, title, "delay_ms", "lower", question, limits=DELAY_LIMITS_MS, quantile=quantile)
 
 
 METRICS = {
     metric.key: metric
     for metric in (
-        Metric("si_sdr", "SI-SDR", "db", "higher", margin=0.5, limits=SI_SDR_LIMITS_DB).in_column(
+        _si_sdr(
+            "si_sdr",
+            "SI-SDR",
+            margin=0.5,
+            second_reference="si_sdr_early",
+            skill="giving a clean signal",
+            failure="SI-SDR lost",
+        ).in_column(
             1,
             "SI-SDR/dB",
             "How close the output's waveform is to the target's voice alone, from -30 to 50 dB.",
             "detail",
         ),
-        Metric("si_sdr_improvement", "SI-SDR improvement", "db", "higher", limits=(-80, 80)).in_column(
-            3, "SI-SDRi/dB", "How much closer to the target's waveform the output is than the mixture was."
-        ),
-        Metric(
-            "si_sdr_median", "Median SI-SDR", "db", "higher", limits=SI_SDR_LIMITS_DB, quantile=("si_sdr", 0.5)
-        ).in_column(
+        _si_sdr("si_sdr_improvement", "SI-SDR improvement", limits=(-80, 80))
+        .in_column(3, "SI-SDRi/dB", "How much closer to the target's waveform the output is than the mixture was.")
+        .in_summary("Signal gain", "How much closer to the wanted voice alone the audio gets (SI-SDR improvement)."),
+        _si_sdr("si_sdr_median", "Median SI-SDR", quantile=("si_sdr", 0.5)).in_column(
             2,
             "Median/SI-SDR",
             "The middle item's SI-SDR. A few muted items pull the mean down, but not this.",
             "detail",
         ),
-        Metric("si_sdr_overlap", "SI-SDR in overlap", "db", "higher", limits=SI_SDR_LIMITS_DB),
-        Metric("si_sdr_early", "SI-SDR against early target", "db", "higher", limits=SI_SDR_LIMITS_DB),
-        Metric("failure_rate", "Failures", "share", "lower"),
-        Metric("selectivity_db", "Selectivity", "db", "higher", margin=1.0, limits=(-40, 40)).in_column(
+        _si_sdr("si_sdr_overlap", "SI-SDR in overlap"),
+        _si_sdr("si_sdr_early", "SI-SDR against early target"),
+        Metric("failure_rate", "Failures", "share", "lower", needs_stem=True, needs_waveform=True),
+        Metric(
+            "selectivity_db",
+            "Selectivity",
+            "db",
+            "higher",
+            "removed",
+            margin=1.0,
+            limits=(-40, 40),
+            skill=_REMOVING,
+            failure="Selectivity lost",
+        )
+        .in_column(
             4,
             "Select./dB",
             "How much more of the target passes than of the other voices. The mixture has 0 at any volume.",
-        ),
-        Metric("target_level_db", "Target's level", "db", None, limits=LEVEL_LIMITS_DB),
-        Metric("confusion_rate", "Wrong speaker", "share", "lower", margin=0.02).in_column(
+        )
+        .in_summary("Selectivity", "How much more of the wanted voice passes than of the other voices."),
+        Metric("target_level_db", "Target's level", "db", None, "kept", limits=LEVEL_LIMITS_DB),
+        Metric(
+            "confusion_rate",
+            "Wrong speaker",
+            "share",
+            "lower",
+            "removed",
+            margin=0.02,
+            skill=_FOLLOWING,
+            failure="Wrong speaker",
+        ).in_column(
             5,
             "Wrong/spkr %",
             "Of the items with two voices, the share where the other is kept 6 dB or more above the target.",
         ),
-        Metric("muted_rate", "Muted when present", "share", "lower").in_column(
+        Metric("muted_rate", "Muted when present", "share", "lower", "kept", failure="Muted").in_column(
             12,
             "Muted/pres. %",
             "Of the items where the person asked for speaks, the share that came out silent.",
             "detail",
         ),
-        Metric("absent_silent_rate", "Silent when absent", "share", "higher", margin=0.02).in_column(
+        Metric(
+            "absent_silent_rate", "Silent when absent", "share", "higher", "absent", margin=0.02, skill=_SILENCE
+        ).in_column(
             11, "Silent/abs. %", "Of the items where the person asked for never speaks, the share left silent."
         ),
-        Metric("absent_suppression_db", "Suppression when absent", "db", "higher", limits=LEVEL_LIMITS_DB),
-        Metric("wrong_voice_rate", "Wrong-voice words", "share", "lower", True, margin=0.01).in_column(
+        Metric(
+            "absent_suppression_db",
+            "Suppression when absent",
+            "db",
+            "higher",
+            "absent",
+            limits=LEVEL_LIMITS_DB,
+            skill=_SILENCE,
+        ),
+        _of_words(
+            "wrong_voice_rate",
+            "Wrong-voice words",
+            "share",
+            "lower",
+            "removed",
+            margin=0.01,
+            pools_voices=True,
+            skill=_REMOVING,
+        )
+        .in_column(
             7,
             "Wrong/words %",
             "Of the words that other people spoke, the share that a recogniser still hears in the output.",
+        )
+        .in_summary("Others let through", "The share of other people's words that can still be made out."),
+        _of_words("wrong_voice_partner_rate", "Partner's words", "share", "lower", "removed"),
+        _of_words("wrong_voice_bystander_rate", "Bystander's words", "share", "lower", "removed"),
+        _of_words("wrong_voice_per_min", "Wrong-voice words a minute", "per_min", "lower", "removed"),
+        _of_words("wrong_voice_chance_rate", "Chance floor of wrong-voice words", "share", None),
+        _of_words(
+            "invented_per_min",
+            "Invented words a minute",
+            "per_min",
+            "lower",
+            "kept",
+            margin=2.0,
+            skill="not inventing words",
         ),
-        Metric("wrong_voice_partner_rate", "Partner's words", "share", "lower", True),
-        Metric("wrong_voice_bystander_rate", "Bystander's words", "share", "lower", True),
-        Metric("wrong_voice_per_min", "Wrong-voice words a minute", "per_min", "lower", True),
-        Metric("wrong_voice_chance_rate", "Chance floor of wrong-voice words", "share", None, True),
-        Metric("invented_per_min", "Invented words a minute", "per_min", "lower", True, margin=2.0),
         Metric(
             "partner_suppression_db",
             "Suppression of other voices",
             "db",
             "higher",
+            "removed",
             margin=1.0,
             limits=LEVEL_LIMITS_DB,
+            skill=_REMOVING,
         ),
-        Metric(
-            "target_word_recall", "Target recall", "share", "higher", True, margin=0.01, guards_target=True
+        _of_words(
+            "target_word_recall",
+            "Target recall",
+            "share",
+            "higher",
+            "kept",
+            margin=0.01,
+            guards_target=True,
+            skill=_KEEPING,
         ).in_column(8, "Target/recall %", "Of the target's words, the share that a recogniser hears in the output."),
-        Metric("target_wer", "Target WER", "ratio", "lower", True).in_column(
+        _of_words("target_wer", "Target WER", "ratio", "lower")
+        .in_column(
             6,
             "Target/WER %",
             "Word errors over the target's words. Both leaked and lost words count, and silence has 100%.",
+        )
+        .in_summary(
+            "Word errors",
+            "Mistakes in a transcript of the output, per word of the wanted speaker. Silence has 100%, and other "
+            "people's words can take it higher.",
         ),
-        Metric("target_insertion_rate", "Insertions", "ratio", "lower", True).in_column(
+        _of_words("target_insertion_rate", "Insertions", "ratio", "lower", "removed").in_column(
             19, "Inserted/words %", "The part of target WER that is extra words: leaked or invented.", "errors"
         ),
-        Metric("target_deletion_rate", "Deletions", "share", "lower", True).in_column(
+        _of_words("target_deletion_rate", "Deletions", "share", "lower", "kept").in_column(
             20, "Deleted/words %", "The part of target WER that is words with nothing heard in their place.", "errors"
         ),
-        Metric("target_substitution_rate", "Substitutions", "share", "lower", True).in_column(
+        _of_words("target_substitution_rate", "Substitutions", "share", "lower", "kept").in_column(
             21, "Substit./words %", "The part of target WER that is words heard as other words.", "errors"
         ),
-        Metric("first_word_recall", "First-word recall", "share", "higher", True),
-        Metric("backchannel_recall", "Back-channel recall", "share", "higher", True),
-        Metric("leak_events_per_min", "Leak events a minute", "windows_per_min", "lower", margin=3.0).in_column(
+        _of_words("first_word_recall", "First-word recall", "share", "higher", "kept"),
+        _of_words("backchannel_recall", "Back-channel recall", "share", "higher", "kept"),
+        Metric(
+            "leak_events_per_min",
+            "Leak events a minute",
+            "windows_per_min",
+            "lower",
+            "removed",
+            margin=3.0,
+            pools_voices=True,
+            stands_in_for="wrong_voice_rate",
+            skill=_REMOVING,
+        )
+        .in_column(
             9,
             "Leaks/a min",
             "Windows of 200 ms in which another voice passes within 20 dB of the target. The most is 300.",
             "detail",
-        ),
+        )
+        .in_summary("Others let through", "The share of other people's speech that can still be heard."),
         Metric("leak_measurable_share", "Other voices' speech measurable", "share", None),
-        Metric("target_lost_rate", "Target lost", "share", "lower", margin=0.01, guards_target=True).in_column(
+        Metric(
+            "target_lost_rate",
+            "Target lost",
+            "share",
+            "lower",
+            "kept",
+            margin=0.01,
+            guards_target=True,
+            stands_in_for="target_word_recall",
+            skill=_KEEPING,
+        )
+        .in_column(
             10, "Target/lost %", "The share of the target's speech that is turned down by more than 20 dB.", "detail"
-        ),
+        )
+        .in_summary("Wanted voice lost", "The share of the wanted speech that is all but muted."),
         Metric("target_measurable_share", "Target's speech measurable", "share", None),
-        Metric("activity_precision", "Activity precision", "share", "higher").in_column(
+        Metric("activity_precision", "Activity precision", "share", "higher", "removed").in_column(
             22, "Activity/prec. %", "Of the time that the output sounds, the share when the target speaks.", "errors"
         ),
-        Metric("activity_recall", "Activity recall", "share", "higher").in_column(
+        Metric("activity_recall", "Activity recall", "share", "higher", "kept").in_column(
             23, "Activity/recall %", "Of the time that the target speaks, the share when the output sounds.", "errors"
         ),
         Metric("activity_f1", "Activity F1", "share", "higher").in_column(
             24, "Activity/F1 %", "The harmonic mean of activity precision and recall in each item.", "errors"
         ),
-        Metric("swap_pass_rate", "Swap triples passed", "share", "higher", margin=0.02, of_triples=True).in_column(
+        Metric(
+            "swap_pass_rate",
+            "Swap triples passed",
+            "share",
+            "higher",
+            "removed",
+            margin=0.02,
+            of_triples=True,
+            skill=_FOLLOWING,
+        ).in_column(
             13,
             "Swaps/pass %",
             "One mixture, asked for each of two voices and for an absent one: all three must be right.",
         ),
-        Metric("swap_pair_rate", "Swap pairs passed", "share", "higher", of_triples=True),
-        Metric("pesq", "PESQ", "score", "higher", limits=(1, 4.65), added_by="pesq").in_column(
+        Metric("swap_pair_rate", "Swap pairs passed", "share", "higher", "removed", of_triples=True),
+        _score("pesq", "PESQ", limits=(1, 4.65), added_by="pesq").in_column(
             14, "PESQ/", "Predicted quality against the target, from 1 to 4.64.", "quality"
         ),
-        Metric("stoi", "STOI", "score", "higher", limits=(-1, 1), added_by="stoi").in_column(
+        _score("stoi", "STOI", limits=(-1, 1), added_by="stoi", question="kept").in_column(
             15, "STOI/", "Predicted intelligibility against the target, up to 1.", "quality"
         ),
-        Metric("estoi", "ESTOI", "score", "higher", limits=(-1, 1), added_by="stoi").in_column(
+        _score("estoi", "ESTOI", limits=(-1, 1), added_by="stoi", question="kept").in_column(
             16, "ESTOI/", "STOI extended to noise that fluctuates, such as another voice.", "quality"
         ),
-        Metric("dnsmos_ovrl", "DNSMOS overall", "score", "higher", limits=(1, 5), added_by="dnsmos").in_column(
+        _score("dnsmos_ovrl", "DNSMOS overall", limits=(1, 5), added_by="dnsmos", needs_stem=False).in_column(
             17, "DNSMOS/overall", "Predicted quality of the output alone, from 1 to 5, whoever speaks.", "quality"
         ),
-        Metric(
-            "speaker_similarity", "Speaker similarity", "score", "higher", limits=(-1, 1), added_by="similarity"
+        _score(
+            "speaker_similarity", "Speaker similarity", limits=(-1, 1), added_by="similarity", question="kept"
         ).in_column(
             18,
             "Speaker/similarity",
             "How like the target's voice the output is to a speaker encoder, up to 1.",
             "quality",
         ),
-        Metric(
-            "campplus_similarity", "CAM++ similarity", "score", "higher", limits=(-1, 1), added_by="similarity-campplus"
+        _score(
+            "campplus_similarity", "CAM++ similarity", limits=(-1, 1), added_by="similarity-campplus", question="kept"
         ).in_column(31, "CAM++/similarity", "Speaker similarity by WeSpeaker's CAM++, up to 1.", "quality"),
-        Metric(
-            "false_barge_ins_per_min", "False barge-ins a minute", "per_min", "lower", margin=1.0, added_by=TURNS
-        ).in_column(
+        _of_turns(
+            "false_barge_ins_per_min",
+            "False barge-ins a minute",
+            "per_min",
+            "lower",
+            "removed",
+            margin=1.0,
+            skill="avoiding false barge-ins",
+        )
+        .in_column(
             25,
             "Barge-in/a min",
             "How often a VAD on the output starts, or stays open 2 s more, in a minute of the target's silence.",
             "turns",
+        )
+        .in_summary(
+            "False barge-ins",
+            "Times a minute that a voice agent would be interrupted while the wanted speaker is silent.",
         ),
-        Metric(
-            "missed_turn_rate", "Missed turns", "share", "lower", margin=0.02, guards_target=True, added_by=TURNS
-        ).in_column(26, "Missed/turns %", "Of the target's turns, the share that never trigger the VAD.", "turns"),
-        _delay("onset_delay_ms", "Onset delay", ("onset_delay_ms", 0.5)).in_column(
+        _of_turns(
+            "missed_turn_rate",
+            "Missed turns",
+            "share",
+            "lower",
+            "kept",
+            margin=0.02,
+            guards_target=True,
+            skill="catching every turn",
+        )
+        .in_column(26, "Missed/turns %", "Of the target's turns, the share that never trigger the VAD.", "turns")
+        .in_summary("Missed turns", "The share of the wanted speaker's turns that a voice agent would not notice."),
+        _delay("onset_delay_ms", "Onset delay", "kept", ("onset_delay_ms", 0.5)).in_column(
             27, "Onset/ms", "The median time from a turn's first sound until the VAD triggers, if it does.", "turns"
         ),
-        Metric("late_turn_end_rate", "Late turn ends", "share", "lower", added_by=TURNS).in_column(
+        _of_turns("late_turn_end_rate", "Late turn ends", "share", "lower", "removed").in_column(
             28,
             "Late/ends %",
             "Of the target's turns, the share after which other sound holds the VAD open over 300 ms.",
             "turns",
         ),
-        _delay("turn_end_delay_ms", "Turn-end delay", ("turn_end_delay_ms", 0.5)).in_column(
+        _delay("turn_end_delay_ms", "Turn-end delay", "removed", ("turn_end_delay_ms", 0.5)).in_column(
             29, "End/ms", "The median time that other sound adds to the VAD's wait after a turn.", "turns"
         ),
-        _delay("turn_end_delay_p90_ms", "Turn-end delay, p90", ("turn_end_delay_ms", 0.9)).in_column(
+        _delay("turn_end_delay_p90_ms", "Turn-end delay, p90", "removed", ("turn_end_delay_ms", 0.9)).in_column(
             30, "End p90/ms", "The time added to the VAD's wait that one turn in ten exceeds.", "turns"
         ),
         _barge_ins_by("partner", "the partner", 31, "the partner's voice causes"),
@@ -231,16 +400,7 @@ COLUMNS = dict(
     sorted(((key, one.column) for key, one in METRICS.items() if one.column), key=lambda pair: pair[1].place)
 )
 HEADLINE = {key: column for key, column in COLUMNS.items() if column.group == "headline"}
-# These compare the output with the target's clean waveform, which a real recording may lack.
-NEED_STEM = (
-    *(key for key in METRICS if key.startswith("si_sdr")),
-    "failure_rate",
-    "pesq",
-    "stoi",
-    "estoi",
-    "speaker_similarity",
-    "campplus_similarity",
-)
+NEED_STEM = tuple(key for key, one in METRICS.items() if one.needs_stem)
 # Systems are ordered by the first of these that they have.
 RANKED_BY = ("target_wer", "si_sdr_improvement", "selectivity_db")
 # The share of items that collapse, less those that recover, is of two systems: it has a margin, but is no metric.
@@ -248,6 +408,9 @@ COLLAPSE_KEY = "collapse_rate"
 DEFAULT_MARGINS = {key: one.margin for key, one in METRICS.items() if one.margin is not None} | {COLLAPSE_KEY: 0.01}
 
 
-def gain(key: str, difference: float | None) -> float:
+def improvement(key: str, difference: float | None) -> float:
     """A change in a metric, with the sign that makes an improvement positive."""
     return (difference or 0.0) * (1 if METRICS[key].better == "higher" else -1)
+
+
+gain = improvement
