@@ -13,10 +13,11 @@ from rightvoice.scoring.metrics.words import ReferenceTranscript
 from rightvoice.scoring.pipeline.options import ScoreOptions
 from rightvoice.scoring.store.folders import scores_root
 from rightvoice.scoring.store.records import Scores
+from rightvoice.scoring.words.batch import moved
 from rightvoice.scoring.words.formats import write_transcripts
 from rightvoice.scoring.words.from_labels import has_words
 from rightvoice.scoring.words.reference import reference_from_stems
-from rightvoice.scoring.words.setup import moved, set_up_words
+from rightvoice.scoring.words.setup import set_up_words
 from rightvoice.scoring.words.transcription import Transcriber
 from rightvoice.util.jobs import Workers
 

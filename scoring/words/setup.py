@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from rightvoice.audio import SAMPLE_RATE
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
+from rightvoice.recogniser.gpu import workers_for
 from rightvoice.scoring.metrics.words import ReferenceTranscript
 from rightvoice.scoring.pipeline.options import ScoreOptions
+from rightvoice.scoring.words.batch import WordBatch, grouped, moved
 from rightvoice.scoring.words.from_labels import has_text, reference_from_labels
 from rightvoice.scoring.words.reference import reference_from_plan
 from rightvoice.scoring.words.transcription import Transcriber
-from rightvoice.util.files import cache_dir
+from rightvoice.util.files import cache_dir, file_digest
 from rightvoice.util.jobs import Workers
 
 
@@ -23,6 +24,37 @@ class WordSetup:
 
     transcriber: Transcriber
     transcripts: dict[str, list[Word]] | None
+    key: str | None = None
+
+    @property
+    def identity(self) -> str:
+        return self.transcriber.recogniser.identity
+
+    @property
+    def settings(self) -> dict[str, str]:
+        return {} if self.transcripts is None else {"transcripts": "given"}
+
+    @property
+    def device(self) -> str | None:
+        return self.transcriber.recogniser.device
+
+    def workers(self, workers: Workers) -> Workers:
+        return workers_for(self.transcriber.recogniser, workers)
+
+    def batches(self, build: Build, items: Sequence[Item], workers: Workers, root: Path) -> list[WordBatch]:
+        """Every item is in one. The references that items share are made now."""
+        references = self.planned_references(build, [item for item in items if item.kind != "swap"], workers, root)
+        given = self.transcripts
+        groups = grouped(items, self.transcriber.recogniser, workers) if given is None else [[item] for item in items]
+        return [
+            WordBatch(
+                tuple(group),
+                self.transcriber,
+                {item.id: references[item.id] for item in group if item.id in references},
+                None if given is None else {item.id: given[item.id] for item in group if item.id in given},
+            )
+            for group in groups
+        ]
 
     def planned_references(
         self, build: Build, items: Sequence[Item], workers: Workers, root: Path
@@ -63,9 +95,5 @@ def set_up_words(build: Build, options: ScoreOptions) -> WordSetup | None:
         from rightvoice.recogniser.load import load_recogniser
 
         recogniser = load_recogniser(recogniser, language=language, device=options.device)
-    return WordSetup(Transcriber(recogniser, cache_dir() / "transcripts" if options.cache else None), transcripts)
-
-
-def moved(words: Sequence[Word], later_samples: int) -> list[Word]:
-    later_s = later_samples / SAMPLE_RATE
-    return [Word(word.text, round(word.start_s + later_s, 3), round(word.end_s + later_s, 3)) for word in words]
+    transcriber = Transcriber(recogniser, cache_dir() / "transcripts" if options.cache else None)
+    return WordSetup(transcriber, transcripts, file_digest(options.transcripts) if options.transcripts else None)
