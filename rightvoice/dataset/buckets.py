@@ -1,5 +1,7 @@
-"""Bucket names and their labels, in the order a report shows them."""
+"""What describes an item: buckets with their labels, in the order a report shows them, and measured conditions."""
 
+import math
+import re
 from bisect import bisect_right
 from dataclasses import dataclass
 
@@ -49,23 +51,58 @@ BUCKETS = {
     "duration": Bucket("Duration", ("clip", "long")),
     "voices": Bucket("Who talks", ("target and partner", "target alone", "target absent")),
 }
-# Buckets that only imported recordings have.
-IMPORTED_TITLES = {"sample_source": "Sample's source"}
+# With those that a build does not have. The labels of `added_level` are the levels that the user asked for.
+ALL_BUCKETS = {
+    "added_level": Bucket("Added level", ("none",)),
+    "added": Bucket("Added", ("none", "talker", "tv", "noise")),
+    "first_voice": Bucket("First voice", ("caller", "other")),
+    **BUCKETS,
+    "sample_source": Bucket("Sample's source", ()),
+}
 LABEL_TITLES = {name: capture.title for name, capture in CAPTURES.items()} | CODEC_FAMILIES | {"tv": "TV"}
 
 
-def label_order(bucket: str, label: str) -> tuple[int, str]:
-    """A sort key that also takes the buckets and labels of a set made elsewhere."""
-    known = BUCKETS[bucket].labels if bucket in BUCKETS else ()
-    return (known.index(label) if label in known else len(known) + (label == NOT_APPLICABLE), label)
+@dataclass(frozen=True)
+class Condition:
+    title: str
+    unit: str
+
+
+CONDITIONS = {
+    "added_level_db": Condition("Added level against the caller", "dB"),
+    "target_to_others_db": Condition("Target's level over the loudest other voice", "dB"),
+    "snr_db": Condition("SNR", "dB"),
+    "overlap_share": Condition("Overlap", "share"),
+    "sample_s": Condition("Sample length", "s"),
+    "rt60_s": Condition("RT60", "s"),
+    "input_level_db": Condition("Input level", "dBFS"),
+}
+
+
+def known_conditions(**values: float | None) -> dict[str, float]:
+    """Those of the values that are conditions, and that the item has."""
+    return {key: value for key in CONDITIONS if (value := values.get(key)) is not None}
+
+
+def label_order(bucket: str, label: str) -> tuple[int, float, str]:
+    """A sort key. Labels that we do not know follow ours, by the first number in them.
+
+    >>> sorted(["-5 dB", "+5 dB", "none", "-15 dB"], key=lambda label: label_order("added_level", label))
+    ['none', '-15 dB', '-5 dB', '+5 dB']
+    """
+    known = ALL_BUCKETS[bucket].labels if bucket in ALL_BUCKETS else ()
+    place = known.index(label) if label in known else len(known) + (label == NOT_APPLICABLE)
+    number = re.search(r"(?<!\w)-?\d+(\.\d+)?", label)
+    below = label.startswith(("<", "under"))
+    return (place, -math.inf if below else float(number[0]) if number else math.inf, label)
 
 
 def bucket_order(bucket: str) -> tuple[int, str]:
-    return (list(BUCKETS).index(bucket) if bucket in BUCKETS else len(BUCKETS), bucket)
+    return (list(ALL_BUCKETS).index(bucket) if bucket in ALL_BUCKETS else len(ALL_BUCKETS), bucket)
 
 
 def bucket_title(bucket: str) -> str:
-    return BUCKETS[bucket].title if bucket in BUCKETS else IMPORTED_TITLES.get(bucket, bucket)
+    return ALL_BUCKETS[bucket].title if bucket in ALL_BUCKETS else bucket
 
 
 def label_title(label: str) -> str:

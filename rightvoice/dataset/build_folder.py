@@ -1,15 +1,16 @@
 """Opening a build's folder."""
 
 import os
-from dataclasses import fields
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
-from rightvoice.dataset.items import Build, Item
+from rightvoice.dataset.built_set import built_set, item_count
+from rightvoice.dataset.imported_set import imported_set
+from rightvoice.dataset.items import Build
 from rightvoice.dataset.manifest import BUILD_INFO, DRY_INDEX, FORMAT_VERSION, MANIFEST, BuildInfo, DryUtterance, Row
-from rightvoice.dataset.trials import AUDIO_FOLDER, IMPORT_FORMAT_VERSION, IMPORT_INFO, WORK_FOLDER, ImportInfo, Trial
+from rightvoice.dataset.trials import IMPORT_FORMAT_VERSION, IMPORT_INFO, WORK_FOLDER, ImportInfo, Trial
 from rightvoice.errors import RightVoiceError
 from rightvoice.util.files import read_json
 
@@ -23,9 +24,8 @@ def open_build(path: str | os.PathLike[str]) -> Build:
     """Open a build, an imported set, or a set made elsewhere that has `manifest.jsonl` and `items/<id>/`."""
     build = open_unchecked(path)
     if fault := manifest_fault(build):
-        raise RightVoiceError(
-            build.root / MANIFEST, fault, f"{REIMPORT if build.imported else REBUILD}: it keeps the audio"
-        )
+        remedy = f"Run the same `rightvoice {build.made_by}` command again: it keeps the audio"
+        raise RightVoiceError(build.root / MANIFEST, fault, remedy)
     return build
 
 
@@ -34,9 +34,8 @@ def manifest_fault(build: Build) -> str | None:
     info = build.info or build.imported
     if info is None:
         return None
-    counts, distinct = info.counts, len({item.id for item in build})
-    expected = counts.quick if build.info and build.info.rendered == "quick" else counts.clips + counts.long
-    expected += 3 * counts.swap_triples
+    distinct = len({item.id for item in build})
+    expected = item_count(info.counts, quick=bool(build.info and build.info.rendered == "quick"))
     if distinct == len(build) == expected:
         return None
     rows = "" if distinct == len(build) else f" in {len(build)} rows"
@@ -47,9 +46,7 @@ def open_unchecked(path: str | os.PathLike[str]) -> Build:
     """As `open_build`, also where the manifest lacks rows."""
     root = Path(path).expanduser().absolute()
     if (root / IMPORT_INFO).exists():
-        imported = read_import_info(root)
-        items = tuple(_item(trial, root / AUDIO_FOLDER) for trial in _read_manifest(root, Trial, REIMPORT))
-        return Build(root, imported.build_id, items, None, imported)
+        return imported_set(root, read_import_info(root), _read_manifest(root, Trial, REIMPORT))
     if (root / WORK_FOLDER).exists():
         raise RightVoiceError(root, "the import is not finished", f"{REIMPORT}: it resumes")
     if not (root / BUILD_INFO).exists():
@@ -65,7 +62,7 @@ def open_unchecked(path: str | os.PathLike[str]) -> Build:
     info = read_build_info(root)
     if info.rendered == "none":
         raise RightVoiceError(root, "the build is not finished", f"{REBUILD}: it resumes")
-    return Build(root, info.build_id, tuple(_item(row, root / "items" / row.id) for row in read_rows(root)), info)
+    return built_set(root, info, read_rows(root))
 
 
 def read_build_info(root: Path) -> BuildInfo:
@@ -98,10 +95,3 @@ def _read_manifest(root: Path, kind: type[Stored], remedy: str) -> list[Stored]:
 def read_dry_index(root: Path) -> dict[str, DryUtterance]:
     """Every source utterance that a mixture or a sample uses, by id. `file` is relative to the build."""
     return read_json(root / DRY_INDEX, dict[str, DryUtterance], REBUILD)
-
-
-def _item(stored: Row | Trial, folder: Path) -> Item:
-    shared = {each.name: getattr(stored, each.name) for each in fields(Item) if each.name in stored.__struct_fields__}
-    if isinstance(stored, Trial):
-        return Item(**shared, folder=folder, trial=stored)
-    return Item(**shared, folder=folder, row=stored)

@@ -16,7 +16,7 @@ import soundfile
 import xxhash
 from numpy.typing import NDArray
 
-from rightvoice.dataset.items import Build, Item
+from rightvoice.dataset.items import RESTORE, STEMS, Build, Item
 from rightvoice.dataset.manifest import MANIFEST
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.util.files import digest
@@ -33,7 +33,7 @@ _LABEL_GROUPS = ("buckets", "bucket", "labels", "conditions", "tags")
 _MOST_LABELS = 12
 _LONGEST_LABEL = 60
 _SILENT_PEAK = 2.5 / 32_768  # dither of a bit or two is not a voice
-_RESTORE = "Restore it from where the set came from"
+_FROM_STEMS = "Reference words are the recogniser's on target.wav and partner.wav, so the oracle's recall is whole."
 
 Fields = dict[str, object]
 
@@ -58,6 +58,8 @@ def open_foreign_set(root: Path) -> Build:
     items = []
     for index, (item_id, row, labels, found) in enumerate(zip(ids, rows, _labels(rows), audio, strict=True)):
         long = found.duration_s >= LONG_FROM_S
+        folder = root / "items" / item_id
+        target, partners = _readers(row, ("target",))[:1], _readers(row, ("partner", "interferer", "interfering"))
         items.append(
             Item(
                 id=item_id,
@@ -66,20 +68,28 @@ def open_foreign_set(root: Path) -> Build:
                 duration_s=found.duration_s,
                 target_absent=found.absent,
                 quick=item_id in quick,
-                target_reader=next(iter(_readers(row, ("target",))), None),
-                partner_readers=_readers(row, ("partner", "interferer", "interfering")),
+                target_reader=next(iter(target), None),
+                partner_readers=partners,
                 buckets={"duration": "long" if long else "clip"} | labels,
-                folder=root / "items" / item_id,
+                folder=folder,
+                files={stem: f"{stem}.wav" for stem in STEMS if (folder / f"{stem}.wav").is_file()},
+                clusters=(*target, *partners),
             )
         )
     build_id = digest(sorted(zip(ids, (found.digest for found in audio), strict=True)), length=10)
-    return Build(root, f"elsewhere-{build_id}", tuple(items), None)
+    return Build(
+        root, f"elsewhere-{build_id}", tuple(items), warnings=_warnings(root, items), word_warnings=(_FROM_STEMS,)
+    )
 
 
 def foreign_warnings(build: Build, *, words: bool) -> tuple[str, ...]:
+    return (*build.warnings, *build.word_warnings) if words else build.warnings
+
+
+def _warnings(root: Path, items: Sequence[Item]) -> tuple[str, ...]:
     """What a score on this set rests on, and what it lacks."""
-    targets = all(item.target_reader for item in build if not item.target_absent)
-    if targets and any(item.partner_readers for item in build):
+    targets = all(item.target_reader for item in items if not item.target_absent)
+    if targets and any(item.partner_readers for item in items):
         intervals = "Intervals resample the target and partner readers that its manifest names."
     elif targets:
         intervals = "Its manifest names target readers only. If partners recur, the intervals are too narrow."
@@ -89,20 +99,19 @@ def foreign_warnings(build: Build, *, words: bool) -> tuple[str, ...]:
             "they are too narrow."
         )
     lacks = ["there are no swap rates or back-channel recall, and lost packets are not skipped"]
-    if not any(item.has("target_early") for item in build):
+    if not any(item.has("target_early") for item in items):
         lacks.append("without target_early.wav, there is no si_sdr_early")
-    if not any(item.has("bystander") for item in build):
+    if not any(item.has("bystander") for item in items):
         lacks.append("without bystander.wav, a bystander counts as background and its words as invented")
-    if not any(item.has("background") for item in build):
+    if not any(item.has("background") for item in items):
         lacks.append("without background.wav, coding error counts as background, so less speech is measurable")
     warnings: tuple[str, ...] = (f"This set was made elsewhere. {intervals}", f"In this set {'; '.join(lacks)}.")
-    if unlisted := sorted(_item_folders(build.root) - {item.id for item in build}):
+    if unlisted := sorted(_item_folders(root) - {item.id for item in items}):
         warnings += (
-            f"Its manifest lists {len(build)} of the {len(build) + len(unlisted)} folders in items/, and may be cut "
+            f"Its manifest lists {len(items)} of the {len(items) + len(unlisted)} folders in items/, and may be cut "
             f"short. The rest are not scored: {name_some(unlisted, 4)}.",
         )
-    from_stems = "Reference words are the recogniser's on target.wav and partner.wav, so the oracle's recall is whole."
-    return (*warnings, from_stems) if words else warnings
+    return warnings
 
 
 def _read_rows(path: Path) -> list[Fields]:
@@ -114,10 +123,10 @@ def _read_rows(path: Path) -> list[Fields]:
             except (ValueError, RecursionError):
                 row = None
             if not isinstance(row, dict):
-                raise RightVoiceError(f"{path}, line {number}", "it is not a JSON object", _RESTORE)
+                raise RightVoiceError(f"{path}, line {number}", "it is not a JSON object", RESTORE)
             rows.append(_flat(row))
     if not rows:
-        raise RightVoiceError(path, "it has no rows", _RESTORE)
+        raise RightVoiceError(path, "it has no rows", RESTORE)
     if "hashes.mixture.wav" in rows[0] and "timeline.meeting" in rows[0]:
         remedy = "Restore it, or run the same `rightvoice build` command again"
         raise RightVoiceError(path.with_name("build_info.json"), "the file is missing from this build", remedy)
@@ -140,7 +149,7 @@ def _ids(root: Path, rows: Sequence[Fields]) -> list[str]:
     """The field that names most folders of `items/`, outright or in a path. Failing that, the folders themselves."""
     folders = _item_folders(root)
     if not folders:
-        raise RightVoiceError(root / "items", "there are no item folders", _RESTORE)
+        raise RightVoiceError(root / "items", "there are no item folders", RESTORE)
 
     def named(value: object) -> str:
         parts = str(value).replace("\\", "/").split("/")
@@ -157,7 +166,7 @@ def _ids(root: Path, rows: Sequence[Fields]) -> list[str]:
             row.clear()  # which row describes which item is not known, so none of it can be used
         return sorted(folders)
     if lost := [item_id for item_id in ids if item_id not in folders]:
-        raise RightVoiceError(root / "items", f"items of the manifest have no folder: {name_some(lost)}", _RESTORE)
+        raise RightVoiceError(root / "items", f"items of the manifest have no folder: {name_some(lost)}", RESTORE)
     if twice := [item_id for item_id, count in Counter(ids).items() if count > 1]:
         raise RightVoiceError(root / MANIFEST, f"several rows name {name_some(twice)}", "Keep one row per item")
     return ids
@@ -170,7 +179,7 @@ def _look_at(folder: Path) -> _Audio:
     """
     for stem in NEEDED_STEMS:
         if not (folder / f"{stem}.wav").is_file():
-            raise RightVoiceError(folder / f"{stem}.wav", "the file is missing", _RESTORE)
+            raise RightVoiceError(folder / f"{stem}.wav", "the file is missing", RESTORE)
     path = folder / "mixture.wav"
     try:
         with soundfile.SoundFile(path) as mixture:
@@ -179,9 +188,9 @@ def _look_at(folder: Path) -> _Audio:
         with soundfile.SoundFile(path) as file:
             target = _samples(file, -1)
     except soundfile.SoundFileError as error:
-        raise RightVoiceError(path, f"it cannot be read as audio ({error})", _RESTORE) from None
+        raise RightVoiceError(path, f"it cannot be read as audio ({error})", RESTORE) from None
     if duration_s < 1:
-        raise RightVoiceError(folder / "mixture.wav", "it is shorter than a second", _RESTORE)
+        raise RightVoiceError(folder / "mixture.wav", "it is shorter than a second", RESTORE)
     peak = max(float(target.max(initial=0)), -float(target.min(initial=0))) / (2**15 if target.dtype == np.int16 else 1)
     hasher = xxhash.xxh3_128(opening.data)
     hasher.update(target.data)

@@ -1,33 +1,29 @@
-"""A set and its items, as scoring and systems see them. A set is one of three kinds:
+"""A set and its items, as scoring and systems see them.
 
-                     `Build`       `Item`     `hashes`   who spoke when   `target` and `partner`
-    built here       `info`        `row`      yes        `turns`          always
-    imported         `imported`    `trial`    yes        `labels`         only from a channel for each speaker
-    made elsewhere   neither       neither    no         not known        always
-
-So `info`, `row` and `turns` always mean a simulation whose plan and clean speech are at hand. Ask `has` before reading
-a stem, and `path` for its file: the items of an imported set share one folder, and the files that are alike.
+A loader for each kind of set (built, imported, published, made elsewhere) fills the same fields, so nothing outside
+this folder asks where a set came from. The defaults say that nothing more is known than the audio.
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
-from rightvoice.audio import Pcm, Samples, from_pcm, pcm_hash, read_audio, read_pcm, speech_level_db
-from rightvoice.dataset.codecs import NARROWBAND_RATE, codec_named
-from rightvoice.dataset.manifest import BuildInfo, Kind, Row, Swap, Turn
-from rightvoice.dataset.trials import ImportInfo, Label, Trial, audio_name
+from rightvoice.audio import SAMPLE_RATE, Pcm, Samples, from_pcm, pcm_hash, read_audio, read_pcm, speech_level_db
+from rightvoice.dataset.manifest import Added, BuildInfo, Kind, Measured, Role, Row, SourceInfo, Swap, Turn
+from rightvoice.dataset.trials import ImportInfo, Label, Trial
 from rightvoice.errors import RightVoiceError
-from rightvoice.util.digest_memo import Stamp, stamp_of
+from rightvoice.util.store import stamp_of
 
-STEMS = ("mixture", "sample", "target", "partner", "others", "target_early", "bystander", "background", "headset")
-MEND_STEM = "Delete it and run the same `rightvoice {}` command again; `rightvoice verify` lists every such file"
+COMMON_STEMS = ("mixture", "sample", "target", "partner", "others")
+STEMS = (*COMMON_STEMS, "target_early", "bystander", "background", "headset", "partner_dry")
+RESTORE = "Restore it from where the set came from"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Item:
-    """One mixture with its sample and stems. In a set made elsewhere, readers may be unknown."""
+    """One mixture with its enrollment and stems. Ask `has` before reading a stem, and `path` for its file."""
 
     id: str
     index: int
@@ -39,74 +35,100 @@ class Item:
     partner_readers: tuple[str, ...]
     buckets: Mapping[str, str] = field(hash=False)
     folder: Path
-    row: Row | None = field(default=None, repr=False, hash=False)
-    trial: Trial | None = field(default=None, repr=False, hash=False, kw_only=True)
+    # The stored line of a build's or an import's manifest, for users. The product reads the fields below instead.
+    row: Row | None = field(default=None, hash=False)
+    _: KW_ONLY
+    trial: Trial | None = field(default=None, hash=False)
+
+    # Each stem's file in `folder`, and the SHA-256 of its samples where the set gives one.
+    files: Mapping[str, str] = field(default_factory=dict, hash=False)
+    hashes: Mapping[str, str] = field(default_factory=dict, hash=False)
+    # What to do about a file that is lost or changed.
+    remedy: str = RESTORE
+    # Whether any background has a stem of its own. If not, it is all that the voices leave of the mixture.
+    separate_background: bool = False
+    # Whether the voices' stems were taken before the device chain, and so lack the mixture's AGC and band limit.
+    stems_before_device: bool = False
+    # The rate at which the audio was published, from which `native_rate.doubled` brought it to 16 kHz.
+    native_rate: int = SAMPLE_RATE
+
+    # Who speaks when: `turns` where utterances were placed, `labels` where the speech is as it was recorded. A
+    # labelled stem is a real channel, which is never quite silent, so its speaker is active only inside the labels.
+    turns: tuple[Turn, ...] = field(default=(), hash=False)
+    labels: tuple[Label, ...] = field(default=(), hash=False)
+    # The folder that holds `dry/`, with the clean utterances of `turns`.
+    dry_root: Path | None = None
+    # The real recording that the item is cut from.
+    recording: str | None = None
+    swap: Swap | None = None
+    # What was added to a user's call, and which items share its excerpt.
+    added: Added | None = None
+
+    # What intervals resample: items that share any of these are not independent.
+    clusters: tuple[str, ...] = ()
+    # The measured values that the item has, by their keys in `buckets.CONDITIONS`.
+    conditions: Mapping[str, float] = field(default_factory=dict, hash=False)
+    # What the builder measured, by which a pack tells another processor's rounding from other audio.
+    measured: Measured | None = None
+    # Whether the target is so clearly the main voice that a system needs no enrollment to find it.
+    target_dominates: bool = False
+    # Whether a bystander is the listener's own voice, come back from a loudspeaker.
+    has_echo: bool = False
+    # Indices of the 20 ms packets that are known to be lost.
+    lost_packets: tuple[int, ...] = ()
+    # Whether it went through a telephone-band codec; `None` where that is not known.
+    narrowband: bool | None = None
+
     # Of the files as they were when they matched the manifest. While these hold, reading need not hash them again.
-    _stamps: Mapping[str, Stamp | None] = field(default_factory=dict, repr=False, compare=False)
+    _stamps: Mapping[str, str | None] = field(default_factory=dict, compare=False)
+
+    def __repr__(self) -> str:
+        return f"Item({self.id!r}, kind={self.kind!r}, duration_s={self.duration_s}, stems={self.stems})"
 
     @property
-    def swap(self) -> Swap | None:
-        stored = self.row or self.trial
-        return stored.swap if stored else None
+    def segments(self) -> tuple[Label, ...]:
+        """Who speaks when, in order of start: the labels, or else the placed phrases. Empty where that is not known."""
+        placed = (
+            Label(turn.reader, self._role_in(turn), phrase.start_s, phrase.end_s)
+            for turn in self.turns
+            for phrase in turn.phrases
+        )
+        return self.labels or tuple(sorted(placed, key=lambda segment: segment.start_s))
 
     @property
-    def turns(self) -> tuple[Turn, ...]:
-        """Who speaks when, with the phrases that they say. Empty where that is not known."""
-        return self.row.turns if self.row else ()
-
-    @property
-    def labels(self) -> tuple[Label, ...]:
-        """Who speaks when in an imported recording, in order of start. Empty in any other item."""
-        return self.trial.labels if self.trial else ()
-
-    @property
-    def lost_packets(self) -> tuple[int, ...]:
-        """Indices of the 20 ms packets that are known to be lost."""
-        return self.row.device.lost_packets if self.row else ()
-
-    @property
-    def narrowband(self) -> bool | None:
-        """Whether it went through a telephone-band codec; `None` where that is not known."""
-        if self.trial:
-            # A file at a higher rate may still hold a telephone call.
-            return self.trial.source_rate <= NARROWBAND_RATE or None
-        return codec_named(self.row.device.codec).sample_rate <= NARROWBAND_RATE if self.row else None
+    def target_speaker(self) -> str:
+        """The target's name in `segments`."""
+        return (self.target_reader or "").removeprefix(f"{self.recording}/" if self.recording else "")
 
     @property
     def input_level_db(self) -> float:
         """The mixture's level during speech."""
-        if self.trial:
-            return self.trial.input_level_db
-        return self.row.measured.input_level_db if self.row else speech_level_db(self.audio("mixture"))
-
-    @property
-    def hashes(self) -> Mapping[str, str]:
-        """Each stem's name to the SHA-256 of its samples. Empty in a set made elsewhere."""
-        if self.trial:
-            return self.trial.hashes
-        return {name.removesuffix(".wav"): value for name, value in self.row.hashes.items()} if self.row else {}
+        known = self.conditions.get("input_level_db")
+        return speech_level_db(self.audio("mixture")) if known is None else known
 
     @property
     def stems(self) -> tuple[str, ...]:
         return tuple(filter(self.has, STEMS))
 
-    def path(self, stem: str) -> Path:
-        if self.trial and stem in self.trial.hashes:
-            return self.folder / audio_name(self.trial.hashes[stem])
-        return self.folder / f"{stem}.wav"
-
     def has(self, stem: str) -> bool:
-        """Whether the item is meant to have this stem: a file lost from our own build is an error, not an absence."""
-        if self.trial:
-            return stem in self.trial.hashes
-        return f"{stem}.wav" in self.row.hashes if self.row else self.path(stem).is_file()
+        """Whether the item is meant to have this stem: a file that was lost is an error, not an absence."""
+        return stem in self.files
+
+    def path(self, stem: str) -> Path:
+        return self.folder / self.files.get(stem, f"{stem}.wav")
 
     def audio(self, stem: str) -> Samples:
         """One of `stems`, as mono float32 at 16 kHz. A file whose samples are not the manifest's is refused."""
-        if self.trial and not self.has(stem):
+        if self.recording and not self.has(stem):
             cause = f"it is a real recording, and has no `{stem}` stem"
             raise RightVoiceError(self.id, cause, f"Use what it has: {', '.join(self.stems)}")
         return from_pcm(checked_pcm(self, stem)) if self.hashes.get(stem) else read_audio(self.path(stem))
+
+    def _role_in(self, turn: Turn) -> Role:
+        """By reader, since the items of a swap triple share their turns."""
+        if turn.reader == self.target_reader:
+            return "target"
+        return "bystander" if turn.role == "bystander" else "partner"
 
 
 def checked_pcm(item: Item, stem: str) -> Pcm:
@@ -115,19 +137,60 @@ def checked_pcm(item: Item, stem: str) -> Pcm:
     pcm = read_pcm(path)
     if pcm is not None and ((stamp and stamp == stamp_of(path)) or pcm_hash(pcm) == item.hashes[stem]):
         return pcm
-    remedy = MEND_STEM.format("import" if item.trial else "build")
-    raise RightVoiceError(path, "its samples differ from the manifest's: it was changed or cut short", remedy)
+    raise RightVoiceError(path, "its samples differ from the manifest's: it was changed or cut short", item.remedy)
 
 
 @dataclass(frozen=True)
+class AudibleCorpus:
+    """A corpus whose audio is in a set, as in "this set's {what} {name}". With no `splits`, its name may give them."""
+
+    what: str
+    name: str
+    splits: frozenset[str] | None = None
+
+
+@dataclass(frozen=True, repr=False)
 class Build:
-    """An open build. `info` is `None` unless it was built here, and `imported` unless it was imported."""
+    """An open set. It iterates over its items, and is indexed by position or id."""
 
     root: Path
     id: str
-    items: tuple[Item, ...] = field(repr=False)
-    info: BuildInfo | None = field(repr=False, hash=False)
-    imported: ImportInfo | None = field(default=None, repr=False, hash=False)
+    items: tuple[Item, ...]
+    # The stored description of a build or an import, for users. The product reads the fields below instead.
+    info: BuildInfo | None = field(default=None, hash=False)
+    imported: ImportInfo | None = field(default=None, hash=False)
+    _: KW_ONLY
+
+    language: str = "en"
+    seed: int | None = None
+    # Whether its voices are the demo's, and not people's.
+    synthetic: bool = False
+    # Whether only the quick subset of a larger set is here.
+    partial: bool = False
+    # The command that makes the set, and mends it when it is run again.
+    made_by: Literal["build", "import", "fetch v1"] | None = None
+    # What each of the items' `clusters` is.
+    resampled: Literal["reader", "speaker", "recording"] = "reader"
+    sources: Mapping[str, SourceInfo] = field(default_factory=dict, hash=False)
+    corpora: tuple[AudibleCorpus, ...] = ()
+    # Whether its words may be private, as a user's own calls are.
+    private: bool = False
+
+    # Sentences for a reader of the scores. `origin` is what the items are, and `notes` how they are scored. `warnings`
+    # go with every scoring, and `word_warnings` with one that has words.
+    origin: str = "The set was made elsewhere."
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    word_warnings: tuple[str, ...] = ()
+
+    # The subfolder for our own files, in a set that has files of the same names.
+    home_name: str = ""
+    # The set's own word timings for the utterances of `turns`, and its own scores. Neither is ever written to.
+    shipped_timings: Path | None = None
+    shipped_scores: Path | None = None
+
+    def __repr__(self) -> str:
+        return f"Build({str(self.root)!r}, id={self.id!r}, {len(self)} items)"
 
     def __iter__(self) -> Iterator[Item]:
         return iter(self.items)
@@ -136,12 +199,26 @@ class Build:
         return len(self.items)
 
     def __getitem__(self, key: int | str) -> Item:
-        """By position or by id."""
         return self._by_id[key] if isinstance(key, str) else self.items[key]
 
     def select(self, *, quick: bool = False) -> list[Item]:
         """Every item, or the quick subset with the swap triples."""
         return [item for item in self.items if not quick or item.quick or item.kind == "swap"]
+
+    @property
+    def home(self) -> Path:
+        """Where all that we write for this set goes by default: scores, pages, and the reference systems' outputs."""
+        return self.root / self.home_name
+
+    @property
+    def has_stems(self) -> bool:
+        """Whether the target has a stem. If not, metrics go by the labels."""
+        return all(item.has("target") for item in self.items)
+
+    @property
+    def has_text(self) -> bool:
+        """Whether labels say what was said."""
+        return any(label.text is not None for item in self.items for label in item.labels[:1])
 
     @cached_property
     def _by_id(self) -> dict[str, Item]:
