@@ -5,8 +5,6 @@ Inside the package audio is mono float32 at 16 kHz, with full scale at 1. Levels
 
 import hashlib
 import io
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,7 +16,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from rightvoice.errors import RightVoiceError
-from rightvoice.util.ffmpeg_audio import decode_channels, needs_ffmpeg
+from rightvoice.formats.audio_files import open_audio
 
 Samples = NDArray[np.float32]
 Pcm = NDArray[np.int16]
@@ -118,44 +116,31 @@ def _without_tensors(audio: Any) -> object:
 
 
 def read_frames(file: soundfile.SoundFile, frames: int = -1) -> Samples:
-    """Frames by channels. numpy converts 16-bit integers five times as fast as libsndfile does."""
     if file.subtype == "PCM_16":
         return from_pcm(file.read(frames, dtype="int16", always_2d=True))
     return file.read(frames, dtype="float32", always_2d=True)
 
 
-@contextmanager
-def _open_audio(path: Path) -> Iterator[soundfile.SoundFile]:
-    try:
-        with soundfile.SoundFile(path) as file:
-            yield file
-    except (soundfile.SoundFileError, OSError) as error:
-        cause = f"it cannot be read as audio ({error})" if path.exists() else "the file is missing"
-        raise RightVoiceError(path, cause, "Restore or replace it") from None
-
-
 def read_channels(path: Path) -> tuple[Samples, int]:
     """A file as it is: frames by channels, and its rate."""
-    if needs_ffmpeg(path):
-        return decode_channels(path)
-    with _open_audio(path) as file:
-        return read_frames(file), file.samplerate
+    with open_audio(path) as file:
+        return file.read(), file.rate
 
 
 def read_pcm(path: Path) -> Pcm | None:
     """`None` unless the file holds exactly 16-bit values, mono at 16 kHz, in whatever format."""
-    with _open_audio(path) as file:
-        if (file.samplerate, file.channels) != (SAMPLE_RATE, 1):
+    with open_audio(path) as file:
+        if (file.rate, file.channels) != (SAMPLE_RATE, 1):
             return None
-        if file.subtype == "PCM_16":
-            return file.read(dtype="int16")
-        samples = file.read(dtype="float32")
+        if (stored := file.read_pcm()) is not None:
+            return stored[:, 0]
+        samples = file.read()[:, 0]
     pcm = to_pcm(np.nan_to_num(samples).clip(-1, 1))
     return pcm if np.array_equal(from_pcm(pcm), samples) else None
 
 
 def read_audio(path: Path) -> Samples:
-    """A source or build file as mono at 16 kHz. Systems' outputs need the stricter reader in `scoring`."""
+    """A source or build file as mono at 16 kHz. Systems' outputs are checked further in `scoring`."""
     samples, rate = read_channels(path)
     return resample(samples[:, 0] if samples.shape[1] == 1 else samples.mean(axis=1), rate)
 

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from rightvoice.audio import FRAME, FRAME_S, SAMPLE_RATE, db
 from rightvoice.builder.recorded.decoding import blocks, source_rate
-from rightvoice.data_sources.recordings.records import AudioTrack, LabelledRecording, Spoken
+from rightvoice.data_sources.recordings.records import AudioTrack, LabelledRecording
+from rightvoice.formats.timed_text import Segment
 
 # Microphones side by side differ by a few dB from one talker to the next; a telephone's two sides by 20 dB or more.
 SEPARATE_DB = -10.0
@@ -76,7 +77,7 @@ def _padded(frames: Frames, length: int) -> Frames:
 
 
 def _owners(
-    powers: Frames, labels: Sequence[Spoken], declared: Sequence[str | None]
+    powers: Frames, labels: Sequence[Segment], declared: Sequence[str | None]
 ) -> tuple[tuple[str | None, ...] | None, dict[str, float]]:
     """A speaker's channel is the one that most favours them. What a corpus declares is believed."""
     speakers = sorted({label.speaker for label in labels})
@@ -99,7 +100,7 @@ def _owners(
     return (tuple(owners), crosstalk_db) if speakers and set(speakers) <= set(owners) else (None, {})
 
 
-def _level_db(powers: Frames, talking: Sequence[Spoken], silent: Sequence[Spoken]) -> NDArray[np.float64] | None:
+def _level_db(powers: Frames, talking: Sequence[Segment], silent: Sequence[Segment]) -> NDArray[np.float64] | None:
     """Of each channel, within the labels `talking` and clear of the labels `silent`."""
     chosen = np.zeros(len(powers), dtype=bool)
     for labels, margin_s, value in ((talking, 0.0, True), (silent, _LABEL_ERROR_S, False)):

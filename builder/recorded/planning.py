@@ -4,21 +4,22 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
-from rightvoice.builder.recorded.solo_speech import (
+from rightvoice.builder.recorded.enrollment import (
     LONGEST_ENROLLMENT_S,
     SHORTEST_ENROLLMENT_S,
     USUAL_ENROLLMENT_S,
+    Enrollment,
     solo_spans,
 )
 from rightvoice.builder.recorded.spans import cut_at_pauses, divided, part_of, spans_of, total_s, union, without
-from rightvoice.data_sources.own.tables import name_key
-from rightvoice.data_sources.recordings.records import LabelledRecording, LeftOut, Recordings, Spoken
+from rightvoice.data_sources.recordings.records import LabelledRecording, LeftOut, Recordings
 from rightvoice.dataset.manifest import Swap
 from rightvoice.dataset.trials import Span
 from rightvoice.errors import RightVoiceError, name_some
+from rightvoice.formats.tables import name_key
+from rightvoice.formats.timed_text import Segment
 from rightvoice.util.files import digest
 
 LEAST_SPEECH_S = 2.0
@@ -29,28 +30,19 @@ FEWEST_ABSENT, PRESENT_PER_ABSENT = 16, 10
 _GIVEN_UP = 0.15
 
 
-class VoiceSample(NamedTuple):
-    """An enrollment: a file that was given, or spans of a recording."""
-
-    speaker: str
-    file: Path | None = None
-    recording: str | None = None
-    spans: tuple[Span, ...] = ()
-
-
 @dataclass(frozen=True, eq=False)
 class ScoredAudio:
     """The spans of a recording that make one mixture. `labels` are timed from its start."""
 
     recording: LabelledRecording
     spans: tuple[Span, ...]
-    labels: tuple[Spoken, ...]
+    labels: tuple[Segment, ...]
     speakers: tuple[str, ...]
 
 
 class PlannedTrial(NamedTuple):
     audio: ScoredAudio
-    enrollment: VoiceSample
+    enrollment: Enrollment
     absent: bool = False
     swap: Swap | None = None
 
@@ -62,7 +54,7 @@ class _Planner:
     clip_s: float | None
     left_out: list[LeftOut] = field(default_factory=list)
     # Where names are global: each speaker's enrollments, the best first.
-    offers: dict[str, list[VoiceSample]] = field(default_factory=lambda: defaultdict(list))
+    offers: dict[str, list[Enrollment]] = field(default_factory=lambda: defaultdict(list))
 
     @cached_property
     def conversations(self) -> dict[str | None, str]:
@@ -77,14 +69,14 @@ class _Planner:
         for recording in self.found.recordings:
             for speaker in everyone.intersection(recording.speakers):
                 if file := recording.enrollments.get(speaker):
-                    self.offers[speaker].append(VoiceSample(speaker, file))
+                    self.offers[speaker].append(Enrollment(speaker, file))
                 elif spans := solo_spans(recording, speaker, LONGEST_ENROLLMENT_S, whole_labels=False):
                     spans = part_of(spans, 0, LONGEST_ENROLLMENT_S)
-                    self.offers[speaker].append(VoiceSample(speaker, None, recording.id, spans))
+                    self.offers[speaker].append(Enrollment(speaker, None, recording.id, spans))
         for own in self.offers.values():
             own.sort(key=lambda offer: (not offer.file, -round(total_s(offer.spans), 1), len(offer.spans)))
 
-    def enroll(self, recording: LabelledRecording) -> tuple[dict[str, VoiceSample], list[Span]]:
+    def enroll(self, recording: LabelledRecording) -> tuple[dict[str, Enrollment], list[Span]]:
         """Each target's enrollment, and the spans that the recording gives up for them."""
         enrollments, given_up, here = {}, list[Span](), self.conversations[recording.id]
         for speaker in self.wanted(recording):
@@ -96,7 +88,7 @@ class _Planner:
             if recording.labels and speech_s < LEAST_SPEECH_S:
                 reason = f"they talk for {speech_s:.1f} s, and a target needs {LEAST_SPEECH_S:g} s"
             elif file := recording.enrollments.get(speaker):
-                enrollments[speaker] = VoiceSample(speaker, file)
+                enrollments[speaker] = Enrollment(speaker, file)
             elif self.found.published:
                 reason = "the enrollment list has no line for them"
             elif elsewhere:
@@ -106,7 +98,7 @@ class _Planner:
                 spans = solo_spans(recording, speaker, min(wanted_s, speech_s - LEAST_SPEECH_S), whole_labels=True)
                 own = spans_of(label for label in recording.labels if label.speaker == speaker)
                 if spans and total_s(without(own, spans)) >= LEAST_SPEECH_S:
-                    enrollments[speaker] = VoiceSample(
+                    enrollments[speaker] = Enrollment(
                         speaker, None, recording.id, part_of(spans, 0, LONGEST_ENROLLMENT_S)
                     )
                     given_up += spans
@@ -130,7 +122,7 @@ class _Planner:
             own.sort(key=lambda label: (label.start_s, label.end_s, label.speaker))
             yield ScoredAudio(recording, part_of(kept, *clip), tuple(own), tuple(speakers))
 
-    def stranger(self, audio: ScoredAudio, enrollments: Mapping[str, VoiceSample]) -> VoiceSample | None:
+    def stranger(self, audio: ScoredAudio, enrollments: Mapping[str, Enrollment]) -> Enrollment | None:
         """Someone known not to be there: in no label of the recording, or else in none of this clip of it."""
         present = set(audio.recording.speakers)
         known = [own[0] for speaker, own in self.offers.items() if own and speaker not in present]
@@ -146,7 +138,7 @@ def plan_trials(
     planner = _Planner(found, set(map(name_key, targets)), clip_s)
     if found.global_speakers and not found.published:
         planner.gather_offers()
-    groups: list[tuple[list[PlannedTrial], Mapping[str, VoiceSample]]] = []
+    groups: list[tuple[list[PlannedTrial], Mapping[str, Enrollment]]] = []
     for recording in found.recordings:
         enrollments, given_up = planner.enroll(recording)
         for audio in planner.scored_audio(recording, durations_s[recording.id], given_up) if enrollments else ():
@@ -177,10 +169,10 @@ def plan_trials(
 
 
 def _spread(
-    groups: Sequence[tuple[list[PlannedTrial], Mapping[str, VoiceSample]]], most: int, planner: _Planner
-) -> list[tuple[list[PlannedTrial], VoiceSample]]:
+    groups: Sequence[tuple[list[PlannedTrial], Mapping[str, Enrollment]]], most: int, planner: _Planner
+) -> list[tuple[list[PlannedTrial], Enrollment]]:
     """Up to `most` mixtures from all over the set, each with someone who is not in it."""
-    chosen: dict[int, tuple[list[PlannedTrial], VoiceSample]] = {}
+    chosen: dict[int, tuple[list[PlannedTrial], Enrollment]] = {}
     for at in sorted(range(len(groups)), key=lambda at: digest(groups[at][0][0].audio.recording.id, at)):
         own, enrollments = groups[at]
         if len(chosen) < most and (stranger := planner.stranger(own[0].audio, enrollments)):
@@ -201,7 +193,7 @@ def _names(recording: LabelledRecording, speaker: str) -> set[str]:
     return {name_key(speaker), name_key(recording.roles.get(speaker, speaker))}
 
 
-def _speech_s(labels: Sequence[Spoken], speaker: str) -> float:
+def _speech_s(labels: Sequence[Segment], speaker: str) -> float:
     return round(total_s(spans_of(label for label in labels if label.speaker == speaker)), 3)
 
 

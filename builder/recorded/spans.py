@@ -4,11 +4,11 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
-from rightvoice.data_sources.recordings.records import Spoken
 from rightvoice.dataset.trials import Span
+from rightvoice.formats.timed_text import Segment
 
 
-def spans_of(labels: Iterable[Spoken], margin_s: float = 0.0) -> list[Span]:
+def spans_of(labels: Iterable[Segment], margin_s: float = 0.0) -> list[Span]:
     return union((label.start_s - margin_s, label.end_s + margin_s) for label in labels)
 
 
@@ -57,13 +57,13 @@ def part_of(spans: Sequence[Span], start_s: float, end_s: float) -> tuple[Span, 
     return tuple(part for part in parts if part[1] > part[0])
 
 
-def divided(labels: Iterable[Spoken], spans: Sequence[Span], *, join: bool = False) -> list[list[Spoken]]:
+def divided(labels: Iterable[Segment], spans: Sequence[Span], *, join: bool = False) -> list[list[Segment]]:
     """Each span's labels, timed from its start, or with `join` from the start of them all, end to end.
 
     A label with text goes whole to the span that holds its middle, so that no word is counted twice.
     """
     offsets = list(accumulate((end - start if join else 0 for start, end in spans), initial=0.0))
-    starts, parts = [start for start, _ in spans], [list[Spoken]() for _ in spans]
+    starts, parts = [start for start, _ in spans], [list[Segment]() for _ in spans]
     for label in labels:
         middle_s = (label.start_s + label.end_s) / 2
         if label.text:
@@ -78,7 +78,7 @@ def divided(labels: Iterable[Spoken], spans: Sequence[Span], *, join: bool = Fal
     return parts
 
 
-def cut_at_pauses(labels: Sequence[Spoken], duration_s: float, clip_s: float) -> list[Span]:
+def cut_at_pauses(labels: Sequence[Segment], duration_s: float, clip_s: float) -> list[Span]:
     """Clips of half `clip_s` to `clip_s`, each ending in the longest pause on offer.
 
     Where there is none, speech without text is cut through, and a clip runs on to the end of speech with text.

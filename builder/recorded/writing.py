@@ -15,8 +15,9 @@ import msgspec
 from rightvoice.audio import SAMPLE_RATE
 from rightvoice.builder.recorded.channels import Channels, survey_channels
 from rightvoice.builder.recorded.cutting import CutFiles, CutList, cut_recording, store_enrollment
+from rightvoice.builder.recorded.enrollment import Enrollment
 from rightvoice.builder.recorded.journal import ImportJournal
-from rightvoice.builder.recorded.planning import PlannedTrial, ScoredAudio, VoiceSample, plan_trials
+from rightvoice.builder.recorded.planning import PlannedTrial, ScoredAudio, plan_trials
 from rightvoice.builder.recorded.rows import TrialAudio, trial_rows
 from rightvoice.builder.recorded.screening import screened
 from rightvoice.builder.recorded.spans import total_s
@@ -126,12 +127,12 @@ def _cut(
     channels: Mapping[str, Channels],
     keys: Mapping[str, str],
     stems: bool,
-    enrolled: dict[VoiceSample, tuple[str, float]],
+    enrolled: dict[Enrollment, tuple[str, float]],
     journal: ImportJournal,
 ) -> list[TrialAudio]:
     """Reads each recording once, for its own trials and for the enrollments that others take from it."""
     mixtures: dict[str, dict[ScoredAudio, dict[str | None, None]]] = defaultdict(lambda: defaultdict(dict))
-    enrollments: dict[str | None, dict[VoiceSample, None]] = defaultdict(dict)
+    enrollments: dict[str | None, dict[Enrollment, None]] = defaultdict(dict)
     for trial in trials:
         mixtures[trial.audio.recording.id][trial.audio][_target(trial)] = None
         enrollments[trial.enrollment.recording][trial.enrollment] = None

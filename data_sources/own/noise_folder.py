@@ -5,11 +5,11 @@ from pathlib import Path
 
 from rightvoice.data_sources.folders import audio_files, duration_s, without_suffix
 from rightvoice.data_sources.licences import open_licence
-from rightvoice.data_sources.own.tables import FILE_HEADERS, find_table, rows_by_file
+from rightvoice.data_sources.own.tables import find_table, rows_by_file
 from rightvoice.data_sources.records import Noise, NoiseClip
 from rightvoice.data_sources.sound_words import MUSIC, VOICE, mentions
+from rightvoice.formats.tables import FILE_HEADERS, TableRow, fold, read_table
 from rightvoice.util.progress import notify
-from rightvoice.util.tables import TableRow, fold, read_table
 
 UNKNOWN_LICENCE = "unknown"
 LICENCE_HEADERS = ("license", "licence_url", "license_url")

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rightvoice.data_sources.folders import audio_files, duration_s
-from rightvoice.data_sources.own.tables import FILE_HEADERS, find_table, name_key, rows_by_file
+from rightvoice.data_sources.own.tables import find_table, rows_by_file
 from rightvoice.data_sources.records import PLACE_MARK, Room, Rooms
 from rightvoice.errors import name_some
+from rightvoice.formats.tables import FILE_HEADERS, TableRow, name_key, read_table
 from rightvoice.util.progress import notify
-from rightvoice.util.tables import TableRow, read_table
 
 COLUMNS = {"file": (*FILE_HEADERS, "rir"), "room": ("room_id", "room_name")}
 LONGEST_RIR_S = 30.0

@@ -1,19 +1,14 @@
 """Finding a table in a user's folder, and the files and speakers that its rows mean."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from rightvoice.data_sources.folders import without_suffix
 from rightvoice.errors import RightVoiceError, name_some
+from rightvoice.formats.tables import TABLE_SUFFIXES, WORKBOOK_SUFFIXES, Columns, TableRow, has_columns, name_key
 from rightvoice.util.progress import notify
-from rightvoice.util.tables import Columns, TableRow, has_columns
-
-FILE_HEADERS = ("filename", "path", "filepath", "fname", "audio", "wav", "clip")
-TABLE_SUFFIXES = (".csv", ".tsv")
-WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods", ".numbers")
 
 
 def find_table(root: Path, files: Sequence[str], stem: str, columns: Columns) -> Path | None:
@@ -79,11 +74,6 @@ def _assign(rows: Iterable[TableRow], column: str, candidates: Callable[[str], l
             )
         notify(f"{strays[0].path}: no {column} in the folder matches {names}.")
     return assigned
-
-
-def name_key(name: str) -> str:
-    """The same for all the ways a name gets typed: any case, spacing or Unicode form, with or without a full stop."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
 
 
 def _path_key(path: str) -> str:

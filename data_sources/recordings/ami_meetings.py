@@ -9,8 +9,9 @@ from rightvoice.data_sources.corpora.ami_audio import DISTANT, TEST_MINUTES, aud
 from rightvoice.data_sources.fetch.cache import corpus_dir
 from rightvoice.data_sources.fetch.fetching import fetch
 from rightvoice.data_sources.folders import audio_files, list_files, without_suffix
-from rightvoice.data_sources.recordings.records import AudioTrack, LabelledRecording, LeftOut, Recordings, Spoken
+from rightvoice.data_sources.recordings.records import AudioTrack, LabelledRecording, LeftOut, Recordings
 from rightvoice.errors import RightVoiceError, name_some
+from rightvoice.formats.timed_text import Segment
 from rightvoice.util.progress import notify
 
 
@@ -58,7 +59,7 @@ def _by_name(folder: Path) -> dict[str, Path]:
     return {basename(file): folder / file for file in list_files(folder)}
 
 
-def _words(files: Mapping[str, Path], meeting: str, seat: Mapping[str, str]) -> Iterator[Spoken]:
+def _words(files: Mapping[str, Path], meeting: str, seat: Mapping[str, str]) -> Iterator[Segment]:
     name = f"{meeting}.{seat['nxt_agent']}.words.xml"
     if name not in files:
         raise RightVoiceError(name, "the file is missing from the annotations", ami.RESTORE)
@@ -66,4 +67,4 @@ def _words(files: Mapping[str, Path], meeting: str, seat: Mapping[str, str]) -> 
     for place, start_s, end_s in ami.timed_words(files[name], elements):
         # Letters that are spelt out are written as T_V_.
         text = " ".join((elements[place].text or "").replace("_", " ").split())
-        yield Spoken(seat["global_name"], start_s, max(start_s, end_s), text, str(files[name]))
+        yield Segment(seat["global_name"], start_s, max(start_s, end_s), text, str(files[name]))

@@ -6,9 +6,9 @@ from statistics import median_low
 from msgspec import Struct
 
 from rightvoice.data_sources.folders import audio_files, list_files, without_suffix
-from rightvoice.data_sources.recordings.label_files import spoken
 from rightvoice.data_sources.recordings.records import AudioTrack, LabelledRecording, LeftOut, Recordings
 from rightvoice.errors import RightVoiceError
+from rightvoice.formats.timed_text import Segment, as_labels
 from rightvoice.util.files import read_json
 
 ROLES = ("agent", "caller")
@@ -63,8 +63,6 @@ def _call(path: Path, said: list[_Said], names: dict[str, str], files: dict[str,
     for number, each in enumerate(said, 1):
         start_s = max(each.start_ms / 1000 + delay_s[each.speaker_role], 0)
         end_s, where = start_s + each.duration_ms / 1000, f"{path}, segment {number}"
-        labels.append(spoken(where, names[each.speaker_role], start_s, end_s, each.human_transcript))
+        labels.append(Segment(names[each.speaker_role], start_s, end_s, each.human_transcript, where))
     tracks = tuple(AudioTrack(files[role], speaker=names[role], delay_s=delay_s[role]) for role in ROLES)
-    return LabelledRecording(
-        path.stem, tracks, tuple(filter(None, labels)), roles={names[role]: role for role in ROLES}
-    )
+    return LabelledRecording(path.stem, tracks, tuple(as_labels(labels)), roles={names[role]: role for role in ROLES})

@@ -11,13 +11,13 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
-from rightvoice.data_sources.recordings.label_files import spoken
-from rightvoice.data_sources.recordings.records import AudioTrack, LabelledRecording, LeftOut, Recordings, Spoken
+from rightvoice.data_sources.recordings.records import AudioTrack, LabelledRecording, LeftOut, Recordings
 from rightvoice.dataset.trials import Span
 from rightvoice.errors import RightVoiceError, name_some
+from rightvoice.formats.timed_text import Segment, as_labels
 
 T = TypeVar("T")
-SUFFIXES = (".json", ".jsonl", ".json.gz", ".jsonl.gz")
+_NAME_ONE = "Name a file of cuts, or of supervisions with the recordings beside it"
 _SAVE_AUDIO = "Save the audio as plain files first, as with Lhotse's CutSet.save_audios"
 
 
@@ -60,7 +60,8 @@ class _LhotseCut(Struct):
 
 
 def load(path: Path) -> Recordings:
-    path = _manifest(path)
+    if path.is_dir():
+        raise RightVoiceError(path, "it is a folder", _NAME_ONE)
     supervisions: dict[str, list[_Supervision]] = defaultdict(list)
     cuts: dict[str, list[_LhotseCut]] = defaultdict(list)
     if "supervisions" in path.name:
@@ -86,19 +87,6 @@ def load(path: Path) -> Recordings:
     return Recordings(f"Lhotse manifest {path.name}", recordings, left_out=left_out)
 
 
-def _manifest(path: Path) -> Path:
-    if path.is_file() and "recordings" in path.name and "supervisions" not in path.name and "cut" not in path.name:
-        return path.with_name("supervisions".join(path.name.rsplit("recordings", 1)))
-    if not path.is_dir():
-        return path
-    files = sorted(file for file in path.iterdir() if file.name.endswith(SUFFIXES))
-    found = [file for file in files if "supervisions" in file.name] or [file for file in files if "cut" in file.name]
-    if len(found) != 1:
-        cause = f"it holds {name_some((file.name for file in found), 4)}" if found else "it holds no Lhotse manifest"
-        raise RightVoiceError(path, cause, "Name one file of supervisions or of cuts")
-    return found[0]
-
-
 def _read(path: Path, kind: type[T]) -> list[T]:
     try:
         data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
@@ -107,8 +95,7 @@ def _read(path: Path, kind: type[T]) -> list[T]:
         )
         return [msgspec.convert(row, kind) for row in rows]
     except FileNotFoundError:
-        remedy = "Name a file of cuts, or of supervisions with the recordings beside it"
-        raise RightVoiceError(path, "the file is missing", remedy) from None
+        raise RightVoiceError(path, "the file is missing", _NAME_ONE) from None
     except (msgspec.DecodeError, gzip.BadGzipFile, zlib.error, EOFError, UnicodeError, RecursionError) as error:
         raise RightVoiceError(path, f"it is not a Lhotse manifest ({error})", "Save it as .jsonl.gz") from None
 
@@ -135,11 +122,10 @@ def _recording(
 
 
 def _has_words(supervision: _Supervision) -> bool:
-    label = spoken("", "", 0, 0, supervision.text)
-    return bool(label and label.text)
+    return any(label.text for label in as_labels([Segment("", 0, 0, supervision.text)]))
 
 
-def _labels(path: Path, supervision: _Supervision, by_word: bool) -> Iterator[Spoken]:
+def _labels(path: Path, supervision: _Supervision, by_word: bool) -> Iterator[Segment]:
     """An alignment is timed from the start of the recording, also in a cut."""
     where = f"{path}, supervision {supervision.id}"
     if supervision.speaker is None:
@@ -148,10 +134,10 @@ def _labels(path: Path, supervision: _Supervision, by_word: bool) -> Iterator[Sp
     timed = [_timed(word, where) for word in words or ()]
     for text, start_s, duration_s in timed or [(supervision.text, supervision.start, supervision.duration)]:
         # An aligner marks a pause with an empty word.
-        if (text or not timed) and (
-            label := spoken(where, str(supervision.speaker), max(start_s, 0), start_s + duration_s, text)
-        ):
-            yield label
+        if text or not timed:
+            yield from as_labels(
+                [Segment(str(supervision.speaker), max(start_s, 0), start_s + duration_s, text, where)]
+            )
 
 
 def _timed(word: _AlignedWord | list[Any], where: str) -> tuple[str | None, float, float]:

@@ -9,21 +9,22 @@ from pathlib import Path
 
 from rightvoice.data_sources.folders import audio_files, list_files, without_suffix
 from rightvoice.data_sources.recordings.records import AudioTrack, LabelledRecording, LeftOut, Recordings
-from rightvoice.errors import RightVoiceError, name_some
-from rightvoice.util.text import read_lines
+from rightvoice.errors import RightVoiceError
+from rightvoice.formats.text import read_lines
 
 MIXTURES = ("mix_clean", "mix_both")
-LIST_NAMES = ("map_mixture2enrollment", "mixture2enrollment")
 _LINE = re.compile(r"(\d+-\d+-\d+(?:_\d+-\d+-\d+)+)\s+(\S+)\s+s(\d)/([\d_-]+)(?:\.wav)?")
 _FORM = "Write each line as: mixture_id utterance_id s1/other_mixture_id"
 
 
-def load(folder: Path, enrollment_list: Path | None) -> Recordings:
-    mixtures = _mixtures_folder(folder.absolute())
-    root = mixtures.parent
-    path = enrollment_list or next((root / name for name in LIST_NAMES if (root / name).is_file()), None)
+def load(folder: Path, path: Path | None) -> Recordings:
+    """`folder` holds the mixtures, and `path` is the list."""
+    mixtures, root = folder.absolute(), folder.absolute().parent
+    if mixtures.name not in MIXTURES:
+        remedy = "Name one such folder, as Libri2Mix/wav16k/min/test/mix_clean"
+        raise RightVoiceError(folder, f"it is not {' or '.join(MIXTURES)}", remedy)
     if path is None or not path.is_file():
-        remedy = f"Name it with --samples. Published results use SpeakerBeam's {LIST_NAMES[0]}"
+        remedy = "Name it with --samples. Published results use SpeakerBeam's map_mixture2enrollment"
         raise RightVoiceError(path or root, "there is no list of enrollments", remedy)
     files = {without_suffix(file): root / file for file in audio_files(list_files(root, 2))}
 
@@ -56,17 +57,6 @@ def load(folder: Path, enrollment_list: Path | None) -> Recordings:
     left_out = tuple(LeftOut(name, "", "the list has no line for it") for name in every if name not in enrollments)
     title = f"LibriMix {'/'.join(mixtures.parts[-4:])}" if root.parent.name in ("min", "max") else "LibriMix"
     return Recordings(title, tuple(recordings), True, published=True, language="en", left_out=left_out)
-
-
-def _mixtures_folder(folder: Path) -> Path:
-    if folder.name in MIXTURES and folder.is_dir():
-        return folder
-    found = [path for depth in range(5) for name in MIXTURES for path in sorted(folder.glob("*/" * depth + name))]
-    if len(found) == 1:
-        return found[0]
-    names = name_some((path.relative_to(folder).as_posix() for path in found), 4)
-    cause = f"it holds several sets of mixtures: {names}" if found else f"it has no folder {' or '.join(MIXTURES)}"
-    raise RightVoiceError(folder, cause, "Name one such folder, as Libri2Mix/wav16k/min/test/mix_clean")
 
 
 def _readers(name: str) -> list[str]:

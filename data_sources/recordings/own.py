@@ -8,18 +8,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from rightvoice.data_sources.folders import audio_files, list_files, printable, unread_audio, without_suffix
-from rightvoice.data_sources.own.tables import name_key, speaker_key
-from rightvoice.data_sources.recordings.label_files import UNSCORED, holds_labels, read_label_file
+from rightvoice.data_sources.own.tables import speaker_key
 from rightvoice.data_sources.recordings.records import (
     VIDEO_SUFFIXES,
     AudioTrack,
     LabelledRecording,
     LeftOut,
     Recordings,
-    Spoken,
 )
 from rightvoice.dataset.trials import WORK_FOLDER
 from rightvoice.errors import RightVoiceError, name_some
+from rightvoice.formats.labels import holds_labels, read_label_file
+from rightvoice.formats.tables import name_key
+from rightvoice.formats.timed_text import UNSCORED, Segment
 from rightvoice.util.progress import notify
 
 DETAILS = ("none", "activity", "segments", "words")
@@ -61,14 +62,14 @@ def _is_also_read(file: str) -> bool:
     return file == printable(file) and file.lower().endswith((".sph", ".au", ".caf", ".w64", *VIDEO_SUFFIXES))
 
 
-def read_labels(path: Path) -> dict[str, list[Spoken]]:
+def read_labels(path: Path) -> dict[str, list[Segment]]:
     """By recording. Where several files describe one speaker, the most detailed is taken."""
     root, files = _listed(path)
-    accounts: dict[str, dict[str, list[Spoken]]] = defaultdict(lambda: defaultdict(list))
+    accounts: dict[str, dict[str, list[Segment]]] = defaultdict(lambda: defaultdict(list))
     for file in files:
         if path.is_file() or holds_labels(root / file):
-            for recording, label in read_label_file(root / file):
-                name = _SUFFIX.sub("", unicodedata.normalize("NFC", recording).replace("\\", "/"))
+            for label in read_label_file(root / file):
+                name = _SUFFIX.sub("", unicodedata.normalize("NFC", label.recording).replace("\\", "/"))
                 accounts[name][file].append(label)
     if not accounts:
         remedy = "Give RTTM, STM, SegLST, or a table with the columns recording, speaker, start, end and text"
@@ -84,7 +85,7 @@ def read_labels(path: Path) -> dict[str, list[Spoken]]:
     return chosen
 
 
-def _most_detailed(by_file: dict[str, list[Spoken]]) -> dict[str, list[Spoken]]:
+def _most_detailed(by_file: dict[str, list[Segment]]) -> dict[str, list[Segment]]:
     """Labels with text are never joined with labels that lack it, since the words would be incomplete."""
     detail = {file: DETAILS.index(LabelledRecording("", (), tuple(own)).detail) for file, own in by_file.items()}
     best: dict[str, int] = defaultdict(lambda: min(max(detail.values()), DETAILS.index("segments")))
@@ -97,21 +98,21 @@ def _most_detailed(by_file: dict[str, list[Spoken]]) -> dict[str, list[Spoken]]:
     }
 
 
-def _spellings(labels: Iterable[Spoken]) -> dict[str, str]:
+def _spellings(labels: Iterable[Segment]) -> dict[str, str]:
     """A name is one speaker however it is typed. Its commonest form stands for all."""
     counts = Counter(label.speaker for label in labels)
     usual = {name_key(name): name for name in sorted(counts, key=lambda name: (counts[name], name))}
     return {name: unicodedata.normalize("NFC", usual[name_key(name)]) for name in counts}
 
 
-def _joined(recording: str, by_file: dict[Path, list[Spoken]], names: dict[str, str]) -> list[Spoken]:
+def _joined(recording: str, by_file: dict[Path, list[Segment]], names: dict[str, str]) -> list[Segment]:
     """Files with different speakers add up, and a repeated label counts once."""
-    first: dict[str, tuple[Path, set[Spoken]]] = {}
-    joined: dict[Spoken, Spoken] = {}
+    first: dict[str, tuple[Path, set[Segment]]] = {}
+    joined: dict[Segment, Segment] = {}
     for path, own in by_file.items():
-        by_speaker: dict[str, set[Spoken]] = defaultdict(set)
+        by_speaker: dict[str, set[Segment]] = defaultdict(set)
         for label in own:
-            bare = label._replace(speaker=names[label.speaker], where="")
+            bare = label._replace(speaker=names[label.speaker], where="", recording="", channel="")
             by_speaker[bare.speaker].add(bare)
             joined.setdefault(bare, bare._replace(where=label.where))
         for speaker, labels in by_speaker.items():

@@ -6,19 +6,10 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from rightvoice.dataset.trials import Span
+from rightvoice.formats.timed_text import Segment
 
 # Meetings are often kept with their video.
 VIDEO_SUFFIXES = (".mp4", ".mkv", ".mka", ".mov")
-
-
-class Spoken(NamedTuple):
-    """A word or a segment. `where` is its file and line, for messages."""
-
-    speaker: str
-    start_s: float
-    end_s: float
-    text: str | None = None
-    where: str = ""
 
 
 class LeftOut(NamedTuple):
@@ -48,7 +39,7 @@ class LabelledRecording:
 
     id: str
     tracks: tuple[AudioTrack, ...]
-    labels: tuple[Spoken, ...] = ()
+    labels: tuple[Segment, ...] = ()
     unscored: tuple[Span, ...] = ()
     enrollments: Mapping[str, Path] = field(default_factory=dict)
     roles: Mapping[str, str] = field(default_factory=dict)

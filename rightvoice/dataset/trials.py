@@ -15,16 +15,16 @@ from typing import Literal
 
 from msgspec import Struct
 
-from rightvoice.dataset.manifest import Counts, Kind, Swap
+from rightvoice.dataset.manifest import Added, Counts, Kind, Role, Swap
 
-IMPORT_FORMAT_VERSION = 1
+IMPORT_FORMAT_VERSION = 2
 IMPORT_INFO = "import_info.json"
 AUDIO_FOLDER = "audio"
 WORK_FOLDER = ".import"
 LEFT_OUT = "left_out.csv"
 
 Span = tuple[float, float]
-SampleSource = Literal["given", "another recording", "same recording"]
+SampleSource = Literal["given", "another recording", "same recording", "start of the mixture"]
 
 
 class Label(Struct, frozen=True, omit_defaults=True):
@@ -35,19 +35,22 @@ class Label(Struct, frozen=True, omit_defaults=True):
     """
 
     speaker: str
-    role: Literal["target", "partner"]
+    role: Role
     start_s: float
     end_s: float
     text: str | None = None
     timed_by: Literal["word", "segment"] = "segment"
 
 
-class Trial(Struct, frozen=True, kw_only=True):
+class Trial(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A line of `manifest.jsonl`. The mixture is `source_spans_s` of `recording`, joined.
 
     Readers are the labels' speakers where names are global, and `recording/speaker` where they are not.
     `source_rate` is the recording's own, in Hz. `crosstalk_db` is the level of the target's channel while only others
     talk, relative to while the target does. `hashes` maps each stem's name to the SHA-256 of its samples.
+
+    Recordings of one talk on several devices share a `conversation`. `added` is set where the target is one channel
+    alone, to which other sound may be added. Format 1 has neither.
     """
 
     id: str
@@ -70,6 +73,8 @@ class Trial(Struct, frozen=True, kw_only=True):
     buckets: dict[str, str]
     hashes: dict[str, str]
     labels: tuple[Label, ...]
+    conversation: str | None = None
+    added: Added | None = None
 
 
 class Crosstalk(Struct, frozen=True):

@@ -48,7 +48,7 @@ def test_each_channel_is_decoded_at_its_level_and_time(tmp_path, name, codec):
 @pytest.mark.parametrize("content", ["", "text", "ffconcat version 1.0\nfile other.wav\n"])
 def test_what_is_not_audio_is_refused_and_a_playlist_is_not_followed(tmp_path, content):
     write_tree(tmp_path, {"a.m4a": content, "other.wav": SOUND})
-    with pytest.raises(RightVoiceError, match="cannot be read as audio"):
+    with pytest.raises(RightVoiceError, match="it is not audio"):
         read_channels(tmp_path / "a.m4a")
     assert load_noise(tmp_path).left_out == {"a.m4a": "it cannot be read as audio"}
 

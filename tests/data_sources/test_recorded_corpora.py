@@ -156,7 +156,7 @@ def test_manifests_that_lhotse_wrote(tmp_path, imported, form):
     else:
         recordings.to_file(tmp_path / "x_recordings_dev.jsonl.gz")
         supervisions.to_file(tmp_path / "x_supervisions_dev.jsonl.gz")
-    build = imported("lhotse", tmp_path)
+    build = imported("lhotse", tmp_path / ("cuts.jsonl.gz" if form == "cuts" else "x_supervisions_dev.jsonl.gz"))
 
     assert (len(build), build.imported.stems) == (2, close)
     assert build.imported.labels == ("words" if form == "cuts" else "segments")
@@ -172,7 +172,7 @@ def test_a_lhotse_command_is_not_run(tmp_path, attempt):
     cut = {"id": "c", "duration": 9, "supervisions": [supervision], "recording": {"id": "m", "sources": [source]}}
     (tmp_path / "cuts.jsonl").write_text(json.dumps(cut))
 
-    assert "comes from a command, not a file" in attempt("lhotse", tmp_path).stderr
+    assert "comes from a command, not a file" in attempt("lhotse", tmp_path / "cuts.jsonl").stderr
     assert not (tmp_path / "ran").exists()
 
 
@@ -217,7 +217,7 @@ def test_librimix_si_sdr_is_the_published_one(tmp_path, imported, rate, mixtures
 
 def test_librimix_asks_which_mixtures_and_checks_the_list(tmp_path, attempt):
     names = libri2mix(root := tmp_path / "test", 8_000)
-    assert "several sets of mixtures: mix_clean, mix_both" in attempt("librimix", root).stderr
+    assert "it is not mix_clean or mix_both" in attempt("librimix", root).stderr
     assert "no list of enrollments" in attempt("librimix", root / "mix_both").stderr
     (root / "list").write_text(f"{names[0]} 1-10-0 s1/{names[1]}")
     assert (

@@ -13,7 +13,8 @@ from support.made_up_calls import heard, mixed, turns_of, voice, write, write_la
 import rightvoice
 from rightvoice.builder.recorded import writing
 from rightvoice.builder.recorded.planning import plan_trials
-from rightvoice.data_sources.recordings.records import LabelledRecording, Recordings, Spoken
+from rightvoice.data_sources.recordings.records import LabelledRecording, Recordings
+from rightvoice.formats.timed_text import Segment
 
 CALLS = {"one": turns_of("ann", "bob"), "two": turns_of("ann", "cy"), "three": turns_of("di", "ed")}
 
@@ -124,7 +125,7 @@ def test_a_sample_is_of_one_voice_and_is_never_scored(steps, clip_s, with_text):
     labels, now = [], 0
     for number, (speaker, pause, length) in enumerate(steps):
         start = max(now + pause, 0)
-        labels.append(Spoken(speaker, start / 100, (now := start + length) / 100, f"w{number}" if with_text else None))
+        labels.append(Segment(speaker, start / 100, (now := start + length) / 100, f"w{number}" if with_text else None))
     duration_s = max(label.end_s for label in labels) + 1
     found = Recordings("", (LabelledRecording("r", (), tuple(labels)),))
     trials, left_out = plan_trials(found, {"r": duration_s}, (), clip_s)

@@ -3,6 +3,8 @@
 import math
 from bisect import bisect_left
 from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +20,15 @@ _CLEAR_S = 0.1
 _PAUSE_S = 0.5
 _SHORTEST_RUN_S = 0.4
 _STEP_S = 0.25
+
+
+class Enrollment(NamedTuple):
+    """A file that was given, or spans of a recording."""
+
+    speaker: str
+    file: Path | None = None
+    recording: str | None = None
+    spans: tuple[Span, ...] = ()
 
 
 def solo_spans(recording: LabelledRecording, speaker: str, wanted_s: float, *, whole_labels: bool) -> tuple[Span, ...]:

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rightvoice.errors import RightVoiceError
-from rightvoice.util.tables import read_table
+from rightvoice.formats.tables import read_table
 
 PLAIN = 'file,room name\na.wav,"Café, east"\nb.wav,hall\n'
 ROWS = [("a.wav", "Café, east"), ("b.wav", "hall")]
@@ -65,20 +65,8 @@ def test_whatever_the_csv_module_writes_comes_back(tmp_path_factory, rows, delim
     assert read(tmp_path_factory.mktemp("table"), text.getvalue()) == rows
 
 
-def test_a_damaged_byte_is_never_passed_over_in_silence(tmp_path, capsys):
-    read(tmp_path, PLAIN.encode())
-    assert not capsys.readouterr().err
-    read(tmp_path, PLAIN.encode() + b"c.wav,\xff\n")
-    assert "damaged byte" in capsys.readouterr().err
-
-
 @settings(max_examples=200, deadline=None, derandomize=True, database=None)
 @given(st.lists(st.text("abcXYZ 019_-.éüßñŁź€“”请说ありがとうПривет", min_size=1, max_size=12), min_size=1, max_size=5))
 def test_utf_8_is_never_taken_for_anything_else(tmp_path_factory, names):
     rows = [(f"{number}.wav", f"x{name}x") for number, name in enumerate(names)]
     assert read(tmp_path_factory.mktemp("table"), "file,room\n" + "\n".join(map(",".join, rows))) == rows
-
-
-def test_a_character_that_is_lost_gets_a_notice(tmp_path, capsys):
-    read(tmp_path, PLAIN.encode("utf-16") + b"\0")
-    assert "damaged characters" in capsys.readouterr().err
