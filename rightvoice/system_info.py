@@ -3,12 +3,14 @@
 from msgspec import Struct
 
 SYSTEM_INFO = "system.json"
-# No system may take one of these names.
-CONTROL_NAMES = ("mixture", "silence", "oracle")
-# Controls too, but names that users' systems could have before they were. Theirs keep them, so to tell the two apart
-# use `scoring.controls.is_control`.
 IDEAL_MASK = "ideal-mask"
 HEADSET = "headset"
+CONTROL_NAMES = ("mixture", "silence", "oracle", IDEAL_MASK, HEADSET)
+
+
+def is_control_name(name: str) -> bool:
+    """No user's system may take such a name. Case does not tell two folders apart on every file system."""
+    return name.strip().casefold() in CONTROL_NAMES
 
 
 class FrameTimes(Struct, frozen=True, kw_only=True):

@@ -4,14 +4,14 @@ import hashlib
 from pathlib import Path
 
 from rightvoice.errors import RightVoiceError
-from rightvoice.util.files import write_bytes
+from rightvoice.util.files import file_digest, write_bytes
 
 
 def published_file(url: str, sha256: str, path: Path, alternative: str) -> Path:
     """`path`, once it holds the file. `alternative` is how the user can name a copy instead."""
     import httpx
 
-    if path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == sha256:
+    if path.is_file() and file_digest(path, "sha256") == sha256:
         return path
     remedy = f"Download it yourself to {path}, or {alternative}"
     try:

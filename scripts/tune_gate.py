@@ -46,7 +46,7 @@ class Trials:
     """One mixture's. `target` and `partner` mark the frames where the target speaks, and the partner alone."""
 
     telephone: bool
-    heard: MixtureEmbeddings
+    embedded: MixtureEmbeddings
     own_voice: Embeddings | None
     absent_voices: list[Embeddings]
     target: NDArray[np.bool_]
@@ -79,32 +79,32 @@ def make_trials(build: Build, encoder: SpeakerEncoder, after: Path | None) -> li
     }
     trials = []
     for item in tqdm(build, "mixtures", disable=None):
-        if not item.row:
+        if not item.turns:
             raise RightVoiceError(build.root, "its readers are not known", "Give a set made by `rightvoice build`")
         mixture = read_audio(after / f"{item.id}.wav") if after else item.audio("mixture")
         narrow = is_narrowband(mixture)
         telephone = narrow or narrow_enrollment[item.id]
-        heard = embed_mixture(encoder, mixture, telephone=telephone)
-        readers = {voice.reader for voice in item.row.voices}
+        embedded = embed_mixture(encoder, mixture, telephone=telephone)
+        readers = {segment.speaker for segment in item.segments}
         absent = [
             voices[other.id, telephone]
             for other in build
             # Only samples that would be compared in the same band, so that a mixture is embedded once.
             if other.target_reader not in readers and (narrow or narrow_enrollment[other.id]) == telephone
         ]
-        target, partner = (speaking(item, stem, len(heard.active)) for stem in ("target", "partner"))
+        target, partner = (speaking(item, stem, len(embedded.active)) for stem in ("target", "partner"))
         own = None if item.target_absent else voices[item.id, telephone]
-        trials.append(Trials(telephone, heard, own, absent, target, partner & ~target))
+        trials.append(Trials(telephone, embedded, own, absent, target, partner & ~target))
     return trials
 
 
 def cheapest(trials: list[Trials], neighbourhood: float) -> Outcome:
     absent, best, kept, spoken = [], [], [], np.zeros(2)
     for each in trials:
-        heard = each.heard.smoothed(neighbourhood)
-        absent += [heard.similarity(voice).max() for voice in each.absent_voices]
+        embedded = each.embedded.smoothed(neighbourhood)
+        absent += [embedded.similarity(voice).max() for voice in each.absent_voices]
         if each.own_voice is not None:
-            similarity = heard.similarity(each.own_voice)
+            similarity = embedded.similarity(each.own_voice)
             best.append(similarity.max())
             # The threshold only says whether a clip is passed at all, so it can be applied afterwards.
             gates = [decide(similarity, -np.inf, margin) for margin in MARGINS]

@@ -21,10 +21,16 @@ from rightvoice.dataset.items import Item
 from rightvoice.scoring.metrics.item_score import score_array
 from rightvoice.speaker_encoders import ENCODERS, ONNX, Embeddings, SpeakerEncoder, load_encoder
 from rightvoice.systems.adapters.separation.chunks import Separator, is_telephone, joined, separated
-from rightvoice.systems.adapters.separation.selection import Heard, SelectionRule, kept, select, similarities
+from rightvoice.systems.adapters.separation.selection import (
+    SelectionRule,
+    VoicesByChunk,
+    embed_stream,
+    kept,
+    select,
+    similarities,
+)
 from rightvoice.systems.adapters.separation.separators import TIGER_WEIGHTS, load_separator, load_tiger
 from rightvoice.systems.adapters.separation.system import in_telephone_band
-from rightvoice.systems.adapters.separation.voices import listen
 from rightvoice.systems.adapters.speaker_gate import enroll
 
 NEIGHBOURHOODS = (0.15, 0.25, 0.35)
@@ -39,18 +45,18 @@ class Clip:
     telephone: bool
     spans: tuple[slice, ...]
     streams: tuple[Samples, ...]
-    heard: Heard
+    embedded: VoicesByChunk
 
 
 def separate(item: Item, separator: Separator, encoder: SpeakerEncoder) -> Clip:
     mixture = item.audio("mixture")
     telephone = in_telephone_band(separator, mixture, item.audio("sample"))
     spans, streams = zip(*separated(separator, mixture), strict=True)
-    heard = [
-        [listen(encoder, stream, mixture[span], telephone=telephone) for stream in own]
+    embedded = [
+        [embed_stream(encoder, stream, mixture[span], telephone=telephone) for stream in own]
         for span, own in zip(spans, streams, strict=True)
     ]
-    return Clip(item, telephone, spans, streams, heard)
+    return Clip(item, telephone, spans, streams, embedded)
 
 
 def scores(clips: list[Clip], enrolled: dict[str, Embeddings], rule: SelectionRule) -> tuple[float, float]:
@@ -58,7 +64,7 @@ def scores(clips: list[Clip], enrolled: dict[str, Embeddings], rule: SelectionRu
     tallies = []
     for clip in clips:
         if not clip.item.target_absent:
-            gains = select(clip.heard, enrolled[clip.item.id], rule)
+            gains = select(clip.embedded, enrolled[clip.item.id], rule)
             tallies.append(score_array(clip.item, joined(clip.spans, map(kept, clip.streams, gains))).tallies)
     improvement, selectivity = (
         float(np.mean([each[key][0] for each in tallies if key in each]))
@@ -73,9 +79,9 @@ def best_similarities(
     """In each present trial, and in each absent one."""
     present, absent = [], []
     for clip in clips:
-        assert clip.item.row, "needs a build made by rightvoice"
-        roles = {voice.reader: voice.role for voice in clip.item.row.voices}
-        windows = np.concatenate([stream.windows for chunk in clip.heard for stream in chunk if stream])
+        assert clip.item.turns, "needs a build made by rightvoice"
+        roles = {segment.speaker: segment.role for segment in clip.item.segments}
+        windows = np.concatenate([stream.windows for chunk in clip.embedded for stream in chunk if stream])
         for other, voice in enrolled.items():
             best = float(similarities(windows, voice, neighbourhood).max())
             if readers[other] not in roles:

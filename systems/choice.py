@@ -1,7 +1,6 @@
 """What the user asked to run, and what that turns out to be once it is imported."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -10,9 +9,9 @@ from msgspec import Struct, structs
 from rightvoice.audio import SAMPLE_RATE, Samples, to_samples
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.systems.command import OutputReader, command_system, parse_command
-from rightvoice.systems.digests import as_file, file_sha256
+from rightvoice.systems.identity import Identity, identity_of
 from rightvoice.systems.objects import unpickle_system
-from rightvoice.systems.protocol import StreamingSystem, System
+from rightvoice.systems.protocol import System
 from rightvoice.systems.registry import find_system, function_system
 
 SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".jl", ".m", ".jar")
@@ -51,34 +50,13 @@ class Choice:
         return enrollment[: to_samples(self.sample_s)] if self.sample_s else enrollment
 
 
-class Identity(Struct, frozen=True, kw_only=True):
-    """All that decides a system's outputs, as far as it can be seen. `files` has digests of its code and weights."""
-
-    system: str
-    version: str
-    settings: dict[str, str]
-    uses_sample: bool
-    sample_rate: int
-    chunk_s: float | None
-    files: dict[str, str]
-    first: "Identity | None"
-    sample_s: float | None = None
-    frame_s: float | None = None
-
-
-class Traits(Struct, frozen=True, kw_only=True):
-    """What the runner learns of a system without importing it.
-
-    `former_identity` is the one that release 0.1.0 recorded. That had one digest for all files of one name;
-    `namesakes_changed_at` is when the last of those that it missed was written, in seconds since the epoch.
-    """
+class SystemCard(Struct, frozen=True, kw_only=True):
+    """What the runner learns of a system without importing it."""
 
     name: str
     description: str
     licence: str | None
     identity: Identity
-    former_identity: Identity
-    namesakes_changed_at: float
     trained_on: tuple[str, ...] = ()
 
     @property
@@ -89,7 +67,7 @@ class Traits(Struct, frozen=True, kw_only=True):
         return stage is not None
 
 
-def resolve(choice: Choice) -> tuple[System, Traits]:
+def resolve(choice: Choice) -> tuple[System, SystemCard]:
     """Import the system and apply the user's changes. Nothing is loaded yet."""
     settings = dict(choice.settings)
     if choice.command is not None:
@@ -113,28 +91,21 @@ def resolve(choice: Choice) -> tuple[System, Traits]:
         sample_rate=choice.sample_rate or system.sample_rate,
         chunk_s=choice.chunk_s or system.chunk_s,
     )
-    identity, former_identity = (
-        structs.replace(
-            _identity(system, choice.command or choice.label, sources, choice.no_sample, by_base_name),
-            sample_s=choice.sample_s,
-        )
-        for by_base_name in (False, True)
-    )
+    identity = identity_of(system, choice.command or choice.label, sources, choice.no_sample)
+    identity = structs.replace(identity, sample_s=choice.sample_s)
     if choice.fingerprint:
         identity = structs.replace(identity, files=identity.files | {"the function or object": choice.fingerprint})
     name = system.name or name
-    traits = Traits(
+    card = SystemCard(
         name=f"{name}-sample-{choice.sample_s:g}s" if choice.sample_s else name,
         description=system.description,
         licence=system.licence,
         identity=identity,
-        former_identity=identity if choice.pickled else former_identity,
-        namesakes_changed_at=_namesakes_changed_at(system, sources),
         trained_on=_trained_on(system),
     )
-    if choice.sample_s and not traits.uses_sample:
+    if choice.sample_s and not card.uses_sample:
         raise RightVoiceError("--sample-s", f"{name} is given no sample", "Leave it out")
-    return replace(system, first=None) if choice.skip_first else system, traits
+    return replace(system, first=None) if choice.skip_first else system, card
 
 
 def _setting_names(system: System) -> set[str]:
@@ -151,34 +122,4 @@ def _with_settings(system: System, settings: dict[str, str]) -> System:
         system,
         settings={key: settings.get(key, default) for key, default in system.settings.items()},
         first=system.first and _with_settings(system.first, settings),
-    )._as_set()
-
-
-def _identity(system: System, label: str, sources: list[str], no_sample: bool, by_base_name: bool) -> Identity:
-    """A file is known by its base name, so that a project can move, unless another of the system's files shares it."""
-    names = _file_names(system, sources)
-    counts = Counter(Path(name).name for name in set(names))
-    keys = [Path(name).name if by_base_name or counts[Path(name).name] == 1 else name for name in names]
-    digests = dict(zip(keys, map(file_sha256, names), strict=True))
-    return Identity(
-        system=label,
-        version=system.version,
-        settings={key: str(value) for key, value in system.settings.items()},
-        uses_sample=system.uses_sample and not no_sample,
-        sample_rate=system.sample_rate,
-        chunk_s=system.chunk_s,
-        frame_s=float(system.frame_s) if isinstance(system, StreamingSystem) else None,
-        files={name: digest[:16] for name, digest in digests.items() if digest},
-        first=_identity(system.first, system.first.name, [], no_sample, by_base_name) if system.first else None,
-    )
-
-
-def _file_names(system: System, sources: list[str]) -> list[str]:
-    return [*sources, *map(str, system.settings.values())]
-
-
-def _namesakes_changed_at(system: System, sources: list[str]) -> float:
-    names = _file_names(system, sources)
-    missed = set(names) - set({Path(name).name: name for name in names}.values())
-    times = [path.stat().st_mtime for name in missed if (path := as_file(name))]
-    return max([*times, _namesakes_changed_at(system.first, []) if system.first else 0.0])
+    )._configured()

@@ -74,8 +74,9 @@ CONTROLS: dict[str, Callable[[Item], Samples]] = {
 
 def why_no_control(build: Build, name: str) -> str | None:
     """Why the set cannot have this control, if it cannot."""
-    if name == HEADSET and not all(item.trial and (item.target_absent or item.has(HEADSET)) for item in build):
+    present = [item for item in build if not item.target_absent]
+    if name == HEADSET and not (present and all(item.has(HEADSET) for item in present)):
         return "it needs each target's close microphone, which this set does not have"
-    if name in ("oracle", IDEAL_MASK) and build.imported and not build.imported.stems:
+    if name in ("oracle", IDEAL_MASK) and not build.has_stems:
         return "it needs the target's clean stem, and these recordings have none"
     return None

@@ -65,7 +65,7 @@ EXPORTERS = {"flat": export_flat, "lhotse": export_lhotse, "huggingface": export
 
 def _answers(build: Build) -> tuple[str, ...]:
     """Real recordings may have a headset in their place, or only labels."""
-    return tuple(filter(build[0].has, (*ANSWERS, "headset"))) if build.imported else ANSWERS
+    return tuple(filter(build[0].has, (*ANSWERS, "headset")))
 
 
 def _file_name(item: Item, stem: str) -> str:

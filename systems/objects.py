@@ -22,8 +22,6 @@ from rightvoice.systems.temporary import writing_temporary
 PICKLE, IMPORT_PATH = "system.pickle", "path.pickle"
 # What cloudpickle keeps of a class or a function that has no bearing on what it does.
 _INCIDENTAL = ("__firstlineno__", "__slotnames__", "_cloudpickle_submodules")
-# What a `System` only says of itself. Outputs made before it said so still resume.
-_DECLARED = ("trained_on", "digests")
 _RANDOM_CLASS_ID = re.compile(r"[0-9a-f]{32}")
 
 
@@ -110,10 +108,6 @@ class _SteadyPickler(cloudpickle.Pickler):  # type: ignore[misc]
         return None
 
     def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, System):
-            whole: Any = value.__reduce_ex__(cloudpickle.DEFAULT_PROTOCOL)
-            make, arguments, state, *_ = whole
-            return make, arguments, {key: each for key, each in state.items() if key not in _DECLARED}
         reduced = super().reducer_override(value)
         if isinstance(value, ModuleType):
             self.modules.add(value.__name__)

@@ -1,12 +1,15 @@
-"""What a system is: a function from a mixture and a voice sample to audio, and what must be known to run it."""
+"""What a system is: a function from a mixture and an enrollment to audio, and what must be known to run it."""
 
 import inspect
+import os
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from numbers import Real
 from typing import Any
 
-from rightvoice.audio import SAMPLE_RATE
+from rightvoice.audio import SAMPLE_RATE, Samples
 from rightvoice.errors import RightVoiceError
 
 # `(mixture, sample)`, or `(mixture)` for a system that takes no sample. It returns audio, or `(audio, rate)`.
@@ -38,7 +41,7 @@ class System:
     trained_on: tuple[str, ...] = ()
     digests: Mapping[str, str] = field(default_factory=dict)
 
-    def _as_set(self) -> "System":
+    def _configured(self) -> "System":
         """A built-in whose settings choose between whole files and streaming overrides this."""
         return self
 
@@ -83,3 +86,54 @@ def _has_room_for_sample(start: Callable[..., Any], settings: Mapping[str, str])
     except ValueError:  # Compiled functions may have no signature.
         pass
     return True
+
+
+def thread_count() -> int:
+    """How many threads a built-in system may use. The runner sets this to --threads."""
+    return int(os.environ.get("OMP_NUM_THREADS", "1"))
+
+
+def is_torch_module(value: object) -> bool:
+    """torch is never imported here: whoever has a module has imported it."""
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.nn.Module)
+
+
+class ModuleExtractor:
+    """Calls the module in evaluation mode with no gradients, and leaves it in the mode that it was in.
+
+    Like any function, it is offered arrays. One that cannot take them gets tensors of shape (1, time) on its device.
+    """
+
+    def __init__(self, module: Any, settings: dict[str, str]) -> None:
+        self._module = module
+        self._settings = settings
+        self._takes_arrays: bool | None = None
+
+    def __call__(self, *inputs: Samples) -> object:
+        modes = [(part, part.training) for part in self._module.modules()]
+        self._module.eval()
+        try:
+            with sys.modules["torch"].no_grad():
+                return (
+                    self._first_call(inputs) if self._takes_arrays is None else self._call(inputs, self._takes_arrays)
+                )
+        finally:
+            for part, training in modes:
+                part.training = training
+
+    def _first_call(self, inputs: tuple[Samples, ...]) -> object:
+        try:
+            result, self._takes_arrays = self._call(tuple(audio.copy() for audio in inputs), True), True
+        except Exception:  # If this fails too, the traceback shows both attempts.
+            result, self._takes_arrays = self._call(inputs, False), False
+        return result
+
+    def _call(self, inputs: tuple[Samples, ...], as_arrays: bool) -> object:
+        if as_arrays:
+            return self._module(*inputs, **self._settings)
+        tensors = [sys.modules["torch"].from_numpy(audio)[None] for audio in inputs]
+        held = chain(self._module.parameters(), self._module.buffers())
+        if (like := next((each for each in held if each.is_floating_point()), None)) is not None:
+            tensors = [tensor.to(like) for tensor in tensors]
+        return self._module(*tensors, **self._settings)

@@ -37,7 +37,7 @@ def plan_references(only: Sequence[str], settings: Mapping[str, str]) -> Referen
     choices: dict[str, Choice] = {}
     left_out = {}
     for name in (name for name in only or known if name in BUILT_INS):
-        if reason := _why_not(name, settings) or (not only and _why_unwished(name, settings)):
+        if reason := _why_not(name, settings) or (not only and _why_not_opted_in(name, settings)):
             if only:
                 raise RightVoiceError(name, "it cannot run yet", f"It is {reason}")
             left_out[name] = reason
@@ -62,9 +62,9 @@ def _settings_of(name: str, settings: Mapping[str, str]) -> dict[str, str]:
     return {key.removeprefix(f"{name}."): value for key, value in settings.items() if key.startswith(f"{name}.")}
 
 
-def _why_unwished(name: str, settings: Mapping[str, str]) -> str | None:
+def _why_not_opted_in(name: str, settings: Mapping[str, str]) -> str | None:
     stage = BUILT_INS[name].first or name
-    extra = BUILT_INS[stage].wished_by
+    extra = BUILT_INS[stage].opt_in_extra
     if extra and not _settings_of(stage, settings) and not is_installed(extra):
         if not can_install(extra):
             return "left out unless asked for, since it downloads its weights: name it with --only"

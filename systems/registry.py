@@ -1,21 +1,20 @@
 """From what the user typed to a system: a built-in name, another package's entry point, or `module:callable`."""
 
-import importlib
 import inspect
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import partial, reduce
+from functools import partial
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from rightvoice.errors import RightVoiceError
-from rightvoice.system_info import CONTROL_NAMES, IDEAL_MASK
-from rightvoice.systems.protocol import System
-from rightvoice.systems.torch_module import ModuleExtractor, is_torch_module
+from rightvoice.system_info import CONTROL_NAMES
+from rightvoice.systems.protocol import ModuleExtractor, System, is_torch_module
 from rightvoice.util.extras import install_command, is_installed, require_extra
+from rightvoice.util.user_code import import_named
 
 ENTRY_POINT_GROUP = "rightvoice.systems"
 
@@ -24,14 +23,14 @@ ENTRY_POINT_GROUP = "rightvoice.systems"
 class BuiltIn:
     """`first` names the built-in whose outputs this one starts from. `needs` are settings that have no default.
 
-    `wished_by` is an extra that it can run without. Installing it lets `references` download the weights.
+    `opt_in_extra` is an extra that it can run without. Installing it lets `references` download the weights.
     """
 
     target: str
     extra: str | None = None
     first: str | None = None
     needs: tuple[str, ...] = ()
-    wished_by: str | None = None
+    opt_in_extra: str | None = None
 
     def how_to_install(self) -> str | None:
         """`None` when nothing is missing."""
@@ -40,11 +39,11 @@ class BuiltIn:
 
 BUILT_INS = {
     "pitch-gate": BuiltIn("pitch_gate:PITCH_GATE"),
-    "deepfilternet3": BuiltIn("deepfilternet:DEEPFILTERNET3", wished_by="deepfilternet"),
+    "deepfilternet3": BuiltIn("deepfilternet:DEEPFILTERNET3", opt_in_extra="deepfilternet"),
     "open-voicefilter-lite": BuiltIn("voicefilter:VOICEFILTER_LITE", "voicefilter"),
     "usef-tfgridnet": BuiltIn("usef:USEF_TFGRIDNET", "usef", needs=("checkout", "checkpoint")),
-    "wesep": BuiltIn("wesep:WESEP", needs=("checkout", "model")),
-    "espnet": BuiltIn("espnet:ESPNET", needs=("model",)),
+    "wesep": BuiltIn("toolkits:WESEP", needs=("checkout", "model")),
+    "espnet": BuiltIn("toolkits:ESPNET", needs=("model",)),
     "voxlock": BuiltIn("voxlock:VOXLOCK", "voxlock"),
     "separate-select": BuiltIn("separation.system:SEPARATE_SELECT", needs=("separator", "encoder")),
     "separate-select-tiger": BuiltIn("separation.system:SEPARATE_SELECT_TIGER", "tiger", needs=("checkout", "encoder")),
@@ -73,13 +72,13 @@ def find_system(spec: str) -> tuple[System | Callable[..., Any], Path | None]:
     if spec in BUILT_INS:
         if extra := BUILT_INS[spec].extra:
             require_extra(extra, spec)
-        return _import(f"rightvoice.systems.adapters.{BUILT_INS[spec].target}")[0], None
+        return resolve_name(f"rightvoice.systems.adapters.{BUILT_INS[spec].target}"), None
     if ":" in spec:
-        return _import(_made_importable(spec))
+        return _import(spec)
     others = registered()
     if spec in others:
         return _import(f"{others[spec].module}:{others[spec].attr}")
-    if spec in (*CONTROL_NAMES, IDEAL_MASK):
+    if spec in CONTROL_NAMES:
         raise RightVoiceError(spec, "a control needs no running", f"Use `rightvoice score --system {spec}`")
     close = get_close_matches(spec, [*BUILT_INS, *others], n=1)
     raise RightVoiceError(
@@ -114,36 +113,8 @@ def _accepts(function: "partial[Any]", count: int) -> bool:
     return True
 
 
-def _made_importable(spec: str) -> str:
-    """Put the current folder on the path, and for `path/to/file.py:callable` that file's."""
-    module, _, attribute = spec.rpartition(":")
-    sys.path.insert(0, str(Path.cwd()))
-    if not module.endswith(".py"):
-        return spec
-    path = Path(module).expanduser().absolute()
-    if not path.is_file():
-        raise RightVoiceError(path, "the file is missing", "Check the path before the colon")
-    sys.path.insert(0, str(path.parent))
-    return f"{path.stem}:{attribute}"
-
-
-def _import(target: str) -> tuple[System | Callable[..., Any], Path | None]:
-    name, _, attribute = target.rpartition(":")
-    if not all(name.split(".")) or not attribute:
-        raise RightVoiceError(target, "it is not module:callable", "Write it like my_model:extract")
-    try:
-        module = importlib.import_module(name)
-    except ModuleNotFoundError as error:
-        if not f"{name}.".startswith(f"{error.name}."):
-            raise
-        raise RightVoiceError(
-            target, f"there is no module {name} here or installed", "Run from its folder, or give path/to/file.py:name"
-        ) from None
-    source = getattr(module, "__file__", None)
-    try:
-        found = reduce(getattr, attribute.split("."), module)
-    except AttributeError:
-        raise RightVoiceError(target, f"{source or name} has no {attribute}", "Check the name") from None
+def _import(spec: str) -> tuple[System | Callable[..., Any], Path | None]:
+    found, source = import_named(spec)
     if not (isinstance(found, System) or callable(found)):
-        raise RightVoiceError(target, f"it is {type(found).__name__}", "Name a function or a rightvoice.System")
-    return found, Path(source) if source else None
+        raise RightVoiceError(spec, f"it is {type(found).__name__}", "Name a function or a rightvoice.System")
+    return found, source

@@ -24,10 +24,10 @@ from rightvoice.systems.choice import Choice
 from rightvoice.systems.objects import fingerprint, pickle_system
 from rightvoice.systems.probe import EXCERPT_S, Probe, busiest_span, probe
 from rightvoice.systems.protocol import System
-from rightvoice.systems.run.frame_times import pooled_times
 from rightvoice.systems.run.host import Extraction, Host, SystemFailed
 from rightvoice.systems.run.output_folder import OutputFolder
 from rightvoice.systems.run.runner import RunResult
+from rightvoice.systems.run.streaming import pooled_times
 from rightvoice.systems.temporary import new_folder
 from rightvoice.util.jobs import Workers
 
@@ -87,13 +87,7 @@ class Probed:
 
 def probe_system(build: Build, choice: Choice, outputs: Path | None, limit_s: float | None) -> Probed:
     """The look-ahead is also recorded in `outputs`."""
-    present = [item for item in build if not item.target_absent] or list(build)
-    item = next((item for item in present if item.buckets.get("capture") == "target_near"), present[0])
-    if build.imported:
-        # Real recordings come in any length, and the probe needs several seconds.
-        item = next(
-            (item for item in present if item.duration_s >= EXCERPT_S), max(present, key=lambda i: i.duration_s)
-        )
+    item = _item_to_probe(build)
     mixture = item.audio("mixture")
     target = item.audio("target") if item.has("target") else _while_target_talks(item, mixture)
     span = busiest_span(target)
@@ -101,10 +95,10 @@ def probe_system(build: Build, choice: Choice, outputs: Path | None, limit_s: fl
     runs: list[Extraction] = []
     enrollment = choice.shortened(item.audio("sample"))
     with closing(Host(choice)) as host:
-        traits, folder = host.traits, OutputFolder(outputs) if outputs else None
-        if folder and not folder.holds(traits):
+        card, folder = host.card, OutputFolder(outputs) if outputs else None
+        if folder and not folder.holds(card.identity):
             raise RightVoiceError(
-                outputs, f"it does not hold outputs of {traits.name} with these settings", "Run the system there first"
+                outputs, f"it does not hold outputs of {card.name} with these settings", "Run the system there first"
             )
 
         def extract(audio: Samples) -> Samples:
@@ -114,14 +108,22 @@ def probe_system(build: Build, choice: Choice, outputs: Path | None, limit_s: fl
         try:
             result = probe(extract, mixture)
         except SystemFailed as failure:
-            raise RightVoiceError(traits.name, f"it {failure.reason}", "Mend that and probe it again") from None
+            raise RightVoiceError(card.name, f"it {failure.reason}", "Mend that and probe it again") from None
     if folder:
         folder.save_look_ahead(result.look_ahead_ms)
     # The probe's first run is on the excerpt as it is.
     delay = clear_delay(runs[0].output, (target, mixture))
     times = pooled_times([runs[0].stream]) if runs[0].stream else None
     latency = None if delay is None else latency_parts(times, result.look_ahead_ms, delay)
-    return Probed(traits.name, item, result, latency, streams=times is not None)
+    return Probed(card.name, item, result, latency, streams=times is not None)
+
+
+def _item_to_probe(build: Build) -> Item:
+    """One whose target is easy to keep, since a silent output shows nothing. Real recordings come in any length."""
+    present = [item for item in build if not item.target_absent] or list(build)
+    return max(
+        present, key=lambda item: (min(item.duration_s, EXCERPT_S), item.buckets.get("capture") == "target_near")
+    )
 
 
 def _while_target_talks(item: Item, mixture: Samples) -> Samples:

@@ -1,1 +1,1 @@
-"""One module for each built-in system."""
+"""The built-in systems."""

@@ -65,7 +65,7 @@ class _Runtime:
 
 
 class _EitherRuntime(System):
-    def _as_set(self) -> System:
+    def _configured(self) -> System:
         return StreamingSystem(**vars(self)) if self.settings["runtime"] == "streaming" else self
 
 

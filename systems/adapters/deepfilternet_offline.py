@@ -3,7 +3,6 @@
 The signal processing around them is written from the model's description, and is tested against the authors' runtime.
 """
 
-import os
 import tarfile
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from scipy.signal import lfilter
 
 from rightvoice.audio import Samples
 from rightvoice.errors import RightVoiceError
+from rightvoice.systems.protocol import thread_count
 
 RATE = 48_000
 HOP = 480
@@ -33,7 +33,7 @@ Spectra = NDArray[np.complex64]
 class OfflineDeepFilterNet:
     def __init__(self, weights: Path) -> None:
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", "1"))
+        options.intra_op_num_threads = thread_count()
         try:
             with tarfile.open(weights) as archive:
                 files = {Path(each.name).name: file.read() for each in archive if (file := archive.extractfile(each))}

@@ -5,7 +5,6 @@ its settings.
 """
 
 import math
-import os
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,7 +18,7 @@ from rightvoice.errors import RightVoiceError
 from rightvoice.speaker_encoders import ONNX, WINDOW_S, Embeddings, SpeakerEncoder, load_encoder, unit, windows_of
 from rightvoice.systems.adapters.deepfilternet import DEEPFILTERNET3
 from rightvoice.systems.adapters.gating import apply_gate, moving_sum, widen
-from rightvoice.systems.protocol import Extractor, System
+from rightvoice.systems.protocol import Extractor, System, thread_count
 from rightvoice.util.streams import stream
 
 FRAME = 512
@@ -96,8 +95,8 @@ def speaker_gate(
         return np.zeros_like(mixture)
     # Voices are compared in the band that both recordings have.
     telephone = is_narrowband(mixture) or is_narrowband(enrollment)
-    heard = embed_mixture(encoder, mixture, telephone=telephone).smoothed(neighbourhood)
-    similarity = heard.similarity(enroll(encoder, enrollment, telephone=telephone))
+    embedded = embed_mixture(encoder, mixture, telephone=telephone).smoothed(neighbourhood)
+    similarity = embedded.similarity(enroll(encoder, enrollment, telephone=telephone))
     # In the telephone band, all voices are more alike.
     limits = narrow if telephone else wide
     return apply_gate(mixture, decide(similarity, limits.threshold, limits.margin), FRAME)
@@ -151,9 +150,7 @@ def _load(name: str, threshold: str, margin: str, neighbourhood: str, encoder: s
             f"it needs an encoder. Its settings were tuned for 3D-Speaker's {TUNED_CAMPPLUS}",
             "Export that with 3D-Speaker's export_speaker_embedding_onnx.py, and pass --set encoder=FILE",
         )
-    # The runner sets this to --threads.
-    threads = int(os.environ.get("OMP_NUM_THREADS", "1"))
-    return partial(speaker_gate, load_encoder(name, encoder, device, threads), reach, wide, narrow)
+    return partial(speaker_gate, load_encoder(name, encoder, device, thread_count()), reach, wide, narrow)
 
 
 def _gate(encoder: str, title: str, licence: str, trained_on: tuple[str, ...], version: str, **tuned: str) -> System:

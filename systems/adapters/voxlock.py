@@ -1,6 +1,5 @@
 """VoxLock, a causal band-split RNN on ONNX. Its package downloads its maker's weights."""
 
-import os
 from importlib.metadata import version
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from rightvoice.audio import Samples, to_samples
 from rightvoice.errors import RightVoiceError
-from rightvoice.systems.protocol import Extractor, System
+from rightvoice.systems.protocol import Extractor, System, thread_count
 
 # It refuses a shorter sample, and takes the loudest stretch of this length from a longer one.
 ENROLLMENT_S = 3.0
@@ -19,7 +18,7 @@ def load(weights: str, precision: str) -> Extractor:
 
     folder = Path(weights).expanduser() if weights else None
     try:
-        model = voxlock.VoxLock(folder, precision=precision, threads=int(os.environ.get("OMP_NUM_THREADS", "1")))
+        model = voxlock.VoxLock(folder, precision=precision, threads=thread_count())
     except Exception as error:  # The hub's client and onnxruntime raise errors of many unrelated types.
         detail = str(error).strip().partition("\n")[0]
         remedy = "Check the settings and the connection, or give the folder of its .onnx files with --set weights=DIR"

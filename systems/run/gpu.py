@@ -16,8 +16,6 @@ _NO_MEMORY = re.compile(
 )
 _LAST_LINES = 12
 
-OUT_OF_MEMORY = "ran out of GPU memory"
-
 
 def machine_has_gpu() -> bool:
     apple_silicon = sys.platform == "darwin" and platform.machine() == "arm64"

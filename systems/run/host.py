@@ -17,16 +17,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import psutil
 
 from rightvoice.audio import SAMPLE_RATE, Samples
 from rightvoice.errors import RightVoiceError
-from rightvoice.systems.choice import Choice, Traits
+from rightvoice.systems.choice import Choice, SystemCard
 from rightvoice.systems.command import describe_exit
 from rightvoice.systems.run import gpu
-from rightvoice.systems.run.frame_times import StreamTimes
+from rightvoice.systems.run.streaming import StreamTimes
 from rightvoice.systems.temporary import NoSpace, check_space, new_folder, writing_temporary
 from rightvoice.util.jobs import ONE_THREAD
 
@@ -36,14 +36,18 @@ ANSWER_LIMIT_S = 60.0
 IDLE_S = 15.0
 LOG_BYTES = 20_000
 
+# How a request ended, with its result or its error. The first four come from the system's process.
+Answer = tuple[Literal["done", "refused", "command failed", "raised", "died", "late"], Any]
+
 
 class SystemFailed(Exception):
     """`reason` completes "the system ...", and `log` is the end of what it printed."""
 
-    def __init__(self, reason: str, log: str) -> None:
-        super().__init__(reason, log)
+    def __init__(self, reason: str, log: str, out_of_gpu_memory: bool = False) -> None:
+        super().__init__(reason, log, out_of_gpu_memory)
         self.reason = reason
         self.log = log
+        self.out_of_gpu_memory = out_of_gpu_memory
 
 
 @dataclass(frozen=True)
@@ -93,10 +97,10 @@ class Host:
                 start_new_session=True,
             )
         self.closed = False
-        self.traits: Traits = self._prepare("describe", choice)
+        self.card: SystemCard = self._prepare("describe", choice)
 
     def digests(self) -> dict[str, str]:
-        """Asked apart from the traits, so that only one of a run's copies reads a folder of weights."""
+        """Asked apart from the card, so that only one of a run's copies reads a folder of weights."""
         return self._prepare("digests")
 
     def extract(self, mixture: Samples, enrollment: Samples, time_limit_s: float | None) -> Extraction:
@@ -114,7 +118,7 @@ class Host:
             raise SystemFailed(f"failed: {error}".rstrip("."), self._log_tail()) from None
         # One stage's frames say nothing of whether a chain keeps up, or of whether its first stage is causal.
         return Extraction(
-            output, wall_s, cpu_s, self._peak_bytes / 1e6 or None, None if self.traits.identity.first else stream
+            output, wall_s, cpu_s, self._peak_bytes / 1e6 or None, None if self.card.identity.first else stream
         )
 
     def watch_gpu(self) -> None:
@@ -160,7 +164,7 @@ class Host:
         except SystemFailed as failure:
             self.close()
             remedy = "Mend that and run the command again"
-            if failure.reason == gpu.OUT_OF_MEMORY:
+            if failure.out_of_gpu_memory:
                 remedy = "Run one copy, with --jobs 1, and stop other programs that use the GPU"
             raise RightVoiceError(self._choice.label, f"while loading, it {failure.reason}", remedy) from None
         except BaseException:
@@ -168,7 +172,7 @@ class Host:
             raise
 
     def _ask(self, request: str, arguments: tuple[object, ...], limit_s: float) -> Any:
-        answers: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
+        answers: queue.SimpleQueue[Answer] = queue.SimpleQueue()
         self._asking = threading.Thread(target=self._exchange, args=((request, arguments), answers), daemon=True)
         self._asking.start()
         try:
@@ -188,7 +192,7 @@ class Host:
             # After an exception too: a model left half way, or a GPU in error, would spoil the next item.
             self.close()
         if outcome != "late" and gpu.ran_out_of_memory(log):
-            raise SystemFailed(gpu.OUT_OF_MEMORY, log)
+            raise SystemFailed("ran out of GPU memory", log, out_of_gpu_memory=True)
         if outcome == "died":
             value = describe_exit(self._process.returncode)
         last_line = log.strip().rpartition("\n")[2][-200:]
@@ -196,7 +200,7 @@ class Host:
             f"{value} (it last printed: {last_line})" if last_line and outcome != "raised" else value, log
         )
 
-    def _exchange(self, request: object, answers: "queue.SimpleQueue[tuple[str, Any]]") -> None:
+    def _exchange(self, request: object, answers: queue.SimpleQueue[Answer]) -> None:
         assert self._process.stdin and self._process.stdout
         try:
             pickle.dump(request, self._process.stdin)
@@ -207,7 +211,7 @@ class Host:
                 self._process.wait(5)
             answers.put(("died", None))
 
-    def _wait(self, answers: "queue.SimpleQueue[tuple[str, Any]]", limit_s: float) -> tuple[str, Any]:
+    def _wait(self, answers: queue.SimpleQueue[Answer], limit_s: float) -> Answer:
         deadline, pause_s = time.monotonic() + limit_s, 0.01
         while (left_s := deadline - time.monotonic()) > 0:
             try:

@@ -16,22 +16,22 @@ import psutil
 
 from rightvoice.audio import Samples
 from rightvoice.errors import RightVoiceError
-from rightvoice.systems.choice import Choice, Traits, resolve
+from rightvoice.systems.choice import Choice, SystemCard, resolve
 from rightvoice.systems.command import CommandFailed, work_folder
-from rightvoice.systems.digests import setting_digests
-from rightvoice.systems.run.frame_times import StreamTimes
+from rightvoice.systems.identity import setting_digests
 from rightvoice.systems.run.gpu import torch_took_gpu
 from rightvoice.systems.run.pipeline import load_pipeline
+from rightvoice.systems.run.streaming import StreamTimes
 from rightvoice.util.parent import when_parent_dies
 
 
-class Session:
+class HostedSystem:
     """The requests, in the order they come."""
 
-    def describe(self, choice: Choice) -> Traits:
+    def describe(self, choice: Choice) -> SystemCard:
         self._choice = choice
-        self._system, traits = resolve(choice)
-        return traits
+        self._system, card = resolve(choice)
+        return card
 
     def digests(self) -> dict[str, str]:
         return setting_digests(
@@ -58,9 +58,9 @@ def _cpu_s() -> float:
     return time.process_time() + times.children_user + times.children_system
 
 
-def _answer(session: Session, request: str, arguments: tuple[Any, ...]) -> tuple[str, object]:
+def _answer(hosted: HostedSystem, request: str, arguments: tuple[Any, ...]) -> tuple[str, object]:
     try:
-        return "done", getattr(session, request)(*arguments)
+        return "done", getattr(hosted, request)(*arguments)
     except RightVoiceError as error:
         return "refused", error
     except CommandFailed as error:
@@ -93,10 +93,10 @@ def main() -> None:
     os.dup2(2, 1)
     when_parent_dies(parent, lambda: _leave(scratch))
     work_folder.set(scratch)
-    session = Session()
+    hosted = HostedSystem()
     with suppress(EOFError, BrokenPipeError):
         while True:
-            pickle.dump(_answer(session, *pickle.load(requests)), answers)
+            pickle.dump(_answer(hosted, *pickle.load(requests)), answers)
             answers.flush()
     _leave(scratch)
 

@@ -17,8 +17,9 @@ from scipy.io import wavfile
 from rightvoice.audio import AUDIO_SUFFIXES, SAMPLE_RATE, Samples
 from rightvoice.errors import RightVoiceError, counted
 from rightvoice.system_info import SYSTEM_INFO, SystemInfo
-from rightvoice.systems.choice import Identity, Traits
-from rightvoice.systems.run.frame_times import StreamTimes, pooled_times
+from rightvoice.systems.choice import SystemCard
+from rightvoice.systems.identity import Identity
+from rightvoice.systems.run.streaming import StreamTimes, pooled_times
 from rightvoice.util.files import read_json, remove, write_bytes, write_json, write_text
 from rightvoice.util.store import Store
 
@@ -73,27 +74,21 @@ class OutputFolder:
         path = self._private / "owner.json"
         return read_json(path, Owner, START_AGAIN, newest_format=FORMAT_VERSION) if path.exists() else None
 
-    def holds(self, traits: Traits) -> bool:
+    def holds(self, identity: Identity) -> bool:
         """Whether its outputs are this system's, on whatever build."""
-        if not (owner := self.owner()):
-            return False
-        unchanged = traits.namesakes_changed_at <= (self._private / "owner.json").stat().st_mtime
-        known = [traits.identity, traits.former_identity] if unchanged else [traits.identity]
-        # A built-in that has moved to streaming makes the outputs that it made before. Other systems' code has changed.
-        return any(owner.identity in (each, msgspec.structs.replace(each, frame_s=None)) for each in known)
+        owner = self.owner()
+        return owner is not None and owner.identity == identity
 
-    def claim(self, build_id: str, traits: Traits, *, overwrite: bool, allow_changed_files: bool) -> None:
+    def claim(self, build_id: str, identity: Identity, *, overwrite: bool, allow_changed_files: bool) -> None:
         """Make the folder this run's, or refuse if it holds another's outputs."""
-        owner = Owner(build_id=build_id, identity=traits.identity)
+        owner = Owner(build_id=build_id, identity=identity)
         if not (self._private / "owner.json").exists():
             self._refuse_foreign_audio()
         with self._lock():
             previous = None if overwrite else self.owner()
-            if previous and previous.build_id == build_id and self.holds(traits):
-                if previous.identity == traits.identity:
-                    return
-                owner = msgspec.structs.replace(previous, identity=traits.identity)
-            elif previous and any(record.failure is None for record in self.records().values()):
+            if previous and (previous.build_id, previous.identity) == (build_id, identity):
+                return
+            if previous and any(record.failure is None for record in self.records().values()):
                 self._check(previous, owner, allow_changed_files)
                 owner = msgspec.structs.replace(owner, digests=previous.digests)
             else:
@@ -108,10 +103,10 @@ class OutputFolder:
             )
 
     def record(self, item_id: str) -> Record | None:
-        return Store(self._private / "items").find(item_id, Record)
+        return self._records.find(item_id, Record)
 
     def records(self) -> dict[str, Record]:
-        return {item_id: record for item_id in self._recorded_ids() if (record := self.record(item_id))}
+        return {item_id: record for item_id in self._records.names() if (record := self.record(item_id))}
 
     def is_done(self, item_id: str) -> bool:
         record, output = self.record(item_id), self.output(item_id)
@@ -125,20 +120,20 @@ class OutputFolder:
         """The record goes first, so that no output lies here that `--overwrite` does not know of."""
         data = _float_wav(output)
         remove(self.output(item_id))
-        write_json(self._record_path(item_id), msgspec.structs.replace(record, output_bytes=len(data)), indent=0)
+        self._records.keep(item_id, msgspec.structs.replace(record, output_bytes=len(data)))
         write_bytes(self.output(item_id), data)
         remove(self.log(item_id))
 
     def save_failure(self, item_id: str, reason: str, log: str) -> None:
         remove(self.output(item_id))
         write_text(self.log(item_id), f"{log}\nThe system {reason}.\n".lstrip())
-        write_json(self._record_path(item_id), Record(failure=reason), indent=0)
+        self._records.keep(item_id, Record(failure=reason))
 
     def save_digests(self, digests: dict[str, str]) -> None:
         """What changed between two runs loses its digest, since neither would be true of all the outputs."""
         with self._lock():
             owner = self.owner()
-            if owner and owner.digests is not None and any(map(self.is_done, self._recorded_ids())):
+            if owner and owner.digests is not None and any(map(self.is_done, self._records.names())):
                 digests = dict(sorted(owner.digests.items() & digests.items()))
             if owner and owner.digests != digests:
                 write_json(self._private / "owner.json", msgspec.structs.replace(owner, digests=digests))
@@ -150,7 +145,7 @@ class OutputFolder:
             info = read_json(self.root / SYSTEM_INFO, RunInfo, "Run the system again: its outputs are kept")
             write_json(self.root / SYSTEM_INFO, msgspec.structs.replace(info, look_ahead_ms=look_ahead_ms))
 
-    def summarise(self, traits: Traits) -> RunInfo:
+    def summarise(self, card: SystemCard) -> RunInfo:
         """Write `system.json` from what every run in this folder has recorded."""
         with self._lock():
             records, owner = self.records(), self.owner()
@@ -162,19 +157,19 @@ class OutputFolder:
             peaks = [round(record.peak_memory_mb, 1) for record in records.values() if record.peak_memory_mb]
             short = sum(record.short_sample for record in records.values())
             info = RunInfo(
-                name=traits.name,
-                description=_description(traits, short),
-                licence=traits.licence,
-                uses_sample=traits.uses_sample,
-                sample_rate=traits.identity.sample_rate,
+                name=card.name,
+                description=_description(card, short),
+                licence=card.licence,
+                uses_sample=card.uses_sample,
+                sample_rate=card.identity.sample_rate,
                 real_time_factor=factor(record.wall_s for record in records.values()),
                 cpu_real_time_factor=factor(record.cpu_s for record in records.values()),
-                sample_s=traits.identity.sample_s,
+                sample_s=card.identity.sample_s,
                 short_samples=short,
                 peak_memory_mb=max(peaks, default=None),
                 look_ahead_ms=owner.look_ahead_ms if owner else None,
                 frame_times=pooled_times([record.stream for record in records.values() if record.stream]),
-                trained_on=traits.trained_on,
+                trained_on=card.trained_on,
                 digests=(owner and owner.digests) or {},
                 failures={item_id: record.failure for item_id, record in records.items() if record.failure},
             )
@@ -185,18 +180,16 @@ class OutputFolder:
     def _private(self) -> Path:
         return self.root / ".rightvoice"
 
-    def _record_path(self, item_id: str) -> Path:
-        return self._private / "items" / f"{item_id}.json"
-
-    def _recorded_ids(self) -> list[str]:
-        return sorted(path.stem for path in (self._private / "items").glob("*.json"))
+    @property
+    def _records(self) -> Store:
+        return Store(self._private / "items", must_keep=True)
 
     def _lock(self) -> FileLock:
         self._private.mkdir(parents=True, exist_ok=True)
         return FileLock(self._private / "lock")
 
     def _clear(self) -> None:
-        for item_id in self._recorded_ids():
+        for item_id in self._records.names():
             remove(self.output(item_id))
         for name in ("items", "logs"):
             remove(self._private / name)
@@ -238,11 +231,11 @@ def describe_shortening(sample_s: float, short_samples: int) -> str:
     return f"Given the first {sample_s:g} s of each sample; {counted(short_samples, 'sample')} fell short of that."
 
 
-def _description(traits: Traits, short_samples: int) -> str:
-    if not traits.identity.sample_s:
-        return traits.description
-    own = traits.description and f"{traits.description.rstrip('.')}. "
-    return own + describe_shortening(traits.identity.sample_s, short_samples)
+def _description(card: SystemCard, short_samples: int) -> str:
+    if not card.identity.sample_s:
+        return card.description
+    own = card.description and f"{card.description.rstrip('.')}. "
+    return own + describe_shortening(card.identity.sample_s, short_samples)
 
 
 def _float_wav(samples: Samples) -> bytes:

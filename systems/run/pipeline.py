@@ -8,10 +8,8 @@ import numpy as np
 
 from rightvoice.audio import SAMPLE_RATE, Samples, as_samples, fit_length, resample_output, to_samples
 from rightvoice.errors import RightVoiceError
-from rightvoice.systems.protocol import Extractor, StreamingSystem, System
-from rightvoice.systems.run.frame_times import StreamTimes
-from rightvoice.systems.run.streaming import stream_through
-from rightvoice.systems.torch_module import ModuleExtractor, is_torch_module
+from rightvoice.systems.protocol import Extractor, ModuleExtractor, StreamingSystem, System, is_torch_module
+from rightvoice.systems.run.streaming import StreamTimes, stream_through
 
 CHUNK_OVERLAP = 0.2
 LENGTH_TOLERANCE_S = 1.0

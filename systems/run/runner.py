@@ -12,8 +12,8 @@ import numpy as np
 from rightvoice.audio import SAMPLE_RATE, fit_length, read_audio, to_samples
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
-from rightvoice.system_info import CONTROL_NAMES
-from rightvoice.systems.choice import Choice, Traits
+from rightvoice.system_info import is_control_name
+from rightvoice.systems.choice import Choice, SystemCard
 from rightvoice.systems.inputs import check_stems
 from rightvoice.systems.run import gpu
 from rightvoice.systems.run.host import SystemFailed, borrowed_host, close_idle_hosts
@@ -50,11 +50,11 @@ class RunResult:
 
 
 @dataclass(frozen=True)
-class _Running:
+class _RunJob:
     choice: Choice
     key: str
     build_id: str
-    traits: Traits
+    card: SystemCard
     folder: OutputFolder
     first: OutputFolder | None
     time_limit_s: float | None
@@ -70,54 +70,52 @@ def run_system(build: Build, choice: Choice, outputs: Path, options: RunOptions,
     choice, key = replace(choice, skip_first=first is not None), uuid4().hex
     try:
         with borrowed_host(choice, key) as host:
-            traits = msgspec.structs.replace(host.traits, name=options.name or host.traits.name)
+            card = msgspec.structs.replace(host.card, name=options.name or host.card.name)
             digests = host.digests()
-        if traits.name in CONTROL_NAMES:
-            raise RightVoiceError(traits.name, "this is the name of a control", "Choose another with --name")
-        if choice.chunk_s and traits.identity.frame_s:
-            notify(f"{traits.name} streams, so --chunk has no effect.")
+        if is_control_name(card.name):
+            raise RightVoiceError(card.name, "this is the name of a control", "Choose another with --name")
+        if choice.chunk_s and card.identity.frame_s:
+            notify(f"{card.name} streams, so --chunk has no effect.")
         if workers.jobs != 1 and not _tries_one_copy(workers):
             close_idle_hosts(key)
         if first:
-            _check_first_stage(first, build, traits)
-        groups = workers.share(_groups(build.select(quick=options.quick), traits.uses_sample))
+            _check_first_stage(first, build, card)
+        groups = workers.share(_groups(build.select(quick=options.quick), card.uses_sample))
         owner = None if options.overwrite else folder.owner()
         resuming = (
-            owner is not None
-            and owner.build_id == build.id
-            and owner.identity.uses_sample == traits.identity.uses_sample
+            owner is not None and owner.build_id == build.id and owner.identity.uses_sample == card.identity.uses_sample
         )
-        _check_inputs([item for group in groups for item in group], traits, folder if resuming else None)
-        folder.claim(build.id, traits, overwrite=options.overwrite, allow_changed_files=options.keep)
+        _check_inputs([item for group in groups for item in group], card, folder if resuming else None)
+        folder.claim(build.id, card.identity, overwrite=options.overwrite, allow_changed_files=options.keep)
         folder.save_digests(digests)
-        folder.summarise(traits)
-        job = _Running(choice, key, build.id, traits, folder, first, options.time_limit_s)
+        folder.summarise(card)
+        job = _RunJob(choice, key, build.id, card, folder, first, options.time_limit_s)
         return _run(job, groups, workers)
     finally:
         close_idle_hosts(key)
 
 
-def _inputs(traits: Traits) -> tuple[str, ...]:
-    return ("mixture", "sample") if traits.uses_sample else ("mixture",)
+def _inputs(card: SystemCard) -> tuple[str, ...]:
+    return ("mixture", "sample") if card.uses_sample else ("mixture",)
 
 
-def _check_inputs(items: Sequence[Item], traits: Traits, resumed: OutputFolder | None) -> None:
+def _check_inputs(items: Sequence[Item], card: SystemCard, resumed: OutputFolder | None) -> None:
     """Before any work, so that a long run does not stop near its end."""
     with progress_bar("Checking the inputs", len(items)) as bar:
         for item in items:
-            now = check_stems(item, _inputs(traits))
+            now = check_stems(item, _inputs(card))
             if resumed and (record := resumed.record(item.id)) and record.inputs_digest not in (None, now):
                 cause = f"its mixture or sample has changed since the outputs in {resumed.root} were made"
                 raise RightVoiceError(item.folder, cause, START_AGAIN)
             bar.update()
 
 
-def _check_first_stage(first: OutputFolder, build: Build, traits: Traits) -> None:
+def _check_first_stage(first: OutputFolder, build: Build, card: SystemCard) -> None:
     owner = first.owner()
-    if not owner or (owner.build_id, owner.identity) != (build.id, traits.identity.first):
+    if not owner or (owner.build_id, owner.identity) != (build.id, card.identity.first):
         raise RightVoiceError(
             first.root,
-            f"it does not hold the outputs of {traits.name}'s first stage for this build",
+            f"it does not hold the outputs of {card.name}'s first stage for this build",
             "Run that stage there first, with the same settings",
         )
 
@@ -130,7 +128,7 @@ def _groups(items: Sequence[Item], uses_sample: bool) -> list[tuple[Item, ...]]:
     return [tuple(group) for group in groups.values()]
 
 
-def _run(job: _Running, groups: list[tuple[Item, ...]], workers: Workers) -> RunResult:
+def _run(job: _RunJob, groups: list[tuple[Item, ...]], workers: Workers) -> RunResult:
     waiting = [group for group in groups if not all(job.folder.is_done(item.id) for item in group)]
     # The build's order would tell a system that counts its calls which item of a swap triple is which.
     waiting.sort(key=lambda group: group[0].id)
@@ -142,19 +140,17 @@ def _run(job: _Running, groups: list[tuple[Item, ...]], workers: Workers) -> Run
             if failure is None:
                 made += len(group)
                 continue
-            failures |= {item.id: failure for item in group}
+            failures |= {item.id: failure.reason for item in group}
             failed_groups += 1
-            notify(f"{', '.join(item.id for item in group)}: the system {failure}.")
+            notify(f"{', '.join(item.id for item in group)}: the system {failure.reason}.")
             if not made + kept and failed_groups >= FAILURES_BEFORE_GIVING_UP:
                 raise RightVoiceError(
-                    job.traits.name,
-                    f"it failed on each of the first {failed_groups} inputs; on the last it {failure}",
+                    job.card.name,
+                    f"it failed on each of the first {failed_groups} inputs; on the last it {failure.reason}",
                     f"See {job.folder.log(group[0].id)}, mend it and run the command again",
                 )
     finally:
-        info = job.folder.summarise(job.traits)
-    if kept and job.traits.identity.frame_s and not (info.frame_times or job.traits.identity.first):
-        notify("These outputs were made before frames were timed. For frame times and a latency, pass --overwrite.")
+        info = job.folder.summarise(job.card)
     empty = tuple(item.id for group in groups for item in group if job.folder.is_empty(item.id))
     return RunResult(job.folder.root, info, made, kept, dict(sorted(failures.items())), empty)
 
@@ -164,8 +160,8 @@ def _tries_one_copy(workers: Workers) -> bool:
 
 
 def _outcomes(
-    job: _Running, groups: list[tuple[Item, ...]], workers: Workers
-) -> Iterator[tuple[tuple[Item, ...], str | None]]:
+    job: _RunJob, groups: list[tuple[Item, ...]], workers: Workers
+) -> Iterator[tuple[tuple[Item, ...], SystemFailed | None]]:
     """A copy for each core would not fit on one GPU. Only running a system shows whether it takes one."""
     waiting = iter(groups)
     if _tries_one_copy(workers):
@@ -174,31 +170,31 @@ def _outcomes(
             with borrowed_host(job.choice, job.key) as host:
                 host.watch_gpu()
             yield group, (failure := _run_group(replace(job, alone=True), group))
-            if failure is not None and not failure.startswith(gpu.OUT_OF_MEMORY):
+            if failure and not failure.out_of_gpu_memory:
                 continue
             if failure or _took_gpu(job):
-                notify(f"{job.traits.name} takes a GPU, so one copy runs. --jobs N runs more.")
+                notify(f"{job.card.name} takes a GPU, so one copy runs. --jobs N runs more.")
                 workers = replace(workers, jobs=1)
             else:
                 close_idle_hosts(job.key)
             break
     job = replace(job, alone=workers.jobs == 1 and not workers.scheduler)
     yield from workers.map(
-        partial(_run_group, job), list(waiting), job.traits.name, cost=lambda group: group[0].duration_s
+        partial(_run_group, job), list(waiting), job.card.name, cost=lambda group: group[0].duration_s
     )
 
 
-def _took_gpu(job: _Running) -> bool:
+def _took_gpu(job: _RunJob) -> bool:
     with borrowed_host(job.choice, job.key) as host:
         return host.took_gpu()
 
 
-def _run_group(job: _Running, group: tuple[Item, ...]) -> str | None:
+def _run_group(job: _RunJob, group: tuple[Item, ...]) -> SystemFailed | None:
     """Why the group has no output, if it has none."""
     item = group[0]
     mixture = item.audio("mixture")
     # A system declared to take no sample cannot use it after all.
-    enrollment = item.audio("sample") if job.traits.uses_sample else np.zeros(SAMPLE_RATE, dtype=np.float32)
+    enrollment = item.audio("sample") if job.card.uses_sample else np.zeros(SAMPLE_RATE, dtype=np.float32)
     before = Record()
     try:
         if job.first:
@@ -209,13 +205,11 @@ def _run_group(job: _Running, group: tuple[Item, ...]) -> str | None:
         with borrowed_host(job.choice, job.key) as host:
             result = host.extract(mixture, job.choice.shortened(enrollment), job.time_limit_s)
     except SystemFailed as failure:
-        reason = failure.reason
-        if reason == gpu.OUT_OF_MEMORY:
-            reason += f". {gpu.memory_remedy(job.alone)}"
+        reason = failure.reason + (f". {gpu.memory_remedy(job.alone)}" if failure.out_of_gpu_memory else "")
         for member in group:
             job.folder.save_failure(member.id, reason, failure.log)
-        return reason
-    job.folder.check_still_owned(job.build_id, host.traits.identity)
+        return SystemFailed(reason, "", failure.out_of_gpu_memory)
+    job.folder.check_still_owned(job.build_id, host.card.identity)
     record = Record(
         audio_s=len(mixture) / SAMPLE_RATE + (result.stream.flushed_s if result.stream else 0.0),
         stream=result.stream,
@@ -223,7 +217,7 @@ def _run_group(job: _Running, group: tuple[Item, ...]) -> str | None:
         cpu_s=before.cpu_s + result.cpu_s,
         peak_memory_mb=(before.peak_memory_mb or 0) + (result.peak_memory_mb or 0) or None,
         short_sample=len(enrollment) < to_samples(job.choice.sample_s or 0),
-        inputs_digest=None if item.hashes else check_stems(item, _inputs(job.traits)),
+        inputs_digest=None if item.hashes else check_stems(item, _inputs(job.card)),
     )
     for member in group:
         job.folder.save(member.id, result.output, record)

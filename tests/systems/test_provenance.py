@@ -2,15 +2,12 @@
 
 import json
 import shutil
-from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 
-from rightvoice import System
 from rightvoice.systems.adapters.deepfilternet import WEIGHTS_SHA256
 from rightvoice.systems.choice import Choice, resolve
-from rightvoice.systems.digests import setting_digests
-from rightvoice.systems.objects import fingerprint
+from rightvoice.systems.identity import setting_digests
 
 CHAIN = """
 from rightvoice import System
@@ -45,9 +42,3 @@ def test_downloaded_weights_have_their_published_digest_unless_others_are_given(
     for weights, expected in {"": WEIGHTS_SHA256, "mine.tar.gz": sha256(b"mine").hexdigest()}.items():
         system, _ = resolve(Choice(spec="deepfilternet3", settings=(("weights", weights),)))
         assert setting_digests(system) == {"weights": expected}
-
-
-def test_saying_what_an_object_was_trained_on_does_not_stop_it_resuming():
-    system = System(load=dict, first=System(load=dict))
-    declared = replace(system, trained_on=("AMI",), first=replace(system.first, digests={"weights": "0"}))
-    assert fingerprint(declared) == fingerprint(system) != fingerprint(replace(system, version="2"))

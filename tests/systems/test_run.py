@@ -244,6 +244,7 @@ def test_killing_the_runner_takes_the_system_along(hums, tool):
     [
         ("import not_a_package", ["model:extract"], "No module named 'not_a_package'"),
         (HALF, ["model:extract", "--name", "oracle"], "name of a control"),
+        (HALF, ["model:extract", "--name", "Ideal-mask"], "name of a control"),
         (HALF, [], "none is given"),
         (HALF, ["pitch-gate", "--score", "--shard", "1/2"], "without --shard"),
     ],

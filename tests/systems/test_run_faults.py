@@ -1,7 +1,6 @@
 """What a system is given, and what is not its fault: damaged inputs, a full disk, files of one name."""
 
 import json
-import os
 import shlex
 import shutil
 import subprocess
@@ -110,23 +109,6 @@ def test_files_of_one_name_are_told_apart(run, two_models):
         assert f"before {folder}/model.pt changed" in run(*two_models).stderr
         Path(folder, "model.pt").write_text(folder)
     assert "2 outputs made, 3 kept" in run(*two_models).stdout
-
-
-@pytest.mark.parametrize("changed", [None, "a", "b"])
-def test_a_folder_with_one_digest_for_them_resumes_unless_one_changed(run, two_models, changed):
-    run(*two_models, "--shard", "1/2")
-    path = Path("out/.rightvoice/owner.json")
-    owner = json.loads(path.read_text())
-    files = owner["identity"]["files"]
-    del owner["identity"]["sample_s"], files["b/model.pt"]
-    files["model.pt"] = files.pop("a/model.pt")
-    path.write_text(json.dumps(owner))
-    if changed:
-        Path(changed, "model.pt").write_text("trained on")
-        os.utime(Path(changed, "model.pt"), (path.stat().st_mtime + 1,) * 2)
-
-    result = run(*two_models)
-    assert "model.pt changed" in result.stderr if changed else "2 outputs made, 3 kept" in result.stdout
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,8 @@ import rightvoice
 from rightvoice import RightVoiceError, StreamingSystem
 from rightvoice.audio import from_pcm, read_audio, to_pcm
 from rightvoice.scoring.pipeline.latency import latency_of, latency_parts
-from rightvoice.systems.run.frame_times import pooled_times
 from rightvoice.systems.run.pipeline import load_pipeline
+from rightvoice.systems.run.streaming import pooled_times
 
 AUDIO = from_pcm(np.random.default_rng(0).integers(-9000, 9000, 40_050, dtype=np.int16))
 

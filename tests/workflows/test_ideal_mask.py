@@ -1,4 +1,4 @@
-"""The ideal-mask control, and a user's system that has its name."""
+"""The ideal-mask control."""
 
 import dataclasses
 
@@ -36,8 +36,6 @@ def test_a_report_shows_the_control_only_once_it_is_scored(few, tmp_path):
     assert report_on_all(few, tmp_path, Workers(1), quick=False)[0].systems["ideal-mask"].control
 
 
-def test_a_users_system_keeps_the_name(few, tmp_path):
-    theirs = rightvoice.score(few, "ideal-mask", lambda mixture, _: mixture, words=False, scores_dir=tmp_path, jobs=1)
-    assert not is_control(theirs) and score_the_control(few, tmp_path) == []
-    assert rightvoice.load_scores(few, "ideal-mask", scores_dir=tmp_path).items == theirs.items
-    assert not report_on_all(few, tmp_path, Workers(1), quick=False)[0].systems["ideal-mask"].control
+def test_a_users_system_cannot_take_the_name(few, tmp_path):
+    with pytest.raises(rightvoice.RightVoiceError, match="control"):
+        rightvoice.score(few, "ideal-mask", lambda mixture, _: mixture, words=False, scores_dir=tmp_path, jobs=1)

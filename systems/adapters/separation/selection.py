@@ -11,16 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from rightvoice.audio import Samples
-from rightvoice.speaker_encoders import Embeddings, unit
-from rightvoice.systems.adapters.gating import widen
-from rightvoice.systems.adapters.separation.voices import StreamVoices
-from rightvoice.systems.adapters.speaker_gate import FRAME
+from rightvoice.audio import Samples, fit_length, frame_power
+from rightvoice.speaker_encoders import Embeddings, SpeakerEncoder, unit
+from rightvoice.systems.adapters.gating import moving_sum, widen
+from rightvoice.systems.adapters.speaker_gate import FRAME, to_telephone_band, without_pauses
 
-# By chunk and stream. A stream's gain is for each frame, or `None` for silence.
-Heard = Sequence[Sequence[StreamVoices | None]]
-FrameGains = NDArray[np.float64] | None
-
+WINDOW_FRAMES, HOP_FRAMES = 40, 16
+_FEWEST_FRAMES = 6
+# Further under the mixture than this, a stream holds only what the separator failed to remove.
+_LEAST_SHARE = 0.01
 # The first guess is the windows in this top part of the range of similarities, which starts at a low percentile.
 _FIRST_GUESS, _LOW_PERCENTILE = 0.4, 20
 _ENROLLMENT_WEIGHT = 0.5
@@ -36,6 +35,43 @@ _BLOCK = 256
 
 
 @dataclass(frozen=True)
+class StreamVoices:
+    """One stream of one chunk: its frames that hold sound, and windows that slide over those frames alone.
+
+    For each window, `middles` counts such frames, and `shares` is the stream's part of the mixture's power.
+    """
+
+    active: NDArray[np.bool_]
+    windows: Embeddings
+    middles: NDArray[np.float64]
+    shares: NDArray[np.float64]
+
+
+def embed_stream(encoder: SpeakerEncoder, stream: Samples, chunk: Samples, *, telephone: bool) -> StreamVoices | None:
+    """`None` if the stream holds too little to tell a voice by."""
+    if telephone:
+        stream, chunk = to_telephone_band(stream), to_telephone_band(chunk)
+    active, _ = without_pauses(stream)
+    stream, chunk = (fit_length(audio, len(active) * FRAME) for audio in (stream, chunk))
+    own, whole = (moving_sum(frame_power(audio, FRAME), 1) for audio in (stream, chunk))
+    active &= own > _LEAST_SHARE * whole
+    frames = np.flatnonzero(active)
+    if len(frames) < _FEWEST_FRAMES:
+        return None
+    width = min(WINDOW_FRAMES, len(frames))
+    starts = np.linspace(0, len(frames) - width, 1 + round((len(frames) - width) / HOP_FRAMES)).round().astype(int)
+    chosen = frames[starts[:, None] + np.arange(WINDOW_FRAMES) % width]
+    windows = encoder.embed(stream.reshape(-1, FRAME)[chosen].reshape(len(starts), -1))
+    shares = np.minimum(1, own[chosen].sum(axis=1) / np.maximum(whole[chosen].sum(axis=1), 1e-20))
+    return StreamVoices(active, windows, starts + width / 2, shares)
+
+
+# By chunk and stream. A stream's gain is for each frame, or `None` for silence.
+VoicesByChunk = Sequence[Sequence[StreamVoices | None]]
+FrameGains = NDArray[np.float64] | None
+
+
+@dataclass(frozen=True)
 class SelectionRule:
     """Some window must reach `threshold`. One is dropped when it is nearer to the others' centre by `margin`.
 
@@ -47,10 +83,10 @@ class SelectionRule:
     neighbourhood: float
 
 
-def select(heard: Heard, enrolled: Embeddings, rule: SelectionRule) -> list[list[FrameGains]]:
+def select(embedded: VoicesByChunk, enrolled: Embeddings, rule: SelectionRule) -> list[list[FrameGains]]:
     """`enrolled` has a row for each version of the enrollment."""
-    streams = [stream for chunk in heard for stream in chunk if stream]
-    silence: list[list[FrameGains]] = [[None] * len(chunk) for chunk in heard]
+    streams = [stream for chunk in embedded for stream in chunk if stream]
+    silence: list[list[FrameGains]] = [[None] * len(chunk) for chunk in embedded]
     if not streams:
         return silence
     windows = np.concatenate([stream.windows for stream in streams])
@@ -60,7 +96,7 @@ def select(heard: Heard, enrolled: Embeddings, rule: SelectionRule) -> list[list
     shares = np.concatenate([stream.shares for stream in streams])
     scores = _scores(windows, shares, similarity, unit(enrolled.sum(axis=0)), rule.margin)
     by_stream = iter(np.split(scores, np.cumsum([len(stream.windows) for stream in streams])))
-    return [[_gains(stream, next(by_stream)) if stream else None for stream in chunk] for chunk in heard]
+    return [[_gains(stream, next(by_stream)) if stream else None for stream in chunk] for chunk in embedded]
 
 
 def similarities(windows: Embeddings, enrolled: Embeddings, neighbourhood: float) -> Embeddings:

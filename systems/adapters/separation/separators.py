@@ -14,9 +14,8 @@ import numpy as np
 from rightvoice.audio import Samples, as_samples
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.systems.adapters.separation.chunks import Separator
-from rightvoice.systems.protocol import System
+from rightvoice.systems.protocol import ModuleExtractor, System, is_torch_module
 from rightvoice.systems.registry import find_system
-from rightvoice.systems.torch_module import ModuleExtractor, is_torch_module
 
 TIGER_WEIGHTS = "JusperLee/TIGER-speech"
 _TIGER_CODE = "look2hear/models/tiger.py"

@@ -1,6 +1,5 @@
 """The extractor and its settings. It hears the whole file before it decides."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -12,11 +11,10 @@ from rightvoice.audio import SAMPLE_RATE, Samples
 from rightvoice.errors import RightVoiceError
 from rightvoice.speaker_encoders import ONNX, SpeakerEncoder, load_encoder
 from rightvoice.systems.adapters.separation.chunks import Separator, is_telephone, joined, separated
-from rightvoice.systems.adapters.separation.selection import SelectionRule, kept, select
+from rightvoice.systems.adapters.separation.selection import SelectionRule, embed_stream, kept, select
 from rightvoice.systems.adapters.separation.separators import TIGER_WEIGHTS, load_separator, load_tiger
-from rightvoice.systems.adapters.separation.voices import listen
 from rightvoice.systems.adapters.speaker_gate import TUNED_CAMPPLUS, enroll, number_setting, setting_by_band
-from rightvoice.systems.protocol import Extractor, System
+from rightvoice.systems.protocol import Extractor, System, thread_count
 
 _LOWEST_RATE = 4000
 
@@ -32,14 +30,14 @@ def separate_select(
     if not (mixture.any() and enrollment.any()):
         return np.zeros_like(mixture)
     telephone = in_telephone_band(separator, mixture, enrollment)
-    spans, heard = [], []
+    spans, embedded = [], []
     # The streams wait on disk, so that a long file's do not fill the memory.
     with TemporaryFile() as waiting:
         for span, streams in separated(separator, mixture):
             spans.append(span)
-            heard.append([listen(encoder, stream, mixture[span], telephone=telephone) for stream in streams])
+            embedded.append([embed_stream(encoder, stream, mixture[span], telephone=telephone) for stream in streams])
             waiting.write(streams.tobytes())
-        gains = select(heard, enroll(encoder, enrollment, telephone=telephone), narrow if telephone else wide)
+        gains = select(embedded, enroll(encoder, enrollment, telephone=telephone), narrow if telephone else wide)
         waiting.seek(0)
 
         def pieces() -> Iterator[Samples]:
@@ -55,11 +53,6 @@ def in_telephone_band(separator: Separator, mixture: Samples, enrollment: Sample
     return separator.rate <= 8000 or is_telephone(mixture) or is_telephone(enrollment)
 
 
-def _threads() -> int:
-    """The runner sets this to --threads."""
-    return int(os.environ.get("OMP_NUM_THREADS", "1"))
-
-
 def _selection(
     device: str, encoder: str, encoder_type: str, threshold: str, margin: str, neighbourhood: str
 ) -> tuple[SpeakerEncoder, SelectionRule, SelectionRule]:
@@ -72,14 +65,14 @@ def _selection(
             f"it needs an encoder. Its settings were tuned for 3D-Speaker's {TUNED_CAMPPLUS}",
             "Export that with 3D-Speaker's export_speaker_embedding_onnx.py, and pass --set encoder=FILE",
         )
-    return load_encoder(encoder_type, encoder, device, _threads()), wide, narrow
+    return load_encoder(encoder_type, encoder, device, thread_count()), wide, narrow
 
 
 def _load(separator: str, weights: str, separator_rate: str, device: str, **settings: str) -> Extractor:
     if not str(separator_rate).isdecimal() or int(separator_rate) < _LOWEST_RATE:
         cause = f"{separator_rate!r} is not a whole number of Hz from {_LOWEST_RATE} up"
         raise RightVoiceError("--set separator_rate", cause, "Write it like --set separator_rate=8000")
-    loaded = load_separator(separator, weights, int(separator_rate), device, _threads())
+    loaded = load_separator(separator, weights, int(separator_rate), device, thread_count())
     return partial(separate_select, loaded, *_selection(device, **settings))
 
 
