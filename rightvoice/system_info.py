@@ -28,6 +28,18 @@ class FrameTimes(Struct, frozen=True, kw_only=True):
     held_ms: float = 0.0
 
 
+class SweepPoint(Struct, frozen=True, kw_only=True):
+    """One value of `run --sweep`. Systems with the same `system` and `key` are points on one curve."""
+
+    system: str
+    key: str
+    value: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.system}-{self.key}-{self.value}"
+
+
 class SystemInfo(Struct, frozen=True, kw_only=True):
     """`failures` maps an item's id to why it has no output. `uses_sample=False` means the no-sample track."""
 
@@ -49,3 +61,4 @@ class SystemInfo(Struct, frozen=True, kw_only=True):
     trained_on: tuple[str, ...] = ()
     # The SHA-256 of each file or folder that a setting named, such as its weights, by the setting.
     digests: dict[str, str] = {}
+    sweep: SweepPoint | None = None
