@@ -3,10 +3,12 @@
 import math
 import re
 from bisect import bisect_right
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from rightvoice.dataset.captures import CAPTURES
 from rightvoice.dataset.codecs import CODEC_FAMILIES
+from rightvoice.dataset.trials import Label
 
 NOT_APPLICABLE = "n/a"
 
@@ -51,13 +53,19 @@ BUCKETS = {
     "duration": Bucket("Duration", ("clip", "long")),
     "voices": Bucket("Who talks", ("target and partner", "target alone", "target absent")),
 }
-# With those that a build does not have. The labels of `added_level` are the levels that the user asked for.
+# With those of imported sets and the published one. The labels of `added_level` are the levels that the user asked for.
 ALL_BUCKETS = {
     "added_level": Bucket("Added level", ("none",)),
     "added": Bucket("Added", ("none", "talker", "tv", "noise")),
     "first_voice": Bucket("First voice", ("caller", "other")),
     **BUCKETS,
     "sample_source": Bucket("Sample's source", ()),
+    "tir_db": Bucket("Target's level over the loudest other voice, dB", ()),
+    "reentry": Bucket("Re-entry", ()),
+    "bystanders": Bucket("Bystanders", ()),
+    "sample_s": Bucket("Sample length, s", ()),
+    "sample_device": Bucket("Sample's device", ("same", "other")),
+    "same_sex": Bucket("Same sex", ("true", "false")),
 }
 LABEL_TITLES = {name: capture.title for name, capture in CAPTURES.items()} | CODEC_FAMILIES | {"tv": "TV"}
 
@@ -82,6 +90,27 @@ CONDITIONS = {
 def known_conditions(**values: float | None) -> dict[str, float]:
     """Those of the values that are conditions, and that the item has."""
     return {key: value for key in CONDITIONS if (value := values.get(key)) is not None}
+
+
+def overlap_share(segments: Sequence[Label]) -> float | None:
+    """Of the time that the target or a partner talks, the share in which both do.
+
+    >>> overlap_share([Label("a", "target", 0, 3), Label("b", "partner", 2, 4), Label("c", "partner", 2.5, 4)])
+    0.25
+    """
+    target_s, partner_s, either_s = (
+        _covered_s(one for one in segments if one.role in roles)
+        for roles in (["target"], ["partner"], ["target", "partner"])
+    )
+    return round((target_s + partner_s) / either_s - 1, 4) + 0.0 if target_s and partner_s else None
+
+
+def _covered_s(segments: Iterable[Label]) -> float:
+    covered_s = reached_s = 0.0
+    for one in sorted(segments, key=lambda one: one.start_s):
+        covered_s += max(0.0, one.end_s - max(one.start_s, reached_s))
+        reached_s = max(reached_s, one.end_s)
+    return covered_s
 
 
 def label_order(bucket: str, label: str) -> tuple[int, float, str]:

@@ -1,15 +1,19 @@
 """Opening a build's folder."""
 
+import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
 from rightvoice.dataset.built_set import built_set, item_count
+from rightvoice.dataset.foreign_set import open_foreign_set
 from rightvoice.dataset.imported_set import imported_set
 from rightvoice.dataset.items import Build
 from rightvoice.dataset.manifest import BUILD_INFO, DRY_INDEX, FORMAT_VERSION, MANIFEST, BuildInfo, DryUtterance, Row
+from rightvoice.dataset.published_set import MARKS, REFETCH, PublishedRow, published_set
 from rightvoice.dataset.trials import IMPORT_FORMAT_VERSION, IMPORT_INFO, WORK_FOLDER, ImportInfo, Trial
 from rightvoice.errors import RightVoiceError
 from rightvoice.util.files import read_json
@@ -17,11 +21,13 @@ from rightvoice.util.files import read_json
 REBUILD = "Run the same `rightvoice build` command again"
 REIMPORT = "Run the same `rightvoice import` command again"
 
-Stored = TypeVar("Stored", Row, Trial)
+_BUILT_MARKS = frozenset({"hashes", "timeline", "turns"})
+
+Stored = TypeVar("Stored", Row, Trial, PublishedRow)
 
 
 def open_build(path: str | os.PathLike[str]) -> Build:
-    """Open a build, an imported set, or a set made elsewhere that has `manifest.jsonl` and `items/<id>/`."""
+    """Open a build, an imported set, the published set, or another that has `manifest.jsonl` and `items/<id>/`."""
     build = open_unchecked(path)
     if fault := manifest_fault(build):
         remedy = f"Run the same `rightvoice {build.made_by}` command again: it keeps the audio"
@@ -46,23 +52,42 @@ def open_unchecked(path: str | os.PathLike[str]) -> Build:
     """As `open_build`, also where the manifest lacks rows."""
     root = Path(path).expanduser().absolute()
     if (root / IMPORT_INFO).exists():
-        return imported_set(root, read_import_info(root), _read_manifest(root, Trial, REIMPORT))
+        return imported_set(root, read_import_info(root), read_manifest(root / MANIFEST, Trial, REIMPORT))
     if (root / WORK_FOLDER).exists():
         raise RightVoiceError(root, "the import is not finished", f"{REIMPORT}: it resumes")
+    if not (root / BUILD_INFO).exists() and not (root / MANIFEST).is_file():
+        raise RightVoiceError(
+            root,
+            f"there is no build here ({MANIFEST} is missing)",
+            "Get one with `rightvoice fetch v1` or `rightvoice build`, or name its folder with --build",
+        )
+    # Other tools write a build_info.json too, so the manifest's fields say whose set this is.
+    fields = _first_fields(root / MANIFEST)
     if not (root / BUILD_INFO).exists():
-        if not (root / MANIFEST).is_file():
-            raise RightVoiceError(
-                root,
-                f"there is no build here ({MANIFEST} is missing)",
-                "Make one with `rightvoice build`, or name its folder with --build",
-            )
-        from rightvoice.dataset.foreign_set import open_foreign_set
-
+        if fields >= _BUILT_MARKS:
+            remedy = "Restore it, or run the same `rightvoice build` command again"
+            raise RightVoiceError(root / BUILD_INFO, "the file is missing from this build", remedy)
+        return open_foreign_set(root)
+    if fields >= MARKS:
+        return published_set(root, read_manifest(root / MANIFEST, PublishedRow, REFETCH))
+    if fields and not fields >= _BUILT_MARKS and not _is_versioned(root / BUILD_INFO):
         return open_foreign_set(root)
     info = read_build_info(root)
     if info.rendered == "none":
         raise RightVoiceError(root, "the build is not finished", f"{REBUILD}: it resumes")
     return built_set(root, info, read_rows(root))
+
+
+def _first_fields(manifest: Path) -> set[str]:
+    """Empty where they cannot be read, which is for a loader to explain."""
+    with suppress(OSError, ValueError, RecursionError), manifest.open("rb") as lines:
+        row = json.loads(next(filter(bytes.strip, lines), b""))
+        return set(row) if isinstance(row, dict) else set()
+    return set()
+
+
+def _is_versioned(build_info: Path) -> bool:
+    return {"format_version", "build_id"} <= read_json(build_info, dict[str, object], REBUILD).keys()
 
 
 def read_build_info(root: Path) -> BuildInfo:
@@ -74,11 +99,10 @@ def read_import_info(root: Path) -> ImportInfo:
 
 
 def read_rows(root: Path) -> list[Row]:
-    return _read_manifest(root, Row, REBUILD)
+    return read_manifest(root / MANIFEST, Row, REBUILD)
 
 
-def _read_manifest(root: Path, kind: type[Stored], remedy: str) -> list[Stored]:
-    path = root / MANIFEST
+def read_manifest(path: Path, kind: type[Stored], remedy: str) -> list[Stored]:
     if not path.is_file():
         raise RightVoiceError(path, "the file is missing", remedy)
     decoder = msgspec.json.Decoder(kind)

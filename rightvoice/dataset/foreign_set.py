@@ -105,13 +105,17 @@ def _warnings(root: Path, items: Sequence[Item]) -> tuple[str, ...]:
         lacks.append("without bystander.wav, a bystander counts as background and its words as invented")
     if not any(item.has("background") for item in items):
         lacks.append("without background.wav, coding error counts as background, so less speech is measurable")
-    warnings: tuple[str, ...] = (f"This set was made elsewhere. {intervals}", f"In this set {'; '.join(lacks)}.")
-    if unlisted := sorted(_item_folders(root) - {item.id for item in items}):
-        warnings += (
-            f"Its manifest lists {len(items)} of the {len(items) + len(unlisted)} folders in items/, and may be cut "
-            f"short. The rest are not scored: {name_some(unlisted, 4)}.",
-        )
-    return warnings
+    made_elsewhere = (f"This set was made elsewhere. {intervals}", f"In this set {'; '.join(lacks)}.")
+    return (*made_elsewhere, *unlisted_warnings(root, items))
+
+
+def unlisted_warnings(root: Path, items: Sequence[Item]) -> tuple[str, ...]:
+    unlisted = sorted(_item_folders(root) - {item.id for item in items})
+    warning = (
+        f"Its manifest lists {len(items)} of the {len(items) + len(unlisted)} folders in items/, and may be cut "
+        f"short. The rest are not scored: {name_some(unlisted, 4)}."
+    )
+    return (warning,) if unlisted else ()
 
 
 def _read_rows(path: Path) -> list[Fields]:
@@ -127,9 +131,6 @@ def _read_rows(path: Path) -> list[Fields]:
             rows.append(_flat(row))
     if not rows:
         raise RightVoiceError(path, "it has no rows", RESTORE)
-    if "hashes.mixture.wav" in rows[0] and "timeline.meeting" in rows[0]:
-        remedy = "Restore it, or run the same `rightvoice build` command again"
-        raise RightVoiceError(path.with_name("build_info.json"), "the file is missing from this build", remedy)
     return rows
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rightvoice.audio import SAMPLE_RATE
-from rightvoice.dataset.buckets import known_conditions
+from rightvoice.dataset.buckets import known_conditions, overlap_share
 from rightvoice.dataset.built_set import MEND_STEM
 from rightvoice.dataset.codecs import NARROWBAND_RATE
 from rightvoice.dataset.items import AudibleCorpus, Build, Item
@@ -60,6 +60,7 @@ def imported_item(trial: Trial, root: Path) -> Item:
         clusters=_clusters(trial),
         conditions=known_conditions(
             input_level_db=trial.input_level_db,
+            overlap_share=overlap_share(trial.labels),
             sample_s=sum(end_s - start_s for start_s, end_s in trial.sample_spans_s) or None,
         ),
         # A file at a higher rate may still hold a telephone call.
