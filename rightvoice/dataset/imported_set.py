@@ -18,6 +18,7 @@ _AMI_MEETING = re.compile(r"(EN|ES|IB|IN|IS|TS)\d{4}[a-z]?(?![a-zA-Z\d])")
 
 
 def imported_set(root: Path, info: ImportInfo, trials: Sequence[Trial]) -> Build:
+    added = any(trial.added and trial.added.kind != "none" for trial in trials)
     build = Build(
         root,
         info.build_id,
@@ -29,13 +30,15 @@ def imported_set(root: Path, info: ImportInfo, trials: Sequence[Trial]) -> Build
         sources={"recordings": SourceInfo(info.source, info.request, info.recordings)},
         corpora=tuple(_corpora(info.source, trials)),
         private=True,
-        origin="They are cut from real recordings.",
+        origin=f"They are cut from real recordings{', with other sound added' if added else ''}.",
     )
-    return replace(build, notes=tuple(_notes(info, has_text=build.has_text)))
+    return replace(build, notes=tuple(_notes(info, trials, has_text=build.has_text)))
 
 
 def imported_item(trial: Trial, root: Path) -> Item:
     """The items share one folder, and the files that are alike."""
+    added_db = trial.added.level_db if trial.added else None
+    against = "snr_db" if trial.added and trial.added.kind == "noise" else "target_to_others_db"
     return Item(
         id=trial.id,
         index=trial.index,
@@ -57,12 +60,16 @@ def imported_item(trial: Trial, root: Path) -> Item:
         labels=trial.labels,
         recording=trial.recording,
         swap=trial.swap,
+        added=trial.added,
         clusters=_clusters(trial),
         conditions=known_conditions(
+            added_level_db=added_db,
+            **{against: None if added_db is None else 0.0 - added_db},
             input_level_db=trial.input_level_db,
             overlap_share=overlap_share(trial.labels),
             sample_s=sum(end_s - start_s for start_s, end_s in trial.sample_spans_s) or None,
         ),
+        target_dominates=trial.added is not None and (added_db is None or added_db < 0),
         # A file at a higher rate may still hold a telephone call.
         narrowband=trial.source_rate <= NARROWBAND_RATE or None,
     )
@@ -71,7 +78,7 @@ def imported_item(trial: Trial, root: Path) -> Item:
 def _clusters(trial: Trial) -> tuple[str, ...]:
     """A name that is local to a recording says nothing of who recurs, so the recording stands for its speakers."""
     if trial.target_reader.startswith(f"{trial.recording}/"):
-        return (trial.recording,)
+        return (trial.conversation or trial.recording,)
     return (trial.target_reader, *trial.partner_readers)
 
 
@@ -85,11 +92,16 @@ def _corpora(source: str, trials: Sequence[Trial]) -> Iterator[AudibleCorpus]:
         yield AudibleCorpus("recordings are named like those of", "AMI")
 
 
-def _notes(info: ImportInfo, *, has_text: bool) -> Iterator[str]:
+def _notes(info: ImportInfo, trials: Sequence[Trial], *, has_text: bool) -> Iterator[str]:
     if not info.stems:
         yield (
             "These are real recordings with no clean stems, so there is no SI-SDR and no oracle. Selectivity, leaks "
             "and losses are measured where the labels have one side talking alone; only words see into overlap."
+        )
+    elif any(trial.added for trial in trials):
+        yield (
+            "The target is the caller's channel as it was recorded, with the noise of its line. All else was added, "
+            "so the stems are exact, and every level has the same excerpts."
         )
     elif info.labels != "none":
         yield f"These are real recordings, and each speaker's channel is their stem.{_crosstalk(info)}"

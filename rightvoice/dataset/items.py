@@ -4,21 +4,26 @@ A loader for each kind of set (built, imported, published, made elsewhere) fills
 this folder asks where a set came from. The defaults say that nothing more is known than the audio.
 """
 
+import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal
+
+import soundfile
 
 from rightvoice.audio import SAMPLE_RATE, Pcm, Samples, from_pcm, pcm_hash, read_audio, read_pcm, speech_level_db
 from rightvoice.dataset.manifest import Added, BuildInfo, Kind, Measured, Role, Row, SourceInfo, Swap, Turn
 from rightvoice.dataset.trials import ImportInfo, Label, Trial
 from rightvoice.errors import RightVoiceError
+from rightvoice.formats.audio_files import open_audio
 from rightvoice.util.store import stamp_of
 
 COMMON_STEMS = ("mixture", "sample", "target", "partner", "others")
 STEMS = (*COMMON_STEMS, "target_early", "bystander", "background", "headset", "partner_dry")
 RESTORE = "Restore it from where the set came from"
+_CHANGED = "its samples differ from the manifest's: it was changed or cut short"
 
 
 @dataclass(frozen=True, repr=False)
@@ -117,12 +122,30 @@ class Item:
     def path(self, stem: str) -> Path:
         return self.folder / self.files.get(stem, f"{stem}.wav")
 
-    def audio(self, stem: str) -> Samples:
-        """One of `stems`, as mono float32 at 16 kHz. A file whose samples are not the manifest's is refused."""
+    def audio(self, stem: str, span: slice | None = None) -> Samples:
+        """One of `stems`, as mono float32 at 16 kHz. A file whose samples are not the manifest's is refused.
+
+        With a `span` of samples, no more than those are held in memory.
+        """
         if self.recording and not self.has(stem):
             cause = f"it is a real recording, and has no `{stem}` stem"
             raise RightVoiceError(self.id, cause, f"Use what it has: {', '.join(self.stems)}")
+        if span is not None:
+            return self._part(stem, span)
         return from_pcm(checked_pcm(self, stem)) if self.hashes.get(stem) else read_audio(self.path(stem))
+
+    def _part(self, stem: str, span: slice) -> Samples:
+        path = self.path(stem)
+        with open_audio(path) as file:
+            seekable = (file.rate, file.channels, file.codec) == (SAMPLE_RATE, 1, "pcm_s16le")
+        if not seekable:
+            return self.audio(stem)[span]
+        if stem in self.hashes and not _is_unchanged(self, stem):
+            status = path.stat()
+            if _hash_in_blocks(path, status.st_mtime_ns, status.st_ctime_ns) != self.hashes[stem]:
+                raise RightVoiceError(path, _CHANGED, self.remedy)
+        samples: Samples = soundfile.read(path, start=span.start or 0, stop=span.stop, dtype="float32")[0]
+        return samples
 
     def _role_in(self, turn: Turn) -> Role:
         """By reader, since the items of a swap triple share their turns."""
@@ -133,11 +156,24 @@ class Item:
 
 def checked_pcm(item: Item, stem: str) -> Pcm:
     """A stem that the manifest has a hash for."""
-    path, stamp = item.path(stem), item._stamps.get(stem)
-    pcm = read_pcm(path)
-    if pcm is not None and ((stamp and stamp == stamp_of(path)) or pcm_hash(pcm) == item.hashes[stem]):
+    pcm = read_pcm(item.path(stem))
+    if pcm is not None and (_is_unchanged(item, stem) or pcm_hash(pcm) == item.hashes[stem]):
         return pcm
-    raise RightVoiceError(path, "its samples differ from the manifest's: it was changed or cut short", item.remedy)
+    raise RightVoiceError(item.path(stem), _CHANGED, item.remedy)
+
+
+def _is_unchanged(item: Item, stem: str) -> bool:
+    stamp = item._stamps.get(stem)
+    return stamp is not None and stamp == stamp_of(item.path(stem))
+
+
+@lru_cache(maxsize=64)
+def _hash_in_blocks(path: Path, *_times_ns: int) -> str:
+    """As `pcm_hash`. It is remembered while the file's times stay, so that its parts need not each hash it all."""
+    hasher = hashlib.sha256()
+    for block in soundfile.blocks(path, 2**20, dtype="int16"):
+        hasher.update(block.astype("<i2").data)
+    return hasher.hexdigest()
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 The set has files with the names of ours, so everything that we write for it goes into a subfolder.
 """
 
-import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -181,8 +180,7 @@ def _shipped_words(timings: Path, _modified_ns: int | None) -> dict[str, tuple[W
 
 
 def _lacking_file(item: Item) -> Path | None:
-    present = os.listdir(item.folder) if item.folder.is_dir() else []
-    return next((item.folder / name for name in item.files.values() if name not in present), None)
+    return next((path for path in map(item.path, item.files) if not path.is_file()), None)
 
 
 def _item(root: Path, index: int, row: PublishedRow, quick: bool) -> Item:
