@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 # onnxruntime reads this when first imported, and otherwise sends telemetry.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "SAMPLE_RATE",

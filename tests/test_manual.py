@@ -1,5 +1,6 @@
 """The manual's walk-throughs, run as typed; and its links."""
 
+import gzip
 import os
 import re
 import shutil
@@ -9,13 +10,21 @@ from pathlib import Path
 
 import pytest
 from filelock import FileLock
+from release.pinned import LATEST
 
 import rightvoice
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-OPENING, *SECTIONS = (ROOT / "docs/walkthroughs.md").read_text().split("\n## ")
-WALKTHROUGHS = {section.partition("\n")[0]: section for section in SECTIONS}
+
+
+def sections(page):
+    opening, *rest = page.split("\n## ")
+    return opening, {section.partition("\n")[0]: section for section in rest}
+
+
+OPENING, WALKTHROUGHS = sections((ROOT / "docs/walkthroughs.md").read_text())
+_, RELEASED = sections(gzip.decompress((LATEST / "walkthroughs.md.gz").read_bytes()).decode())
 
 
 def blocks(text, language):
@@ -49,10 +58,10 @@ def follow(run_folder, tmp_path):
             shell(write_practice, shared)
     shutil.copytree(shared, tmp_path, dirs_exist_ok=True)
 
-    def follow(title):
-        for code in blocks(WALKTHROUGHS[title], "python"):
+    def follow(title, manual=WALKTHROUGHS):
+        for code in blocks(manual[title], "python"):
             (tmp_path / code.partition("\n")[0].removeprefix("# ")).write_text(code)
-        return shell("\n".join([define, *blocks(WALKTHROUGHS[title], "sh")]), tmp_path)
+        return shell("\n".join([define, *blocks(manual[title], "sh")]), tmp_path)
 
     return follow
 
@@ -81,6 +90,13 @@ def test_choosing_a_vendor(follow, tmp_path):
 
 def test_gating_ci(follow):
     assert "no clear difference" in follow("Gate my CI").lower()
+
+
+@pytest.mark.parametrize("title", RELEASED)
+def test_a_released_walkthrough_still_runs(follow, title):
+    """One that is still in the manual has been run above."""
+    released, present = (blocks(manual.get(title, ""), "(?:sh|python)") for manual in (RELEASED, WALKTHROUGHS))
+    assert released == present or follow(title, RELEASED)
 
 
 def anchors(page):

@@ -16,8 +16,9 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
+from practice_data import write_calls
 
-FIXTURES = Path(__file__).with_name("fixtures")
+FIRST, LATEST = (Path(__file__).with_name("fixtures") / commit for commit in ("82e8720", "0feb618"))
 RATE = 16000
 SEED = 7
 STEMS = ("target", "partner", "others")
@@ -55,11 +56,6 @@ def rightvoice(*arguments, folder, statuses=(0,), **variables):
     return done
 
 
-def first_edition(command, folder):
-    """The release had no editions. Where a command has the flag, edition 1 stands for the release's samples."""
-    return ["--edition", 1] if "--edition" in rightvoice(command, "--help", folder=folder).stdout else []
-
-
 def write_sources(folder):
     """Returns the flags of `build` that name them."""
     # numpy never changes RandomState's numbers, as it may Generator's.
@@ -73,15 +69,31 @@ def write_sources(folder):
 
 
 def make_build(folder):
-    flags = [*write_sources(folder), *first_edition("build", folder), "--clips", 8, "--long", 1, "--swap", 1]
+    flags = [*write_sources(folder), "--clips", 8, "--long", 1, "--swap", 1]
     rightvoice("build", "--seed", SEED, *flags, "--no-words", "--jobs", 1, "--out", "build", folder=folder)
     return folder / "build"
 
 
 def make_demo(folder):
-    flags = [*first_edition("demo", folder), "--clips", 2]
-    rightvoice("demo", *flags, "--no-words", "--jobs", 1, "--out", "demo", folder=folder)
+    rightvoice("demo", "--clips", 2, "--no-words", "--jobs", 1, "--out", "demo", folder=folder)
     return folder / "demo"
+
+
+def make_import(folder, name):
+    """`calls` has a stem for each side, and `mono` has only labels."""
+    if not (folder / "recordings").exists():
+        write_calls(folder / "recordings")
+    flags = ["--labels", "recordings/labels.csv", "--target", "caller", *(["--mix-down"] if name == "mono" else [])]
+    rightvoice("import", "--audio", "recordings", *flags, "--jobs", 1, "--out", name, folder=folder)
+    return folder / name
+
+
+def write_planted_gate(items, outputs):
+    """For an imported set: the mixture, 6 dB quiet, and 24 dB quieter still for 3 s of every 7."""
+    for item in items:
+        mixture = item.audio("mixture") * 32768
+        shut = np.arange(len(mixture)) // RATE % 7 >= 4
+        _write_pcm(outputs / f"{item.id}.wav", np.where(shut, mixture / 32, mixture / 2))
 
 
 def write_planted(build, outputs):
@@ -105,13 +117,13 @@ def read(path):
     return [json.loads(line) for line in data.splitlines()] if ".jsonl" in path.suffixes else json.loads(data)
 
 
-def unpack_stored(folder):
-    """The release's build with its scores, byte for byte, but without the audio."""
-    for packed in (FIXTURES / "build").rglob("*.gz"):
-        path = folder / packed.relative_to(FIXTURES).with_suffix("")
+def unpack_stored(stored, folder):
+    """A release's set with its scores, byte for byte, but without the audio."""
+    for packed in stored.rglob("*.gz"):
+        path = folder / packed.relative_to(stored.parent).with_suffix("")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(gzip.decompress(packed.read_bytes()))
-    return folder / "build"
+    return folder / stored.name
 
 
 def by_id(rows):

@@ -2,11 +2,11 @@
 
 import pytest
 from release import surface
-from release.pinned import FIXTURES, read
+from release.pinned import LATEST, read
 
 import rightvoice
 
-RELEASED = read(FIXTURES / "api.json")
+RELEASED = read(LATEST / "api.json")
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD", "VAR_POSITIONAL")
 
 
@@ -24,7 +24,9 @@ def test_a_public_name_is_kept_with_its_signature(name):
     released, current = RELEASED[name], surface.describe(name)
     assert released.keys() == current.keys()
     assert released.get("value") == current.get("value")
-    assert_same_calls_work(released.get("parameters", []), current.get("parameters", []))
+    # The docs never make a Build, an Item or a result directly, so these have no parameters on record.
+    if released.get("parameters"):
+        assert_same_calls_work(released["parameters"], current["parameters"])
     assert set(released.get("attributes", [])) <= set(current.get("attributes", []))
     for method, parameters in released.get("methods", {}).items():
         assert_same_calls_work(parameters, current["methods"][method])

@@ -1,27 +1,13 @@
-"""The same seed and sources give the release's samples, and the same outputs get the release's scores."""
+"""The same seed and sources give the release's samples."""
 
 import hashlib
 
-import pytest
-from filelock import FileLock
 from release import pinned
-from release.pinned import FIXTURES, assert_kept, by_id, leaves, read
+from release.pinned import LATEST, assert_kept, by_id, leaves, read
 
 import rightvoice
 
-ROWS = read(FIXTURES / "build" / "manifest.jsonl.gz")
-
-
-@pytest.fixture(scope="module")
-def build(tmp_path_factory, request):
-    """Made once for all the pytest-xdist workers of a run."""
-    base = tmp_path_factory.getbasetemp()
-    folder = (base.parent if hasattr(request.config, "workerinput") else base) / "release-build"
-    with FileLock(folder.with_suffix(".lock")):
-        if not folder.exists():
-            folder.mkdir()
-            pinned.make_build(folder)
-    return folder / "build"
+ROWS = read(LATEST / "build" / "manifest.jsonl.gz")
 
 
 def assert_same_build(folder, released):
@@ -59,11 +45,11 @@ def test_the_pinned_build_has_every_branch():
 
 
 def test_the_build_has_the_released_id_rows_and_samples(build):
-    assert_same_build(build, FIXTURES / "build")
+    assert_same_build(build, LATEST / "build")
 
 
 def test_the_demo_has_the_released_id_rows_and_samples(tmp_path):
-    assert_same_build(pinned.make_demo(tmp_path), FIXTURES / "demo")
+    assert_same_build(pinned.make_demo(tmp_path), LATEST / "demo")
 
 
 def test_rightvoice_cache_names_the_cache(build):
@@ -74,24 +60,3 @@ def test_rightvoice_mirror_stands_in_for_the_official_hosts(tmp_path):
     """The mirror is checked before any host is contacted, and nothing is downloaded without --yes."""
     done = pinned.rightvoice("fetch", "ami", folder=tmp_path, statuses=[2], RIGHTVOICE_MIRROR="not-a-mirror")
     assert "not-a-mirror" in done.stderr
-
-
-def test_a_fresh_scoring_gives_the_released_values(build, tmp_path):
-    """Scorer version 2 judges leaks, losses, suppression and swaps against the target's level. The rest holds."""
-    pinned.write_planted(build, tmp_path / "outputs")
-    flags = ["--system", "planted", "--outputs", "outputs", "--no-words", "--scores", "scores", "--jobs", 1]
-    pinned.rightvoice("score", "--build", build, *flags, folder=tmp_path)
-    fresh, released = tmp_path / "scores" / "planted", FIXTURES / "no-words"
-    run = read(released / "run.json.gz")
-    calibration = {key: run[key] for key in ("delay_samples", "gain_db", "flags", "missing", "scope")}
-    assert_kept(leaves(calibration), leaves(read(fresh / "run.json")), tolerance=1e-6)
-    items, current = by_id(read(released / "items.jsonl.gz")), by_id(read(fresh / "items.jsonl"))
-    corrected = {"leak_events_per_min", "target_lost_rate", "partner_suppression_db", "swap_right"}
-    # These leave out the 40 samples that the system has not yet put out, and so at most one window.
-    trimmed = {"leak_measurable_share": 1, "target_measurable_share": 1, "absent_suppression_db": 1e-3}
-    released, now = leaves(items), leaves(current)
-    assert_kept(
-        {path: released[path] for path in released if not {*corrected, *trimmed} & {*path}}, now, tolerance=1e-5
-    )
-    for key, most in trimmed.items():
-        assert all(abs(now[path] - value) <= most for path, value in released.items() if key in path), key

@@ -2,9 +2,9 @@
 
 import pytest
 from release import surface
-from release.pinned import FIXTURES, read, rightvoice
+from release.pinned import LATEST, read, rightvoice
 
-RELEASED = read(FIXTURES / "commands.json")
+RELEASED = read(LATEST / "commands.json")
 
 
 def assert_takes_the_same(name, released, current):
@@ -43,4 +43,4 @@ def test_another_package_registers_a_system_by_its_entry_point(tmp_path):
     (package / "entry_points.txt").write_text("[rightvoice.systems]\noutside-system = outsider:extract\n")
     (package.parent / "outsider.py").write_text("def extract(mixture, sample):\n    return mixture\n")
     listed = rightvoice("run", "--list", folder=tmp_path, PYTHONPATH=package.parent).stdout.split()
-    assert {"outside-system", *read(FIXTURES / "systems.json")} <= set(listed)
+    assert {"outside-system", *read(LATEST / "systems.json")} <= set(listed)
