@@ -24,6 +24,8 @@ from rightvoice.util.files import digest
 from rightvoice.util.jobs import Workers
 from rightvoice.util.progress import notify, progress_bar
 
+# A published edition never changes: raise this when the same request would give other plans.
+EDITION = 2
 # Raise this when the same plan would render to other samples.
 RENDERER_VERSION = 1
 PINNED = ("av", "pyroomacoustics", "soxr")
@@ -60,8 +62,7 @@ class Blueprint:
 
 
 def make_blueprint(request: Request, sources: Sources, workers: Workers) -> Blueprint:
-    edition = request.recipe.edition
-    bank = make_speech_bank(sources.speech, workers, edition)
+    bank = make_speech_bank(sources.speech, workers)
     sexes_known = any(each.reader.sex for each in bank.readers.values())
     if not sexes_known and request.recipe.quotas.same_sex:
         notify("The readers' sexes are not given, so there is no same_sex quota.")
@@ -79,9 +80,7 @@ def make_blueprint(request: Request, sources: Sources, workers: Workers) -> Blue
     for codec in {plan.device.codec for plan in plans}:
         require_codec(codec)
     clips = [plan for plan in plans if plan.kind == "clip"]
-    quick = choose_quick(
-        request.seed, clips, {pick.index: pick.quota for pick in picks}, rooms, edition.least_quick_absent
-    )
+    quick = choose_quick(request.seed, clips, {pick.index: pick.quota for pick in picks}, rooms)
     plans = [replace(plan, quick=plan.index in quick) for plan in plans]
 
     meetings = sorted(sources.timelines.meetings, key=lambda meeting: meeting.id)
@@ -96,11 +95,10 @@ def make_blueprint(request: Request, sources: Sources, workers: Workers) -> Blue
     shaping = {"renderer": str(RENDERER_VERSION)} | {name: version(name) for name in PINNED}
     recorded = {name: version(name) for name in ("numpy", "scipy", "soundfile")}
     info = BuildInfo(
-        # What a release before editions can read, it still opens; it refuses the rest by this number.
-        format_version=1 if edition.number == 1 and not request.recipe.bystander.get("echo") else FORMAT_VERSION,
+        format_version=FORMAT_VERSION,
         # From the plans themselves, so that no change to planning, ours or numpy's, can hide behind an old id.
         build_id=digest(plans, [each.digest for each in described.values()], shaping, length=12),
-        edition=edition.number,
+        edition=EDITION,
         seed=request.seed,
         counts=Counts(request.clips, request.long, quotas["absent"] + quotas["long_absent"], len(quick), request.swap),
         rendered="none",
@@ -117,8 +115,7 @@ def make_blueprint(request: Request, sources: Sources, workers: Workers) -> Blue
 
 
 def make_materials(bank: SpeechBank, recipe: Recipe, sources: Sources, workers: Workers) -> Materials:
-    edition = recipe.edition
-    rooms, noise = make_room_bank(sources.rooms, workers, edition), make_noise_bank(sources.noise, workers, edition)
+    rooms, noise = make_room_bank(sources.rooms, workers), make_noise_bank(sources.noise, workers)
     if sources.rooms and not rooms.rooms:
         reasons = name_some((f"{file}: {reason}" for file, reason in rooms.left_out.items()), 3)
         cause = f"no response in it can be used ({reasons})" if reasons else "no response in it can be used"

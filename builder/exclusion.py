@@ -1,43 +1,114 @@
 """Keeps a build's readers, meetings, physical rooms and noise clips out of the sources of another set.
 
-A thing is known by its name, also under another folder or in another format, and by its files' bytes. In doubt it goes:
-one reader too few costs little, and one too many spoils a test.
+`selection.json` lists what a build uses, in any role, also for items not yet rendered. A thing is known by its name,
+also under another folder or in another format, and by its files' bytes. In doubt it goes: one reader too few costs
+little, and one too many spoils a test.
 """
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Container, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import msgspec
+import xxhash
+from msgspec import Struct
 
-from rightvoice.builder.blueprint import Request, make_blueprint
-from rightvoice.builder.editions import edition_numbered
-from rightvoice.builder.recipe import Recipe
-from rightvoice.builder.uses import Uses, fingerprint, freesound_id, named_in, uses_of
+from rightvoice.builder.blueprint import Blueprint
 from rightvoice.data_sources.folders import without_suffix
 from rightvoice.data_sources.records import Noise, Rooms, Sources, Speech, Timelines, place_of
 from rightvoice.dataset.build_folder import REBUILD, read_rows
 from rightvoice.dataset.items import Build
-from rightvoice.dataset.manifest import SELECTION, BuildInfo
+from rightvoice.dataset.manifest import SELECTION, MeasuredRir, Plan, Rir
 from rightvoice.errors import RightVoiceError
 from rightvoice.util.files import read_json
-from rightvoice.util.jobs import Workers
 from rightvoice.util.progress import notify
+
+FINGERPRINT_BYTES = 256_000
 
 # RTTMs name a meeting after one of its recordings, such as ES2002a.Mix-Headset.
 AMI_MEETING = re.compile(r"(?<![a-z0-9])(?:es|is|ts|en|ib|in)\d{4}[a-e]?(?![a-z0-9])", re.IGNORECASE)
 
 
-class _Selection(msgspec.Struct):
+class Uses(Struct, frozen=True):
+    """`files` are the fingerprints of the audio files, by which a copy is known under any name."""
+
+    readers: list[str]
+    meetings: list[str]
+    rooms: list[str]
+    noise: list[str]
+    freesound: list[str] = []
+    files: list[str] = []
+
+
+def utterances_in(plans: Iterable[Plan]) -> set[str]:
+    spoken = (phrases for plan in plans for phrases in (plan.sample.phrases, *(turn.phrases for turn in plan.turns)))
+    return {phrase.utterance for phrases in spoken for phrase in phrases}
+
+
+def clips_in(plans: Iterable[Plan]) -> set[str]:
+    return {file for plan in plans for layer in (*plan.background, plan.sample.noise) if layer for file in layer.files}
+
+
+def _named_in(plans: Sequence[Plan]) -> Uses:
+    """All that can be told without the sources."""
+    return Uses(
+        readers=sorted({each.reader for plan in plans for each in plan.voices} | {p.sample.reader for p in plans}),
+        meetings=sorted({plan.timeline.meeting for plan in plans}),
+        rooms=sorted({rir.room for rir in _measured_rirs(plans)}),
+        noise=sorted(clips_in(plans)),
+    )
+
+
+def uses_of(blueprint: Blueprint) -> Uses:
+    plans, sources, materials = blueprint.plans, blueprint.sources, blueprint.materials
+    named = _named_in(plans)
+    paths = {sources.speech.root / materials.speech.recordings[each].utterance.file for each in utterances_in(plans)}
+    if sources.rooms:
+        paths |= {sources.rooms.root / rir.file for rir in _measured_rirs(plans)}
+    if sources.noise:
+        paths |= {sources.noise.root / file for file in named.noise}
+    sounds = {_freesound_id(materials.noise.clips[file].url) for file in named.noise}
+    return msgspec.structs.replace(
+        named, freesound=sorted(sounds - {""}), files=sorted(set(map(_fingerprint, paths)) - {""})
+    )
+
+
+def _freesound_id(url: str) -> str:
+    """FSD50K, ESC-50 and others cut their clips from the same Freesound recordings.
+
+    >>> _freesound_id("https://freesound.org/s/68391/"), _freesound_id("http://www.freesound.org/people/a/sounds/68391/")
+    ('68391', '68391')
+    """
+    return match[1] if (match := re.search(r"freesound\.org/(?:.*/)?(?:s|sounds)/(\d+)", url)) else ""
+
+
+def _fingerprint(path: Path, sizes: Container[str] | None = None) -> str:
+    """A file's size and a hash of its start. Empty if it is unreadable or, to save reading it, of none of `sizes`."""
+    with suppress(OSError):
+        size = str(path.stat().st_size)
+        if sizes is None or size in sizes:
+            with path.open("rb") as file:
+                return f"{size}:{xxhash.xxh3_64_hexdigest(file.read(FINGERPRINT_BYTES))}"
+    return ""
+
+
+def _measured_rirs(plans: Iterable[Plan]) -> set[MeasuredRir]:
+    rirs: list[Rir | None] = []
+    for plan in plans:
+        rirs += [voice.response for voice in plan.voices] + [layer.response for layer in plan.background]
+    return {rir for rir in rirs if isinstance(rir, MeasuredRir)}
+
+
+class _Selection(Struct):
     uses: Uses | None = None
 
 
 def without_build(sources: Sources, build: Build) -> Sources:
     """The sources without anything that the build uses, in any role, rendered or not. It says what is left."""
-    uses, reason = _read_uses(build, sources), f"build {build.id} uses it"
+    uses, reason = _read_uses(build), f"build {build.id} uses it"
     left = Sources(
         _speech_left(sources.speech, uses, reason),
         _timelines_left(sources.timelines, uses),
@@ -97,7 +168,7 @@ def _noise_left(noise: Noise, uses: Uses, reason: str) -> Noise:
     names = _same_names(set(map(without_suffix, files)), map(without_suffix, uses.noise))
     gone = _copies(noise.root, files, uses)
     gone |= {
-        each.file for each in noise.clips if without_suffix(each.file) in names or freesound_id(each.url) in sounds
+        each.file for each in noise.clips if without_suffix(each.file) in names or _freesound_id(each.url) in sounds
     }
     kept = tuple(clip for clip in noise.clips if clip.file not in gone)
     return replace(noise, clips=kept, left_out=noise.left_out | dict.fromkeys(sorted(gone), reason))
@@ -127,30 +198,16 @@ def _same_names(ours: Collection[str], theirs: Iterable[str]) -> set[str]:
 
 def _copies(root: Path, files: Iterable[str], uses: Uses) -> set[str]:
     known, sizes = set(uses.files), {each.partition(":")[0] for each in uses.files}
-    return {file for file in files if known and fingerprint(root / file, sizes) in known}
+    return {file for file in files if known and _fingerprint(root / file, sizes) in known}
 
 
-def _read_uses(build: Build, sources: Sources) -> Uses:
+def _read_uses(build: Build) -> Uses:
     if build.info is None:
         cause = "it was made elsewhere, and does not list its meetings, rooms and noise"
         raise RightVoiceError(build.root, cause, "Take its material out of the sources yourself")
     if uses := read_json(build.root / SELECTION, _Selection, REBUILD).uses:
         return uses
     if build.info.rendered == "all":
-        return named_in(read_rows(build.root))
-    if uses := _planned_again(build.info, sources):
-        return uses
-    cause = "an earlier release made this quick build, and did not list what its other items use"
-    raise RightVoiceError(build.root, cause, f"{REBUILD}: it adds the list, and renders nothing")
-
-
-def _planned_again(info: BuildInfo, sources: Sources) -> Uses | None:
-    """`None` unless these are the very sources that the build was made from."""
-    if info.sources["speech"].name != sources.speech.name:
-        return None
-    with suppress(RightVoiceError, msgspec.ValidationError):
-        recipe = msgspec.structs.replace(msgspec.convert(info.recipe, Recipe), edition=edition_numbered(info.edition))
-        request = Request(info.seed, info.counts.clips, info.counts.long, info.counts.swap_triples, recipe)
-        blueprint = make_blueprint(request, sources, Workers())
-        return uses_of(blueprint) if blueprint.info.build_id == info.build_id else None
-    return None
+        return _named_in(read_rows(build.root))
+    cause = "the first release made this quick build, and did not list what its other items use"
+    raise RightVoiceError(build.root, cause, "Finish it with that release, commit 82e8720, by leaving out --quick")

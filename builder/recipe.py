@@ -10,7 +10,6 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct, field
 
-from rightvoice.builder.editions import LATEST, Edition
 from rightvoice.dataset.captures import CAPTURES
 from rightvoice.dataset.codecs import CODEC_FAMILIES
 from rightvoice.errors import RightVoiceError
@@ -111,7 +110,6 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
     sample: dict[Literal["clean", "noisy", "phone"], Weight] = field(
         default_factory=lambda: {"clean": 0.7, "noisy": 0.15, "phone": 0.15}
     )
-    edition: Edition = LATEST
 
     def __post_init__(self) -> None:
         for name, known in (("capture", CAPTURES), ("codec", CODEC_FAMILIES)):
@@ -165,16 +163,15 @@ def read_recipe(path: Path) -> Recipe:
 
 
 def _require_known_keys(path: Path, tables: Mapping[str, Any]) -> None:
-    """The edition is not among them: its number would no longer say what a build is."""
     known = {"capture": tuple(CAPTURES), "codec": tuple(CODEC_FAMILIES)}
     for each in msgspec.structs.fields(Recipe):
-        if each.name not in (*known, "edition"):
+        if each.name not in known:
             is_weights = get_origin(each.type) is dict
             known[each.name] = get_args(get_args(each.type)[0]) if is_weights else each.type.__struct_fields__
     for name, table in tables.items():
         if name not in known:
             home = next((f"Put it under [{each}]" for each in known if name in known[each]), None)
-            remedy = "Pass --edition" if name == "edition" else home or f"Choose from {', '.join(sorted(known))}"
+            remedy = home or f"Choose from {', '.join(sorted(known))}"
             raise RightVoiceError(path, f"a recipe has no table {name!r}", remedy)
         for key in table if isinstance(table, dict) else ():
             if key not in known[name]:

@@ -12,13 +12,12 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from rightvoice.audio import pcm_hash, to_samples, write_pcm
-from rightvoice.builder.blueprint import Blueprint
+from rightvoice.builder.blueprint import EDITION, Blueprint
 from rightvoice.builder.dry import reels_holding, write_reel
-from rightvoice.builder.editions import LATEST, Edition, edition_numbered
+from rightvoice.builder.exclusion import clips_in, uses_of, utterances_in
 from rightvoice.builder.material.speech_bank import SpeechBank
 from rightvoice.builder.plan.labels import label_buckets
 from rightvoice.builder.render.stems import SourceFiles, render
-from rightvoice.builder.uses import clips_in, uses_of, utterances_in
 from rightvoice.data_sources.records import Sources
 from rightvoice.dataset.build_folder import read_build_info
 from rightvoice.dataset.manifest import BUILD_INFO, DRY_INDEX, MANIFEST, SELECTION, BuildInfo, Plan, Row
@@ -29,6 +28,8 @@ from rightvoice.util.progress import notify
 
 ROW_FILE = "row.json"
 WAV_HEADER_BYTES = 44
+FIRST_EDITION = "To build edition 1, install rightvoice at commit 82e8720"
+NEW_FOLDER = "Choose a new folder with --out"
 
 
 def write_build(root: Path, blueprint: Blueprint, workers: Workers, *, quick: bool) -> bool:
@@ -67,24 +68,18 @@ def write_build(root: Path, blueprint: Blueprint, workers: Workers, *, quick: bo
     return True
 
 
-def refuse_other_content(root: Path) -> None:
-    """Cheap, so it can be asked before any source is fetched or read."""
-    if (
-        root.is_dir()
-        and any(not each.name.startswith(".") for each in root.iterdir())
-        and not (root / BUILD_INFO).exists()
-    ):
-        raise RightVoiceError(root, "it holds files that are not a rightvoice build", "Choose a new folder with --out")
-
-
-def edition_for(root: Path, asked: int | None) -> Edition:
-    """Unless one is asked for, a folder goes on in the edition that it was begun in."""
-    begun = read_build_info(root) if (root / BUILD_INFO).exists() else None
-    edition = edition_numbered(asked if asked is not None else begun.edition if begun else LATEST.number)
-    if begun and begun.edition != edition.number:
-        cause = f"it holds a different build ({begun.build_id}), of edition {begun.edition}"
-        raise RightVoiceError(root, cause, "Leave out --edition to resume it, or choose another folder with --out")
-    return edition
+def check_folder(root: Path, edition: int | None = None) -> None:
+    """That this release can build that edition there. Cheap, so it is asked before any source is fetched or read."""
+    if edition == 1:
+        raise RightVoiceError("--edition 1", "this release no longer builds it", FIRST_EDITION)
+    if edition not in (None, EDITION):
+        raise RightVoiceError("--edition", "there is no such edition", f"Choose {EDITION}")
+    if not (root / BUILD_INFO).exists():
+        if any(root.glob("[!.]*")):
+            raise RightVoiceError(root, "it holds files that are not a rightvoice build", NEW_FOLDER)
+    elif (begun := read_build_info(root)).edition == 1:
+        cause = f"it holds a build of edition 1 ({begun.build_id}), which this release scores but cannot add to"
+        raise RightVoiceError(root, cause, f"{FIRST_EDITION}. {NEW_FOLDER} for edition {EDITION}")
 
 
 def import_renderer() -> None:
@@ -98,12 +93,12 @@ def _rendering_order(plan: Plan) -> tuple[float, list[str]]:
 
 
 def _claim(root: Path, info: BuildInfo) -> BuildInfo:
-    refuse_other_content(root)
+    check_folder(root)
     if not (root / BUILD_INFO).exists():
         write_json(root / BUILD_INFO, info)
     stored = read_build_info(root)
     if stored.build_id != info.build_id:
-        fields = ("edition", "seed", "counts", "sources", "recipe", "versions")
+        fields = ("seed", "counts", "sources", "recipe", "versions")
         differing = ", ".join(name for name in fields if getattr(stored, name) != getattr(info, name)) or "plans"
         raise RightVoiceError(
             root,
@@ -114,10 +109,7 @@ def _claim(root: Path, info: BuildInfo) -> BuildInfo:
 
 
 def _check_disk(root: Path, plans: Sequence[Plan]) -> None:
-    needed = sum(
-        2 * to_samples(plan.duration_s) * (5 + bool(plan.background or plan.noise_floor) + len(plan.bystander_readers))
-        for plan in plans
-    )
+    needed = sum(2 * to_samples(plan.duration_s) * (6 + len(plan.bystander_readers)) for plan in plans)
     free = shutil.disk_usage(root).free
     if needed > free:
         cause = f"the build needs {needed / 1e9:.1f} GB more, and {free / 1e9:.1f} GB is free"

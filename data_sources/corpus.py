@@ -21,6 +21,10 @@ class Archive:
     other_urls: tuple[str, ...] = ()
     other_checksums: tuple[str, ...] = ()
 
+    @property
+    def algorithm(self) -> str:
+        return self.checksum.partition(":")[0] or "md5"
+
     def accepts(self, checksum: str | None) -> bool:
         return not self.checksum or checksum in (self.checksum, *self.other_checksums)
 

@@ -1,12 +1,21 @@
 """What every source hands the builder. Records are sorted by id or file, whatever order the folder lists them in."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import Literal
 
+from rightvoice.util.tables import fold
+
 PLACE_MARK = "//"
 _REVERBDB_MICROPHONE = re.compile(r"(?P<place>(?:.*/)?)MicID\d+/\d+")
+
+SEXES: dict[str, Literal["female", "male"]] = {
+    **dict.fromkeys(("f", "female", "woman", "w", "femalefeminine"), "female"),
+    **dict.fromkeys(("m", "male", "man", "malemasculine"), "male"),
+}
 
 
 @dataclass(frozen=True)
@@ -42,7 +51,7 @@ class Speech:
 
 
 @dataclass(frozen=True)
-class Segment:
+class TalkSpurt:
     """One speaker's touching words. `backchannel` is `None` where the source has no dialogue acts."""
 
     speaker: str
@@ -53,10 +62,30 @@ class Segment:
 
 @dataclass(frozen=True)
 class Meeting:
-    """Segments are in order of start, and one speaker's never touch."""
+    """`segments` are in order of start, and one speaker's never touch."""
 
     id: str
-    segments: tuple[Segment, ...]
+    segments: tuple[TalkSpurt, ...]
+
+
+def make_meeting(meeting_id: str, pieces: Iterable[TalkSpurt]) -> Meeting:
+    """Join each speaker's touching pieces, to the millisecond. No pause is bridged.
+
+    A spurt is a back-channel when all its pieces are.
+    """
+    timed = sorted(
+        ((piece.speaker, round(piece.start_s, 3), round(piece.end_s, 3), piece.backchannel) for piece in pieces),
+        key=itemgetter(0, 1),
+    )
+    joined: list[TalkSpurt] = []
+    for speaker, start_s, end_s, backchannel in timed:
+        if end_s <= start_s:
+            continue
+        if joined and joined[-1].speaker == speaker and start_s <= joined[-1].end_s:
+            last = joined.pop()
+            start_s, end_s, backchannel = last.start_s, max(last.end_s, end_s), last.backchannel and backchannel
+        joined.append(TalkSpurt(speaker, start_s, end_s, backchannel))
+    return Meeting(meeting_id, tuple(sorted(joined, key=attrgetter("start_s", "end_s", "speaker"))))
 
 
 @dataclass(frozen=True)
@@ -127,3 +156,7 @@ class Sources:
     timelines: Timelines
     rooms: Rooms | None
     noise: Noise | None
+
+
+def read_sex(text: str) -> Literal["female", "male"] | None:
+    return SEXES.get(fold(text))

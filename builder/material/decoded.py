@@ -33,7 +33,7 @@ _KEPT: LRUCache[object, Any] = LRUCache(MOST_BYTES, getsizeof=lambda kept: kept.
 _KEEPING = Lock()
 
 
-def kept_by_file(read: Callable[Arguments, Kept]) -> Callable[Arguments, Kept]:
+def cached_by_file(read: Callable[Arguments, Kept]) -> Callable[Arguments, Kept]:
     """For a function of a path, and of further positional arguments. All such share `MOST_BYTES`."""
     return cached(_KEPT, key=lambda path, *more: (read, file_stamp(path), *more), lock=_KEEPING)(read)
 
@@ -57,7 +57,7 @@ class DecodedSpeech:
         return self.stored if self.stored.dtype == np.int16 else to_pcm(self.stored)
 
 
-@kept_by_file
+@cached_by_file
 def read_source(path: Path, within_s: tuple[float, float] | None) -> DecodedSpeech:
     """What `read_audio` gives, or a part of that, but shared, and so read-only."""
     if within_s:

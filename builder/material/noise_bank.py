@@ -9,7 +9,6 @@ import numpy as np
 from msgspec import Struct
 
 from rightvoice.audio import FRAME, SAMPLE_RATE, Samples
-from rightvoice.builder.editions import LATEST, Edition
 from rightvoice.builder.material.copies import without_copies
 from rightvoice.builder.material.survey import Unusable, read_sound, survey
 from rightvoice.data_sources.records import Noise, NoiseClip
@@ -41,12 +40,11 @@ class NoiseBank:
         return any(clip.kind == kind for clip in self.clips.values())
 
 
-def make_noise_bank(noise: Noise | None, workers: Workers, edition: Edition = LATEST) -> NoiseBank:
+def make_noise_bank(noise: Noise | None, workers: Workers) -> NoiseBank:
     if noise is None:
         return NoiseBank({}, {}, {}, digest([]))
     clips = {clip.file: clip for clip in sorted(noise.clips, key=lambda clip: clip.file)}
-    findings = survey(noise.root, list(clips), _describe_clip, ClipFacts, workers, "Checking noise")
-    findings = without_copies(findings) if edition.drop_copies else findings
+    findings = without_copies(survey(noise.root, list(clips), _describe_clip, ClipFacts, workers, "Checking noise"))
     sound_s = {file: finding.facts.sound_s for file, finding in findings.items() if finding.facts}
     return NoiseBank(
         clips={file: clips[file] for file in sound_s},

@@ -1,17 +1,22 @@
-"""Where an utterance can be cut, found from energy alone so that no plan depends on a recogniser.
+"""Where speech can be cut, found from energy alone so that no plan depends on a recogniser. Positions are 10 ms frames.
 
-Positions are 10 ms frames. A frame is speech when either its energy or that of its first difference is within 30 dB of
-the loud frames: without the second test, a weak final /s/ or /f/ passes for a pause.
+A frame is speech when either its energy or that of its first difference is within 30 dB of the loud frames: without
+the second test, a weak final /s/ or /f/ passes for a pause. A long recording is cut into parts that each count as an
+utterance. Only a part at a time is decoded, so that an hour-long file costs what is used of it.
 """
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from rightvoice.audio import Samples, frame_power, read_channels, resample, speech_level_db
-from rightvoice.builder.material.survey import Unusable, require_sound
+from rightvoice.audio import FRAME, FRAME_S, Samples, fit_length, frame_power, read_channels, resample, speech_level_db
+from rightvoice.builder.material.decoded import read_channels_within
+from rightvoice.builder.material.survey import Unusable, require_sound, sample_hash
+from rightvoice.data_sources.folders import duration_s
+from rightvoice.util.files import digest
 
 SPEECH_RANGE_DB = 30.0
 SHORTEST_PAUSE = 14
@@ -23,6 +28,11 @@ SHORTEST_PHRASE = 15
 SHORT_TURN = 80
 CLIPPED_SHARE = 0.001
 DIP_DB = 6.0
+
+LONGEST_WHOLE_S = 60.0
+# An enrollment spends its whole part, and a part must fit in a reel with space to spare.
+PART_FRAMES = (1000, 2000)
+PAUSE_FRAMES = 20
 
 
 class SpeechSpan(Struct, frozen=True, array_like=True):
@@ -89,3 +99,49 @@ def _clipped_share(samples: Samples) -> float:
     """Flat tops, at whatever level: a clipped recording may have been turned down since."""
     at_peak = np.abs(samples) >= 0.999 * np.abs(samples).max()
     return float(np.mean(at_peak[1:] & at_peak[:-1] & (samples[1:] == samples[:-1])))
+
+
+class RecordingPart(Struct, frozen=True):
+    """`within_s` is its place in the file, or `None` for the whole of it."""
+
+    within_s: tuple[float, float] | None
+    sample_hash: str
+    facts: UtteranceFacts
+
+
+class Parts(Struct, frozen=True):
+    parts: tuple[RecordingPart, ...]
+
+
+def describe_parts(path: Path) -> tuple[str, Parts]:
+    """A part that is silent or clipped is left out, and the rest are used."""
+    length_s = duration_s(path)
+    if length_s <= LONGEST_WHOLE_S:
+        samples, facts = describe_utterance(path)
+        whole = RecordingPart(None, sample_hash(samples), facts)
+        return whole.sample_hash, Parts((whole,))
+    parts, problems = [], []
+    for within_s in _cut_at_pauses(path, int(length_s / FRAME_S)):
+        try:
+            samples, facts = describe_channels(*read_channels_within(path, within_s))
+            parts.append(RecordingPart(within_s, sample_hash(samples), facts))
+        except Unusable as problem:
+            problems.append(str(problem))
+    if not parts:
+        raise Unusable(problems[0])
+    return digest([part.sample_hash for part in parts]), Parts(tuple(parts))
+
+
+def _cut_at_pauses(path: Path, frames: int) -> Iterator[tuple[float, float]]:
+    shortest, longest = PART_FRAMES
+    start = 0
+    while start < frames:
+        end = frames
+        if frames - start > longest + shortest // 2:
+            channels, rate = read_channels_within(path, ((start + shortest) * FRAME_S, (start + longest) * FRAME_S))
+            # A file that is cut short holds less than its header says.
+            samples = fit_length(resample(channels.mean(axis=1), rate), (longest - shortest) * FRAME)
+            power = np.convolve(frame_power(np.diff(samples)), np.ones(PAUSE_FRAMES), "valid")
+            end = start + shortest + int(np.argmin(power)) + PAUSE_FRAMES // 2
+        yield round(start * FRAME_S, 2), round(end * FRAME_S, 2)
+        start = end

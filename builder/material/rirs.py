@@ -21,6 +21,7 @@ from rightvoice.audio import (
     to_samples,
 )
 from rightvoice.builder.material.survey import Unusable, require_sound
+from rightvoice.dataset.captures import HANDSET_M, NEAR_M
 from rightvoice.dataset.manifest import MeasuredRir, Rir
 
 DIRECT = 40
@@ -28,16 +29,17 @@ LONGEST_S = 2.5
 # A second of a stairwell's RIR falls by 25 dB.
 LEAST_DECAY_DB = 15.0
 MOST_SWELL_DB = 10.0
+# The least direct-to-reverberant ratio (DRR) of a near talker, and of a caller.
+NEAR_DRR_DB = 3.0
+HANDSET_DRR_DB = 12.0
 
 
 class RirFacts(Struct, frozen=True):
+    """Of the RIR without its noise, which takes over after `length_s`."""
+
     rt60_s: float
     direct_to_reverberant_db: float
     length_s: float | None = None
-
-
-class ScreenedRirFacts(RirFacts, frozen=True):
-    """Of the RIR without its noise. It is a type of its own because surveys are remembered by type."""
 
 
 def read_rir(path: Path) -> Samples:
@@ -54,24 +56,26 @@ def read_rir(path: Path) -> Samples:
 
 def describe_rir(path: Path) -> tuple[Samples, RirFacts]:
     rir = read_rir(path)
-    return rir, RirFacts(round(rt60_s(rir), 3), round(drr_db(rir), 1))
-
-
-def screen_rir(path: Path) -> tuple[Samples, RirFacts]:
-    rir = read_rir(path)
     power = frame_power(rir)
     # Without the digital silence that pads some files.
     power = power[: np.flatnonzero(power > power.max(initial=0.0) * 1e-12).max(initial=-1) + 1]
     _require_decay(power)
     length_s = _decay_s(power)
     kept = rir[: to_samples(length_s)] if length_s else rir
-    return rir, ScreenedRirFacts(round(rt60_s(kept), 3), round(drr_db(kept), 2), length_s)
+    return rir, RirFacts(round(rt60_s(kept), 3), round(drr_db(kept), 2), length_s)
 
 
 def drr_db(rir: Samples) -> float:
     """The direct-to-reverberant ratio: the 5 ms round the direct sound, over all that follows."""
     energy = np.square(rir, dtype=np.float64)
     return db(energy[: 2 * DIRECT].sum()) - db(energy[2 * DIRECT :].sum())
+
+
+def least_drr_db(distance_m: tuple[float, float]) -> float | None:
+    """What a seat at such a distance must reach."""
+    if distance_m[1] <= HANDSET_M[1]:
+        return HANDSET_DRR_DB
+    return NEAR_DRR_DB if distance_m[1] <= NEAR_M[1] else None
 
 
 def as_planned(samples: Samples, rir: Rir) -> Samples:

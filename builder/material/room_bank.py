@@ -3,9 +3,8 @@
 from dataclasses import dataclass, field
 from itertools import permutations
 
-from rightvoice.builder.editions import LATEST, Edition
 from rightvoice.builder.material.copies import without_copies
-from rightvoice.builder.material.rirs import RirFacts, ScreenedRirFacts, describe_rir, screen_rir
+from rightvoice.builder.material.rirs import NEAR_DRR_DB, RirFacts, describe_rir, least_drr_db
 from rightvoice.builder.material.survey import survey
 from rightvoice.data_sources.records import Room, Rooms
 from rightvoice.dataset.captures import FAR_M, Capture
@@ -26,7 +25,6 @@ class RoomBank:
     facts: dict[str, RirFacts]
     left_out: dict[str, str]
     digest: str
-    edition: Edition = LATEST
     _stagings: dict[tuple[Capture, int, bool], list[Staging]] = field(default_factory=dict)
 
     def rir(self, room: Room, file: str) -> MeasuredRir:
@@ -37,20 +35,19 @@ class RoomBank:
         if key not in self._stagings:
             roomy = [room for room in self.rooms if len(room.files) >= talkers + bystander]
             seatings = [
-                (room, [way for way in self._seatings(room, capture, talkers) if self._is_true(way, capture)])
+                (room, [way for way in self._seatings(room, capture, talkers) if self._suits(way, capture)])
                 for room in roomy
             ]
             self._stagings[key] = [(room, ways) for room, ways in seatings if ways]
         return self._stagings[key]
 
-    def _is_true(self, files: tuple[str, ...], capture: Capture) -> bool:
-        """Whether each near seat has the ratio that the edition asks of it, and no far seat has."""
-        near_db = self.edition.near_drr_db
+    def _suits(self, files: tuple[str, ...], capture: Capture) -> bool:
+        """Whether each near seat has the ratio that it must reach, and no far seat has."""
         for file, distance_m in zip(files, (capture.target_m, capture.partner_m), strict=False):
-            drr_db, least_db = self.facts[file].direct_to_reverberant_db, self.edition.least_drr_db(distance_m)
+            drr_db, least_db = self.facts[file].direct_to_reverberant_db, least_drr_db(distance_m)
             if least_db is not None and drr_db < least_db:
                 return False
-            if near_db is not None and distance_m[0] >= FAR_M[0] and drr_db >= near_db:
+            if distance_m[0] >= FAR_M[0] and drr_db >= NEAR_DRR_DB:
                 return False
         return True
 
@@ -66,13 +63,11 @@ class RoomBank:
         return [(a, b) for a, b in permutations(room.files, 2) if nearer(direct_db[a] - direct_db[b]) == capture.nearer]
 
 
-def make_room_bank(rooms: Rooms | None, workers: Workers, edition: Edition = LATEST) -> RoomBank:
+def make_room_bank(rooms: Rooms | None, workers: Workers) -> RoomBank:
     if rooms is None:
-        return RoomBank((), {}, {}, digest([]), edition)
+        return RoomBank((), {}, {}, digest([]))
     files = sorted(file for room in rooms.rooms for file in room.files)
-    describe, kind = (screen_rir, ScreenedRirFacts) if edition.screen_rirs else (describe_rir, RirFacts)
-    findings = survey(rooms.root, files, describe, kind, workers, "Checking rooms")
-    findings = without_copies(findings) if edition.drop_copies else findings
+    findings = without_copies(survey(rooms.root, files, describe_rir, RirFacts, workers, "Checking rooms"))
     facts = {file: finding.facts for file, finding in findings.items() if finding.facts}
     usable = [Room(room.id, tuple(sorted(file for file in room.files if file in facts))) for room in rooms.rooms]
     kept = tuple(sorted((room for room in usable if room.files), key=lambda room: room.id))
@@ -81,5 +76,4 @@ def make_room_bank(rooms: Rooms | None, workers: Workers, edition: Edition = LAT
         facts=facts,
         left_out={file: finding.problem for file, finding in findings.items() if finding.problem},
         digest=digest(kept, [findings[file].sample_hash for file in facts]),
-        edition=edition,
     )

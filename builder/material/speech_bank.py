@@ -3,14 +3,19 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 from rightvoice.audio import FRAME, FRAME_S
-from rightvoice.builder.editions import LATEST, Edition
 from rightvoice.builder.material.copies import exact_copies, other_takes
-from rightvoice.builder.material.parts import Parts, RecordingPart, describe_parts
-from rightvoice.builder.material.pauses import LEAD, TAIL, SpeechSpan, UtteranceFacts, describe_utterance
-from rightvoice.builder.material.survey import Finding, survey
+from rightvoice.builder.material.pauses import (
+    LEAD,
+    TAIL,
+    Parts,
+    RecordingPart,
+    SpeechSpan,
+    UtteranceFacts,
+    describe_parts,
+)
+from rightvoice.builder.material.survey import survey
 from rightvoice.data_sources.records import Reader, Speech, Utterance
 from rightvoice.dataset.manifest import Phrase
 from rightvoice.errors import RightVoiceError
@@ -149,14 +154,12 @@ def seconds(frames: int) -> float:
     return round(frames * FRAME_S, 2)
 
 
-def make_speech_bank(speech: Speech, workers: Workers, edition: Edition = LATEST) -> SpeechBank:
-    usable, problems = _survey_speech(speech, workers, edition)
-    left_out = speech.left_out | problems
-    if edition.drop_copies:
-        copies = other_takes([(each.utterance, each.facts) for each in usable])
-        copies |= exact_copies({each.utterance.id: each.sample_hash for each in usable})
-        usable = [each for each in usable if each.utterance.id not in copies]
-        left_out |= copies
+def make_speech_bank(speech: Speech, workers: Workers) -> SpeechBank:
+    usable, problems = _survey_speech(speech, workers)
+    copies = other_takes([(each.utterance, each.facts) for each in usable])
+    copies |= exact_copies({each.utterance.id: each.sample_hash for each in usable})
+    usable = [each for each in usable if each.utterance.id not in copies]
+    left_out = speech.left_out | problems | copies
     recordings = defaultdict(list)
     for recording in usable:
         recordings[recording.utterance.reader].append(recording)
@@ -189,21 +192,18 @@ def make_speech_bank(speech: Speech, workers: Workers, edition: Edition = LATEST
     return SpeechBank(readers, left_out, digest(content))
 
 
-def _survey_speech(speech: Speech, workers: Workers, edition: Edition) -> tuple[list[Recording], dict[str, str]]:
+def _survey_speech(speech: Speech, workers: Workers) -> tuple[list[Recording], dict[str, str]]:
     """What can be used, in reading order, and why the other utterances cannot."""
     utterances = sorted(speech.utterances, key=lambda each: (each.reader, each.chapter, each.id))
     files = [utterance.file for utterance in utterances]
-    describe, kind = (describe_parts, Parts) if edition.split_recordings else (describe_utterance, UtteranceFacts)
-    findings: dict[str, Finding[Any]] = survey(speech.root, files, describe, kind, workers, "Checking speech")
+    findings = survey(speech.root, files, describe_parts, Parts, workers, "Checking speech")
     recordings, problems = [], {}
     for utterance in utterances:
         finding = findings[utterance.file]
         if finding.facts is None:
             problems[utterance.id] = finding.problem
-        elif isinstance(finding.facts, Parts):
-            recordings += [_recording(utterance, part) for part in finding.facts.parts]
         else:
-            recordings.append(Recording(utterance, finding.facts, finding.sample_hash))
+            recordings += [_recording(utterance, part) for part in finding.facts.parts]
     return recordings, problems
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from rightvoice.audio import FRAME_S
 from rightvoice.builder.material.pauses import LEAD, SHORTEST_PHRASE, TAIL
 from rightvoice.builder.turn_taking import Interval, TurnTaking, bridged, longest_silence_s, turn_taking
-from rightvoice.data_sources.records import Meeting, Segment
+from rightvoice.data_sources.records import Meeting, TalkSpurt
 
 CLIP_S = 30
 LONG_LENGTHS_S = tuple(range(300, 601, 30))
@@ -101,7 +101,7 @@ class Stretch:
         return [turn for turn in turns if turn[1] - turn[0] >= SHORTEST_PHRASE]
 
     @cached_property
-    def _segments(self) -> list[Segment]:
+    def _segments(self) -> list[TalkSpurt]:
         start_s, end_s = self.start_s, self.start_s + self.duration_s
         return [
             each for each in self.meeting.segments[slice(*self.near)] if each.end_s > start_s and each.start_s < end_s

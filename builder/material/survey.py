@@ -17,7 +17,7 @@ from rightvoice.util.store import Store
 Facts = TypeVar("Facts")
 
 # Raise this when any function given to `survey` changes what it returns.
-SURVEY_VERSION = 1
+SURVEY_VERSION = 2
 BATCH_FILES = 64
 SILENT_PEAK = 1e-3
 
@@ -77,7 +77,7 @@ def read_sound(path: Path) -> Samples:
 
 
 def file_stamp(path: Path) -> tuple[object, ...]:
-    """A key that every path has. `digest_memo.stamp_of` is proof, and so has none for a new file or on Windows."""
+    """A key that every path has. `store.stamp_of` is proof, and so has none for a new file or on Windows."""
     try:
         status = path.stat()
     except OSError:

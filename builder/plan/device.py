@@ -8,6 +8,7 @@ from rightvoice.dataset.codecs import CODECS, Codec
 from rightvoice.dataset.manifest import PACKET_S, Device, NoiseFloor
 
 MEAN_BURST_PACKETS = 2.5
+FLOOR_UNDER_SPEECH_DB = (45.0, 55.0)
 # Two 16-bit steps: a floor far under that would be rounded away.
 LOWEST_FLOOR_DB = -84.0
 
@@ -29,10 +30,8 @@ def plan_device(rng: np.random.Generator, capture: Capture, duration_s: float, r
     return Device(bool(agc), clipped_share, codec.name, bitrate_bps, lost)
 
 
-def plan_noise_floor(rng: np.random.Generator, speech_level_db: float, recipe: Recipe) -> NoiseFloor | None:
-    if recipe.edition.noise_floor_db is None:
-        return None
-    level_db = round(speech_level_db - draw_uniform(rng, recipe.edition.noise_floor_db), 2)
+def plan_noise_floor(rng: np.random.Generator, speech_level_db: float) -> NoiseFloor:
+    level_db = round(speech_level_db - draw_uniform(rng, FLOOR_UNDER_SPEECH_DB), 2)
     return NoiseFloor(max(level_db, LOWEST_FLOOR_DB), int(rng.integers(2**31)))
 
 

@@ -57,7 +57,7 @@ def plan_enrollment(
         noise=plan_layer(rng, noise, "noise", duration_s) if kind == "noisy" else None,
         snr_db=draw_uniform(rng, recipe.ranges.sample_snr_db) if kind == "noisy" else None,
     )
-    return replace(enrollment, noise_floor=plan_noise_floor(rng, enrollment.level_db, recipe)), left
+    return replace(enrollment, noise_floor=plan_noise_floor(rng, enrollment.level_db)), left
 
 
 def _near(rng: np.random.Generator, passages: Sequence[Passage], wanted_s: float, recipe: Recipe) -> Passage:

@@ -11,8 +11,7 @@ from rightvoice.builder.material.noise_bank import LayerKind, NoiseBank
 from rightvoice.builder.material.room_bank import RoomBank
 from rightvoice.builder.material.speech_bank import Piece, ReaderSpeech, SpeechBank, seconds
 from rightvoice.builder.material.stretches import Slot
-from rightvoice.builder.plan.background import plan_layer
-from rightvoice.builder.plan.bystanders import bystander_slots
+from rightvoice.builder.plan.background import bystander_slots, plan_layer
 from rightvoice.builder.plan.device import plan_device, plan_noise_floor
 from rightvoice.builder.plan.enrollment import plan_enrollment
 from rightvoice.builder.plan.phrasing import fill_turns
@@ -121,7 +120,7 @@ def plan_pick(seed: int, pick: Pick, materials: Materials) -> list[Plan]:
         snr_db=draw_uniform(background_rng, recipe.ranges.snr_db) if background else None,
         device=plan_device(rng("device"), chosen.capture, stretch.duration_s, recipe),
         input_level_db=input_level_db,
-        noise_floor=plan_noise_floor(rng("floor"), input_level_db, recipe),
+        noise_floor=plan_noise_floor(rng("floor"), input_level_db),
     )
     if pick.kind != "swap":
         return [_asking_for(scene, enrollments[0], pick.index, None)]

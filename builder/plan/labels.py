@@ -12,6 +12,7 @@ from rightvoice.dataset.manifest import PACKET_S, Measured, Plan, SimulatedRir
 from rightvoice.util.streams import stream
 
 QUICK_CLIPS = 192
+QUICK_ABSENT = 32
 # More than one of each planned label, since rendering can move a value across an edge.
 QUICK_PER_LABEL = 4
 
@@ -73,10 +74,8 @@ def expected_measures(plan: Plan, rooms: RoomBank) -> Measured:
     )
 
 
-def choose_quick(
-    seed: int, clips: Sequence[Plan], quotas: Mapping[int, str], rooms: RoomBank, least_absent: int
-) -> set[int]:
-    """Indices of clips: enough to cover the rare labels, `least_absent` absent ones, then each quota in proportion.
+def choose_quick(seed: int, clips: Sequence[Plan], quotas: Mapping[int, str], rooms: RoomBank) -> set[int]:
+    """Indices of clips: enough to cover the rare labels, and enough absent ones, then each quota in proportion.
 
     Readers are used evenly.
     """
@@ -95,7 +94,7 @@ def choose_quick(
         filled = Counter(quotas[index] for index in chosen)
         targets = Counter(plan.target_reader for plan in chosen.values())
         quota = min(sizes, key=lambda each: (filled[each] + 0.5) / sizes[each])
-        quota = "absent" if filled["absent"] < min(least_absent, sizes["absent"]) else quota
+        quota = "absent" if filled["absent"] < min(QUICK_ABSENT, sizes["absent"]) else quota
         free = (plan for plan in shuffled if quotas[plan.index] == quota and plan.index not in chosen)
         best = min(free, key=lambda plan: targets[plan.target_reader])
         chosen[best.index] = best

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
+from rightvoice.builder.material.rirs import least_drr_db
 from rightvoice.builder.material.room_bank import RoomBank
 from rightvoice.builder.plan.selection import capture_shares
 from rightvoice.builder.recipe import Range, Recipe, draw_uniform
@@ -53,9 +54,7 @@ def place(
         spare = [room.files[each] for each in rng.permutation(len(room.files)) if room.files[each] not in files]
         seats = [bank.rir(room, file) for file in files]
         others = [*(bank.rir(room, file) for file in spare), *[None] * layers]
-        far_ends = [each for each in bank.stagings(capture, 1, False) if each[0] is not room]
-        if recipe.edition.callers_apart:
-            far_ends = [each for each in far_ends if each[0].place != room.place]
+        far_ends = [each for each in bank.stagings(capture, 1, False) if each[0].place != room.place]
         if talkers > here and far_ends:
             far_room, far_ways = far_ends[rng.integers(len(far_ends))]
             seats.append(bank.rir(far_room, far_ways[0][0]))
@@ -77,9 +76,7 @@ def place_echo(rng: np.random.Generator, caller: Rir, recipe: Recipe) -> Simulat
 
 
 def _measured_chance(talkers: int, bystander: bool, bank: RoomBank, recipe: Recipe) -> float:
-    """For an item that the measured rooms can stage."""
-    if not recipe.edition.keep_measured_share:
-        return recipe.shares.measured_room
+    """For an item that the measured rooms can stage: such items make up for those that they cannot."""
     staged = sum(
         share
         for capture, share in capture_shares(recipe).items()
@@ -98,7 +95,7 @@ def _simulated(rng: np.random.Generator, distances_m: Sequence[Range], recipe: R
         draw_uniform(rng, (0.8, 1.5)),
     )
     positions: list[Point] = []
-    ratios_db = [recipe.edition.least_drr_db(limits) for limits in distances_m]
+    ratios_db = [least_drr_db(limits) for limits in distances_m]
     for limits, drr_db in zip(distances_m, ratios_db, strict=True):
         near_enough = limits if drr_db is None else _reaching(drr_db, limits, size, rt60_s)
         positions.append(_position(rng, size, microphone, near_enough, positions))

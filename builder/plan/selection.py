@@ -24,6 +24,8 @@ MOST_USES_OF_A_STRETCH = 10
 HEAVY_OVERLAP = 0.22
 LONG_SILENCE_S = 12.5
 QUIET_TARGET_DB = -8.5
+# The share of a large source's meetings that is left for validation and training.
+SPARE_MEETINGS = 0.25
 LEAST_MEETINGS_TO_SPARE = 40
 
 LONG_QUOTAS = ("long", "long_absent")
@@ -86,7 +88,7 @@ def select(seed: int, counts: dict[str, int], timelines: Timelines, bank: Speech
     """`counts` is `quota_counts` plus `swap`."""
     casting = Casting(bank, seed)
     try:
-        eligible = _eligible(counts, _without_spare(timelines, recipe), bank, casting, recipe)
+        eligible = _eligible(counts, _without_spare(timelines), bank, casting, recipe)
     except RightVoiceError:
         eligible = _eligible(counts, timelines, bank, casting, recipe)
     uses: Counter[tuple[str, int]] = Counter()
@@ -147,10 +149,10 @@ def _slots(seed: int, counts: dict[str, int]) -> list[tuple[int, Kind, str]]:
     return slots + [(len(slots) + 3 * triple, "swap", "swap") for triple in range(counts["swap"])]
 
 
-def _without_spare(timelines: Timelines, recipe: Recipe) -> Timelines:
+def _without_spare(timelines: Timelines) -> Timelines:
     """A full set uses nearly every meeting it may, which would leave `--exclude` none. Any seed spares the same."""
     meetings = sorted(timelines.meetings, key=lambda meeting: digest(meeting.id))
-    spare = round(recipe.edition.spare_meetings * len(meetings)) if len(meetings) >= LEAST_MEETINGS_TO_SPARE else 0
+    spare = round(SPARE_MEETINGS * len(meetings)) if len(meetings) >= LEAST_MEETINGS_TO_SPARE else 0
     return replace(timelines, meetings=tuple(meetings[spare:]))
 
 

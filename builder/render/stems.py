@@ -23,10 +23,9 @@ from rightvoice.audio import (
 from rightvoice.builder.material import rirs
 from rightvoice.builder.material.decoded import read_source
 from rightvoice.builder.render import device, rooms
-from rightvoice.builder.render.background import play_layer
 from rightvoice.builder.render.codecs import transmit
 from rightvoice.builder.render.convolution import convolve
-from rightvoice.builder.render.noise_floor import comfort_noise, floor_noise
+from rightvoice.builder.render.noise import comfort_noise, floor_noise, play_layer
 from rightvoice.builder.turn_taking import longest_silence_s, talk_intervals, turn_taking
 from rightvoice.dataset.codecs import TELEPHONE_HZ, WIDE_HZ, codec_named
 from rightvoice.dataset.manifest import PACKET_S, Enrollment, Measured, Phrase, Plan, Rir
@@ -96,8 +95,7 @@ def render_enrollment(enrollment: Enrollment, files: SourceFiles) -> Pcm:
         )
     voice *= min(1.0, PEAK / float(np.abs(voice).max()))
     codec, band_hz = ("g711_ulaw", TELEPHONE_HZ) if enrollment.kind == "phone" else ("none", WIDE_HZ)
-    if not enrollment.noise_floor:
-        return to_pcm(transmit(voice, codec))
+    assert enrollment.noise_floor, "only stored builds of edition 1 have none"
     floor = floor_noise(enrollment.noise_floor, band_hz, len(voice))
     received = transmit(voice + floor, codec)
     return to_pcm(received if codec == "none" else received + comfort_noise(enrollment.noise_floor, floor))
@@ -138,17 +136,15 @@ def _stems(plan: Plan, tracks: Mapping[tuple[str, str], Samples]) -> tuple[dict[
     captured = _total(tracks, "talker", "bystander", "background")
     peak = max(float(np.abs(each).max()) for each in (captured, _total(tracks, "talker"), *tracks.values()))
     gain = min(amplitude(plan.input_level_db - speech_level_db(captured)), PEAK / peak)
-    floor = comfort = None
-    if plan.noise_floor:
-        floor = floor_noise(plan.noise_floor, codec_named(plan.device.codec).band_hz, len(captured))
-        comfort = comfort_noise(plan.noise_floor, floor) if plan.device.codec != "none" else None
+    assert plan.noise_floor, "only stored builds of edition 1 have none"
+    floor = floor_noise(plan.noise_floor, codec_named(plan.device.codec).band_hz, len(captured))
+    comfort = comfort_noise(plan.noise_floor, floor) if plan.device.codec != "none" else None
     del captured
     while True:
         scale = np.float32(gain)
         pcm = {key: to_pcm(track * scale) for key, track in tracks.items()}
-        if floor is not None:
-            # In the background's stem, where the scorer looks for whatever is not a voice.
-            pcm["background", ""] = to_pcm(floor + tracks.get(("background", ""), np.float32(0)) * scale)
+        # In the background's stem, where the scorer looks for whatever is not a voice.
+        pcm["background", ""] = to_pcm(floor + tracks.get(("background", ""), np.float32(0)) * scale)
         talkers = _sum_pcm(each for key, each in pcm.items() if key[0] == "talker")
         sent = _sum_pcm(each for key, each in pcm.items() if key[0] != "early")
         ceiling = np.quantile(np.abs(sent), 1 - plan.device.clipped_share) if plan.device.clipped_share else FULL_SCALE

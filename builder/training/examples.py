@@ -1,18 +1,23 @@
-"""A training example from a seed and an index: a clip is planned, cut to a segment, and rendered."""
+"""A training example from a seed and an index: a clip is planned, cut to a segment, and rendered.
 
+Examples share a pool of rooms: simulating an example's own would cost several times all the rest of it.
+"""
+
+import dataclasses
 import math
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import TypedDict
+from typing import TypedDict, TypeVar
 
 import numpy as np
+from msgspec.structs import asdict, replace
 
 from rightvoice.audio import FRAME, Samples, from_pcm, to_samples
 from rightvoice.builder.blueprint import make_materials
 from rightvoice.builder.material.speech_bank import make_speech_bank
 from rightvoice.builder.material.stretches import Stretch
 from rightvoice.builder.plan.casting import Cast, Casting
-from rightvoice.builder.plan.items import plan_pick
+from rightvoice.builder.plan.items import LAYERS, Materials, plan_pick
+from rightvoice.builder.plan.placement import place, place_echo
 from rightvoice.builder.plan.selection import (
     MOST_USES_OF_A_STRETCH,
     Pick,
@@ -23,13 +28,15 @@ from rightvoice.builder.plan.selection import (
 )
 from rightvoice.builder.recipe import Recipe, draw_weighted
 from rightvoice.builder.render.codecs import require_codec
+from rightvoice.builder.render.noise import PooledFloor
+from rightvoice.builder.render.rooms import PooledRir
 from rightvoice.builder.render.stems import render_unmeasured
-from rightvoice.builder.training.pools import ROOMS_PER_CAPTURE, in_pooled_room, with_pooled_floors
 from rightvoice.builder.training.segments import choose_start, cut
 from rightvoice.builder.writing import source_files
 from rightvoice.data_sources.records import Sources, Timelines
+from rightvoice.dataset.captures import capture_named
 from rightvoice.dataset.codecs import CODECS
-from rightvoice.dataset.manifest import Plan
+from rightvoice.dataset.manifest import BackgroundLayer, Plan, Rir, SimulatedRir, Voice
 from rightvoice.errors import RightVoiceError
 from rightvoice.util.jobs import Workers
 from rightvoice.util.progress import notify
@@ -37,6 +44,11 @@ from rightvoice.util.streams import stream
 
 MOST_ATTEMPTS = 100
 SHORTLIST = 24
+
+ROOMS_PER_CAPTURE = 64
+MOST_LAYERS = max(map(len, LAYERS.values()))
+
+Placed = TypeVar("Placed", Voice, BackgroundLayer)
 
 
 class Example(TypedDict):
@@ -57,7 +69,7 @@ class ExampleMaker:
         self._seed = seed
         self._samples = to_samples(segment_s)
         self._sources = sources
-        bank = make_speech_bank(sources.speech, workers, recipe.edition)
+        bank = make_speech_bank(sources.speech, workers)
         self._materials = make_materials(bank, recipe, sources, workers)
         self._shares = quota_counts(1_000_000, 0, recipe, sexes_known=True)
         self._sides = self._sides_by_quota(sources.timelines)
@@ -71,8 +83,8 @@ class ExampleMaker:
             clip = self._clip(int(rng.integers(2**63)), index, quota)
             start = choose_start(rng, clip, frames, overlapped=quota == "heavy_overlap")
             if start is not None:
-                pooled = in_pooled_room(clip, self._seed, int(rng.integers(ROOMS_PER_CAPTURE)), self._materials)
-                return cut(with_pooled_floors(pooled), start, frames)
+                pooled = _in_pooled_room(clip, self._seed, int(rng.integers(ROOMS_PER_CAPTURE)), self._materials)
+                return cut(_with_pooled_floors(pooled), start, frames)
         cause = f"in {MOST_ATTEMPTS} clips, no segment held enough of the target's speech"
         raise RightVoiceError(f"example {index}", cause, "Give timelines with longer turns, or more speech")
 
@@ -99,7 +111,7 @@ class ExampleMaker:
         rng, bank = stream(seed, index, "shortlist"), self._materials.speech
         subset = bank.subsets[draw_weighted(rng, {name: len(readers) for name, readers in bank.subsets.items()})]
         few = {subset[each].reader.id: subset[each] for each in rng.permutation(len(subset))[:SHORTLIST]}
-        casting = Casting(replace(bank, readers=few), seed)
+        casting = Casting(dataclasses.replace(bank, readers=few), seed)
         return (casting if casting.can_cast(quota, needs_s) else Casting(bank, seed)).cast(index, quota, needs_s)
 
     def _sides_by_quota(self, timelines: Timelines) -> dict[str, list[tuple[Stretch, int]]]:
@@ -123,3 +135,32 @@ class ExampleMaker:
         if dropped:
             notify(f"These sources and this recipe cannot fill the quotas {', '.join(dropped)}: the others share them.")
         return sides
+
+
+def _in_pooled_room(plan: Plan, seed: int, number: int, materials: Materials) -> Plan:
+    """The plan with its simulated sources moved to like positions in one of the pool's rooms. Measured ones stay."""
+    rng = stream(seed, "room pool", plan.capture, number)
+    recipe = replace(materials.recipe, shares=replace(materials.recipe.shares, measured_room=0))
+    # With every source that any plan may have, so that the room is the same whichever this one needs.
+    room = place(rng, capture_named(plan.capture), 2, True, MOST_LAYERS, materials.rooms, recipe)
+    echo = any(voice.loudspeaker == "echo" for voice in plan.voices)
+    bystander = place_echo(rng, room.talkers[0], recipe) if echo else room.bystander
+    return replace(
+        plan,
+        voices=tuple(
+            _moved(voice, bystander if voice.role == "bystander" else room.talkers[seat])
+            for seat, voice in enumerate(plan.voices)
+        ),
+        background=tuple(_moved(layer, rir) for layer, rir in zip(plan.background, room.background, strict=False)),
+    )
+
+
+def _with_pooled_floors(plan: Plan) -> Plan:
+    mixture, sample = (each and PooledFloor(**asdict(each)) for each in (plan.noise_floor, plan.sample.noise_floor))
+    return replace(plan, noise_floor=mixture, sample=replace(plan.sample, noise_floor=sample))
+
+
+def _moved(source: Placed, rir: Rir | None) -> Placed:
+    if rir and isinstance(source.response, SimulatedRir):
+        return replace(source, response=PooledRir(**asdict(rir)))
+    return source

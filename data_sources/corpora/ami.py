@@ -9,8 +9,7 @@ from posixpath import basename
 from xml.etree import ElementTree
 
 from rightvoice.data_sources.corpus import Archive, Corpus, Part
-from rightvoice.data_sources.records import Segment, Timelines
-from rightvoice.data_sources.segments import make_meeting
+from rightvoice.data_sources.records import TalkSpurt, Timelines, make_meeting
 from rightvoice.errors import RightVoiceError
 from rightvoice.util.progress import progress_bar
 
@@ -52,7 +51,7 @@ def load(root: Path, files: Sequence[str]) -> Timelines | None:
     meetings = []
     with progress_bar("Reading meetings", len(agents), "meeting") as bar:
         for meeting in sorted(agents):
-            words: list[Segment] = []
+            words: list[TalkSpurt] = []
             for agent in agents[meeting]:
                 acts = paths.get(f"{meeting}.{agent}.dialog-act.xml")
                 words += _words(paths[f"{meeting}.{agent}.words.xml"], speakers.get((meeting, agent), agent), acts)
@@ -78,11 +77,11 @@ def _speaker_names(path: Path) -> dict[tuple[str, str], str]:
     }
 
 
-def _words(path: Path, speaker: str, acts: Path | None) -> Iterator[Segment]:
+def _words(path: Path, speaker: str, acts: Path | None) -> Iterator[TalkSpurt]:
     elements = list(parse(path))
     backchannels = _backchannel_places(acts, elements) if acts else None
     for place, start_s, end_s in timed_words(path, elements):
-        yield Segment(speaker, start_s, end_s, None if backchannels is None else place in backchannels)
+        yield TalkSpurt(speaker, start_s, end_s, None if backchannels is None else place in backchannels)
 
 
 def timed_words(path: Path, elements: Sequence[ElementTree.Element]) -> Iterator[tuple[int, float, float]]:

@@ -8,8 +8,7 @@ from pathlib import Path
 from posixpath import basename
 
 from rightvoice.data_sources.folders import is_junk, without_suffix
-from rightvoice.data_sources.records import Reader, Speech, Utterance
-from rightvoice.data_sources.sexes import read_sex
+from rightvoice.data_sources.records import Reader, Speech, Utterance, read_sex
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.util.progress import notify, progress_bar
 from rightvoice.util.tables import TableRow, read_table

@@ -8,10 +8,10 @@ from typing import Literal
 
 import msgspec
 
+from rightvoice.data_sources.clip_details import ONE_SOUND, VOICE, mentions
 from rightvoice.data_sources.corpus import Archive, Corpus, Part
 from rightvoice.data_sources.folders import duration_s
 from rightvoice.data_sources.records import Noise, NoiseClip
-from rightvoice.data_sources.sound_words import ONE_SOUND, VOICE, mentions
 from rightvoice.errors import RightVoiceError
 from rightvoice.util.files import read_json
 from rightvoice.util.progress import progress_bar

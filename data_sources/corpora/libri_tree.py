@@ -6,8 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from rightvoice.data_sources.folders import audio_files
-from rightvoice.data_sources.records import Reader, Speech, Utterance
-from rightvoice.data_sources.sexes import read_sex
+from rightvoice.data_sources.records import Reader, Speech, Utterance, read_sex
 from rightvoice.errors import RightVoiceError, counted, name_some
 from rightvoice.util.progress import notify
 from rightvoice.util.text import read_text

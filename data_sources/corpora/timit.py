@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rightvoice.data_sources.corpora.libri_tree import match_tree
-from rightvoice.data_sources.records import Reader, Speech, Utterance
-from rightvoice.data_sources.sexes import read_sex
+from rightvoice.data_sources.records import Reader, Speech, Utterance, read_sex
 from rightvoice.util.text import read_text
 
 UTTERANCE = re.compile(

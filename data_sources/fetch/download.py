@@ -17,7 +17,7 @@ from rightvoice.data_sources.corpus import Archive
 from rightvoice.data_sources.fetch.cache import partial_path
 from rightvoice.data_sources.fetch.unpack import read_chunks
 from rightvoice.errors import RightVoiceError
-from rightvoice.util.files import remove
+from rightvoice.util.files import file_digest, remove
 from rightvoice.util.progress import notify, progress_bar
 
 TIMEOUT_S = 60.0
@@ -59,14 +59,15 @@ def download(archive: Archive, *, save: bool = True) -> Generator[bytes, None, N
 
     The checksum is compared after the last chunk: nothing made from the chunks is sound until they run out.
     """
-    checksum = hashlib.new(archive.checksum.partition(":")[0] or "md5", usedforsecurity=False)
+    checksum = hashlib.new(archive.algorithm, usedforsecurity=False)
     partial = partial_path(archive)
     offset = 0
     if partial.exists():
-        for chunk in _read(partial, f"Resuming {archive.name}"):
-            checksum.update(chunk)
-            offset += len(chunk)
-            yield chunk
+        with progress_bar(f"Resuming {archive.name}", partial.stat().st_size, "B") as bar:
+            for chunk in read_chunks(partial, bar):
+                checksum.update(chunk)
+                offset += len(chunk)
+                yield chunk
     if not archive.checksum or not archive.accepts(f"{checksum.name}:{checksum.hexdigest()}"):
         bar = progress_bar(archive.name, max(archive.size_bytes - offset, 0), "B")
         with bar, partial.open("ab", buffering=0) if save else nullcontext() as saved:
@@ -88,10 +89,8 @@ def download(archive: Archive, *, save: bool = True) -> Generator[bytes, None, N
 
 def verify(archive: Archive, path: Path) -> None:
     """Check a user's own copy, which is never changed."""
-    checksum = hashlib.new(archive.checksum.partition(":")[0] or "md5", usedforsecurity=False)
-    for chunk in _read(path, f"Checking {archive.name}"):
-        checksum.update(chunk)
-    if not archive.accepts(found := f"{checksum.name}:{checksum.hexdigest()}"):
+    notify(f"Checking {archive.name}.")
+    if not archive.accepts(found := f"{archive.algorithm}:{file_digest(path, archive.algorithm)}"):
         raise RightVoiceError(
             path,
             f"its checksum is {found}, not {archive.checksum}: it is cut short, damaged or another release",
@@ -102,11 +101,6 @@ def verify(archive: Archive, path: Path) -> None:
 def public_url(archive: Archive) -> str:
     """The address without any password in it."""
     return re.sub(r"(?<=://)[^/]*@", "", archive.url)
-
-
-def _read(path: Path, label: str) -> Iterator[bytes]:
-    with progress_bar(label, path.stat().st_size, "B") as bar:
-        yield from read_chunks(path, bar)
 
 
 def _client() -> httpx.Client:

@@ -11,7 +11,7 @@ from rightvoice.util.jobs import Workers
 CLIPS = 1500
 SOURCE = click.Path(path_type=Path)
 edition = click.option(
-    "--edition", type=int, metavar="N", help="1 gives the first release's samples. [default: 2, or the folder's own]"
+    "--edition", type=int, metavar="N", help="This release builds edition 2. Edition 1 needs commit 82e8720."
 )
 
 

@@ -3,7 +3,8 @@
 Field names here are a file format. Times are seconds from the start of the item unless a name says `source_`, and
 paths are relative to the source folder they came from. `capture` and `codec` are keys of `CAPTURES` and `CODECS`.
 
-A build id digests the encoded plans, so a field that edition 1 lacks is left out when it has its default.
+A build id digests the encoded plans, so a field that is added later must be left out when it has its default.
+Stored builds of edition 1 lack every such field.
 """
 
 from typing import Any, Literal

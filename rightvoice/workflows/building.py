@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from rightvoice.builder.blueprint import Request, make_blueprint, require_counts
 from rightvoice.builder.exclusion import without_build
 from rightvoice.builder.recipe import Recipe, read_recipe
-from rightvoice.builder.writing import edition_for, import_renderer, refuse_other_content, write_build
+from rightvoice.builder.writing import check_folder, import_renderer, write_build
 from rightvoice.data_sources.load import load_sources
 from rightvoice.dataset.build_folder import open_build
 from rightvoice.dataset.items import Build
@@ -53,8 +51,8 @@ def make_build(
     long = round(clips / CLIPS_PER_LONG_FILE) if long is None else long
     if not clips + swap + (0 if quick else long):
         raise RightVoiceError("--clips 0", "the build would have no items", "Ask for some clips")
-    refuse_other_content(out)
-    asked = replace(read_recipe(recipe) if recipe else Recipe(), edition=edition_for(out, edition))
+    check_folder(out, edition)
+    asked = read_recipe(recipe) if recipe else Recipe()
     excluded = [open_build(folder) for folder in exclude]
     # Before hours of downloading and rendering, not after.
     loaded = load_recogniser(recogniser, language=language, device=device) if words else None

@@ -1,6 +1,7 @@
-"""What edition 2 mends, and how a folder keeps its edition."""
+"""What edition 2 holds to: a noise floor, seats with their ratios, and spare meetings."""
 
 import json
+import shutil
 from collections import Counter
 from dataclasses import replace
 
@@ -11,7 +12,6 @@ from support import made_up
 
 from rightvoice.audio import db, frame_power, from_pcm, speech_level_db
 from rightvoice.builder.blueprint import Request, make_blueprint
-from rightvoice.builder.editions import EDITIONS
 from rightvoice.builder.material.rirs import RirFacts, as_planned, drr_db
 from rightvoice.builder.material.room_bank import RoomBank
 from rightvoice.builder.plan.placement import place
@@ -37,21 +37,23 @@ def sources(flags):
     return load_sources(flags[1], flags[3], None, None, need_rooms=False, need_noise=False, assume_yes=False)
 
 
-def test_a_folder_begun_in_edition_1_resumes_in_it(cli, flags, tmp_path):
+def test_edition_1_is_left_to_the_first_release(cli, flags, made_up_build, tmp_path):
     def build(*more):
-        return cli("build", "--seed", 1, *flags, "--clips", 2, "--jobs", 1, "--out", tmp_path, *more)
+        return cli("build", "--seed", 1, *flags, "--clips", 6, "--jobs", 1, "--out", tmp_path, *more)
 
-    build("--edition", 1, "--shard", "1/2")
-    # As the first release wrote it.
-    info = json.loads((tmp_path / "build_info.json").read_text())
-    del info["edition"], info["recipe"]["edition"]
-    (tmp_path / "build_info.json").write_text(json.dumps(info))
-    assert "of edition 1" in build("--edition", 2).stderr
+    assert "install rightvoice at commit 82e8720" in build("--edition", 1).stderr
     assert "no such edition" in build("--edition", 3).stderr
-    assert "1 of 2 items are already there" in build().stderr
-    resumed = open_build(tmp_path)
-    assert (resumed.id, resumed.info.edition, resumed.info.format_version) == (info["build_id"], 1, 1)
-    assert "noise_floor" not in (tmp_path / "manifest.jsonl").read_text()
+    assert not any(tmp_path.iterdir())
+    shutil.copytree(made_up_build.root, tmp_path, dirs_exist_ok=True)
+    assert made_up_build.id in build("--edition", 2).stdout
+    # As the first release wrote it.
+    info = json.loads((tmp_path / "build_info.json").read_text()) | {"format_version": 1}
+    del info["edition"]
+    (tmp_path / "build_info.json").write_text(json.dumps(info))
+    refused = build()
+    assert refused.exit_code == 2 and "of edition 1" in refused.stderr and "82e8720" in refused.stderr
+    assert open_build(tmp_path).info.edition == 1
+    assert cli("verify", "--build", tmp_path, "--jobs", 1).exit_code == 0
 
 
 def test_the_default_is_edition_2_in_a_format_that_the_first_release_refuses(made_up_build):
@@ -87,26 +89,25 @@ def test_the_quietest_input_and_a_long_outage_leave_no_silence(made_up_build, so
     assert np.array_equal(stems["mixture"], stems["target"].astype(int) + stems["partner"] + stems["others"])
 
 
-def bank_of(ratios_db, edition=2):
+def bank_of(ratios_db):
     """Two physical rooms of ReverbDB's form, each with four microphones."""
     names = [f"{place}/MicID01/0{microphone}" for place in ("hall", "stairs") for microphone in range(4)]
     rooms = tuple(Room(name, tuple(f"{name}/{ratio}" for ratio in ratios_db)) for name in names)
     facts = {file: RirFacts(0.5, float(file.rpartition("/")[2])) for room in rooms for file in room.files}
-    return RoomBank(rooms, facts, {}, "", EDITIONS[edition])
+    return RoomBank(rooms, facts, {}, "")
 
 
 def seats(bank, count, share=0.25):
-    recipe, rng = Recipe(shares=Shares(measured_room=share), edition=bank.edition), np.random.default_rng(0)
+    recipe, rng = Recipe(shares=Shares(measured_room=share)), np.random.default_rng(0)
     shares = capture_shares(recipe)
     captures = rng.choice(list(shares), count, p=list(shares.values()))
     return [(capture.name, place(rng, capture, 2, False, 0, bank, recipe).talkers) for capture in captures]
 
 
-@pytest.mark.parametrize(("edition", "branches"), [(1, set(CAPTURES)), (2, {"table"})])
-def test_far_field_rooms_seat_no_near_talker_and_the_measured_share_is_kept(edition, branches):
-    placed = seats(bank_of((-2, -3, -9, -15), edition), 2000)
+def test_far_field_rooms_seat_no_near_talker_and_the_measured_share_is_kept():
+    placed = seats(bank_of((-2, -3, -9, -15)), 2000)
     measured = Counter(name for name, rirs in placed if isinstance(rirs[0], MeasuredRir))
-    assert set(measured) == branches
+    assert set(measured) == {"table"}
     assert measured.total() / len(placed) == pytest.approx(0.25, abs=0.025)
 
 

@@ -120,17 +120,16 @@ def test_other_audio_under_the_same_names_is_known(builds, folder, tmp_path):
     assert left == on_offer(sources) - used(builds[1])
 
 
-def test_builds_of_the_first_release_have_no_list(builds, folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(labels, "QUICK_CLIPS", 1)
+def test_builds_of_the_first_release_have_no_list(builds, folder, tmp_path):
     sources = load(folder)
-    for each in reversed(builds):
-        old = shutil.copytree(each.root, tmp_path / each.root.name)
+    quick, whole = (shutil.copytree(each.root, tmp_path / each.root.name) for each in builds)
+    for old in (quick, whole):
         selection = json.loads((old / "selection.json").read_text())
         del selection["uses"]
         (old / "selection.json").write_text(json.dumps(selection))
-        assert on_offer(without_build(sources, open_build(old))) == on_offer(sources) - used(builds[1])
+    assert on_offer(without_build(sources, open_build(whole))) == on_offer(sources) - used(builds[1])
     with pytest.raises(RightVoiceError, match="did not list what its other items use"):
-        without_build(replace(sources, rooms=None), open_build(old))
+        without_build(sources, open_build(quick))
 
 
 def test_sources_with_nothing_left_are_refused(made_up_build, cli, flags, tmp_path):

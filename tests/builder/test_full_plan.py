@@ -5,14 +5,12 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from itertools import pairwise
 
-import msgspec
 import numpy as np
 import pytest
 
 from rightvoice.builder.blueprint import Request, make_blueprint
-from rightvoice.builder.editions import LATEST
+from rightvoice.builder.material import speech_bank
 from rightvoice.builder.plan.labels import expected_measures, label_buckets
-from rightvoice.builder.recipe import Recipe
 from rightvoice.data_sources.load import load_sources
 from rightvoice.util.jobs import Workers
 
@@ -35,8 +33,10 @@ def blueprint(corpus, real_speech, request):
     twice = [replace(each, id=f"{each.id}-{copy}") for each in sources.timelines.meetings for copy in range(2)]
     speech = replace(sources.speech, utterances=tuple(thrice))
     timelines = replace(sources.timelines, meetings=tuple(twice))
-    with_copies = replace(FULL, recipe=Recipe(edition=msgspec.structs.replace(LATEST, drop_copies=False)))
-    return make_blueprint(with_copies, replace(sources, speech=speech, timelines=timelines), Workers(1))
+    with pytest.MonkeyPatch.context() as patch:
+        for finder in ("other_takes", "exact_copies"):
+            patch.setattr(speech_bank, finder, lambda _: {})
+        return make_blueprint(FULL, replace(sources, speech=speech, timelines=timelines), Workers(1))
 
 
 def test_the_counts_are_exact(blueprint):

@@ -11,13 +11,13 @@ from support import made_up
 
 from rightvoice.audio import read_audio, to_samples
 from rightvoice.builder.material.noise_bank import make_noise_bank
-from rightvoice.builder.material.parts import describe_parts
+from rightvoice.builder.material.pauses import describe_parts
 from rightvoice.builder.material.rirs import as_planned, read_rir
 from rightvoice.builder.material.room_bank import make_room_bank
 from rightvoice.builder.material.speech_bank import make_speech_bank
 from rightvoice.builder.material.stretches import clip_stretches
 from rightvoice.data_sources.load import load_sources
-from rightvoice.data_sources.records import Meeting, Noise, NoiseClip, Room, Rooms, Segment
+from rightvoice.data_sources.records import Meeting, Noise, NoiseClip, Room, Rooms, TalkSpurt
 from rightvoice.dataset.build_folder import open_build, read_dry_index
 from rightvoice.util.jobs import Workers
 
@@ -106,7 +106,7 @@ def test_a_long_recording_costs_what_is_used_of_it(cli, flags, tmp_path):
 
 
 def test_a_stretch_looks_only_at_the_turns_near_it():
-    segments = tuple(Segment("AB"[turn % 2], 4.0 * turn, 4.0 * turn + 4.5) for turn in range(4000))
+    segments = tuple(TalkSpurt("AB"[turn % 2], 4.0 * turn, 4.0 * turn + 4.5) for turn in range(4000))
     stretches = clip_stretches([Meeting("day", segments)])
     assert len(stretches) > 500
     for each in stretches[::25]:

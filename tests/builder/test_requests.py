@@ -52,7 +52,6 @@ def test_a_recipe_can_ask_for_phone_calls_only(build, tmp_path):
         ("[shares]\nclip = 0.1", "'clip'.*gain_control, clipping"),
         ("[bystander]\nradio = 1", "'radio'.*none, tv, phone, echo"),
         ("snr_db = [0, 5]", r"under \[ranges\]"),
-        ("[edition]\nnumber = 1", "--edition"),
         pytest.param("[ranges]\nsnr_db = " + "[" * 5000 + "]" * 5000, "nested too deeply", id="nested lists"),
         # Too deep for Python 3.11 to print, and within the 1,000 parts that newer ones allow a key.
         pytest.param("[shares.clipping" + ".a" * 995 + "]", "clipping", id="nested tables"),

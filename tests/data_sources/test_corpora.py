@@ -10,7 +10,7 @@ from support import mock_corpora as mocks
 
 from rightvoice.data_sources.corpora import fsd50k
 from rightvoice.data_sources.load import load_noise, load_rooms, load_speech, load_timelines
-from rightvoice.data_sources.records import NoiseClip, Reader, Segment
+from rightvoice.data_sources.records import NoiseClip, Reader, TalkSpurt
 from rightvoice.errors import RightVoiceError
 
 
@@ -51,7 +51,7 @@ def test_a_segment_is_a_backchannel_only_if_all_its_words_are(tmp_path):
     mocks.write_tree(tmp_path, {name: f"<nite:root {mocks.NITE}>{text}</nite:root>" for name, text in files.items()})
     for folder in (tmp_path, tmp_path / "words"):
         timelines = load_timelines(folder)
-        assert timelines.meetings[0].segments == (Segment("A", 1, 1.5, True), Segment("A", 4, 5, False))
+        assert timelines.meetings[0].segments == (TalkSpurt("A", 1, 1.5, True), TalkSpurt("A", 4, 5, False))
         assert timelines.name == "NXT annotations"
 
 

@@ -1,19 +1,50 @@
-"""The microphone's own noise, and the receiver's comfort noise."""
+"""All that is not a voice: layers of noise or music, the microphone's own noise, and the receiver's comfort noise."""
 
 from functools import cache
+from itertools import cycle
+from pathlib import Path
 
 import numpy as np
 
-from rightvoice.audio import SAMPLE_RATE, Samples, amplitude
+from rightvoice.audio import SAMPLE_RATE, Samples, amplitude, frame_power, read_audio, to_samples
+from rightvoice.builder.material.decoded import cached_by_file
+from rightvoice.builder.material.noise_bank import CROSSFADE_S, trimmed
 from rightvoice.builder.render.convolution import convolve
 from rightvoice.builder.render.device import band_filter
 from rightvoice.dataset.codecs import Band
-from rightvoice.dataset.manifest import NoiseFloor
+from rightvoice.dataset.manifest import BackgroundLayer, NoiseFloor
 
 PINK_TAPS = 256
 # One 16-bit step. G.711 rounds a low floor to zero, and every decoder fades a long burst of losses to zero.
 COMFORT_NOISE_DB = -90.0
 POOLED_SAMPLES = 120 * SAMPLE_RATE
+
+
+def play_layer(layer: BackgroundLayer, root: Path, length: int) -> Samples:
+    """The clips at one level, crossfaded, and played round again if they run out."""
+    fade = to_samples(CROSSFADE_S)
+    # Read as they are reached: a training segment needs only the first.
+    clips = cycle(_faded(root / file) for file in layer.files)
+    track = np.zeros(length, dtype=np.float32)
+    position = -to_samples(layer.source_start_s)
+    while position < length:
+        clip = next(clips)
+        part = clip[max(0, -position) : length - position]
+        track[max(0, position) : max(0, position) + len(part)] += part
+        position += len(clip) - fade
+    return track
+
+
+@cached_by_file
+def _faded(path: Path) -> Samples:
+    """It is shared, and so read-only."""
+    rise = np.sin(np.linspace(0, np.pi / 2, to_samples(CROSSFADE_S), dtype=np.float32))
+    clip = trimmed(read_audio(path))
+    clip[: len(rise)] *= rise
+    clip[-len(rise) :] *= rise[::-1]
+    clip /= np.float32(np.sqrt(frame_power(clip).mean()))
+    clip.flags.writeable = False
+    return clip
 
 
 class PooledFloor(NoiseFloor, frozen=True):
