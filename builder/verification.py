@@ -13,13 +13,15 @@ from rightvoice.util.jobs import Workers
 
 def verify(build: Build, workers: Workers) -> list[str]:
     """A line for each fault, with paths relative to the build."""
-    if not (build.info or build.imported):
-        raise RightVoiceError(
-            build.root, "it was made elsewhere and has no sample hashes", "Only built and imported sets verify"
-        )
+    if not any(item.hashes for item in build):
+        remedy = "Only built and imported sets verify"
+        if build.made_by == "fetch v1":
+            remedy = "Run `rightvoice fetch v1` with this folder as --out, which checks every file against the hub"
+        raise RightVoiceError(build.root, "it was made elsewhere and has no sample hashes", remedy)
     faults = [f"{MANIFEST}: {fault}"] if (fault := manifest_fault(build)) else []
-    reels = {entry.file for entry in read_dry_index(build.root).values()} if build.info else ()
-    faults += [f"{file}: missing" for file in reels if not (build.root / file).is_file()]
+    for root in {item.dry_root for item in build if item.dry_root}:
+        reels = {entry.file for entry in read_dry_index(root).values()}
+        faults += [f"{file}: missing" for file in reels if not (root / file).is_file()]
     # The items of an imported set share files, which are checked once.
     files = {item.path(stem): expected for item in build for stem, expected in item.hashes.items()}
     tasks = [(item, {path: files.pop(path) for path in map(item.path, item.hashes) if path in files}) for item in build]

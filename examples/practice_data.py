@@ -18,8 +18,7 @@ import soxr
 
 from rightvoice.audio import SAMPLE_RATE, Samples, read_audio
 from rightvoice.data_sources.demo.noise import demo_noise
-from rightvoice.data_sources.demo.sources import demo_speech
-from rightvoice.data_sources.demo.timelines import demo_timelines
+from rightvoice.data_sources.demo.sources import demo_speech, demo_timelines
 from rightvoice.util.files import atomic
 
 # Intervals over readers need more than six. Readers meet only within a subset, so no voice meets its own copy.

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from rightvoice.data_sources.clip_details import MUSIC, VOICE, mentions, open_licence
 from rightvoice.data_sources.folders import audio_files, duration_s, without_suffix
-from rightvoice.data_sources.licences import open_licence
 from rightvoice.data_sources.own.tables import find_table, rows_by_file
 from rightvoice.data_sources.records import Noise, NoiseClip
-from rightvoice.data_sources.sound_words import MUSIC, VOICE, mentions
 from rightvoice.formats.tables import FILE_HEADERS, TableRow, fold, read_table
 from rightvoice.util.progress import notify
 

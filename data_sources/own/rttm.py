@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rightvoice.data_sources.folders import printable
-from rightvoice.data_sources.records import Meeting, Segment, Timelines
-from rightvoice.data_sources.segments import make_meeting
+from rightvoice.data_sources.records import Meeting, TalkSpurt, Timelines, make_meeting
 from rightvoice.formats.nist import read_rttm
 from rightvoice.util.progress import notify
 
@@ -16,10 +15,10 @@ def load(root: Path, files: Sequence[str]) -> Timelines | None:
     files = [file for file in files if file.lower().endswith(".rttm")]
     if not files:
         return None
-    turns: dict[str, dict[str, list[Segment]]] = defaultdict(lambda: defaultdict(list))
+    turns: dict[str, dict[str, list[TalkSpurt]]] = defaultdict(lambda: defaultdict(list))
     for file in files:
         for turn in read_rttm(root / file):
-            turns[turn.recording][file].append(Segment(turn.speaker, turn.start_s, turn.end_s))
+            turns[turn.recording][file].append(TalkSpurt(turn.speaker, turn.start_s, turn.end_s))
     meetings = [meeting for recording in turns for meeting in _meetings(recording, turns[recording])]
     if len(meetings) > len(turns):
         notify(f"{root}: some recordings are annotated differently in several files; each file counts as a meeting.")
@@ -27,9 +26,9 @@ def load(root: Path, files: Sequence[str]) -> Timelines | None:
     return Timelines("RTTM files", tuple(meeting for meeting in meetings if meeting.segments))
 
 
-def _meetings(recording: str, by_file: dict[str, list[Segment]]) -> list[Meeting]:
+def _meetings(recording: str, by_file: dict[str, list[TalkSpurt]]) -> list[Meeting]:
     """Files with different speakers make one meeting. Laying two accounts of one speaker together would invent one."""
-    distinct: dict[tuple[Segment, ...], str] = {}
+    distinct: dict[tuple[TalkSpurt, ...], str] = {}
     for file, turns in by_file.items():
         distinct.setdefault(make_meeting(recording, turns).segments, file)
     if len(distinct) == 1:

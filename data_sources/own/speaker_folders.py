@@ -8,8 +8,7 @@ from posixpath import basename
 
 from rightvoice.data_sources.folders import audio_files, without_suffix
 from rightvoice.data_sources.own.tables import find_table, rows_by_file, rows_by_speaker, speaker_key, speaker_keys
-from rightvoice.data_sources.records import Reader, Speech, Utterance
-from rightvoice.data_sources.sexes import read_sex
+from rightvoice.data_sources.records import Reader, Speech, Utterance, read_sex
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.formats.tables import FILE_HEADERS, TableRow, fold, read_table
 from rightvoice.formats.text import read_text

@@ -21,7 +21,7 @@ def command(build_dir: Path, jobs: int | None) -> None:
     faults = verify(build, Workers(jobs))
     if faults:
         click.echo("\n".join(faults))
-        made_by = "import" if build.imported else "build"
-        click.echo(f"To mend the set, delete these files and run its `rightvoice {made_by}` command again.", err=True)
+        remedy = f"To mend the set, delete these files and run its `rightvoice {build.made_by}` command again."
+        click.echo(remedy, err=True)
         sys.exit(1)
     click.echo(f"Build {build.id}: all {len(build)} items match the manifest.")

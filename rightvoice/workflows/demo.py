@@ -5,7 +5,7 @@ from tempfile import TemporaryDirectory
 
 from rightvoice.builder.blueprint import Request, make_blueprint
 from rightvoice.builder.recipe import Recipe, Shares
-from rightvoice.builder.writing import edition_for, import_renderer, refuse_other_content, write_build
+from rightvoice.builder.writing import check_folder, import_renderer, write_build
 from rightvoice.data_sources.demo.sources import demo_sources
 from rightvoice.dataset.build_folder import open_build
 from rightvoice.dataset.items import Build
@@ -46,9 +46,9 @@ def run_demo(
 
 
 def _build(out: Path, clips: int, workers: Workers, edition: int | None) -> Build:
-    refuse_other_content(out)
+    check_folder(out, edition)
     workers.warm_up(import_renderer)
-    recipe = Recipe(shares=Shares(measured_room=0), edition=edition_for(out, edition))
+    recipe = Recipe(shares=Shares(measured_room=0))
     request = Request(SEED, clips, long=0, swap=SWAP_TRIPLES, recipe=recipe)
     with TemporaryDirectory(prefix="rightvoice-demo-") as scratch:
         write_build(out, make_blueprint(request, demo_sources(Path(scratch)), workers), workers, quick=False)

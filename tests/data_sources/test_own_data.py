@@ -3,10 +3,10 @@ from dataclasses import replace
 import pytest
 from support.mock_corpora import hiss, plain_zip, reverbdb, write_tree
 
+from rightvoice.data_sources.clip_details import open_licence
 from rightvoice.data_sources.corpora import common_voice
-from rightvoice.data_sources.licences import open_licence
 from rightvoice.data_sources.load import load_noise, load_rooms, load_speech, load_timelines
-from rightvoice.data_sources.records import Reader, Room, Segment, Utterance
+from rightvoice.data_sources.records import Reader, Room, TalkSpurt, Utterance
 from rightvoice.errors import RightVoiceError
 
 SOUND = hiss(0.1)
@@ -125,7 +125,7 @@ def test_common_voice(tmp_path, monkeypatch):
 def test_rttm_dialects(tmp_path, line, recording, speaker):
     write_tree(tmp_path, {"x.RTTM": f";; made by hand\nSPKR-INFO a 1 <NA> <NA> <NA> unknown ann <NA>\n{line}\n"})
     (meeting,) = load_timelines(tmp_path / "x.RTTM").meetings
-    assert (meeting.id, meeting.segments) == (recording, (Segment(speaker, 0.5, 1.75),))
+    assert (meeting.id, meeting.segments) == (recording, (TalkSpurt(speaker, 0.5, 1.75),))
 
 
 def test_rttm_files_that_share_a_recording(tmp_path):
@@ -133,7 +133,7 @@ def test_rttm_files_that_share_a_recording(tmp_path):
     ann = line(1, "ann") + line(0, "ann")
     write_tree(tmp_path, {"ann.rttm": ann, "copy.rttm": ann, "bob.rttm": line(1, "bob")})
     assert [each.segments for each in load_timelines(tmp_path).meetings] == [
-        (Segment("ann", 0, 2), Segment("bob", 1, 2))
+        (TalkSpurt("ann", 0, 2), TalkSpurt("bob", 1, 2))
     ]
     write_tree(tmp_path, {"bob.rttm": line(5, "ann")})
     assert [each.id for each in load_timelines(tmp_path).meetings] == ["m (ann.rttm)", "m (bob.rttm)"]

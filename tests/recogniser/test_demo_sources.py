@@ -6,8 +6,7 @@ import soundfile
 
 from rightvoice.audio import read_audio
 from rightvoice.builder.material.stretches import clip_stretches
-from rightvoice.data_sources.demo.sources import VOICES, demo_sources, demo_speech
-from rightvoice.data_sources.demo.timelines import demo_timelines
+from rightvoice.data_sources.demo.sources import VOICES, demo_sources, demo_speech, demo_timelines
 
 
 def test_six_voices_read_their_own_texts_in_two_chapters_within_5_mb():

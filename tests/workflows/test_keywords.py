@@ -11,8 +11,8 @@ def test_edition_exclude_margins_and_optional_metrics(corpus, tmp_path):
     def build(name, **more):
         return rightvoice.build(seed=1, out=tmp_path / name, clips=1, words=False, jobs=1, **corpus._asdict(), **more)
 
-    first = build("first", edition=1)
-    assert build("first").id == first.id != build("second").id
+    first = build("first", edition=2)
+    assert build("second").id == first.id
     assert build("apart", exclude=first)[0].target_reader not in (first[0].target_reader, *first[0].partner_readers)
 
     floor = rightvoice.score(first, "mixture", words=False, jobs=1)
