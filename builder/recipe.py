@@ -13,7 +13,7 @@ from msgspec import Meta, Struct, field
 from rightvoice.dataset.captures import CAPTURES
 from rightvoice.dataset.codecs import CODEC_FAMILIES
 from rightvoice.errors import RightVoiceError
-from rightvoice.util.text import read_text
+from rightvoice.formats.text import read_text
 
 Name = TypeVar("Name", bound=str)
 Share = Annotated[float, Meta(ge=0, le=1)]

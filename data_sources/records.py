@@ -7,7 +7,7 @@ from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import Literal
 
-from rightvoice.util.tables import fold
+from rightvoice.formats.tables import fold
 
 PLACE_MARK = "//"
 _REVERBDB_MICROPHONE = re.compile(r"(?P<place>(?:.*/)?)MicID\d+/\d+")

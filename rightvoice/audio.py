@@ -22,6 +22,8 @@ Samples = NDArray[np.float32]
 Pcm = NDArray[np.int16]
 
 SAMPLE_RATE = 16_000
+# Of published sets whose SI-SDR must stay what it is at their own rate: see `doubled`.
+NATIVE_RATE = 8_000
 FULL_SCALE = 32_768
 FRAME_S = 0.01
 FRAME = 160
@@ -75,6 +77,21 @@ def _octave_filter() -> tuple[Samples, Samples]:
 
 def _centred(samples: Samples, taps: Samples, early: int = 0) -> Samples:
     return np.convolve(samples, taps)[(len(taps) - 1) // 2 + early :][: len(samples)]
+
+
+def doubled(samples: Samples) -> Samples:
+    """Twice the rate, by Fourier interpolation along the first axis.
+
+    Every second sample is the original's, and no band is lost, so ratios of energies stay as they were. An ordinary
+    resampler fades out from 3.7 kHz, and so forgives whatever a system does there.
+
+    >>> doubled(np.float32([0, 1, 0, -1]))[::2].round(3) + 0
+    array([ 0.,  1.,  0., -1.], dtype=float32)
+    """
+    spectrum = np.fft.rfft(samples.astype(np.float64), axis=0)
+    if len(samples) % 2 == 0:
+        spectrum[-1] /= 2
+    return (2 * np.fft.irfft(spectrum, 2 * len(samples), axis=0)).astype(np.float32)
 
 
 def fit_length(samples: Samples, length: int) -> Samples:

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import soxr
 
-from rightvoice.audio import SAMPLE_RATE, Samples, to_samples
+from rightvoice.audio import NATIVE_RATE, SAMPLE_RATE, Samples, doubled, to_samples
 from rightvoice.data_sources.recordings.records import AudioTrack
-from rightvoice.dataset.native_rate import NATIVE_RATE, doubled
 from rightvoice.errors import RightVoiceError
 from rightvoice.formats.audio_files import AudioFile, open_audio
 

@@ -10,8 +10,8 @@ from posixpath import basename
 from rightvoice.data_sources.folders import is_junk, without_suffix
 from rightvoice.data_sources.records import Reader, Speech, Utterance, read_sex
 from rightvoice.errors import RightVoiceError, name_some
+from rightvoice.formats.tables import TableRow, read_table
 from rightvoice.util.progress import notify, progress_bar
-from rightvoice.util.tables import TableRow, read_table
 
 # `validated.tsv` holds all of the other three.
 TABLE_CHOICES = (("validated.tsv",), ("train.tsv", "dev.tsv", "test.tsv"))

@@ -13,9 +13,9 @@ from rightvoice.data_sources.corpus import Archive, Corpus, Part
 from rightvoice.data_sources.folders import duration_s
 from rightvoice.data_sources.records import Noise, NoiseClip
 from rightvoice.errors import RightVoiceError
+from rightvoice.formats.tables import read_table
 from rightvoice.util.files import read_json
 from rightvoice.util.progress import progress_bar
-from rightvoice.util.tables import read_table
 
 PIECE_BYTES = 3_221_225_472
 CLIP = re.compile(r"(?P<above>(?:.*/)?)FSD50K\.(?P<split>dev|eval)_audio/(?P<id>\d+)\.wav")

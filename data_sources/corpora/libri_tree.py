@@ -8,8 +8,8 @@ from pathlib import Path
 from rightvoice.data_sources.folders import audio_files
 from rightvoice.data_sources.records import Reader, Speech, Utterance, read_sex
 from rightvoice.errors import RightVoiceError, counted, name_some
+from rightvoice.formats.text import read_text
 from rightvoice.util.progress import notify
-from rightvoice.util.text import read_text
 
 SUBSET = re.compile(r"(dev|test|train)[-_](clean|other)")
 READER_ROW = re.compile(r"^(\d+) *[|\t] *([FM]) *[|\t] *(dev|test|train)", re.MULTILINE)

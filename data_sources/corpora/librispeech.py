@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rightvoice.data_sources.corpora.libri_tree import index_tree, match_tree
 from rightvoice.data_sources.records import Speech
-from rightvoice.util.text import read_lines
+from rightvoice.formats.text import read_lines
 
 UTTERANCE = re.compile(
     r"(?P<above>(?:.*/)?)(?P<reader>\d+)/(?P<chapter>\d+)/(?P<id>(?P=reader)-(?P=chapter)-\d{4})\.\w+"

@@ -8,8 +8,8 @@ from pathlib import Path
 from rightvoice.data_sources.corpora.libri_tree import index_tree, match_tree
 from rightvoice.data_sources.corpus import Archive, Corpus, Part
 from rightvoice.data_sources.records import Speech
+from rightvoice.formats.text import read_lines, read_text
 from rightvoice.util.progress import notify
-from rightvoice.util.text import read_lines, read_text
 
 UTTERANCE = re.compile(
     r"(?P<above>(?:.*/)?)(?P<reader>\d+)/(?P<chapter>\d+)/(?P<id>(?P=reader)_(?P=chapter)_\d{6}_\d{6})\.\w+"

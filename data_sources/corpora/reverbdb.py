@@ -11,7 +11,7 @@ from pathlib import Path
 
 from rightvoice.data_sources.corpus import Archive, Corpus, Part
 from rightvoice.data_sources.records import Room, Rooms
-from rightvoice.util.text import read_text
+from rightvoice.formats.text import read_text
 
 RIR_FILE = re.compile(
     r"(?P<above>(?:.*/)??)(?P<room>(?:[^/]+/)?)(?P<placing>MicID\d+)/(?P<position>SpkID\d+)[^/]*/(?P<microphone>\d+)"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rightvoice.data_sources.corpora.libri_tree import match_tree
 from rightvoice.data_sources.records import Reader, Speech, Utterance, read_sex
-from rightvoice.util.text import read_text
+from rightvoice.formats.text import read_text
 
 UTTERANCE = re.compile(
     r"(?P<stem>(?:.*/)?DR[1-8]/(?P<reader>[FM][A-Z]{3}\d)/(?P<sentence>S[AIX]\d+))(?:\.\w+)+", re.IGNORECASE

@@ -10,7 +10,7 @@ import msgspec
 
 from rightvoice.data_sources.corpus import Archive, Corpus
 from rightvoice.errors import RightVoiceError, name_some
-from rightvoice.util.text import read_text
+from rightvoice.formats.text import read_text
 
 MIRROR_VARIABLE = "RIGHTVOICE_MIRROR"
 CHECKSUM = re.compile(r"md5:[0-9a-f]{32}|sha256:[0-9a-f]{64}")

@@ -19,9 +19,9 @@ from numpy.typing import NDArray
 from rightvoice.dataset.items import RESTORE, STEMS, Build, Item
 from rightvoice.dataset.manifest import MANIFEST
 from rightvoice.errors import RightVoiceError, name_some
+from rightvoice.formats.text import read_lines
 from rightvoice.util.files import digest
 from rightvoice.util.progress import progress_bar
-from rightvoice.util.text import read_lines
 
 QUICK_ITEMS = 192
 LONG_FROM_S = 120.0

@@ -5,13 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from rightvoice.audio import SAMPLE_RATE
+from rightvoice.audio import NATIVE_RATE, SAMPLE_RATE
 from rightvoice.dataset.buckets import known_conditions, overlap_share
 from rightvoice.dataset.built_set import MEND_STEM
 from rightvoice.dataset.codecs import NARROWBAND_RATE
 from rightvoice.dataset.items import AudibleCorpus, Build, Item
 from rightvoice.dataset.manifest import SourceInfo
-from rightvoice.dataset.native_rate import NATIVE_RATE
 from rightvoice.dataset.trials import AUDIO_FOLDER, ImportInfo, Trial, audio_name
 
 _AMI_MEETING = re.compile(r"(EN|ES|IB|IN|IS|TS)\d{4}[a-z]?(?![a-zA-Z\d])")

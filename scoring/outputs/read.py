@@ -9,9 +9,8 @@ import numpy as np
 import soundfile
 import xxhash
 
-from rightvoice.audio import SAMPLE_RATE, Samples, as_samples, read_frames, resample_output
+from rightvoice.audio import NATIVE_RATE, SAMPLE_RATE, Samples, as_samples, doubled, read_frames, resample_output
 from rightvoice.dataset.items import Item
-from rightvoice.dataset.native_rate import NATIVE_RATE, doubled
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.outputs.wav_layout import read_layout
 

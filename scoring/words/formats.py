@@ -10,11 +10,11 @@ from pathlib import Path
 
 from rightvoice.audio import AUDIO_SUFFIXES
 from rightvoice.errors import RightVoiceError, name_some
+from rightvoice.formats.text import read_text
 from rightvoice.recogniser.base import Word
 from rightvoice.recogniser.text import normalise_timed
 from rightvoice.util.files import write_json, write_text
 from rightvoice.util.progress import notify
-from rightvoice.util.text import read_text
 
 LARGEST_FILE_BYTES = 2**28
 _PAST_THE_END_S = 30.0  # recognisers that pad their input can time words inside the padding

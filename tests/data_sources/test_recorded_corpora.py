@@ -11,9 +11,9 @@ from support.made_up_calls import heard, mixed, turns_of, voice, write
 from support.mock_corpora import plain_zip
 
 import rightvoice
+from rightvoice.audio import doubled
 from rightvoice.data_sources.corpora import ami_audio
 from rightvoice.data_sources.recordings import ami_meetings
-from rightvoice.dataset.native_rate import doubled
 from rightvoice.scoring.metrics.si_sdr import si_sdr
 
 TURNS = turns_of("ann", "bob")

@@ -9,8 +9,7 @@ from msgspec.structs import replace
 from support import labelled
 
 import rightvoice
-from rightvoice.audio import SAMPLE_RATE, amplitude, to_samples
-from rightvoice.dataset.native_rate import doubled
+from rightvoice.audio import SAMPLE_RATE, amplitude, doubled, to_samples
 from rightvoice.scoring.metrics import suppression
 from rightvoice.scoring.metrics.catalogue import NEED_STEM
 from rightvoice.scoring.metrics.labels import excerpt, windows
