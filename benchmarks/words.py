@@ -39,8 +39,8 @@ from rightvoice.recogniser.openai_whisper import load_model, transcribe_window
 from rightvoice.recogniser.text import normalise, normalise_timed
 from rightvoice.recogniser.whisper.weights import published_folder, whisper_source
 from rightvoice.scoring.metrics.stems import Stems
-from rightvoice.scoring.metrics.turns.reference import turns_and_silences
-from rightvoice.scoring.metrics.turns.settings import VadSettings
+from rightvoice.scoring.metrics.turns import turns_and_silences
+from rightvoice.scoring.metrics.vad import VadSettings
 from rightvoice.scoring.metrics.words import attribute
 from rightvoice.scoring.outputs.find import FolderOutputs
 from rightvoice.scoring.pipeline.options import ScoreOptions

@@ -10,8 +10,8 @@ import msgspec
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.metrics.item_score import score_array
-from rightvoice.scoring.metrics.optional.choices import chosen_metrics
-from rightvoice.scoring.metrics.turns.settings import vad_settings
+from rightvoice.scoring.metrics.quality import chosen_metrics
+from rightvoice.scoring.metrics.vad import vad_settings
 from rightvoice.scoring.outputs.find import FolderOutputs
 from rightvoice.scoring.pipeline.options import ScoreOptions
 from rightvoice.scoring.pipeline.score import score_system

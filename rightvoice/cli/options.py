@@ -71,7 +71,7 @@ def _chosen_metrics(_: click.Context, __: click.Parameter, lists: tuple[str, ...
     """Here, so that a missing extra is found before a system has run for hours."""
     if not lists:
         return ()
-    from rightvoice.scoring.metrics.optional.choices import chosen_metrics
+    from rightvoice.scoring.metrics.quality import chosen_metrics
 
     return chosen_metrics(lists)
 
@@ -90,7 +90,7 @@ _with_metrics = click.option(
 def _vad_settings(_: click.Context, __: click.Parameter, text: str | None) -> object:
     if text is None:
         return None
-    from rightvoice.scoring.metrics.turns.settings import vad_settings
+    from rightvoice.scoring.metrics.vad import vad_settings
 
     return vad_settings(text)
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from rightvoice.dataset.items import Build
 from rightvoice.scoring.diagnosis.display import for_report
-from rightvoice.scoring.metrics.labels.basis import lacks_words
+from rightvoice.scoring.metrics.basis import lacks_words
 from rightvoice.scoring.pipeline.controls import is_control
 from rightvoice.scoring.pipeline.options import ScoreOptions
 from rightvoice.scoring.store.folders import list_systems, load_scores

@@ -14,7 +14,7 @@ from rightvoice.scoring.diagnosis.job import CannotRun, DiagnosisJob
 from rightvoice.scoring.diagnosis.options import STAGES, DiagnoseOptions
 from rightvoice.scoring.diagnosis.records import StageResult, Subset, SystemDiagnosis
 from rightvoice.scoring.diagnosis.subset import balanced, reader_of, with_target
-from rightvoice.scoring.metrics.labels.basis import NO_STEM, NO_STEMS_REMEDY, lacks_stems
+from rightvoice.scoring.metrics.basis import NO_STEM, NO_STEMS_REMEDY
 from rightvoice.scoring.outputs.find import FunctionOutputs
 from rightvoice.scoring.pipeline.controls import is_control
 from rightvoice.scoring.stats.coverage import scope_of
@@ -37,7 +37,7 @@ def diagnose_system(
     """Run the stages asked for, saving each as it ends. The result also has the others that were run before."""
     if unknown := [stage for stage in options.stages if stage not in STAGES]:
         raise RightVoiceError(f"--stages {name_some(unknown)}", "there is no such stage", f"Use {', '.join(STAGES)}")
-    if lacks_stems(build):
+    if not build.has_stems:
         raise RightVoiceError("diagnose", NO_STEM, f"Use `rightvoice listen --worst`. {NO_STEMS_REMEDY}")
     root = folders.scores_root(build, options.scores_dir)
     scores = folders.load_scores(root, name)

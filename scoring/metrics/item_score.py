@@ -10,8 +10,7 @@ from rightvoice.audio import FRAME, FRAME_S, SAMPLE_RATE, Samples
 from rightvoice.dataset.items import Item
 from rightvoice.recogniser.base import Word
 from rightvoice.scoring.metrics.activity import activity_scores, audible_from
-from rightvoice.scoring.metrics.labels.windows import windows_from_labels
-from rightvoice.scoring.metrics.leaks import leak_reference_db
+from rightvoice.scoring.metrics.selectivity import ItemWindows, leak_reference_db, measure_windows
 from rightvoice.scoring.metrics.si_sdr import si_sdr, si_sdr_of_pairs
 from rightvoice.scoring.metrics.stems import LONG_SILENCE_S, Stems, active_spans
 from rightvoice.scoring.metrics.suppression import (
@@ -24,7 +23,6 @@ from rightvoice.scoring.metrics.suppression import (
     suppression_db,
 )
 from rightvoice.scoring.metrics.swaps import absent_is_right, present_is_right
-from rightvoice.scoring.metrics.windows import ItemWindows, measure_windows
 from rightvoice.scoring.metrics.words import (
     Attribution,
     ReferenceTranscript,
@@ -59,7 +57,7 @@ def score_item(
     item = stems.item
     # A delayed system has not yet put out the item's last samples, and would be marked down for them alone.
     emitted = slice(max(0, -delay_samples), max(0, len(output) - max(0, delay_samples)))
-    windows = (windows_from_labels if stems.from_labels else measure_windows)(stems, output, emitted)
+    windows = measure_windows(stems, output, emitted)
     if item.kind == "swap":
         return _swap_score(item, windows)
     tallies = _si_sdr_tallies(stems, output, emitted) | _power_tallies(stems, output, emitted, windows)

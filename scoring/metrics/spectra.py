@@ -11,7 +11,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from rightvoice.audio import Samples
-from rightvoice.scoring.metrics.buffers import reused_array
 
 Cells = NDArray[np.float32]
 
@@ -30,7 +29,7 @@ _WINDOWS_AT_ONCE = 16  # keeps the work in the processor's cache
 
 def band_spectra(samples: Samples, windows: NDArray[np.intp]) -> NDArray[np.complex64]:
     """The chosen windows of the signal, as windows by frames by bins."""
-    spectra = reused_array(len(windows), HOPS_PER_WINDOW, 2 * BINS).view(np.complex64)
+    spectra = np.empty((len(windows), HOPS_PER_WINDOW, BINS), np.complex64)
     for block, found in _transforms(samples, windows):
         spectra[block] = found
     return spectra
@@ -38,7 +37,7 @@ def band_spectra(samples: Samples, windows: NDArray[np.intp]) -> NDArray[np.comp
 
 def band_power(samples: Samples, windows: NDArray[np.intp], needed: NDArray[np.bool_] | None = None) -> Cells:
     """Windows that are not `needed` are left at zero."""
-    power = reused_array(len(windows), HOPS_PER_WINDOW, BINS)
+    power = np.empty((len(windows), HOPS_PER_WINDOW, BINS), np.float32)
     rows = np.arange(len(windows))
     if needed is not None:
         power[~needed], rows = 0, rows[needed]

@@ -11,7 +11,6 @@ from rightvoice.audio import FRAME, FRAME_S, Samples, active_frames, fit_length
 from rightvoice.dataset.items import Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.metrics.activity import frames_of
-from rightvoice.scoring.metrics.buffers import reused_array, reused_copy
 from rightvoice.scoring.metrics.spectra import WINDOW
 from rightvoice.scoring.metrics.suppression import Mask, Powers
 
@@ -19,6 +18,8 @@ FRAMES_PER_WINDOW = WINDOW // FRAME
 LONG_SILENCE_S = 2.0
 # As in scoring diarization: people do not place a label's edges better than this, and a room rings on after them.
 LABEL_COLLAR_S = 0.25
+# Calibration looks at a few dozen windows, and would copy hours of audio several times over to find them.
+LONGEST_FRAMES = 60_000  # 10 min
 _FEWEST_SPEECH_FRAMES = 5
 
 Side = Literal["target", "partner"]
@@ -33,7 +34,7 @@ class Stems:
     def __init__(self, item: Item) -> None:
         self.item = item
         self.from_labels = not item.has("target")
-        self.mixture = reused_copy(self._read("mixture"))
+        self.mixture = self._read("mixture")
         self.frames = len(self.mixture) // FRAME
         self._audio = {"mixture": self.mixture}
         self._power: dict[str, Powers] = {}
@@ -46,7 +47,7 @@ class Stems:
                 raise RightVoiceError(
                     self.item.path(stem), "it is not as long as the mixture", "Check the build with `rightvoice verify`"
                 )
-            self._audio[stem] = reused_copy(fit_length(samples, len(self.mixture)))
+            self._audio[stem] = fit_length(samples, len(self.mixture))
         return self._audio[stem]
 
     def power(self, stem: str) -> Powers:
@@ -78,6 +79,9 @@ class Stems:
         active = self.target_active if side == "target" else self.others_active
         return active & ~self.labelled("partner" if side == "target" else "target", LABEL_COLLAR_S)
 
+    def voice(self, side: Side) -> Samples:
+        return self.mixture_during(side) if self.from_labels else self.audio(side)
+
     def mixture_during(self, side: Side) -> Samples:
         """Silent outside the side's labels: the nearest thing to its stem in a recording that has none."""
         return self.mixture * np.pad(np.repeat(self.labelled(side), FRAME), (0, len(self.mixture) % FRAME))
@@ -86,13 +90,13 @@ class Stems:
         partner = self.audio("partner")
         if not self.item.has("bystander"):
             return partner
-        return np.add(partner, self.audio("bystander"), out=reused_array(len(partner)))
+        return partner + self.audio("bystander")
 
     def background(self) -> Samples | None:
         """A set made elsewhere does not part its background from coding error, so there it is all that is left."""
         if self.item.has("background"):
             return self.audio("background")
-        return None if self.item.hashes else self.mixture - self.audio("target") - self.other_voices()
+        return None if self.item.separate_background else self.mixture - self.audio("target") - self.other_voices()
 
     def _read(self, stem: str) -> Samples:
         return self.item.audio(stem)
@@ -101,6 +105,30 @@ class Stems:
         """Without the labels, crosstalk in a real channel would pass for its own speaker."""
         power = self.power("mixture" if self.from_labels else side)
         return active_frames(power * self.labelled(side) if self.item.labels else power)
+
+
+class StemsExcerpt(Stems):
+    """The ten minutes in which the target talks most. Without stems, a side's is the mixture while it is labelled."""
+
+    def __init__(self, item: Item) -> None:
+        running = np.cumsum(np.append(False, labelled_frames(item, "target", round(item.duration_s / FRAME_S))))
+        spoken = running[LONGEST_FRAMES:] - running[:-LONGEST_FRAMES]
+        self._first = int(spoken.argmax()) if len(spoken) else 0
+        super().__init__(item)
+
+    def cut(self, samples: Samples) -> Samples:
+        return samples[self._first * FRAME : (self._first + LONGEST_FRAMES) * FRAME].copy()
+
+    def audio(self, stem: str) -> Samples:
+        if self.from_labels and stem in ("target", "partner") and stem not in self._audio:
+            self._audio[stem] = self.mixture_during("target" if stem == "target" else "partner")
+        return super().audio(stem)
+
+    def labelled(self, side: Side, collar_s: float = 0.0) -> Mask:
+        return labelled_frames(self.item, side, self._first + self.frames, collar_s)[self._first :]
+
+    def _read(self, stem: str) -> Samples:
+        return self.cut(super()._read(stem))
 
 
 def labelled_frames(item: Item, side: Side, frames: int, collar_s: float = 0.0) -> Mask:

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rightvoice.audio import FRAME, Samples, db
-from rightvoice.scoring.metrics.buffers import reused_array
 
 Powers = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -26,9 +25,7 @@ def power_without_offset(samples: Samples) -> Powers:
     if len(frames) > _FRAMES_AT_ONCE:
         starts = range(0, len(frames), _FRAMES_AT_ONCE)
         return np.concatenate([power_without_offset(frames[at : at + _FRAMES_AT_ONCE].ravel()) for at in starts])
-    frames = np.subtract(
-        frames, np.einsum("ij->i", frames)[:, None] / np.float32(FRAME), out=reused_array(*frames.shape)
-    )
+    frames = frames - np.einsum("ij->i", frames)[:, None] / np.float32(FRAME)
     return np.vecdot(frames, frames).astype(np.float64) / FRAME
 
 

@@ -1,6 +1,6 @@
 """Whether a system follows the enrollment: one mixture, asked for each of its two voices and for an absent one."""
 
-from rightvoice.scoring.metrics.leaks import CLEARLY_LOUDER_DB, LOST_DB, selectivity_db
+from rightvoice.scoring.metrics.selectivity import CLEARLY_LOUDER_DB, LOST_DB, selectivity_db
 from rightvoice.scoring.store.records import ItemScore, Tallies
 
 ABSENT_BELOW_DB = 20.0

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
+from rightvoice.scoring.metrics.basis import NO_STEMS_REMEDY, lacks_words, not_measured
 from rightvoice.scoring.metrics.catalogue import METRICS, TURNS
-from rightvoice.scoring.metrics.labels.basis import NO_STEMS_REMEDY, lacks_words, not_measured
-from rightvoice.scoring.metrics.optional.choices import chosen_metrics
-from rightvoice.scoring.metrics.turns.settings import VadSettings
+from rightvoice.scoring.metrics.quality import chosen_metrics
+from rightvoice.scoring.metrics.vad import VadSettings
 from rightvoice.scoring.outputs.find import FolderOutputs, FunctionOutputs, Outputs
 from rightvoice.scoring.pipeline.calibration import check_calibration
 from rightvoice.scoring.pipeline.options import ScoreOptions

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rightvoice.recogniser.base import Recogniser
-from rightvoice.scoring.metrics.turns.settings import VadSettings
+from rightvoice.scoring.metrics.vad import VadSettings
 
 
 @dataclass(frozen=True, kw_only=True)

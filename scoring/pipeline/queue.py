@@ -12,9 +12,8 @@ from functools import partial
 
 from rightvoice.recogniser.gpu import workers_for
 from rightvoice.scoring.metrics.catalogue import TURNS
-from rightvoice.scoring.metrics.optional.choices import OPTIONAL_METRICS
-from rightvoice.scoring.metrics.turns.causes import causes_in
-from rightvoice.scoring.metrics.turns.measure import score_turns
+from rightvoice.scoring.metrics.quality import OPTIONAL_METRICS
+from rightvoice.scoring.metrics.turns import causes_in, score_turns
 from rightvoice.scoring.outputs.check import Inventory, worth_starting
 from rightvoice.scoring.pipeline.calibration import Calibration
 from rightvoice.scoring.pipeline.job import ScoringJob

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from rightvoice.dataset.items import Build, Item
 from rightvoice.dataset.manifest import SourceInfo
 from rightvoice.errors import counted
-from rightvoice.scoring.metrics.labels.basis import not_measured, rests_on
+from rightvoice.scoring.metrics.basis import not_measured
 from rightvoice.scoring.stats.coverage import Scope, scope_of
 from rightvoice.scoring.stats.units import readers_of
 
@@ -66,7 +66,7 @@ def summarise_build(build: Build, *, quick: bool) -> BuildSummary:
         sources={"recordings": SourceInfo(imported.source, imported.request, imported.recordings)},
         intervals=intervals,
         resampled="speaker" if imported.global_speakers else "recording",
-        rests_on=tuple(rests_on(build)),
+        rests_on=build.notes,
         not_measured=not_measured(build),
     )
 

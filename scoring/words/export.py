@@ -7,7 +7,7 @@ from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
 from rightvoice.recogniser.gpu import workers_for
-from rightvoice.scoring.metrics.labels.basis import lacks_words
+from rightvoice.scoring.metrics.basis import lacks_words
 from rightvoice.scoring.metrics.stems import Stems
 from rightvoice.scoring.metrics.words import ReferenceTranscript
 from rightvoice.scoring.pipeline.options import ScoreOptions

@@ -10,8 +10,8 @@ from support import planted
 
 from rightvoice.audio import FRAME, SAMPLE_RATE, amplitude
 from rightvoice.dataset.build_folder import open_build
+from rightvoice.scoring.metrics.selectivity import measure_windows
 from rightvoice.scoring.metrics.stems import Stems
-from rightvoice.scoring.metrics.windows import measure_windows
 
 EXCERPT_S = 3
 EXCERPTS = 180

@@ -9,7 +9,7 @@ import soundfile
 
 from rightvoice.dataset.build_folder import open_build
 from rightvoice.errors import RightVoiceError
-from rightvoice.scoring.metrics.optional import choices
+from rightvoice.scoring.metrics import quality
 from rightvoice.scoring.metrics.stems import Stems
 from rightvoice.scoring.outputs.find import FolderOutputs
 from rightvoice.scoring.pipeline.options import ScoreOptions
@@ -30,7 +30,7 @@ FLOORS = {
 
 
 def measure(name, stems, output, delay_samples=0):
-    metric = choices.OPTIONAL_METRICS[name]
+    metric = quality.OPTIONAL_METRICS[name]
     if not extras.is_installed(metric.extra):
         pytest.skip(f"needs the {metric.extra} extra")
     return {key: value for key, (value, _) in metric.tally(stems, np.float32(output), delay_samples).items()}
@@ -133,7 +133,7 @@ def fake(monkeypatch):
         measured.append(stems.item.id)
         return {} if stems.item.target_absent else {"pesq": (2 + stems.item.index / 10, 1.0)}
 
-    monkeypatch.setitem(choices.OPTIONAL_METRICS, "fake", choices.OptionalMetric(tally))
+    monkeypatch.setitem(quality.OPTIONAL_METRICS, "fake", quality.OptionalMetric(tally))
     return measured
 
 

@@ -1,5 +1,4 @@
 import dataclasses
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -38,10 +37,8 @@ def test_lost_packets_are_not_held_against_a_system(toy):
     item = toy[0]
     output = item.audio("target")
     output[16_000:32_000] = 0
-    hashes = dict.fromkeys(("mixture.wav", "target.wav", "partner.wav"))
-    row = SimpleNamespace(hashes=hashes, device=SimpleNamespace(lost_packets=tuple(range(50, 100))))
     assert values(item, output)["target_lost_rate"] > 0.25
-    assert values(dataclasses.replace(item, row=row), output)["target_lost_rate"] == 0
+    assert values(dataclasses.replace(item, lost_packets=tuple(range(50, 100))), output)["target_lost_rate"] == 0
 
 
 @pytest.mark.parametrize(("level_db", "silent"), [(-36, 0), (-47, 1)])

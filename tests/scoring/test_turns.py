@@ -10,11 +10,11 @@ from support import labelled, planted, planted_turns
 
 import rightvoice
 from rightvoice.errors import RightVoiceError
+from rightvoice.scoring.metrics import turns
 from rightvoice.scoring.metrics.catalogue import TURN_KEYS
 from rightvoice.scoring.metrics.stems import Stems
-from rightvoice.scoring.metrics.turns import measure, reference
-from rightvoice.scoring.metrics.turns.causes import causes_in
-from rightvoice.scoring.metrics.turns.settings import VadSettings, vad_settings
+from rightvoice.scoring.metrics.turns import causes_in
+from rightvoice.scoring.metrics.vad import VadSettings, vad_settings
 from rightvoice.scoring.outputs.find import FunctionOutputs
 from rightvoice.scoring.pipeline import tasks
 from rightvoice.scoring.pipeline.calibration import Calibration
@@ -88,16 +88,15 @@ def test_muted_onsets_are_late(values):
 
 def test_turns_shorter_than_the_muting_are_missed(build):
     """One turn of 1.5 s, and then each 300 ms of it as a turn of its own."""
-    turns = [(item, *span) for item in build for span in planted_turns.spans(item, "target")]
-    item, start_s, _ = max(turns, key=lambda turn: turn[2] - turn[1])
+    spans = [(item, *span) for item in build for span in planted_turns.spans(item, "target")]
+    item, start_s, _ = max(spans, key=lambda turn: turn[2] - turn[1])
     speech, stems = item.audio("target")[round(start_s * 16_000) :][:24_000], Stems(item)
     target = stems._audio["target"] = np.zeros_like(stems.mixture)
     for number, piece in enumerate([speech, *np.split(speech, 5)]):
         target[number * 48_000 :][: len(piece)] = piece
     muted = planted_turns.during(target, [(3 * number + 0.3, 3 * number + 3) for number in range(6)])
     (none, count), (missed, _) = (
-        measure.score_turns(VadSettings(), (), stems, output, 0).tallies["missed_turn_rate"]
-        for output in (target, muted)
+        turns.score_turns(VadSettings(), (), stems, output, 0).tallies["missed_turn_rate"] for output in (target, muted)
     )
     assert none == 0 and missed == count - 1 > 0
 
@@ -129,8 +128,8 @@ def test_delay_and_gain_change_nothing(scored, values):
 
 
 def test_a_vad_that_is_stuck_open_does_not_look_good(build, monkeypatch):
-    monkeypatch.setattr(measure, "speech_probabilities", lambda samples: np.ones(len(samples) // 512 + 1))
-    scores = [measure.score_turns(VadSettings(), (), Stems(item), item.audio("mixture"), 0) for item in build.items[:4]]
+    monkeypatch.setattr(turns, "speech_probabilities", lambda samples: np.ones(len(samples) // 512 + 1))
+    scores = [turns.score_turns(VadSettings(), (), Stems(item), item.audio("mixture"), 0) for item in build.items[:4]]
     rate, late = (
         np.divide(*np.sum([one.tallies.get(key, (0, 0)) for one in scores], axis=0))
         for key in ("false_barge_ins_per_min", "late_turn_end_rate")
@@ -143,9 +142,9 @@ def test_the_cause_is_the_voice_that_leaks(speech_build, cause):
     found = []
     for item in clips(speech_build, 3, lambda item: item.has("bystander")):
         if cause == "echo":
-            item = replace(item, row=planted_turns.with_echo(item.row))
+            item = replace(item, has_echo=True)
         output = item.audio("target") + item.audio("partner" if cause == "partner" else "bystander")
-        tallies = measure.score_turns(VadSettings(), causes_in([item]), Stems(item), output, 0).tallies
+        tallies = turns.score_turns(VadSettings(), causes_in([item]), Stems(item), output, 0).tallies
         found.append([tallies[f"false_barge_ins{part}_per_min"][0] for part in (f"_{cause}", "")])
     own, every = np.sum(found, axis=0)
     assert own >= 0.85 * every > 0
@@ -156,7 +155,7 @@ def test_labels_alone_tell_a_gate_from_the_mixture(build, tmp_path):
     for item in labelled.without_stems(clips(build, 4), tmp_path):
         stems = Stems(item)
         for name, output in (("gate", stems.mixture_during("target")), ("mixture", stems.mixture)):
-            tallies = measure.score_turns(VadSettings(), causes_in([item]), stems, output, 0).tallies
+            tallies = turns.score_turns(VadSettings(), causes_in([item]), stems, output, 0).tallies
             counts[name] += [tallies[f"false_barge_ins{part}_per_min"][0] for part in ("_partner", "")]
     assert counts["gate"][1] == 0 and counts["mixture"][0] > max(5, counts["mixture"][1] / 2)
 
@@ -219,10 +218,10 @@ def test_a_batch_reads_each_output_once(toy):
 
 def test_the_vad_hears_a_target_once_for_each_setting(build, tmp_path, monkeypatch):
     monkeypatch.setenv("RIGHTVOICE_CACHE", str(tmp_path))
-    heard, real = [], reference.speech_probabilities
-    monkeypatch.setattr(reference, "speech_probabilities", lambda samples: heard.append(1) or real(samples))
+    heard, real = [], turns.speech_probabilities
+    monkeypatch.setattr(turns, "speech_probabilities", lambda samples: heard.append(1) or real(samples))
     settings = (VadSettings(), VadSettings(), vad_settings({"min_silence_s": 0.1}))
-    first, again, other = (reference.turns_and_silences(Stems(build[0]), vad) for vad in settings)
+    first, again, other = (turns.turns_and_silences(Stems(build[0]), vad) for vad in settings)
     assert len(heard) == 2 and first == again != other
 
 

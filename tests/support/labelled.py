@@ -4,12 +4,12 @@
 """
 
 import shutil
-from dataclasses import replace
 
 import msgspec
 from scipy import stats
 from support import planted
 
+from rightvoice.dataset.imported_set import imported_set
 from rightvoice.dataset.trials import AUDIO_FOLDER, ImportInfo, Label, Trial, audio_name
 
 # Outputs that the scorer should tell apart. The ladder's others are harmless changes to the mixture or the target,
@@ -39,15 +39,14 @@ def labels_of(item):
 def without_stems(build, root):
     """The same items under the same ids."""
     (root / AUDIO_FOLDER).mkdir(parents=True)
-    items = []
+    trials = []
     for item in build:
         hashes = {stem: item.hashes[stem] for stem in ("mixture", "sample")}
         for stem, value in hashes.items():
             shutil.copyfile(item.path(stem), root / AUDIO_FOLDER / audio_name(value))
         shared = {name: getattr(item, name) for name in Trial.__struct_fields__ if hasattr(item, name)}
         trial = Trial(
-            **shared | {"hashes": hashes, "labels": labels_of(item)},
-            recording=item.id,
+            **shared | {"hashes": hashes, "labels": labels_of(item), "recording": item.id},
             source_spans_s=((0.0, item.duration_s),),
             source_rate=16_000,
             sample_source="given",
@@ -55,11 +54,11 @@ def without_stems(build, root):
             sample_spans_s=(),
             crosstalk_db=None,
         )
-        items.append(replace(item, folder=root / AUDIO_FOLDER, row=None, trial=trial))
+        trials.append(trial)
     facts = {"source": "a simulation", "labels": "activity", "stems": False, "global_speakers": True, "crosstalk": None}
-    counts = {"recordings": len(items), "speakers": 0, "left_out": 0}
+    counts = {"recordings": len(trials), "speakers": 0, "left_out": 0}
     info = msgspec.to_builtins(build.info) | facts | counts | {"request": "", "notes": ()}
-    return replace(build, root=root, items=tuple(items), info=None, imported=msgspec.convert(info, ImportInfo))
+    return imported_set(root, msgspec.convert(info, ImportInfo), trials)
 
 
 def outputs(build):

@@ -1,7 +1,6 @@
 """Outputs with a known fault in their turn-taking. Turns here come from the stems' energy alone."""
 
 import numpy as np
-from msgspec.structs import replace
 
 from rightvoice.audio import active_frames, frame_power, to_samples
 from rightvoice.scoring.metrics.stems import active_spans
@@ -40,9 +39,3 @@ def with_partner_talking_on(item):
         after = output[to_samples(end_s) : to_samples(end_s + 1)]
         after += np.resize(talk, len(after))
     return output
-
-
-def with_echo(row):
-    """The same plan, with its bystander named as the agent's echo."""
-    voices = (replace(voice, loudspeaker="echo") if voice.role == "bystander" else voice for voice in row.voices)
-    return replace(row, voices=tuple(voices))

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import signal
 
 from rightvoice.audio import SAMPLE_RATE, Samples
-from rightvoice.scoring.metrics.optional.dnsmos import dnsmos as dnsmos
+from rightvoice.scoring.metrics.dnsmos import dnsmos as dnsmos
 
 Values = dict[str, float]
 

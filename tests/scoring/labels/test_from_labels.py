@@ -5,14 +5,13 @@ import dataclasses
 import numpy as np
 import pytest
 import soundfile
-from msgspec.structs import replace
 from support import labelled
 
 import rightvoice
 from rightvoice.audio import SAMPLE_RATE, amplitude, doubled, to_samples
-from rightvoice.scoring.metrics import suppression
+from rightvoice.scoring.metrics import selectivity, stems, suppression
 from rightvoice.scoring.metrics.catalogue import NEED_STEM
-from rightvoice.scoring.metrics.labels import excerpt, windows
+from rightvoice.scoring.metrics.labels import excerpt
 from rightvoice.scoring.outputs.find import FunctionOutputs, OutputFile
 
 
@@ -94,7 +93,7 @@ def test_delay_and_gain_are_found_without_stems(channels, mixed_down, tmp_path):
 
 def test_a_long_recording_is_calibrated_where_its_target_talks(first, monkeypatch):
     item, target, _ = first
-    monkeypatch.setattr(excerpt, "LONGEST_FRAMES", 250)
+    monkeypatch.setattr(stems, "LONGEST_FRAMES", 250)
     output = FunctionOutputs(lambda _: np.pad(changed(target, 6, 12, -6), (80, 0)))
     evidence = excerpt.evidence_from_recording(item, output, "")
     assert evidence.lag_samples == 80
@@ -104,13 +103,13 @@ def test_a_long_recording_is_calibrated_where_its_target_talks(first, monkeypatc
 def test_working_in_blocks_changes_no_value(first, monkeypatch):
     item, target, partner = first
     whole = rightvoice.score_item(item, target + 0.1 * partner)
-    monkeypatch.setattr(windows, "_WINDOWS_AT_ONCE", 7)
+    monkeypatch.setattr(selectivity, "_WINDOWS_AT_ONCE", 7)
     monkeypatch.setattr(suppression, "_FRAMES_AT_ONCE", 130)
     assert rightvoice.score_item(item, target + 0.1 * partner) == pytest.approx(whole)
 
 
 def test_an_output_for_a_published_8_khz_set_keeps_its_whole_band(first, tmp_path):
-    item = dataclasses.replace(first[0], trial=replace(first[0].trial, labels=(), source_rate=8000))
+    item = dataclasses.replace(first[0], labels=(), native_rate=8000)
     samples = np.random.default_rng(0).normal(0, 0.1, round(item.duration_s * SAMPLE_RATE / 2)).astype(np.float32)
     soundfile.write(tmp_path / "out.wav", samples, 8000, subtype="FLOAT")
     assert np.array_equal(OutputFile(tmp_path / "out.wav", None).read(item).at_16k(), doubled(samples))

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 import rightvoice
 from rightvoice.audio import pcm_hash, to_pcm, write_pcm
+from rightvoice.dataset.imported_set import imported_item
 from rightvoice.dataset.trials import audio_name
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
@@ -121,7 +122,7 @@ def test_a_headset_is_the_ceiling_at_whatever_level_it_was_recorded(channels, im
         pcm = to_pcm(channels[item.id].audio("target") * np.float32(0.05 if item.index % 2 else 4))
         write_pcm(item.folder / audio_name(pcm_hash(pcm)), pcm)
         hashes = item.trial.hashes | ({} if item.target_absent else {"headset": pcm_hash(pcm)})
-        items.append(dataclasses.replace(item, trial=replace(item.trial, hashes=hashes)))
+        items.append(imported_item(replace(item.trial, hashes=hashes), build.root))
     report, _ = report_on_all(dataclasses.replace(build, items=tuple(items)), tmp_path, Workers(1), quick=False)
     assert report.groups[0].systems == ("headset", "mixture", "silence")
     overall = report.systems["headset"].overall

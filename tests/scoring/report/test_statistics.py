@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from support.simulation import World, coverage
 
-from rightvoice.scoring.metrics import leaks, si_sdr, suppression
+from rightvoice.scoring.metrics import selectivity, si_sdr, suppression
 from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.stats.intervals import TallyTable, difference, holm, pool, reader_matrix
 
@@ -83,7 +83,10 @@ def test_a_few_items_that_pass_or_fail_are_still_covered(world):
 
 def test_the_limits_of_intervals_are_those_of_the_measures():
     assert METRICS["si_sdr"].limits == (si_sdr.FLOOR_DB, si_sdr.CEILING_DB)
-    assert METRICS["selectivity_db"].limits == (leaks.selectivity_db(-60, 60), leaks.selectivity_db(60, -60))
+    assert METRICS["selectivity_db"].limits == (
+        selectivity.selectivity_db(-60, 60),
+        selectivity.selectivity_db(60, -60),
+    )
     assert METRICS["partner_suppression_db"].limits == (-suppression.CAP_DB, suppression.CAP_DB)
     assert all(metric.limits for metric in METRICS.values() if metric.unit in ("db", "score"))
 

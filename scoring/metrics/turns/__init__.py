@@ -1,1 +1,0 @@
-"""Turn-taking: what a voice agent's VAD makes of an output."""
