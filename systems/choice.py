@@ -8,6 +8,8 @@ from msgspec import Struct, structs
 
 from rightvoice.audio import SAMPLE_RATE, Samples, to_samples
 from rightvoice.errors import RightVoiceError, name_some
+from rightvoice.system_info import SweepPoint
+from rightvoice.systems.adapters.agent_filters import filter_system, names_a_filter
 from rightvoice.systems.command import OutputReader, command_system, parse_command
 from rightvoice.systems.identity import Identity, identity_of
 from rightvoice.systems.objects import unpickle_system
@@ -58,6 +60,7 @@ class SystemCard(Struct, frozen=True, kw_only=True):
     licence: str | None
     identity: Identity
     trained_on: tuple[str, ...] = ()
+    sweep: SweepPoint | None = None
 
     @property
     def uses_sample(self) -> bool:
@@ -70,22 +73,10 @@ class SystemCard(Struct, frozen=True, kw_only=True):
 def resolve(choice: Choice) -> tuple[System, SystemCard]:
     """Import the system and apply the user's changes. Nothing is loaded yet."""
     settings = dict(choice.settings)
-    if choice.command is not None:
-        assert choice.read_output
-        arguments = parse_command(choice.command)
-        system = command_system(arguments, choice.sample_rate or SAMPLE_RATE, choice.read_output)
-        named = [argument.rpartition("=")[2] for argument in arguments]
-        sources = [arguments[0], *(name for name in named if name.endswith(SCRIPT_SUFFIXES + MODEL_SUFFIXES))]
-        script = next((part for part in arguments if part.endswith(SCRIPT_SUFFIXES)), arguments[0])
-        name = choice.spec or Path(script).stem
-    else:
-        found, source = unpickle_system(choice.pickled) if choice.pickled else find_system(choice.label)
-        system = found if isinstance(found, System) else function_system(found, settings, choice.label)
-        sources = [str(source)] if source else []
-        name = "-".join(part.removesuffix(".py") for part in re.split(r"[/\\]", choice.label)[-1].split(":"))
+    system, sources, name = _found(choice, settings)
     if unknown := sorted(settings.keys() - _setting_names(system)):
         known = name_some(sorted(_setting_names(system))) or "none"
-        raise RightVoiceError(f"--set {unknown[0]}", f"{choice.label} has no such setting", f"It has: {known}")
+        raise RightVoiceError(unknown[0], f"{choice.label} has no such setting", f"It has: {known}")
     system = replace(
         _with_settings(system, settings),
         sample_rate=choice.sample_rate or system.sample_rate,
@@ -106,6 +97,27 @@ def resolve(choice: Choice) -> tuple[System, SystemCard]:
     if choice.sample_s and not card.uses_sample:
         raise RightVoiceError("--sample-s", f"{name} is given no sample", "Leave it out")
     return replace(system, first=None) if choice.skip_first else system, card
+
+
+def _found(choice: Choice, settings: dict[str, str]) -> tuple[System, list[str], str]:
+    """The system, the names of the files that it is made of, and a name for it in case it has none."""
+    rate = choice.sample_rate or SAMPLE_RATE
+    if choice.command is not None:
+        assert choice.read_output
+        arguments = parse_command(choice.command, settings)
+        named = [argument.rpartition("=")[2] for argument in arguments]
+        sources = [arguments[0], *(name for name in named if name.endswith(SCRIPT_SUFFIXES + MODEL_SUFFIXES))]
+        script = next((part for part in arguments if part.endswith(SCRIPT_SUFFIXES)), arguments[0])
+        return command_system(arguments, settings, rate, choice.read_output), sources, choice.spec or Path(script).stem
+    if choice.pickled:
+        found, source = unpickle_system(choice.pickled)
+    elif names_a_filter(choice.label):
+        found, source = filter_system(choice.label, settings, rate)
+    else:
+        found, source = find_system(choice.label)
+    system = found if isinstance(found, System) else function_system(found, settings, choice.label)
+    name = "-".join(part.removesuffix(".py") for part in re.split(r"[/\\]", choice.label)[-1].split(":"))
+    return system, [str(source)] if source else [], name
 
 
 def _setting_names(system: System) -> set[str]:

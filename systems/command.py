@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
@@ -26,7 +26,7 @@ OutputReader = Callable[[Path], Samples]
 # Where each call gets a folder with a random name. Nothing in a path tells which item it is.
 work_folder: ContextVar[Path] = ContextVar("work_folder")
 
-PLACEHOLDER = re.compile(r"\{(mixture|sample|output)\}")
+FILES = ("mixture", "sample", "output")
 FOLDER_OUTPUT = re.compile(r"\{output\}[/\\]")
 # As in C:\models. Linux runs Windows programs too, under WSL or Wine.
 WINDOWS_PATH = re.compile(r"(^|[\s=])[A-Z]:\\\w")
@@ -38,8 +38,8 @@ class CommandFailed(Exception):
     """The message completes "the system ..."."""
 
 
-def parse_command(template: str) -> tuple[str, ...]:
-    """Split before filling in, so that a path stays one argument whatever it holds."""
+def parse_command(template: str, settings: Mapping[str, str]) -> tuple[str, ...]:
+    """Split before filling in, so that a path or a setting's value stays one argument whatever it holds."""
     try:
         arguments = _split(template)
     except ValueError as error:
@@ -47,11 +47,17 @@ def parse_command(template: str) -> tuple[str, ...]:
     for name in ("mixture", "output"):
         if not any(f"{{{name}}}" in argument for argument in arguments):
             raise RightVoiceError("--command", f"it has no {{{name}}}", EXAMPLE)
+    for key in settings:
+        if key in FILES or f"{{{key}}}" not in template:
+            cause = "the command has no place for this setting"
+            raise RightVoiceError(key, cause, "Write {KEY} where the value goes, with a key of your own")
     for argument in arguments:
         if argument in SHELL_OPERATORS:
             raise RightVoiceError("--command", f"it uses {argument}, but runs with no shell", "Put it in a script")
-        if re.fullmatch(r"\{\w+\}", argument) and not PLACEHOLDER.fullmatch(argument):
-            raise RightVoiceError("--command", f"{argument} is not a placeholder", EXAMPLE)
+        if re.fullmatch(r"\{\w+\}", argument) and argument[1:-1] not in (*FILES, *settings):
+            cause = f"{argument} is not a placeholder, and no --set gives its value"
+            raise RightVoiceError("--command", cause, EXAMPLE)
+    arguments = tuple(_filled(argument, settings) for argument in arguments)
     if not shutil.which(arguments[0]):
         raise RightVoiceError(
             arguments[0], "there is no such program, or it is not executable", "Give its path, or name its interpreter"
@@ -68,11 +74,18 @@ def _split(template: str) -> tuple[str, ...]:
     return tuple(lexer)
 
 
-def command_system(arguments: tuple[str, ...], rate: int, read_output: OutputReader) -> System:
+def _filled(argument: str, values: Mapping[str, object]) -> str:
+    return re.sub(r"\{([^{}]+)\}", lambda match: str(values.get(match[1], match[0])), argument)
+
+
+def command_system(
+    arguments: tuple[str, ...], settings: Mapping[str, str], rate: int, read_output: OutputReader
+) -> System:
     return System(
-        load=lambda: partial(_run, arguments, rate, read_output),
+        load=lambda **_: partial(_run, arguments, rate, read_output),
         uses_sample=any("{sample}" in argument for argument in arguments),
         sample_rate=rate,
+        settings=settings,
     )
 
 
@@ -90,7 +103,7 @@ def _run(arguments: tuple[str, ...], rate: int, read_output: OutputReader, *inpu
     scratch = work_folder.get()
     with writing_temporary(scratch), tempfile.TemporaryDirectory(dir=scratch, prefix="") as name:
         folder = Path(name)
-        paths = {name: folder / f"{name}.wav" for name in ("mixture", "sample", "output")}
+        paths = {name: folder / f"{name}.wav" for name in FILES}
         for path, audio in zip(paths.values(), inputs, strict=False):
             # Through a Python file, a full disk is an OSError that says so.
             soundfile.write(data := io.BytesIO(), to_pcm(audio), rate, subtype="PCM_16", format="WAV")
@@ -98,7 +111,7 @@ def _run(arguments: tuple[str, ...], rate: int, read_output: OutputReader, *inpu
         if any(map(FOLDER_OUTPUT.search, arguments)):
             paths["output"] = folder / "output"
             paths["output"].mkdir()
-        filled = [PLACEHOLDER.sub(lambda match: str(paths[match[1]]), argument) for argument in arguments]
+        filled = [_filled(argument, paths) for argument in arguments]
         status = subprocess.run(filled, check=False).returncode
         # A program that ran out of space may leave an empty or a short file, and still exit with 0.
         check_space(scratch)

@@ -38,6 +38,13 @@ def _list_systems(context: click.Context, _: click.Parameter, wanted: bool) -> N
 @click.option("--overwrite", is_flag=True, help="Delete the folder's earlier outputs and start again.")
 @click.option("--keep", is_flag=True, help="Keep earlier outputs although the system's files have changed.")
 @click.option("--score", is_flag=True, help="Go on to score the outputs.")
+@click.option(
+    "--sweep",
+    "sweeps",
+    metavar="KEY=V1,V2,...",
+    multiple=True,
+    help="Run and score it at each value of a setting. The report joins them into a curve.",
+)
 @options.scoring
 @options.workers
 @click.option(
@@ -53,32 +60,46 @@ def command(
     overwrite: bool,
     keep: bool,
     score: bool,
+    sweeps: tuple[str, ...],
     no_words: bool,
     workers: Workers,
     **scoring: Any,
 ) -> None:
     """Run a system on every item, and optionally score it.
 
-    SYSTEM is a name from --list, or module:callable for a function of (mixture, sample) that returns audio. With
-    --command it is only a name. A run resumes where it stopped. The exit status is 1 if any item failed.
+    SYSTEM is a name from --list, module:callable for a function of (mixture, sample) that returns audio, or a voice
+    agent's filter, as livekit:MODULE:FACTORY or pipecat:MODULE:CLASS. With --command it is only a name. A run resumes
+    where it stopped. The exit status is 1 if any item failed.
     """
     from rightvoice.dataset.build_folder import open_build
     from rightvoice.scoring.pipeline.options import ScoreOptions
     from rightvoice.scoring.views.report.pooling import make_report
     from rightvoice.scoring.views.report.text import headline
     from rightvoice.systems.run.runner import RunOptions, run_system
-    from rightvoice.workflows.running import score_run
+    from rightvoice.workflows.running import run_sweep, score_run
 
     if score and workers.shard:
         raise RightVoiceError(
             "--score", "one shard has only some of the outputs", "When all have finished, run it again without --shard"
         )
+    if len(sweeps) > 1:
+        raise RightVoiceError(
+            "--sweep", "it is given more than once", "Sweep one setting, and fix the others with --set"
+        )
     build = open_build(build_dir)
     run_options = RunOptions(name=name, quick=quick, time_limit_s=time_limit_s, overwrite=overwrite, keep=keep)
-    result = run_system(build, choice, outputs, run_options, workers)
-    system_options.show_run(result)
     score_options = ScoreOptions(quick=quick, words=not no_words, **scoring)
-    if score and (scores := score_run(build, result, score_options, workers)):
-        click.echo(f"\n{headline(make_report(build, [scores], quick=quick))}")
-    if result.failures:
+    if sweeps:
+        results = run_sweep(build, choice, sweeps[0], outputs, run_options, workers)
+    else:
+        results = iter([run_system(build, choice, outputs, run_options, workers)])
+    scored, failed = [], False
+    for result in results:
+        system_options.show_run(result)
+        failed |= bool(result.failures)
+        if (score or (sweeps and not workers.shard)) and (scores := score_run(build, result, score_options, workers)):
+            scored.append(scores)
+    if scored:
+        click.echo(f"\n{headline(make_report(build, scored, quick=quick))}")
+    if failed:
         sys.exit(1)

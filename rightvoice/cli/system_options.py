@@ -39,7 +39,9 @@ def system(command: Callable[..., Any]) -> Callable[..., Any]:
         metavar="TEMPLATE",
         help="A program, run with no shell, as in 'tool {mixture} {sample} {output}'.",
     )
-    @click.option("--set", "pairs", metavar="KEY=VALUE", multiple=True, help="A setting, or a function's keyword.")
+    @click.option(
+        "--set", "pairs", metavar="KEY=VALUE", multiple=True, help="A setting, a keyword, or a command's {KEY}."
+    )
     @click.option(
         "--rate",
         type=click.IntRange(1000, 384_000),

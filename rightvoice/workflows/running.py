@@ -1,4 +1,4 @@
-"""Choosing a system to run, scoring what it made, and probing its look-ahead."""
+"""Choosing a system to run, sweeping a setting, scoring what it made, and probing its look-ahead."""
 
 import shutil
 from collections.abc import Iterator
@@ -19,6 +19,7 @@ from rightvoice.scoring.pipeline.calibration_evidence import clear_delay
 from rightvoice.scoring.pipeline.latency import LatencyParts, latency_parts
 from rightvoice.scoring.pipeline.options import ScoreOptions
 from rightvoice.scoring.pipeline.score import score_system
+from rightvoice.scoring.store.folders import system_folder
 from rightvoice.scoring.store.records import Scores
 from rightvoice.systems.choice import Choice
 from rightvoice.systems.objects import fingerprint, pickle_system
@@ -26,7 +27,7 @@ from rightvoice.systems.probe import EXCERPT_S, Probe, busiest_span, probe
 from rightvoice.systems.protocol import System
 from rightvoice.systems.run.host import Extraction, Host, SystemFailed
 from rightvoice.systems.run.output_folder import OutputFolder
-from rightvoice.systems.run.runner import RunResult
+from rightvoice.systems.run.runner import RunOptions, RunResult, run_system
 from rightvoice.systems.run.streaming import pooled_times
 from rightvoice.systems.temporary import new_folder
 from rightvoice.util.jobs import Workers
@@ -53,6 +54,24 @@ def chosen_system(system: object, command: str | None, **changes: Any) -> Iterat
     else:
         cause = "none is given" if system is None else "it must be one name, function, System or command"
         raise RightVoiceError("SYSTEM", cause, "Give a name from `rightvoice run --list`, module:callable or --command")
+
+
+def run_sweep(
+    build: Build, choice: Choice, sweep: str, outputs: Path, options: RunOptions, workers: Workers
+) -> Iterator[RunResult]:
+    """One run for each value of `KEY=V1,V2,...`, each in a folder of its own inside `outputs`."""
+    key, _, listed = sweep.partition("=")
+    values = dict.fromkeys(value.strip() for value in listed.split(","))
+    if not (key and all(values)):
+        raise RightVoiceError(f"--sweep {sweep}", "it is not KEY=V1,V2,...", "Write it like --sweep strength=0.5,1")
+    if key in dict(choice.settings):
+        raise RightVoiceError(f"--sweep {sweep}", f"--set gives {key} too", "Leave one of them out")
+    if OutputFolder(outputs).owner():
+        raise RightVoiceError(outputs, "it holds the outputs of a single run", "Give the sweep a folder of its own")
+    for value in values:
+        setting = replace(choice, settings=(*choice.settings, (key, value)))
+        folder = system_folder(outputs, f"{key}-{value}")
+        yield run_system(build, setting, folder, replace(options, swept=key), workers)
 
 
 def score_run(build: Build, result: RunResult, options: ScoreOptions, workers: Workers) -> Scores | None:

@@ -170,6 +170,7 @@ class OutputFolder:
                 look_ahead_ms=owner.look_ahead_ms if owner else None,
                 frame_times=pooled_times([record.stream for record in records.values() if record.stream]),
                 trained_on=card.trained_on,
+                sweep=card.sweep,
                 digests=(owner and owner.digests) or {},
                 failures={item_id: record.failure for item_id, record in records.items() if record.failure},
             )

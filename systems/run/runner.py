@@ -12,7 +12,7 @@ import numpy as np
 from rightvoice.audio import SAMPLE_RATE, fit_length, read_audio, to_samples
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
-from rightvoice.system_info import is_control_name
+from rightvoice.system_info import SweepPoint, is_control_name
 from rightvoice.systems.choice import Choice, SystemCard
 from rightvoice.systems.inputs import check_stems
 from rightvoice.systems.run import gpu
@@ -27,7 +27,9 @@ FAILURES_BEFORE_GIVING_UP = 10
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
-    """`first_outputs` is a folder where the system's first stage has already run."""
+    """`first_outputs` is a folder where the system's first stage has already run. `swept` is the setting
+    that a sweep varies.
+    """
 
     name: str | None = None
     quick: bool = False
@@ -35,6 +37,7 @@ class RunOptions:
     overwrite: bool = False
     keep: bool = False
     first_outputs: Path | None = None
+    swept: str | None = None
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,7 @@ def run_system(build: Build, choice: Choice, outputs: Path, options: RunOptions,
     choice, key = replace(choice, skip_first=first is not None), uuid4().hex
     try:
         with borrowed_host(choice, key) as host:
-            card = msgspec.structs.replace(host.card, name=options.name or host.card.name)
+            card = _named(host.card, choice, options)
             digests = host.digests()
         if is_control_name(card.name):
             raise RightVoiceError(card.name, "this is the name of a control", "Choose another with --name")
@@ -93,6 +96,14 @@ def run_system(build: Build, choice: Choice, outputs: Path, options: RunOptions,
         return _run(job, groups, workers)
     finally:
         close_idle_hosts(key)
+
+
+def _named(card: SystemCard, choice: Choice, options: RunOptions) -> SystemCard:
+    name = options.name or card.name
+    if not options.swept:
+        return msgspec.structs.replace(card, name=name)
+    point = SweepPoint(system=name, key=options.swept, value=dict(choice.settings)[options.swept])
+    return msgspec.structs.replace(card, name=point.name, sweep=point)
 
 
 def _inputs(card: SystemCard) -> tuple[str, ...]:

@@ -43,7 +43,7 @@ def extract(mixture, sample):
 def test_a_command_keeps_windows_paths(monkeypatch, platform, template, arguments):
     monkeypatch.setattr(command, "sys", SimpleNamespace(platform=platform))
     monkeypatch.setattr(command.shutil, "which", lambda name: name)
-    assert command.parse_command(template + " {mixture} {output}") == (*arguments, "{mixture}", "{output}")
+    assert command.parse_command(template + " {mixture} {output}", {}) == (*arguments, "{mixture}", "{output}")
 
 
 @pytest.fixture

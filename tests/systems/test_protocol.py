@@ -41,6 +41,7 @@ def model(here, monkeypatch):
         ({"command": "cp {mixture}"}, "no {output}"),
         ({"command": "cp {mixture} {target} {output}"}, "{target} is not a placeholder"),
         ({"command": "cat {mixture} > {output}"}, "no shell"),
+        ({"command": "cp {mixture} {output}", "settings": (("q", "1"),)}, "no place for this setting"),
         ({"command": "cp '{mixture} {output}"}, "cannot be split"),
         ({"command": "./no-such-tool {mixture} {output}"}, "no such program"),
     ],

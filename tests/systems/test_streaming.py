@@ -1,7 +1,6 @@
 """Streaming systems: what they are given, what they may return, their frame times and their latency."""
 
 import json
-import runpy
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -170,23 +169,3 @@ def test_a_system_whose_delay_is_unknown_has_no_latency(hums, here):
     for item in hums:
         Path(f"out/{item.id}.wav").touch()
     assert latency_of(rightvoice.score(hums, "mute", "out", words=False, jobs=1).run) is None
-
-
-def test_the_pipecat_example_drives_a_stand_in_filter():
-    calls = []
-
-    class Buffering:
-        async def start(self, sample_rate):
-            calls.append(sample_rate)
-            self.process = line(block=480)
-
-        async def filter(self, audio):
-            return to_pcm(self.process(from_pcm(np.frombuffer(audio, np.int16)))).tobytes()
-
-        async def stop(self):
-            calls.append("stop")
-
-    example = runpy.run_path(str(Path(__file__).parents[2] / "examples/pipecat_filter.py"))
-    output = load_pipeline(example["pipecat_system"](Buffering, "stand-in"))(AUDIO, AUDIO)
-    assert np.array_equal(output, AUDIO)
-    assert calls == [16_000, "stop"]
