@@ -10,7 +10,7 @@ import chardet
 
 from rightvoice.errors import RightVoiceError
 
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _INVISIBLE = re.compile("[\ufeff\u200b\x1a\0]")
 _NOT_SPACE = re.compile(r"\S")
 
@@ -22,7 +22,7 @@ class NotText(RightVoiceError):
 def read_text(path: Path) -> str:
     """Every line ends in a line feed, however it was saved, and invisible marks are gone."""
     data = path.read_bytes()
-    found = chardet.detect(data, include_encodings=ENCODINGS, max_bytes=len(data) + 1, no_match_encoding=None)
+    found = chardet.detect(data, include_encodings=ENCODINGS, max_bytes=len(data) + 1)
     if found["encoding"] is None:
         raise NotText(path, "it is not text", "Save it as plain text in UTF-8")
     return _INVISIBLE.sub("", io.TextIOWrapper(io.BytesIO(data), found["encoding"], errors="replace").read())
