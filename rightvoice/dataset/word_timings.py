@@ -111,7 +111,7 @@ def ensure_word_timings(
         # Another shard may have stored its part meanwhile. What a race still loses, the cache gives back.
         _add_stored(timings, build, recogniser, paths)
         _write(timings, build, recogniser, paths)
-    return _normalised(timings, build, recogniser.language)
+    return timings
 
 
 def untimed_s(build: Build, recogniser: Recogniser, items: Sequence[Item], fallback_dir: Path | None = None) -> float:
@@ -135,21 +135,6 @@ def _in_order(heard: Heard) -> tuple[Word, ...]:
     return tuple(word for part in sorted(heard, key=lambda part: part.start_s) for word in heard[part])
 
 
-def _normalised(timings: WordTimings, build: Build, language: str) -> WordTimings:
-    """Stored words may be older than a rule of normalisation, and suspect only for the lack of it."""
-    heard = {
-        name: {part: tuple(normalise_timed(words, language)) for part, words in own.items()}
-        for name, own in timings.heard.items()
-    }
-    index = read_dry_index(build.root) if timings.suspect else {}
-    cleared = {
-        name
-        for name in timings.suspect.keys() & index.keys() & heard.keys()
-        if not suspect_wer(_in_order(heard[name]), index[name].transcript, language)
-    }
-    return WordTimings(heard, {name: wer for name, wer in timings.suspect.items() if name not in cleared})
-
-
 def _cuts(items: Iterable[Item]) -> Cuts:
     cuts = defaultdict(list)
     for phrase in (phrase for item in items for turn in item.turns for phrase in turn.phrases):
@@ -162,7 +147,7 @@ def _length_s(cuts: Iterable[Span]) -> float:
 
 
 def _paths(build: Build, fallback_dir: Path | None) -> list[Path]:
-    return [folder / WORD_TIMINGS for folder in (build.root, fallback_dir) if folder]
+    return [folder / WORD_TIMINGS for folder in (build.home, fallback_dir) if folder]
 
 
 def _add_stored(timings: WordTimings, build: Build, recogniser: Recogniser, paths: Sequence[Path]) -> None:

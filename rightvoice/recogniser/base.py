@@ -48,7 +48,7 @@ class BatchRecogniser(Protocol):
 
 
 def transcribe_all(recogniser: Recogniser, audios: Sequence[Samples], cache: Store | None) -> list[list[Word]]:
-    """The words of each, from the cache where it has them. The rest are heard together if the recogniser can."""
+    """The words of each, from the cache where it has them. The rest are transcribed together if the recogniser can."""
     names = [f"{name[:2]}/{name}" for name in map(samples_hash, audios)]
     found: dict[str, list[Word]] = {}
     new = {}
@@ -59,10 +59,10 @@ def transcribe_all(recogniser: Recogniser, audios: Sequence[Samples], cache: Sto
         else:
             found[name] = words
     if isinstance(recogniser, BatchRecogniser):
-        heard = recogniser.transcribe_many(list(new.values()))
+        transcripts = recogniser.transcribe_many(list(new.values()))
     else:
-        heard = [recogniser.transcribe(samples) for samples in new.values()]
-    for name, words in zip(new, heard, strict=True):
+        transcripts = [recogniser.transcribe(samples) for samples in new.values()]
+    for name, words in zip(new, transcripts, strict=True):
         found[name] = words
         if cache:
             cache.keep(name, words)

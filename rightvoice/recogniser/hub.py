@@ -1,6 +1,5 @@
 """Model files, from a folder or from the Hugging Face hub."""
 
-import hashlib
 import logging
 import re
 from collections.abc import Sequence
@@ -8,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rightvoice.errors import RightVoiceError
+from rightvoice.util.files import file_digest
 from rightvoice.util.progress import notify
 
 SAFETENSORS = "model.safetensors"
@@ -49,7 +49,7 @@ def resolve(model: str) -> str:
 def published_weights(source: str, folder: Path) -> Weights:
     if not (folder / SAFETENSORS).is_file():
         raise RecogniserUnavailable(source, f"it has no {SAFETENSORS}", "Name a model in the Hugging Face layout")
-    return Weights(source, folder, file_digest(folder / SAFETENSORS))
+    return Weights(source, folder, weights_digest(folder / SAFETENSORS))
 
 
 def model_folder(name: str, wanted: Sequence[str], weights: Sequence[str]) -> Path:
@@ -77,6 +77,5 @@ def model_folder(name: str, wanted: Sequence[str], weights: Sequence[str]) -> Pa
     raise RecogniserUnavailable(name, f"the model has no {' or '.join(weights)}", _REMEDY)
 
 
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:12]
+def weights_digest(path: Path) -> str:
+    return file_digest(path, "sha256")[:12]

@@ -1,8 +1,4 @@
-"""One form for what sounds the same, so that transcripts and recognised words can be compared.
-
-Normalising twice changes nothing, and stored words are normalised again when they are read. So a new rule reaches
-transcripts made before it, provided that it is written on the words that they hold and not on digits or signs.
-"""
+"""One form for what sounds the same, so that transcripts and recognised words can be compared."""
 
 import re
 import unicodedata
@@ -28,8 +24,8 @@ _SMALL = "zero|one|two|three|four|five|six|seven|eight|nine|eleven|twelve|[a-z]+
 _UNIT = "dollar|pound|euro"
 # What English words become beside each other, matched against the last few up to the end of a word.
 _ENGLISH_PHRASES: tuple[tuple[re.Pattern[str], Callable[[re.Match[str]], str]], ...] = tuple(
-    (re.compile(rf"(?<!\S){pattern}$"), said)
-    for pattern, said in (
+    (re.compile(rf"(?<!\S){pattern}$"), rewritten)
+    for pattern, rewritten in (
         (rf"({_SMALL}|{_ROUND}) ({_UNIT})s? (thousand|[mb]illion|trillion)", lambda m: f"{m[1]} {m[3]} {m[2]}s"),
         (rf"(thousand|[mb]illion|trillion) ({_UNIT})s \2s", lambda m: f"{m[1]} {m[2]}s"),
         (rf"({_ROUND}|thousand) s", lambda m: re.sub("y$", "ie", m[1]) + "s"),
@@ -81,7 +77,7 @@ def _joined(pieces: Sequence[Word], *, by_spaces: bool) -> list[Word]:
         if last is None or piece.text.startswith(_WORD_STARTS) or not _follows(last, piece):
             words.append(piece)
         elif (by_spaces and last.text.startswith(_WORD_STARTS)) or _is_one_word(last.text, piece.text):
-            end_s = max(last.end_s, piece.end_s) if is_said(piece.text) else last.end_s
+            end_s = max(last.end_s, piece.end_s) if is_spoken(piece.text) else last.end_s
             words[-1] = Word(last.text + piece.text, last.start_s, end_s)
         else:
             words.append(piece)
@@ -94,7 +90,7 @@ def _joined_within(text: str) -> list[str]:
     return [word.text for word in _joined(pieces, by_spaces=False)]
 
 
-def is_said(text: str) -> bool:
+def is_spoken(text: str) -> bool:
     """Whether it is more than punctuation."""
     return any(character.isalnum() or character in "%$£€" for character in text)
 
@@ -139,8 +135,8 @@ def _rewrite_last_phrase(words: list[Word]) -> None:
     while first > max(0, len(words) - _LONGEST_PHRASE) and _follows(words[first - 1], words[first]):
         first -= 1
     text = " ".join(word.text for word in words[first:])
-    for pattern, said in _ENGLISH_PHRASES:
+    for pattern, rewritten in _ENGLISH_PHRASES:
         if match := pattern.search(text):
             count = len(match[0].split())
-            words[-count:] = _sharing(said(match).split(), words[-count].start_s, words[-1].end_s)
+            words[-count:] = _sharing(rewritten(match).split(), words[-count].start_s, words[-1].end_s)
             return

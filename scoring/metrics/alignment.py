@@ -1,4 +1,4 @@
-"""Matching heard words to spoken ones: one to one, in order, and with midpoints less than 0.5 s apart.
+"""Matching a hypothesis to a reference: one to one, in order, and with midpoints less than 0.5 s apart.
 
 A word that people labelled has no known midpoint: it may lie anywhere in its label, be that the word's own or a whole
 segment's. Both sequences must be in the order said. Only pairs that close are visited, so the time is linear.
@@ -45,42 +45,42 @@ def midpoint_bounds(word: Word) -> tuple[float, float]:
     return word.label_s if isinstance(word, SpokenWord) and word.label_s else (word.middle_s, word.middle_s)
 
 
-def match(spoken: Sequence[Word], heard: Sequence[Word]) -> list[tuple[int, int]]:
-    """As many pairs of equal words as there can be, as (index in `spoken`, index in `heard`).
+def match(reference: Sequence[Word], hypothesis: Sequence[Word]) -> list[tuple[int, int]]:
+    """As many pairs of equal words as there can be, as (index in `reference`, index in `hypothesis`).
 
     >>> match([Word("a", 0, 1), Word("b", 1, 2), Word("c", 2, 3)], [Word("b", 1.2, 2), Word("c", 5, 6)])
     [(1, 0)]
     """
-    return _best_pairs(spoken, heard, substitute=False)
+    return _best_pairs(reference, hypothesis, substitute=False)
 
 
-def word_errors(spoken: Sequence[Word], heard: Sequence[Word]) -> int:
+def word_errors(reference: Sequence[Word], hypothesis: Sequence[Word]) -> int:
     """The fewest insertions, deletions and substitutions, where only words close in time may be paired.
 
     >>> word_errors([Word("a", 0, 1), Word("b", 1, 2)], [Word("x", 0, 1), Word("b", 5, 6)])
     3
     """
-    return sum(errors_by_kind(spoken, heard))
+    return sum(errors_by_kind(reference, hypothesis))
 
 
-def errors_by_kind(spoken: Sequence[Word], heard: Sequence[Word]) -> WordErrors:
-    pairs = _best_pairs(spoken, heard, substitute=True)
-    substitutions = sum(spoken[i].text != heard[j].text for i, j in pairs)
-    return WordErrors(len(heard) - len(pairs), len(spoken) - len(pairs), substitutions)
+def errors_by_kind(reference: Sequence[Word], hypothesis: Sequence[Word]) -> WordErrors:
+    pairs = _best_pairs(reference, hypothesis, substitute=True)
+    substitutions = sum(reference[i].text != hypothesis[j].text for i, j in pairs)
+    return WordErrors(len(hypothesis) - len(pairs), len(reference) - len(pairs), substitutions)
 
 
-def _best_pairs(spoken: Sequence[Word], heard: Sequence[Word], *, substitute: bool) -> list[tuple[int, int]]:
-    """An equal pair saves two edits and an unequal one saves one. `best[j]` is the best chain within `heard[:j]`."""
-    times = [word.middle_s for word in heard]
+def _best_pairs(reference: Sequence[Word], hypothesis: Sequence[Word], *, substitute: bool) -> list[tuple[int, int]]:
+    """An equal pair saves two edits and an unequal one saves one. `best[j]` is the best chain in `hypothesis[:j]`."""
+    times = [word.middle_s for word in hypothesis]
     best = [_Chain(0.0, (-1, -1), None)]
-    for i, word in enumerate(spoken):
+    for i, word in enumerate(reference):
         middle_s, (earliest_s, latest_s) = word.middle_s, midpoint_bounds(word)
         first, stop = bisect_left(times, earliest_s - _REACH_S), bisect_right(times, latest_s + _REACH_S)
         best.extend(best[-1:] * (stop + 1 - len(best)))
         before = best[first]
         for j in range(first, stop):
             winner = best[j] if best[j].worth > best[j + 1].worth else best[j + 1]
-            saved = 2 if heard[j].text == word.text else int(substitute)
+            saved = 2 if hypothesis[j].text == word.text else int(substitute)
             worth = before.worth + saved - _NEARNESS * abs(times[j] - middle_s)
             if saved and worth > winner.worth:
                 winner = _Chain(worth, (i, j), before)

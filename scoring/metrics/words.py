@@ -1,8 +1,8 @@
 """Whose words an output holds.
 
-Each heard word is the target's, a partner's, a bystander's, ambiguous or invented. Which spoken words count is settled
-by the item alone, so every system is judged on the same ones: a word is left out if the other side said it within a
-second, since one heard word could then match both, or if its utterance is suspect.
+Each word of the hypothesis is the target's, a partner's, a bystander's, ambiguous or invented. Which spoken words count
+is settled by the item alone, so every system is judged on the same ones: a word is left out if the other side said it
+within a second, since one transcribed word could then match both, or if its utterance is suspect.
 """
 
 from bisect import bisect_left
@@ -39,21 +39,21 @@ class ReferenceTranscript:
 
 @dataclass(frozen=True)
 class Attribution:
-    """`found` holds each spoken word that counts, with whether it was heard. `doubtful` words are no errors."""
+    """`found` holds each spoken word that counts, with whether it was transcribed. `doubtful` words are no errors."""
 
-    heard: tuple[MarkedWord, ...]
+    hypothesis: tuple[MarkedWord, ...]
     found: tuple[tuple[SpokenWord, bool], ...]
     doubtful: frozenset[int]
 
     def marked(self) -> tuple[MarkedWord, ...]:
-        lost = [_marked(word, "lost") for word, heard in self.found if word.role == "target" and not heard]
-        return tuple(sorted([*self.heard, *lost], key=lambda word: word.start_s))
+        lost = [_marked(word, "lost") for word, matched in self.found if word.role == "target" and not matched]
+        return tuple(sorted([*self.hypothesis, *lost], key=lambda word: word.start_s))
 
 
 def between(reference: ReferenceTranscript, start_s: float, end_s: float) -> ReferenceTranscript:
     """The reference for an output that covers only this stretch of the item.
 
-    Words that are not wholly inside it count for nobody, and nor does what is heard in a word that its edge cuts.
+    Words that are not wholly inside it count for nobody, and nor does what is transcribed in a word that its edge cuts.
     """
 
     def inside(word: Word) -> bool:
@@ -69,49 +69,49 @@ def between(reference: ReferenceTranscript, start_s: float, end_s: float) -> Ref
     )
 
 
-def attribute(reference: ReferenceTranscript, heard: Sequence[Word]) -> Attribution:
+def attribute(reference: ReferenceTranscript, hypothesis: Sequence[Word]) -> Attribution:
     """Match the target's words, then each other reader's among the words that are left."""
-    heard = _in_order(heard)
-    shared = _said_by_both(reference.words)
-    owners = _owners(reference.words, heard)
+    hypothesis = _in_order(hypothesis)
+    shared = _spoken_by_both(reference.words)
+    owners = _owners(reference.words, hypothesis)
     marks: list[Mark] = []
     doubtful = set()
-    for index, word in enumerate(heard):
+    for index, word in enumerate(hypothesis):
         owner = owners.get(index)
         if owner.suspect if owner else _during(word.middle_s, reference.suspect_speech):
             doubtful.add(index)
         marks.append("ambiguous" if index in doubtful or owner in shared else owner.role if owner else "invented")
     matched = {id(word) for word in owners.values()}  # by identity: a recogniser may give two words one text and time
     return Attribution(
-        heard=tuple(_marked(word, mark) for word, mark in zip(heard, marks, strict=True)),
+        hypothesis=tuple(_marked(word, mark) for word, mark in zip(hypothesis, marks, strict=True)),
         found=tuple((word, id(word) in matched) for word in reference.words if not word.suspect and word not in shared),
         doubtful=frozenset(doubtful),
     )
 
 
 def rate_tallies(attribution: Attribution, within: Callable[[float], bool] = lambda _: True) -> Tallies:
-    """The shares of spoken words that were heard, among those whose midpoints are `within` a part of the item."""
+    """The shares of spoken words that were transcribed, among those whose midpoints are `within` a part of the item."""
     tallies: Tallies = {}
-    for word, heard in attribution.found:
+    for word, matched in attribution.found:
         if within(word.middle_s):
             for key in _rates_of(word):
                 hits, total = tallies.get(key, (0, 0))
-                tallies[key] = (hits + heard, total + 1)
+                tallies[key] = (hits + matched, total + 1)
     return tallies
 
 
 def word_tallies(reference: ReferenceTranscript, attribution: Attribution) -> Tallies:
     """Every word metric of a whole item."""
     tallies = rate_tallies(attribution)
-    invented = sum(word.mark == "invented" for word in attribution.heard)
+    invented = sum(word.mark == "invented" for word in attribution.hypothesis)
     tallies["invented_per_min"] = (invented, reference.duration_s / 60)
     if "wrong_voice_rate" in tallies:
         wrong, spoken = tallies["wrong_voice_rate"]
         tallies["wrong_voice_per_min"] = (wrong, sum(end_s - start_s for start_s, end_s in reference.other_speech) / 60)
         tallies["wrong_voice_chance_rate"] = (_chance_matches(attribution, reference.duration_s), spoken)
     if target := _in_order([word for word in reference.words if word.role == "target" and not word.suspect]):
-        heard = [_plain(word) for index, word in enumerate(attribution.heard) if index not in attribution.doubtful]
-        errors = errors_by_kind(target, heard)
+        counted = (word for index, word in enumerate(attribution.hypothesis) if index not in attribution.doubtful)
+        errors = errors_by_kind(target, list(map(_plain, counted)))
         tallies["target_wer"] = (sum(errors), len(target))
         tallies["target_insertion_rate"] = (errors.insertions, len(target))
         tallies["target_deletion_rate"] = (errors.deletions, len(target))
@@ -125,19 +125,19 @@ def _rates_of(word: SpokenWord) -> list[str]:
     return ["target_word_recall"] + ["first_word_recall"] * word.first + ["backchannel_recall"] * word.backchannel
 
 
-def _owners(spoken: Sequence[SpokenWord], heard: Sequence[Word]) -> dict[int, SpokenWord]:
-    """The spoken word behind each heard word that has one."""
+def _owners(spoken: Sequence[SpokenWord], hypothesis: Sequence[Word]) -> dict[int, SpokenWord]:
+    """The spoken word behind each word of the hypothesis that has one."""
     by_voice = defaultdict(list)
     for word in _in_order(spoken):
         by_voice[_ROLES.index(word.role), word.reader].append(word)
     owners: dict[int, SpokenWord] = {}
     for _, words in sorted(by_voice.items()):
-        free = [index for index in range(len(heard)) if index not in owners]
-        owners |= {free[j]: words[i] for i, j in match(words, [heard[index] for index in free])}
+        free = [index for index in range(len(hypothesis)) if index not in owners]
+        owners |= {free[j]: words[i] for i, j in match(words, [hypothesis[index] for index in free])}
     return owners
 
 
-def _said_by_both(spoken: Sequence[SpokenWord]) -> set[SpokenWord]:
+def _spoken_by_both(spoken: Sequence[SpokenWord]) -> set[SpokenWord]:
     bounds: dict[tuple[str, bool], list[Span]] = defaultdict(list)
     for word in _in_order(spoken):
         bounds[word.text, word.role == "target"].append(midpoint_bounds(word))
@@ -155,7 +155,7 @@ def _said_by_both(spoken: Sequence[SpokenWord]) -> set[SpokenWord]:
 def _chance_matches(attribution: Attribution, duration_s: float) -> float:
     """How many of the other voices' words would be found had the output's stray words come at unrelated times."""
     others = [word for word, _ in attribution.found if word.role != "target"]
-    stray = [_plain(word) for word in attribution.heard if word.mark not in ("target", "ambiguous")]
+    stray = [_plain(word) for word in attribution.hypothesis if word.mark not in ("target", "ambiguous")]
     matches = 0
     for share in _CHANCE_SHIFTS if stray and others else ():
         times = [(word.middle_s + share * duration_s) % duration_s for word in stray]

@@ -23,14 +23,14 @@ from rightvoice.util.jobs import Workers
 
 
 def export_hypotheses(build: Build, scores: Scores, path: Path) -> None:
-    """The words heard in the outputs."""
-    heard = {
+    """The words transcribed from the outputs."""
+    hypotheses = {
         item.id: [
             Word(word.text, word.start_s, word.end_s) for word in scores.items[item.id].words if word.mark != "lost"
         ]
         for item in _with_words(build, scores, path)
     }
-    write_transcripts(path, {item_id: moved(words, scores.run.delay_samples) for item_id, words in heard.items()})
+    write_transcripts(path, {item_id: moved(words, scores.run.delay_samples) for item_id, words in hypotheses.items()})
 
 
 def export_reference(build: Build, scores: Scores, options: ScoreOptions, workers: Workers, path: Path) -> None:

@@ -1,50 +1,34 @@
 """Timed words in other tools' formats: NIST's CTM and MeetEval's SegLST. A recording's name is its item's id."""
 
 import html
-import json
-import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from rightvoice.audio import AUDIO_SUFFIXES
 from rightvoice.errors import RightVoiceError, name_some
+from rightvoice.formats.nist import read_ctm, write_ctm
+from rightvoice.formats.seglst import read_seglst, write_seglst
 from rightvoice.formats.text import read_text
+from rightvoice.formats.timed_text import Segment
 from rightvoice.recogniser.base import Word
 from rightvoice.recogniser.text import normalise_timed
-from rightvoice.util.files import write_json, write_text
 from rightvoice.util.progress import notify
 
 LARGEST_FILE_BYTES = 2**28
 _PAST_THE_END_S = 30.0  # recognisers that pad their input can time words inside the padding
-_NO_WORDS = ";; no words: "
-_NO_WORD = Word("", 0.0, 0.0)
 _MOST_REVERSED_S = 0.5  # aligners let a short word end just before it starts
 _LONG_SEGMENT_S = 5.0
 _BRACKETED = re.compile(r"<[^<>]*>|\[[^\[\]]*\]|\{[^{}]*\}|\+\+\w+\+\+")  # <unk>, [noise], {breath}, ++UM++
 # Colour codes, CTM's null word, %HESITATION, !SIL, and the number of a pronunciation, as in the(2).
 _NOT_A_WORD = re.compile(r"\x1b\[[\d;]*m|(?<!\S)@(?!\S)|(?<![^\s(])(?:%[A-Za-z]+|!SIL\b)|(?<=[^\s\d])\(\d+\)")
-_ALTERNATIVES = "Write <ALT_BEGIN>, the alternatives with <ALT> between them, then <ALT_END>"
-_CTM_LINE = "Write each line as: item channel start_s duration_s word"
-_SEGMENT = 'Give a list of objects with "session_id", "start_time", "end_time" and "words"'
-
-
-@dataclass(frozen=True)
-class _TimedText:
-    where: str
-    recording: str
-    channel: str
-    word: Word
 
 
 def read_transcripts(path: Path, durations_s: Mapping[str, float], language: str) -> dict[str, list[Word]]:
     """Normalised words by item id. A segment of several words shares its time among them, by their lengths."""
-    text = _read_whole(path)
-    is_json = path.suffix.lower() == ".json" or text.lstrip().startswith(("[", "{"))
-    by_item: dict[str, list[_TimedText]] = {}
+    by_item: dict[str, list[Segment]] = {}
     unknown: dict[str, None] = {}
-    for segment in _seglst(path, text) if is_json else _ctm(path, text):
+    for segment in _segments(path):
         if item_id := _item_id(segment.recording, durations_s):
             by_item.setdefault(item_id, []).append(segment)
         else:
@@ -58,18 +42,20 @@ def read_transcripts(path: Path, durations_s: Mapping[str, float], language: str
     return {item_id: normalise_timed(own, language) for item_id, own in words.items()}
 
 
-def _item_words(item_id: str, duration_s: float, segments: Sequence[_TimedText]) -> list[Word]:
+def _item_words(item_id: str, duration_s: float, segments: Sequence[Segment]) -> list[Word]:
     """In order of time, without what is not a word."""
     words = []
     channel = next((segment.channel for segment in segments if segment.channel), "")
     for segment in segments:
-        where, start_s, end_s = segment.where, segment.word.start_s, segment.word.end_s
+        where, start_s, end_s = segment.where, segment.start_s, segment.end_s
         if segment.recording != segments[0].recording:
             cause = f"{segments[0].recording} and {segment.recording} both name {item_id}"
             raise RightVoiceError(where, cause, "Keep the one that is scored")
         if segment.channel not in ("", channel):
             raise RightVoiceError(where, f"{item_id} has words on two channels", "Keep the one that is scored")
-        text = _BRACKETED.sub(" ", _NOT_A_WORD.sub("", segment.word.text))
+        if segment.text is None:
+            raise RightVoiceError(where, "it has no words", 'Give its text as "words", which may be empty')
+        text = _BRACKETED.sub(" ", _NOT_A_WORD.sub("", segment.text))
         text = re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), text)
         if not text.strip():
             continue
@@ -110,29 +96,12 @@ def _is_untimed(words: Sequence[Word], count: int) -> bool:
 
 def write_transcripts(path: Path, words: Mapping[str, Sequence[Word]]) -> None:
     """A word to a line or a segment. An item with no words is named too, so that it is not taken for missing."""
-    if transcript_format(path) == "ctm":
-        if spaced := [item_id for item_id in words if len(item_id.split()) != 1]:
-            raise RightVoiceError(path, f"CTM cannot hold ids with spaces ({name_some(spaced)})", "Write .json instead")
-        lines = [f"{_NO_WORDS}{item_id}\n" for item_id, own in words.items() if not own]
-        lines += [
-            f"{item_id} 1 {word.start_s:.3f} {word.end_s - word.start_s:.3f} {word.text}\n"
-            for item_id, own in words.items()
-            for word in own
-        ]
-        write_text(path, "".join(lines))
-        return
     segments = [
-        {
-            "session_id": item_id,
-            "speaker": "target",
-            "start_time": word.start_s,
-            "end_time": word.end_s,
-            "words": word.text,
-        }
+        Segment("target", word.start_s, word.end_s, word.text, recording=item_id)
         for item_id, own in words.items()
-        for word in own or [_NO_WORD]
+        for word in own or [Word("", 0.0, 0.0)]
     ]
-    write_json(path, segments)
+    (write_ctm if transcript_format(path) == "ctm" else write_seglst)(path, segments)
 
 
 def transcript_format(path: Path) -> str:
@@ -142,72 +111,13 @@ def transcript_format(path: Path) -> str:
     return formats[path.suffix.lower()]
 
 
-def _read_whole(path: Path) -> str:
+def _segments(path: Path) -> Iterator[Segment]:
     if not path.is_file():
         raise RightVoiceError(path, "there is no such file", "Name a CTM or SegLST file with --transcripts")
     if path.stat().st_size > LARGEST_FILE_BYTES:
         raise RightVoiceError(path, f"it is over {LARGEST_FILE_BYTES // 2**20} MiB", "Keep only this build's words")
-    return read_text(path)
-
-
-def _ctm(path: Path, text: str) -> Iterator[_TimedText]:
-    """Of the alternatives between <ALT_BEGIN> and <ALT_END>, the first is taken."""
-    past_first: list[bool] = []  # for each open <ALT_BEGIN>
-    for number, line in enumerate(text.splitlines(), 1):
-        where, fields = f"{path}, line {number}", line.split()
-        if line.strip().startswith(_NO_WORDS):
-            yield _TimedText(where, fields[-1], "", _NO_WORD)
-        elif fields and not fields[0].startswith((";;", "#")):
-            if len(fields) < 5:
-                raise RightVoiceError(where, f"it has {len(fields)} fields, not 5", _CTM_LINE)
-            if (tag := fields[4].upper()) == "<ALT_BEGIN>":
-                past_first.append(False)
-                yield _TimedText(where, fields[0], fields[1], _NO_WORD)
-            elif tag in ("<ALT>", "<ALT_END>"):
-                if not past_first:
-                    raise RightVoiceError(where, f"{tag} has no <ALT_BEGIN>", _ALTERNATIVES)
-                past_first[-1:] = [True] if tag == "<ALT>" else []
-            elif not any(past_first):
-                yield _TimedText(where, fields[0], fields[1], _ctm_word(where, fields))
-    if past_first:
-        raise RightVoiceError(path, "an <ALT_BEGIN> has no <ALT_END>", _ALTERNATIVES)
-
-
-def _ctm_word(where: str, fields: Sequence[str]) -> Word:
-    # The sixth field is a confidence. Text there would be a second word, or a file in another format.
-    if len(fields) > 5 and not re.fullmatch(r"[-+\d.,eE]+|<?NA>?|nan|None|-?inf", fields[5]):
-        raise RightVoiceError(where, f"{fields[5]!r} after the word is not a confidence", _CTM_LINE)
-    if fields[4] == "@":
-        return _NO_WORD
-    start_s = _seconds(where, fields[2])
-    return Word(fields[4], start_s, start_s + _seconds(where, fields[3]))
-
-
-def _seglst(path: Path, text: str) -> Iterator[_TimedText]:
-    try:
-        one_a_line = text.lstrip().startswith("{")
-        rows = [json.loads(line) for line in text.split("\n") if line.strip()] if one_a_line else json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise RightVoiceError(path, f"it is not SegLST ({error})", _SEGMENT) from None
-    for number, row in enumerate(rows, 1):
-        where = f"{path}, segment {number}"
-        keys = ("session_id", "start_time", "end_time", "words")
-        if lacking := [key for key in keys if not isinstance(row, dict) or row.get(key) is None]:
-            raise RightVoiceError(where, f"it lacks {name_some(lacking)}", _SEGMENT)
-        if not isinstance(row["words"], str):
-            raise RightVoiceError(where, '"words" is not a string', "Join the words with spaces")
-        word = Word(row["words"], _seconds(where, row["start_time"]), _seconds(where, row["end_time"]))
-        yield _TimedText(where, str(row["session_id"]).strip(), "", word)
-
-
-def _seconds(where: str, value: object) -> float:
-    try:
-        seconds = float(str(value))
-    except ValueError:
-        seconds = math.nan
-    if not math.isfinite(seconds):
-        raise RightVoiceError(where, f"{value!r} is not a time", "Write seconds with a decimal point, such as 1.25")
-    return seconds
+    is_json = path.suffix.lower() == ".json" or read_text(path).lstrip().startswith(("[", "{"))
+    return read_seglst(path) if is_json else read_ctm(path)
 
 
 def _item_id(recording: str, ids: Mapping[str, float]) -> str | None:

@@ -60,7 +60,7 @@ class WordSetup:
         self, build: Build, items: Sequence[Item], workers: Workers, root: Path
     ) -> dict[str, ReferenceTranscript]:
         """An item with neither a plan nor labels with text is left out: its reference is made from its stems."""
-        if build.imported:
+        if build.has_text:
             language = self.transcriber.recogniser.language
             return {item.id: reference_from_labels(item, language) for item in items if has_text(item)}
         planned = [item for item in items if item.turns]
@@ -83,8 +83,7 @@ def set_up_words(build: Build, options: ScoreOptions) -> WordSetup | None:
             raise RightVoiceError("--transcripts", "it cannot be used with --no-words", "Leave one of them out")
         return None
     recogniser = options.recogniser
-    info = build.info or build.imported
-    language = options.language or (info.language if info else "en")
+    language = options.language or build.language
     transcripts = None
     if options.transcripts:
         from rightvoice.scoring.words.formats import read_transcripts

@@ -8,7 +8,6 @@ import numpy as np
 
 from rightvoice.audio import FULL_SCALE, Samples
 from rightvoice.recogniser.base import Recogniser, Word, transcribe_all
-from rightvoice.recogniser.text import normalise_timed
 from rightvoice.scoring.metrics.spectra import ALIKE, band_power, likeness
 from rightvoice.scoring.metrics.stems import Stems, speech_windows
 from rightvoice.util.files import digest
@@ -31,7 +30,6 @@ class Transcriber:
         return self.transcribe_many([samples])[0]
 
     def transcribe_many(self, audios: Sequence[Samples]) -> list[list[Word]]:
-        """Normalised here too, because the cache may hold words from before a rule was added."""
         # Rounded to 16-bit steps, but not clipped. Whisper changes words when the last bit of a float changes, and a
         # copy of an output at another level must get that output's words. Adding 0 turns -0 into 0.
         rounded = [
@@ -40,7 +38,7 @@ class Transcriber:
         recogniser = self.recogniser
         folder = digest(_CACHE_VERSION, recogniser.identity, recogniser.device)
         cache = Store(self.cache / folder) if self.cache else None
-        return [normalise_timed(words, recogniser.language) for words in transcribe_all(recogniser, rounded, cache)]
+        return transcribe_all(recogniser, rounded, cache)
 
 
 def holds_speech(stems: Stems, output: Samples) -> bool:
@@ -51,11 +49,11 @@ def holds_speech(stems: Stems, output: Samples) -> bool:
     if not output.any():
         return False
     windows = np.flatnonzero(speech_windows(stems.target_active | stems.others_active))
-    heard = band_power(output, windows)
+    output_power = band_power(output, windows)
     for voice in (stems.mixture,) if stems.from_labels else (stems.audio("target"), stems.other_voices()):
-        spoken = band_power(voice, windows)
-        audible = heard.sum(axis=(1, 2)) > _FAINTEST_VOICE * spoken.sum(axis=(1, 2))
-        if (audible & (likeness(np.sqrt(heard), np.sqrt(spoken)) >= ALIKE)).sum() >= _FEWEST_WINDOWS:
+        voice_power = band_power(voice, windows)
+        audible = output_power.sum(axis=(1, 2)) > _FAINTEST_VOICE * voice_power.sum(axis=(1, 2))
+        if (audible & (likeness(np.sqrt(output_power), np.sqrt(voice_power)) >= ALIKE)).sum() >= _FEWEST_WINDOWS:
             return True
     from rightvoice.recogniser.vad import has_speech
 

@@ -75,19 +75,6 @@ def test_words_are_split_by_utterance_and_suspects_are_listed(build):
     assert (stored["format_version"], stored["recogniser"], stored["suspect"]) == (2, "counting", {"b3": 1.0})
 
 
-def test_stored_words_are_brought_to_todays_form_and_judged_again_without_being_rewritten(build):
-    path = build.root / "word_timings.json"
-    words = {"a0": [Word("這", 0, 0.2), Word("個", 0.2, 0.4), Word("問", 0.4, 0.6)], "b3": [Word("好", 0, 1)]}
-    index = {name: DryUtterance("dry/gone.flac", 0.0, 1.0, "reader", "这个问") for name in words}
-    write_json(build.root / "dry" / "index.json", index)
-    header = {"format_version": 1, "build_id": build.id, "recogniser": "counting"}
-    write_json(path, header | {"suspect": dict.fromkeys(words, 1.0), "words": words})
-    before = path.read_bytes()
-    timings = ensure_word_timings(build, Counting(language="zh", fail_after=0), ONE, [item("a0"), item("b3")])
-    assert timings.words["a0"] == (Word("这", 0, 0.2), Word("个", 0.2, 0.4), Word("问", 0.4, 0.6))
-    assert (timings.of(item("b3"))[1], timings.of(item("a0"))[1], path.read_bytes()) == ({"b3"}, set(), before)
-
-
 def test_a_slip_in_a_short_utterance_is_not_suspect():
     assert suspect_wer(HEARD[:1], "won too", "en") is None
     assert suspect_wer([], "one two three", "en") == 1.0

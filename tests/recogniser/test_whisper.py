@@ -15,7 +15,7 @@ from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.hub import RecogniserUnavailable
 from rightvoice.recogniser.load import load_recogniser
 from rightvoice.recogniser.whisper import transcription
-from rightvoice.recogniser.whisper.shortcuts import shortcuts_for
+from rightvoice.recogniser.whisper.savings import savings_for
 from rightvoice.recogniser.whisper.weights import published_folder, whisper_source
 from rightvoice.util import extras
 from rightvoice.util.jobs import Workers
@@ -87,12 +87,12 @@ def test_inaudible_stretches_are_not_encoded(tiny, spoken, monkeypatch):
 @pytest.mark.parametrize("width", [384, 1280])
 def test_a_piece_of_any_length_is_heard_and_timed_within_itself(width, tiny, spoken, monkeypatch):
     engine = transcription._engine(tiny)
-    monkeypatch.setattr(engine, "shortcuts", shortcuts_for(width))
+    monkeypatch.setattr(engine, "savings", savings_for(width))
     speech = np.concatenate([spoken(f"john-ferry-0{number}")[0] for number in range(1, 10)])
     # Empty, an odd number of states, and to each side of the lengths at which the decoder is shown more.
     lengths = [0, 1, 48_320, 115_000, 115_300, 291_000, 291_300, 467_300, 479_999, 480_000]
     assert len(speech) >= max(lengths)
-    heard = engine.hear([speech[:length] for length in lengths])
+    heard = engine.transcribe([speech[:length] for length in lengths])
     assert heard[:2] == [[], []]
     for length, words in zip(lengths[2:], heard[2:], strict=True):
         length_s = length / SAMPLE_RATE

@@ -1,16 +1,10 @@
 import json
-from types import SimpleNamespace
 
-import numpy as np
 import pytest
 
-from rightvoice.audio import samples_hash
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
 from rightvoice.scoring.words.formats import read_transcripts, write_transcripts
-from rightvoice.scoring.words.transcription import Transcriber
-from rightvoice.util.files import digest
-from rightvoice.util.store import Store
 
 WORDS = {"a": [Word("hello", 1.0, 1.5), Word("café", 2.0, 2.25)], "b": []}
 CTM = "a 1 1.0 0.5 Hello,\na 1 2.0 0.25 café\nb 1 0 0 @\n"
@@ -80,17 +74,6 @@ def test_long_segments_are_warned_of(read, capsys, end_s, warned):
     assert ("guessed times" in capsys.readouterr().err) == warned
 
 
-def test_a_transcript_cached_by_the_first_release_is_reused_in_todays_form(tmp_path):
-    samples = np.full(160, 0.25, np.float32)
-    stored = [Word(text, n, n + 1) for n, text in enumerate(["five", "dollars", "million", "ninety", "s", "centre"])]
-    name = samples_hash(samples)
-    Store(tmp_path / digest(1, "old", "cpu")).value(f"{name[:2]}/{name}", list[Word], lambda: stored)
-    recogniser = SimpleNamespace(identity="old", device="cpu", language="en", transcribe=lambda _: [])
-    words = Transcriber(recogniser, tmp_path).transcribe(samples)
-    assert [word.text for word in words] == ["five", "million", "dollars", "nineties", "center"]
-    assert words[3:] == [Word("nineties", 3, 5), Word("center", 5, 6)]
-
-
 def test_a_segment_shares_its_time_among_its_words(read):
     segment = {"session_id": "a", "start_time": "1.0", "end_time": 2, "words": "Oh, ten!", "speaker": 0}
     assert read(json.dumps([segment])) == read(json.dumps(segment)) == {"a": [Word("oh", 1, 1.4), Word("ten", 1.4, 2)]}
@@ -100,7 +83,7 @@ def test_a_segment_shares_its_time_among_its_words(read):
     ("text", "message"),
     [
         ("a 1 1.0 hello", "line 1: it has 4 fields"),
-        ("\na 1 1,5 0.5 hello", "line 2: '1,5' is not a time"),
+        ("\na 1 soon 0.5 hello", "line 2: its start is 'soon', which is not a time"),
         ("a 1 nan 0.5 hello", "not a time"),
         ("a 1 1500 300 hello", "not within the 30 s"),
         ("a 1 20 900 hello", "not within the 30 s"),
@@ -117,9 +100,10 @@ def test_a_segment_shares_its_time_among_its_words(read):
         ("a 1 * * <ALT_BEGIN>\na 1 1 1 x", "has no <ALT_END>"),
         ("a 1 * * <ALT>", "line 1: <ALT> has no <ALT_BEGIN>"),
         ("", "names no recording"),
-        ("[1]", "segment 1: it lacks"),
-        ('[{"session_id": "a", "words": "x"}]', "lacks start_time, end_time"),
-        ('[{"session_id": "a"', "not SegLST"),
+        ("[1]", "segment 1: it has no session_id"),
+        ('[{"session_id": "a", "words": "x"}]', "no start time"),
+        ('[{"session_id": "a", "start_time": 0, "end_time": 1}]', "it has no words"),
+        ('[{"session_id": "a"', "not valid JSON"),
     ],
 )
 def test_faults_are_named(read, text, message):

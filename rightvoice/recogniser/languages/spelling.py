@@ -11,7 +11,7 @@ from typing import Any
 
 from rightvoice.util.progress import hide_compile_warnings
 
-_SAID_AS = {
+_SPOKEN_AS = {
     "en": {
         "mr": "mister",
         "mrs": "missus",
@@ -43,7 +43,6 @@ _SAID_AS = {
     "es": {"sr": "señor", "sra": "señora", "dr": "doctor"},
     "fr": {"mme": "madame", "mlle": "mademoiselle", "dr": "docteur"},
 }
-# Stored words have been through this, so "colourise" is there as "colorise".
 _BRITISH_OUR = re.compile(r"(col|hon|fav|lab|neighb|hum|harb|parl|flav|behavi|endeav|splend|vap|rum|arm|od|vig)our")
 _CHINESE = frozenset({"zh", "yue"})
 
@@ -56,8 +55,8 @@ def respelt(word: str, language: str) -> list[str]:
     """
     if language in _CHINESE:
         return [_simplified(word)]
-    if said_as := _SAID_AS.get(language, {}).get(word):
-        return said_as.split()
+    if spoken_as := _SPOKEN_AS.get(language, {}).get(word):
+        return spoken_as.split()
     if language == "en":
         stem, apostrophe, ending = _BRITISH_OUR.sub(r"\1or", word).partition("'")
         word = _american().get(stem, stem) + apostrophe + ending

@@ -21,7 +21,7 @@ from rightvoice.recogniser.gpu import STREAMS, card_count, naming_a_full_card, p
 from rightvoice.recogniser.hub import RecogniserUnavailable
 from rightvoice.recogniser.text import UNSPACED_LANGUAGES
 from rightvoice.recogniser.whisper.repairs import without_loops
-from rightvoice.recogniser.whisper.shortcuts import SHOWN_S, STATE_S, Shortcuts, States, shortcuts_for
+from rightvoice.recogniser.whisper.savings import CONTEXTS_S, STATE_S, Savings, States, savings_for
 
 _FFT = 400
 _MOST_TOKENS = 224
@@ -68,49 +68,50 @@ class Engine:
         features = (np.maximum(log_mel, log_mel.max() - 8) + 4) / 4
         return np.array(self.model.encode(_batch([features]), to_cpu=True))[0]
 
-    def hear(self, pieces: Sequence[Samples]) -> list[list[Word]]:
+    def transcribe(self, pieces: Sequence[Samples]) -> list[list[Word]]:
         """The words of each piece of at most 30 s. Its batch does not change them: each has its own int8 scale."""
-        heard: list[list[Word]] = [[] for _ in pieces]
+        transcripts: list[list[Word]] = [[] for _ in pieces]
         # Sorted, so that the rows of a batch end at about the same step. The longest come first, because CTranslate2
         # copies the caches of all the rows behind one that ends.
         order = sorted(range(len(pieces)), key=lambda number: -len(pieces[number]))
-        shortcuts = self.shortcuts
-        for shown_s in SHOWN_S:
-            alike = [number for number in order if shortcuts.shown_s(pieces[number]) == shown_s]
-            for batch in np.array_split(alike, math.ceil(len(alike) / self._batch_size(shown_s))) if alike else ():
+        savings = self.savings
+        for context_s in CONTEXTS_S:
+            alike = [number for number in order if savings.context_s(pieces[number]) == context_s]
+            for batch in np.array_split(alike, math.ceil(len(alike) / self._batch_size(context_s))) if alike else ():
                 rows = [self.rows(pieces[number]) for number in batch]
-                tokens = self.decode([self._with_silence(own, shown_s) for own in rows])
-                for number, own, said in zip(batch, rows, tokens, strict=True):
-                    heard[number] = self.align(own[: state_count(pieces[number]) // shortcuts.states_a_row], said)
-        return heard
+                tokens = self.decode([self._with_silence(own, context_s) for own in rows])
+                for number, own, text_tokens in zip(batch, rows, tokens, strict=True):
+                    sounding = own[: state_count(pieces[number]) // savings.states_a_row]
+                    transcripts[number] = self.align(sounding, text_tokens)
+        return transcripts
 
     def rows(self, piece: Samples) -> States:
-        return self.shortcuts.rows(self.encode(piece, self.shortcuts.padded_s(piece)))
+        return self.savings.rows(self.encode(piece, self.savings.padded_s(piece)))
 
     @cached_property
-    def shortcuts(self) -> Shortcuts:
-        return shortcuts_for(self._silence.shape[1])
+    def savings(self) -> Savings:
+        return savings_for(self._silence.shape[1])
 
     @cached_property
     def _silence(self) -> States:
         return self.encode(np.zeros(0, dtype=np.float32))
 
-    def _batch_size(self, shown_s: int) -> int:
+    def _batch_size(self, context_s: int) -> int:
         width: int = self._silence.shape[1]
         size = min(_LARGEST_BATCH, _BATCH_WIDTH // width)
         if self.model.device != "cpu":
             return size
-        return max(size, min(_LARGEST_CPU_BATCH, _BATCH_VOLUME // (round(shown_s / self.shortcuts.row_s) * width**2)))
+        return max(size, min(_LARGEST_CPU_BATCH, _BATCH_VOLUME // (round(context_s / self.savings.row_s) * width**2)))
 
-    def _with_silence(self, rows: States, shown_s: int) -> States:
+    def _with_silence(self, rows: States, context_s: int) -> States:
         """Followed by a sample of the rest of an empty 30 s. Without that Whisper misses the end, and starts again."""
         # Not averaged: the mean of two distant states is no sign of the end.
-        count = round(shown_s / self.shortcuts.row_s) - len(rows)
+        count = round(context_s / self.savings.row_s) - len(rows)
         sampled = np.linspace(self._states_in(rows), len(self._silence) - 1, count)
         return np.concatenate([rows, self._silence[sampled.astype(int)]])
 
     def _states_in(self, rows: States) -> int:
-        return len(rows) * self.shortcuts.states_a_row
+        return len(rows) * self.savings.states_a_row
 
     def decode(self, batch: Sequence[States]) -> list[list[int]]:
         """The text tokens. Timestamps are on, because without them Whisper skips a voice 20 dB under the loudest."""
@@ -138,12 +139,12 @@ class Engine:
         """The words as Whisper spells them, timed from the first of `rows`. Punctuation takes none of their time."""
         if not tokens or self._states_in(rows) < _FEWEST_STATES:
             return []
-        median_rows = _MEDIAN_STATES // self.shortcuts.states_a_row
+        median_rows = _MEDIAN_STATES // self.savings.states_a_row
         aligned = self.model.align(
             _batch([rows]), self.tokenizer.sot_sequence, [tokens], 2 * len(rows), median_filter_width=median_rows
         )
         path = np.array(aligned[0].alignments)
-        edges_s = (path[np.flatnonzero(np.diff(path[:, 0], prepend=-1)), 1] * self.shortcuts.row_s).tolist()
+        edges_s = (path[np.flatnonzero(np.diff(path[:, 0], prepend=-1)), 1] * self.savings.row_s).tolist()
         words: list[Word] = []
         first = 0
         for text, own in zip(*self.tokenizer.split_tokens_on_unicode(tokens), strict=True):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from rightvoice.recogniser.base import Word
-from rightvoice.recogniser.text import is_said
+from rightvoice.recogniser.text import is_spoken
 
 _LONGEST_LOOP = 40
 _WORD_S = 0.2
@@ -55,7 +55,7 @@ def plausible(words: Sequence[Word]) -> list[Word]:
         for crammed, run in runs
         if not crammed or len(run) < _CRAMMED_RUN
         for word in run
-        if is_said(word.text)
+        if is_spoken(word.text)
     ]
 
 

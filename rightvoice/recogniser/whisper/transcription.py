@@ -1,6 +1,6 @@
 """Whisper on CTranslate2, the default recogniser.
 
-A window loses its inaudible stretches, and what is left is heard in one piece or two, each padded by about a second,
+A window loses its inaudible stretches, and what is left is decoded in one piece or two, each padded by about a second,
 not to 30. Whisper leaves things out: a sentence that the piece cuts short, a quiet voice between loud turns. Wherever
 the VAD finds speech and there is no word, that stretch is transcribed again on its own.
 """
@@ -21,7 +21,7 @@ from rightvoice.recogniser.text import normalise, normalise_timed
 from rightvoice.recogniser.vad import evened, has_speech, levelled, speech_span_s
 from rightvoice.recogniser.whisper.engine import Engine, state_count
 from rightvoice.recogniser.whisper.repairs import plausible, wordless
-from rightvoice.recogniser.whisper.shortcuts import States
+from rightvoice.recogniser.whisper.savings import States
 from rightvoice.recogniser.whisper.weights import find_weights
 from rightvoice.recogniser.windows import (
     Condensed,
@@ -33,8 +33,7 @@ from rightvoice.recogniser.windows import (
     windows,
 )
 
-# Raise this with any change that can alter what is heard: stored word timings and scores are then made again.
-# A change of normalisation needs none, since stored words are normalised again when they are read.
+# Raise this with any change that can alter a transcript: stored word timings and scores are then made again.
 DECODING_VERSION = 3
 
 _SHORTEST_GAP_S = 1.0
@@ -64,13 +63,13 @@ class Whisper(WindowedRecogniser):
         words: list[list[Word]] = [[] for _ in audios]
         waiting = ((number, *window) for number, samples in enumerate(audios) for window in sounding_windows(samples))
         while group := list(islice(waiting, _WINDOWS_TOGETHER)):
-            heard = [_Window(samples, self.language) for _, _, samples in group]
-            while asked := [(window, span) for window in heard for span in window.next_spans()]:
+            batch = [_Window(samples, self.language) for _, _, samples in group]
+            while asked := [(window, span) for window in batch for span in window.next_spans()]:
                 with naming_a_full_card(self.device):
-                    results = _engine(self).hear([window.audio(span) for window, span in asked])
+                    results = _engine(self).transcribe([window.audio(span) for window, span in asked])
                 for (window, span), result in zip(asked, results, strict=True):
                     window.add(span, plausible(result))
-            for (number, start_s, _), window in zip(group, heard, strict=True):
+            for (number, start_s, _), window in zip(group, batch, strict=True):
                 words[number] += shifted(window.words(), start_s)
         return words
 
@@ -133,8 +132,8 @@ class _Window:
     def audio(self, span: Span) -> Samples:
         return evened(levelled(self._cut(*span)))
 
-    def add(self, span: Span, heard: list[Word]) -> None:
-        found = shifted(heard, span[0])
+    def add(self, span: Span, words: list[Word]) -> None:
+        found = shifted(words, span[0])
         if self._round == 1:
             self._words += found
         elif found := [word for word in found if not _is_among(word, self._words, self._language)]:

@@ -9,7 +9,7 @@ import numpy as np
 from filelock import FileLock
 from safetensors import SafetensorError, safe_open
 
-from rightvoice.recogniser.hub import SAFETENSORS, RecogniserUnavailable, Weights, file_digest, model_folder, resolve
+from rightvoice.recogniser.hub import SAFETENSORS, RecogniserUnavailable, Weights, model_folder, resolve, weights_digest
 from rightvoice.util.files import atomic, cache_dir
 
 SIZES = ("tiny", "base", "small", "medium")
@@ -35,10 +35,10 @@ def find_weights(source: str) -> Weights:
     if (folder / CONVERTED).is_file():
         if not (folder / "tokenizer.json").is_file():
             raise RecogniserUnavailable(folder, "it has no tokenizer.json", "Copy the original model's into it")
-        return Weights(source, folder, file_digest(folder / CONVERTED))
+        return Weights(source, folder, weights_digest(folder / CONVERTED))
     if not (folder / SAFETENSORS).is_file():
         raise RecogniserUnavailable(folder, f"it holds neither {SAFETENSORS} nor {CONVERTED}", _REMEDY)
-    return _cached(source, file_digest(folder / SAFETENSORS))
+    return _cached(source, weights_digest(folder / SAFETENSORS))
 
 
 def published_folder(source: str) -> Path:
@@ -62,7 +62,7 @@ def _install(published: Path, folder: Path) -> None:
     with atomic(folder) as scratch:
         if not (published / SAFETENSORS).exists():
             shutil.copytree(published, scratch)
-            (scratch / _DIGEST).write_text(file_digest(published / CONVERTED))
+            (scratch / _DIGEST).write_text(weights_digest(published / CONVERTED))
             return
         scratch.mkdir()
         try:
@@ -70,7 +70,7 @@ def _install(published: Path, folder: Path) -> None:
         except (LookupError, ValueError, TypeError, FileNotFoundError, SafetensorError) as error:
             cause = f"it is not a whole Whisper model ({type(error).__name__}: {error})"
             raise RecogniserUnavailable(published, cause, _REMEDY) from None
-        (scratch / _DIGEST).write_text(file_digest(published / SAFETENSORS))
+        (scratch / _DIGEST).write_text(weights_digest(published / SAFETENSORS))
 
 
 def read_settings(published: Path) -> dict[str, Any]:

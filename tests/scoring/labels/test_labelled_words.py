@@ -6,7 +6,6 @@ from decimal import Decimal
 
 import numpy as np
 import pytest
-from msgspec.structs import replace
 
 from rightvoice.dataset.trials import Label
 from rightvoice.recogniser.base import Word
@@ -20,10 +19,10 @@ KINDS = ("target_insertion_rate", "target_deletion_rate", "target_substitution_r
 @pytest.fixture
 def judge(mixed_down):
     def judged(labels, heard):
-        item = dataclasses.replace(mixed_down[0], duration_s=40, trial=replace(mixed_down[0].trial, labels=labels))
+        item = dataclasses.replace(mixed_down[0], duration_s=40, labels=labels)
         reference = reference_from_labels(item, "en")
         attribution = attribute(reference, [Word(text, time_s, time_s) for text, time_s in heard])
-        return word_tallies(reference, attribution), [word.mark for word in attribution.heard]
+        return word_tallies(reference, attribution), [word.mark for word in attribution.hypothesis]
 
     return judged
 

@@ -11,13 +11,13 @@ from rightvoice.audio import SAMPLE_RATE, Samples
 States = NDArray[np.float32]
 
 STATE_S = 0.02
-# What the decoder is shown. A batch has one length, so there are few, and a piece's own length alone chooses.
-SHOWN_S = (8, 19, 30)
+# The decoder's lengths of input. A batch has one length, so there are few, and a piece's own length alone chooses.
+CONTEXTS_S = (8, 19, 30)
 _WIDTH_OF_SMALL = 768
 
 
 @dataclass(frozen=True)
-class Shortcuts:
+class Savings:
     """The decoder reads all its rows at every step, so a row may be the mean of several of the encoder's states."""
 
     states_a_row: int
@@ -35,21 +35,21 @@ class Shortcuts:
     def padded_s(self, samples: Samples) -> float:
         """A whole number of rows."""
         padded_s = math.ceil((len(samples) / SAMPLE_RATE + self.padding_s) / self.row_s) * self.row_s
-        return min(max(padded_s, self.shortest_padded_s), SHOWN_S[-1])
+        return min(max(padded_s, self.shortest_padded_s), CONTEXTS_S[-1])
 
-    def shown_s(self, samples: Samples) -> int:
-        return next((shown_s for shown_s in SHOWN_S if self.padded_s(samples) < shown_s), SHOWN_S[-1])
+    def context_s(self, samples: Samples) -> int:
+        return next((context_s for context_s in CONTEXTS_S if self.padded_s(samples) < context_s), CONTEXTS_S[-1])
 
 
 # With states in threes, words are lost. With much less padding, Whisper misses the end and loops.
-_UP_TO_SMALL = Shortcuts(states_a_row=2, padding_s=0.8, shortest_padded_s=3)
+_UP_TO_SMALL = Savings(states_a_row=2, padding_s=0.8, shortest_padded_s=3)
 # With either of those savings, `turbo` hears some short utterances as "you".
-_LARGER = Shortcuts(states_a_row=1, padding_s=1.5, shortest_padded_s=4)
+_LARGER = Savings(states_a_row=1, padding_s=1.5, shortest_padded_s=4)
 
 
-def shortcuts_for(width: int) -> Shortcuts:
+def savings_for(width: int) -> Savings:
     """
-    >>> [shortcuts_for(width).states_a_row for width in (384, 512, 768, 1024, 1280)]
+    >>> [savings_for(width).states_a_row for width in (384, 512, 768, 1024, 1280)]
     [2, 2, 2, 1, 1]
     """
     return _UP_TO_SMALL if width <= _WIDTH_OF_SMALL else _LARGER
