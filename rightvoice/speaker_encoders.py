@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from rightvoice.audio import SAMPLE_RATE, Samples, amplitude, to_samples
 from rightvoice.errors import RightVoiceError, named
-from rightvoice.recogniser.hub import file_digest
+from rightvoice.recogniser.hub import weights_digest
 from rightvoice.recogniser.torch_runtime import one_torch_thread
 from rightvoice.speaker_onnx import DEFAULT_MODEL, OnnxNetwork, find_model
 from rightvoice.util.extras import require_extra
@@ -153,7 +153,7 @@ def load_encoder(name: str, source: str = "", device: str = "cpu", threads: int 
     named(dict.fromkeys(ENCODERS), name, "speaker encoder")
     if name == ONNX:
         path = find_model(source or DEFAULT_MODEL)
-        return SpeakerEncoder(f"{name}:{file_digest(path)}", OnnxNetwork(path, threads), _ONNX_LONGEST_S)
+        return SpeakerEncoder(f"{name}:{weights_digest(path)}", OnnxNetwork(path, threads), _ONNX_LONGEST_S)
     require_extra(name, name)
     try:
         network = TORCH_ENCODERS[name](source, device)

@@ -13,8 +13,8 @@ from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from rightvoice.audio import FRAME, SAMPLE_RATE, Samples, amplitude, fit_length, frame_power, speech_level_db
 
-_VAD_FRAME = 512
-_BLOCK = 320 * _VAD_FRAME
+VAD_STEP = 512
+_BLOCK = 320 * VAD_STEP
 _SPEAKING_LEVEL_DB = -23.0
 _MOST_BOOST_DB = 20.0
 _SPEECH_PROBABILITY = 0.35
@@ -41,10 +41,19 @@ def has_speech(samples: Samples) -> bool:
     return bool(sum(_silero_frames(block).sum() for block in blocks) >= _FEWEST_FRAMES)
 
 
+def speech_probabilities(samples: Samples) -> NDArray[np.float32]:
+    """Silero's, one for each `VAD_STEP` samples, at the level that they have."""
+    samples = _whole_frames(samples)
+    if not samples.any():
+        return np.zeros(len(samples) // VAD_STEP, dtype=np.float32)
+    # Clipped, as an agent's PCM is. That also makes a copy, and the model writes into what it is given.
+    return _model()(samples.clip(-1, 1).astype(np.float32, copy=False)).reshape(-1)
+
+
 def speech_span_s(samples: Samples, shortest_s: float) -> tuple[float, float] | None:
     """From the first speech to the last, if there is `shortest_s` in all. `samples` are a part of `levelled` audio."""
     frames = np.flatnonzero(_silero_frames(levelled(samples)) | _swelling_frames(samples, _LOUD_DB))
-    frame_s = _VAD_FRAME / SAMPLE_RATE
+    frame_s = VAD_STEP / SAMPLE_RATE
     return (int(frames[0]) * frame_s, int(frames[-1] + 1) * frame_s) if len(frames) * frame_s >= shortest_s else None
 
 
@@ -64,24 +73,20 @@ def evened(samples: Samples) -> Samples:
 
 
 def _whole_frames(samples: Samples) -> Samples:
-    return fit_length(samples, -(-len(samples) // _VAD_FRAME) * _VAD_FRAME)
+    return fit_length(samples, -(-len(samples) // VAD_STEP) * VAD_STEP)
 
 
 def _silero_frames(samples: Samples) -> NDArray[np.bool_]:
-    samples = _whole_frames(samples)
-    if not samples.any():
-        return np.zeros(len(samples) // _VAD_FRAME, dtype=bool)
-    # A copy, because the model writes into what it is given.
-    return _model()(samples.astype(np.float32)).reshape(-1) > _SPEECH_PROBABILITY
+    return speech_probabilities(samples) > _SPEECH_PROBABILITY
 
 
 def _swelling_frames(samples: Samples, least_db: float) -> NDArray[np.bool_]:
     """Frames well above the quietest of the last 250 ms. The first difference is measured, so rumble does not count."""
     samples = _whole_frames(samples)
-    power = frame_power(np.diff(samples, prepend=samples[:1]), _VAD_FRAME)
+    power = frame_power(np.diff(samples, prepend=samples[:1]), VAD_STEP)
     recent = np.lib.stride_tricks.sliding_window_view(np.pad(power, (_SWELL_FRAMES, 0), "edge"), _SWELL_FRAMES + 1)
     swelling = power > recent.min(axis=1) * 10 ** (_SWELL_DB / 10)
-    return swelling & (frame_power(samples, _VAD_FRAME) > 10 ** (least_db / 10))
+    return swelling & (frame_power(samples, VAD_STEP) > 10 ** (least_db / 10))
 
 
 @cache
