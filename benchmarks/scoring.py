@@ -21,10 +21,10 @@ import soundfile
 from rightvoice.audio import SAMPLE_RATE
 from rightvoice.dataset.build_folder import open_build
 from rightvoice.dataset.items import Item
+from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FolderOutputs
-from rightvoice.scoring.pipeline.options import ScoreOptions
 from rightvoice.scoring.pipeline.score import score_system
-from rightvoice.scoring.pipeline.stem_check import SCORED_STEMS
+from rightvoice.scoring.store.stems import SCORED_STEMS
 from rightvoice.util.jobs import Workers
 
 SWAP_STEMS = tuple(stem for stem in SCORED_STEMS if stem != "target_early")

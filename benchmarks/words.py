@@ -42,8 +42,8 @@ from rightvoice.scoring.metrics.stems import Stems
 from rightvoice.scoring.metrics.turns import turns_and_silences
 from rightvoice.scoring.metrics.vad import VadSettings
 from rightvoice.scoring.metrics.words import attribute
+from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FolderOutputs
-from rightvoice.scoring.pipeline.options import ScoreOptions
 from rightvoice.scoring.pipeline.score import score_system
 from rightvoice.scoring.words.reference import reference_from_plan
 from rightvoice.systems.controls import ideal_mask

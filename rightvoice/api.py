@@ -9,11 +9,11 @@ import msgspec
 
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
-from rightvoice.scoring.metrics.item_score import score_array
 from rightvoice.scoring.metrics.quality import chosen_metrics
 from rightvoice.scoring.metrics.vad import vad_settings
+from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FolderOutputs
-from rightvoice.scoring.pipeline.options import ScoreOptions
+from rightvoice.scoring.pipeline.measure import score_array
 from rightvoice.scoring.pipeline.score import score_system
 from rightvoice.scoring.store import folders
 from rightvoice.scoring.store.records import ItemScore, Scores

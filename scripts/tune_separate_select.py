@@ -18,7 +18,7 @@ from tqdm import tqdm
 from rightvoice.audio import SAMPLE_RATE, Samples
 from rightvoice.dataset.build_folder import open_build
 from rightvoice.dataset.items import Item
-from rightvoice.scoring.metrics.item_score import score_array
+from rightvoice.scoring.pipeline.measure import score_array
 from rightvoice.speaker_encoders import ENCODERS, ONNX, Embeddings, SpeakerEncoder, load_encoder
 from rightvoice.systems.adapters.separation.chunks import Separator, is_telephone, joined, separated
 from rightvoice.systems.adapters.separation.selection import (

@@ -41,7 +41,7 @@ def command(
     installed could not run, or failed on an item.
     """
     from rightvoice.dataset.build_folder import open_build
-    from rightvoice.scoring.pipeline.options import ScoreOptions
+    from rightvoice.scoring.options import ScoreOptions
     from rightvoice.scoring.store.folders import scores_root
     from rightvoice.scoring.views.report.pooling import make_report
     from rightvoice.scoring.views.report.text import headline
@@ -51,7 +51,7 @@ def command(
 
     build = open_build(build_dir)
     plan = plan_references(only, system_options.parse_settings(pairs))
-    root = scores_root(build, scores_dir) / "_outputs" if scores_dir else build.root / "outputs"
+    root = scores_root(build, scores_dir) / "_outputs" if scores_dir else build.home / "outputs"
     run_options = RunOptions(quick=quick, time_limit_s=time_limit_s, overwrite=overwrite)
     asked = ScoreOptions(quick=quick, words=not no_words, scores_dir=scores_dir, **recognition)
     scoring = None if no_score or workers.shard else asked

@@ -72,7 +72,7 @@ def command(
     where it stopped. The exit status is 1 if any item failed.
     """
     from rightvoice.dataset.build_folder import open_build
-    from rightvoice.scoring.pipeline.options import ScoreOptions
+    from rightvoice.scoring.options import ScoreOptions
     from rightvoice.scoring.views.report.pooling import make_report
     from rightvoice.scoring.views.report.text import headline
     from rightvoice.systems.run.runner import RunOptions, run_system

@@ -17,6 +17,7 @@ from rightvoice.util.jobs import Workers
 @options.quick
 @options.scoring
 @click.option("--transcripts", type=options.FILE, help="Take the outputs' words from this CTM or SegLST file.")
+@click.option("--transcripts-name", metavar="NAME", help="What made those transcripts, for the signature.")
 @click.option("--export-transcripts", type=options.FILE, help="Write the outputs' words to this .ctm or .json file.")
 @click.option("--export-reference", type=options.FILE, help="Write the target's words to this .ctm or .json file.")
 @click.option("--delay-samples", type=int, help="How late the outputs are, at 16 kHz. [default: estimated]")
@@ -38,8 +39,8 @@ def command(
 ) -> None:
     """Score a system's outputs, or a control: mixture, silence or oracle."""
     from rightvoice.dataset.build_folder import open_build
+    from rightvoice.scoring.options import ScoreOptions
     from rightvoice.scoring.outputs.find import FolderOutputs
-    from rightvoice.scoring.pipeline.options import ScoreOptions
     from rightvoice.scoring.pipeline.score import score_system
     from rightvoice.scoring.views.report.pooling import make_report
     from rightvoice.scoring.views.report.text import headline

@@ -20,9 +20,9 @@ def command(file: Path, build_dir: Path, scores_dir: Path | None, system: str | 
     They must be of the same build, audio and scorer. Reports and comparisons then show them like your own.
     """
     from rightvoice.dataset.build_folder import open_build
-    from rightvoice.scoring.pipeline.controls import is_control
+    from rightvoice.scoring.packs.unpacking import unpack_scores
     from rightvoice.scoring.store.folders import scores_root
-    from rightvoice.scoring.store.packs.unpacking import unpack_scores
+    from rightvoice.scoring.store.records import is_control
     from rightvoice.scoring.views.display.terminal import printable
     from rightvoice.util.progress import notify
 

@@ -31,6 +31,7 @@ Result = TypeVar("Result")
 ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA", "PRA")}
 # loky takes 300 MB of growth for a leak and restarts the worker. Ours grow by design: they keep models and caches.
 _NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": str(sys.maxsize)}
+_WORTH_WORKERS_S = 1_800
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,10 @@ class Workers:
     @property
     def local_jobs(self) -> int:
         return self.jobs or int(loky.cpu_count())
+
+    def if_worth_starting(self, audio_s: float) -> "Workers":
+        """This process alone, if work as slow as scoring this much audio would be over before others had started."""
+        return Workers(jobs=1) if audio_s < _WORTH_WORKERS_S and not self.scheduler else self
 
     def batch_count(self, total: float, largest: float) -> int:
         """The fewest batches of `largest` that hold `total` and give each local worker as many."""

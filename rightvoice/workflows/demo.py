@@ -10,8 +10,8 @@ from rightvoice.data_sources.demo.sources import demo_sources
 from rightvoice.dataset.build_folder import open_build
 from rightvoice.dataset.items import Build
 from rightvoice.recogniser.base import Recogniser
+from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FolderOutputs, FunctionOutputs, Outputs
-from rightvoice.scoring.pipeline.options import ScoreOptions
 from rightvoice.scoring.pipeline.score import score_systems
 from rightvoice.scoring.store.folders import scores_root
 from rightvoice.scoring.views.listen.page import write_listen
@@ -38,7 +38,7 @@ def run_demo(
     baseline = run_system(build, Choice(spec=BASELINE), build.root / "outputs" / BASELINE, RunOptions(), workers)
     options = ScoreOptions(words=recogniser is not None, recogniser=recogniser)
     systems: dict[str, Outputs] = {BASELINE: FolderOutputs(baseline.outputs)}
-    for name in usable_controls(build, CONTROLS, options):
+    for name in usable_controls(build, CONTROLS):
         systems[name] = FunctionOutputs(CONTROLS[name], control=True)
     scores = score_systems(build, systems, options, workers)
     report, root = answered(build, scores, make_report(build, scores)), scores_root(build)

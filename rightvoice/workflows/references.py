@@ -5,9 +5,7 @@ from pathlib import Path
 
 from rightvoice.dataset.items import Build
 from rightvoice.errors import RightVoiceError
-from rightvoice.scoring.pipeline.controls import taken_by_user
-from rightvoice.scoring.pipeline.options import ScoreOptions
-from rightvoice.scoring.store.folders import scores_root
+from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.store.records import Scores
 from rightvoice.system_info import HEADSET
 from rightvoice.systems.controls import CONTROLS, why_no_control
@@ -20,18 +18,16 @@ from rightvoice.workflows.scoring import score_control
 
 
 def score_controls(build: Build, wanted: Container[str], options: ScoreOptions, workers: Workers) -> list[Scores]:
-    return [score_control(build, name, options, workers) for name in usable_controls(build, wanted, options)]
+    return [score_control(build, name, options, workers) for name in usable_controls(build, wanted)]
 
 
-def usable_controls(build: Build, wanted: Container[str], options: ScoreOptions) -> Iterator[str]:
+def usable_controls(build: Build, wanted: Container[str]) -> Iterator[str]:
     """It says why any other is left out."""
     for name in (name for name in CONTROLS if name in wanted):
         if reason := why_no_control(build, name):
             # Few sets have a headset, so its lack is news only to someone who asked for it by name.
             if name != HEADSET or not all(other in wanted for other in CONTROLS):
                 notify(f"The {name} control is left out: {reason}.")
-        elif taken_by_user(scores_root(build, options.scores_dir), name):
-            notify(f"The {name} control is left out: a system of yours has its name. --scores DIR scores it elsewhere.")
         else:
             yield name
 

@@ -8,10 +8,9 @@ from msgspec.structs import replace
 from rightvoice.dataset.items import Build
 from rightvoice.scoring.diagnosis.display import for_report
 from rightvoice.scoring.metrics.basis import lacks_words
-from rightvoice.scoring.pipeline.controls import is_control
-from rightvoice.scoring.pipeline.options import ScoreOptions
+from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.store.folders import list_systems, load_scores
-from rightvoice.scoring.store.records import Scores
+from rightvoice.scoring.store.records import Scores, is_control
 from rightvoice.scoring.views.report.pooling import make_report
 from rightvoice.scoring.views.report.records import Report
 from rightvoice.scoring.views.summary.answer import answer

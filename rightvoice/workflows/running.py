@@ -13,13 +13,13 @@ import numpy as np
 from rightvoice.audio import Samples, to_samples
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
+from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FolderOutputs
 from rightvoice.scoring.outputs.read import read_output
-from rightvoice.scoring.pipeline.calibration_evidence import clear_delay
-from rightvoice.scoring.pipeline.latency import LatencyParts, latency_parts
-from rightvoice.scoring.pipeline.options import ScoreOptions
+from rightvoice.scoring.pipeline.delay import clear_delay
 from rightvoice.scoring.pipeline.score import score_system
 from rightvoice.scoring.store.folders import system_folder
+from rightvoice.scoring.store.latency import LatencyParts, latency_parts
 from rightvoice.scoring.store.records import Scores
 from rightvoice.systems.choice import Choice
 from rightvoice.systems.objects import fingerprint, pickle_system

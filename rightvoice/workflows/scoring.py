@@ -9,12 +9,10 @@ import numpy as np
 from rightvoice.audio import SAMPLE_RATE, Samples
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError, name_some
+from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FunctionOutputs
 from rightvoice.scoring.outputs.read import Decoded
-from rightvoice.scoring.pipeline.controls import taken_by_user
-from rightvoice.scoring.pipeline.options import ScoreOptions
 from rightvoice.scoring.pipeline.score import score_system
-from rightvoice.scoring.store.folders import scores_root
 from rightvoice.scoring.store.records import Scores
 from rightvoice.systems.controls import CONTROLS, why_no_control
 from rightvoice.systems.protocol import System
@@ -29,9 +27,6 @@ def score_control(build: Build, name: str, options: ScoreOptions, workers: Worke
     if name not in CONTROLS:
         cause = f"it is not a control ({name_some(CONTROLS)}), and has no outputs"
         raise RightVoiceError(name, cause, "Name their folder with --outputs, or in Python pass `outputs`")
-    if taken_by_user(scores_root(build, options.scores_dir), name):
-        cause = "the scores under this name are of a system of yours, and the control's would replace them"
-        raise RightVoiceError(name, cause, "Name its outputs with --outputs, or keep the control's apart with --scores")
     if reason := why_no_control(build, name):
         others = ", ".join(other for other in CONTROLS if not why_no_control(build, other))
         raise RightVoiceError(f"the {name} control", reason, f"This set's controls are {others}")

@@ -16,11 +16,10 @@ from rightvoice.scoring.diagnosis.records import StageResult, Subset, SystemDiag
 from rightvoice.scoring.diagnosis.subset import balanced, reader_of, with_target
 from rightvoice.scoring.metrics.basis import NO_STEM, NO_STEMS_REMEDY
 from rightvoice.scoring.outputs.find import FunctionOutputs
-from rightvoice.scoring.pipeline.controls import is_control
 from rightvoice.scoring.stats.coverage import scope_of
 from rightvoice.scoring.stats.units import scored
 from rightvoice.scoring.store import folders
-from rightvoice.scoring.store.records import Scores
+from rightvoice.scoring.store.records import Scores, is_control
 from rightvoice.util.extras import MissingExtra
 from rightvoice.util.jobs import Workers
 

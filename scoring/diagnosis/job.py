@@ -16,10 +16,10 @@ from rightvoice.scoring.diagnosis.options import DiagnoseOptions
 from rightvoice.scoring.diagnosis.records import Measure, Status
 from rightvoice.scoring.metrics.stems import Stems
 from rightvoice.scoring.outputs.find import FunctionOutputs, OutputFile, Source, find_outputs
-from rightvoice.scoring.outputs.read import file_digest
-from rightvoice.scoring.pipeline.calibration import apply_calibration
+from rightvoice.scoring.pipeline.measure import as_scored
 from rightvoice.scoring.store import folders
-from rightvoice.scoring.store.records import Run, Scores
+from rightvoice.scoring.store.records import Scores
+from rightvoice.util.files import file_digest
 from rightvoice.util.jobs import Workers
 from rightvoice.util.store import Store
 
@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from rightvoice.recogniser.whisper.transcription import Whisper
 
 T = TypeVar("T")
-# An item, where its output comes from, and its entry in the cache.
-_Task = tuple[Item, Source, str]
+# An item, where its output comes from, its score, and its entry in the cache.
+_Task = tuple[Item, Source, Scores, str]
 
 # No system's folder begins with an underscore.
 CACHE_FOLDER = "_diagnosis"
@@ -75,8 +75,7 @@ class DiagnosisJob:
 
     @property
     def language(self) -> str:
-        info = self.build.info or self.build.imported
-        return self.options.language or (info.language if info else "en")
+        return self.options.language or self.build.language
 
     @cached_property
     def whisper(self) -> "Whisper":
@@ -98,14 +97,17 @@ class DiagnosisJob:
         `models` are those that it runs. One on a GPU is loaded once, not by each process.
         """
         run, name, scores = self.scores.run, f"items/{stage}", self.scores.items
-        shared = (self.build.id, settings, run.delay_samples, run.gain_db, run.channel, self.control and run.system)
-        entries = {item: cache_entry(name, (shared, item.id, scores[item.id].output_digest)) for item in self.items}
+        shared = (self.build.id, settings, run.gain_db, run.channel, self.control and run.system)
+        entries = {
+            item: cache_entry(name, (shared, item.id, scores[item.id].output_digest, self.scores.delay_of(item.id)))
+            for item in self.items
+        }
         cache = Store(self.root / CACHE_FOLDER)
         found = {item: cache.find(entry, kind) for item, entry in entries.items()}
         new = [item for item in self.workers.share(self.items) if found[item] is None]
         sources = self._sources(new)
-        tasks = [(item, sources[item.id], entries[item]) for item in new]
-        work = partial(_measure, cache, kind, measure, run)
+        tasks = [(item, sources[item.id], Scores(run, {item.id: scores[item.id]}), entries[item]) for item in new]
+        work = partial(_measure, cache, kind, measure)
         workers = self.workers
         for model in models:
             workers = gpu.workers_for(model, workers)
@@ -140,8 +142,7 @@ class DiagnosisJob:
         return {item.id: OutputFile(files[item.id], run.channel) for item in items}
 
 
-def _measure(cache: Store, kind: type[T], measure: Callable[[Case], T], run: Run, task: _Task) -> T:
-    item, source, entry = task
-    stems = Stems(item)
-    output = apply_calibration(source.read(item).at_16k(), len(stems.mixture), run.delay_samples, run.gain_db)
-    return cache.value(entry, kind, lambda: measure(Case(item, stems, output, run.signature.build_id, cache)))
+def _measure(cache: Store, kind: type[T], measure: Callable[[Case], T], task: _Task) -> T:
+    item, source, scores, entry = task
+    case = Case(item, Stems(item), as_scored(item, source, scores), scores.run.signature.build_id, cache)
+    return cache.value(entry, kind, lambda: measure(case))

@@ -31,8 +31,6 @@ from rightvoice.scoring.metrics.words import (
     rate_tallies,
     word_tallies,
 )
-from rightvoice.scoring.outputs.read import checked_array
-from rightvoice.scoring.pipeline.calibration import apply_calibration
 from rightvoice.scoring.store.records import PART_LABELS, ItemScore, Tallies
 
 LEAST_IMPROVEMENT_DB = 1.0
@@ -41,13 +39,6 @@ RE_ENTRY_S = 5.0
 _ACTIVITY_KEYS = ("activity_precision", "activity_recall", "activity_f1")
 _ELAPSED_EDGES_S = (60, 180, 300)
 _SILENCE_EDGES_S = (5, 12, 30)
-
-
-def score_array(item: Item, samples: object, *, delay_samples: int = 0, gain_db: float = 0.0) -> ItemScore:
-    """Score one output, mono at 16 kHz, without words. The system's delay and gain are undone, not estimated."""
-    stems = Stems(item)
-    output = apply_calibration(checked_array(item, samples), len(stems.mixture), delay_samples, gain_db)
-    return score_item(stems, output, delay_samples)
 
 
 def score_item(

@@ -1,25 +1,27 @@
 """Whether a folder of outputs can be scored, and if not, everything that is wrong with it at once."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
-from rightvoice.audio import SAMPLE_RATE
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.scoring.outputs.find import FolderOutputs, Found, OutputFile, Source, find_outputs
-from rightvoice.scoring.outputs.read import Decoded, check_header, file_digest
+from rightvoice.scoring.outputs.read import Decoded, check_header
+from rightvoice.scoring.outputs.remarks import describe_files, describe_missing, file_facts
 from rightvoice.scoring.store.records import ItemScore
 from rightvoice.system_info import SYSTEM_INFO, SystemInfo
-from rightvoice.util.digest_memo import DigestMemo, stamp_of
-from rightvoice.util.files import read_json
+from rightvoice.util.files import file_digest, read_json
 from rightvoice.util.jobs import Workers
+from rightvoice.util.store import Store
+
+T = TypeVar("T")
 
 _MOST_FAULTS_SHOWN = 10
-# Starting worker processes takes as long as handling this much audio without a recogniser.
-_WORTH_WORKERS_S = 1_800
 _OWNER = ".rightvoice/owner.json"
 
 
@@ -60,9 +62,12 @@ def check_outputs(
     """Read every output as scoring would. Raises if any cannot be scored."""
     items = build.select(quick=quick)
     inventory = take_inventory(build, outputs, items, required=[] if allow_missing else items)
-    files = check_contents(inventory, items, (), workers or Workers(jobs=1))
+    # Reading is some twenty times as fast as scoring.
+    team = (workers or Workers(jobs=1)).if_worth_starting(sum(item.duration_s for item in items) / 20)
+    files = [file for _, file in read_each(inventory, items, _described, team)]
     missing = tuple(item.id for item in items if item.id not in inventory.sources)
-    notes = (*inventory.warnings, *describe_missing(missing, inventory.info), *describe_files(files, inventory.info))
+    partial_run = describe_missing(missing, _failures(missing, inventory.info))
+    notes = (*inventory.warnings, *partial_run, *describe_files(files, inventory.info))
     return Checked(len(files), missing, notes)
 
 
@@ -71,7 +76,7 @@ def take_inventory(
     outputs: FolderOutputs,
     items: Sequence[Item],
     required: Sequence[Item],
-    memo: DigestMemo | None = None,
+    remembered: Store | None = None,
 ) -> Inventory:
     """Find and digest the outputs of `items`. A file that its header condemns is not read, and gets a fault."""
     found = find_outputs(outputs.folder, [item.id for item in build])
@@ -86,7 +91,8 @@ def take_inventory(
     for item in items:
         if path := found.files.get(item.id):
             try:
-                digests[item.id] = _digest(path, item, memo)
+                make = partial(_digest, path, item)
+                digests[item.id] = remembered.of_file(item.id, path, str, make) if remembered else make()
                 sources[item.id] = OutputFile(path, outputs.channel)
             except RightVoiceError as fault:
                 faults[item.id] = fault
@@ -94,66 +100,19 @@ def take_inventory(
     return Inventory(sources, digests, info, (mixed,) if len(found.patterns) > 1 else (), faults)
 
 
-def check_contents(
-    inventory: Inventory, items: Sequence[Item], known: Container[tuple[str, str]], workers: Workers
-) -> list[ItemScore]:
-    """Decode the files whose id and digest are not `known` to be sound. Returns what they are like, without scores."""
-    faults = {item.id: inventory.faults[item.id] for item in items if item.id in inventory.faults}
-    tasks = [
-        (item, source)
-        for item in items
-        if isinstance(source := inventory.sources.get(item.id), OutputFile)
-        and (item.id, inventory.digests[item.id]) not in known
-    ]
-    files = []
-    # Reading is some twenty times as fast as scoring.
-    team = worth_starting(workers, sum(item.duration_s for item, _ in tasks) / 20)
-    for (item, _), result in team.map(_inspect, tasks, "Checking outputs"):
+def read_each(
+    inventory: Inventory, items: Sequence[Item], look: Callable[[Item, Decoded], T], workers: Workers
+) -> Iterator[tuple[Item, T]]:
+    """What `look` finds in each item's output, if it has one. Then the faults of all are raised at once."""
+    faults = dict(inventory.faults)
+    tasks = [(item, inventory.sources[item.id]) for item in items if item.id in inventory.sources]
+    for (item, _), result in workers.map(partial(_read, look), tasks, "Checking outputs"):
         if isinstance(result, RightVoiceError):
             faults[item.id] = result
         else:
-            files.append(result)
-    if faults:
-        raise _all_faults([faults[item.id] for item in items if item.id in faults])
-    return files
-
-
-def worth_starting(workers: Workers, audio_s: float) -> Workers:
-    """This process alone, if the work would be over before others had started."""
-    return Workers(jobs=1) if audio_s < _WORTH_WORKERS_S and not workers.scheduler else workers
-
-
-def with_file_facts(score: ItemScore, item: Item, decoded: Decoded) -> ItemScore:
-    if not len(decoded.samples):
-        return msgspec.structs.replace(score, empty=True)
-    return msgspec.structs.replace(
-        score,
-        sample_rate=None if decoded.sample_rate == SAMPLE_RATE else decoded.sample_rate,
-        extra_samples=round((len(decoded.samples) / decoded.sample_rate - item.duration_s) * SAMPLE_RATE),
-    )
-
-
-def describe_files(scores: Sequence[ItemScore], info: SystemInfo | None) -> list[str]:
-    """What had to be done to the outputs to score them."""
-    notes = []
-    if empty := sum(score.empty for score in scores):
-        notes.append(f"{empty} of {len(scores)} outputs are empty, and count as silence.")
-    if rates := [score.sample_rate for score in scores if score.sample_rate]:
-        notes.append(f"{len(rates)} of {len(scores)} outputs are resampled from {name_some(sorted(set(rates)))} Hz.")
-    # The runner keeps the tail that it flushes from a stream, which is no fault of the system's.
-    changes = {-1: "padded"} if info and info.frame_times else {-1: "padded", 1: "trimmed"}
-    for sign, what in changes.items():
-        # Resampling rounds a length by a sample or two.
-        if extras := [sign * score.extra_samples for score in scores if sign * score.extra_samples > 2]:
-            most_s = max(extras) / SAMPLE_RATE
-            notes.append(f"{len(extras)} of {len(scores)} outputs are {what}, by up to {most_s:.3f} s.")
-    return notes
-
-
-def describe_missing(missing: Sequence[str], info: SystemInfo | None) -> list[str]:
-    if not missing:
-        return []
-    return [f"Partial: {len(missing)} items have no output ({name_some(missing)}){_failures(missing, info)}."]
+            yield item, result
+    if found := [faults[item.id] for item in items if item.id in faults]:
+        raise _all_faults(found)
 
 
 def _refuse_another_builds(folder: Path, build: Build) -> None:
@@ -167,23 +126,22 @@ def _refuse_another_builds(folder: Path, build: Build) -> None:
         )
 
 
-def _digest(path: Path, item: Item, memo: DigestMemo | None) -> str:
-    stamp = stamp_of(path) if memo else None
-    if memo and (known := memo.recall(item.id, stamp)):
-        return known
+def _digest(path: Path, item: Item) -> str:
     check_header(path, item)
-    digest = file_digest(path)
-    if memo:
-        memo.remember(item.id, stamp, digest)
-    return digest
+    return file_digest(path)
 
 
-def _inspect(task: tuple[Item, OutputFile]) -> ItemScore | RightVoiceError:
+def _read(look: Callable[[Item, Decoded], T], task: tuple[Item, Source]) -> T | RightVoiceError:
     item, source = task
     try:
-        return with_file_facts(ItemScore(id=item.id, output_digest=""), item, source.read(item))
+        decoded = source.read(item)
     except RightVoiceError as fault:
         return fault
+    return look(item, decoded)
+
+
+def _described(item: Item, decoded: Decoded) -> ItemScore:
+    return ItemScore(id=item.id, output_digest="", **file_facts(item, decoded))
 
 
 def _all_faults(faults: list[RightVoiceError]) -> RightVoiceError:

@@ -1,14 +1,18 @@
-"""What a reader of the scores should know about the outputs: that they lack the top of the band, or are the answer."""
+"""What a reader of the scores should know about the outputs: what was done to them, and what is odd about them."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from rightvoice.audio import FRAME, SAMPLE_RATE, Samples
+from rightvoice.dataset.items import Item
 from rightvoice.errors import name_some
 from rightvoice.scoring.metrics.si_sdr import CEILING_DB
 from rightvoice.scoring.metrics.stems import Stems
+from rightvoice.scoring.outputs.read import Decoded
 from rightvoice.scoring.store.records import ItemScore
+from rightvoice.system_info import SystemInfo
 
 _FFT_LENGTH = 256
 _MOST_FRAMES = 128
@@ -19,6 +23,37 @@ _LEAST_WIDE_SHARE = 1e-5
 _MISSING = 10 ** (-25 / 10)
 _REMARKABLE_HZ = 6_500
 _COPY_IMPROVEMENT_DB = 10.0
+
+
+def file_facts(item: Item, decoded: Decoded) -> dict[str, Any]:
+    """The fields of an `ItemScore` that describe the output's file."""
+    if not len(decoded.samples):
+        return {"empty": True}
+    return {
+        "sample_rate": None if decoded.sample_rate == SAMPLE_RATE else decoded.sample_rate,
+        "extra_samples": round((len(decoded.samples) / decoded.sample_rate - item.duration_s) * SAMPLE_RATE),
+    }
+
+
+def describe_files(scores: Sequence[ItemScore], info: SystemInfo | None) -> list[str]:
+    """What had to be done to the outputs to score them."""
+    notes = []
+    if empty := sum(score.empty for score in scores):
+        notes.append(f"{empty} of {len(scores)} outputs are empty, and count as silence.")
+    if rates := [score.sample_rate for score in scores if score.sample_rate]:
+        notes.append(f"{len(rates)} of {len(scores)} outputs are resampled from {name_some(sorted(set(rates)))} Hz.")
+    # The runner keeps the tail that it flushes from a stream, which is no fault of the system's.
+    changes = {-1: "padded"} if info and info.frame_times else {-1: "padded", 1: "trimmed"}
+    for sign, what in changes.items():
+        # Resampling rounds a length by a sample or two.
+        if extras := [sign * score.extra_samples for score in scores if sign * score.extra_samples > 2]:
+            most_s = max(extras) / SAMPLE_RATE
+            notes.append(f"{len(extras)} of {len(scores)} outputs are {what}, by up to {most_s:.3f} s.")
+    return notes
+
+
+def describe_missing(missing: Sequence[str], why: str = "") -> list[str]:
+    return [f"Partial: {len(missing)} items have no output ({name_some(missing)}){why}."] if missing else []
 
 
 def bandwidth_hz(stems: Stems, output: Samples) -> int | None:

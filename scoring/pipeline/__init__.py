@@ -1,1 +1,1 @@
-"""From outputs to stored scores: check, calibrate, measure, publish."""
+"""From outputs to stored scores: check, calibrate, measure and publish, in that order and each once."""

@@ -1,61 +1,84 @@
-"""From per-item results to the `run.json` and `items.jsonl` that reports read."""
+"""The last stage: from per-item results to the `run.json` and `items.jsonl` that reports read."""
 
-from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
-from rightvoice.dataset.foreign_set import foreign_warnings
-from rightvoice.dataset.items import Build
 from rightvoice.errors import RightVoiceError, name_some
-from rightvoice.scoring.outputs.check import Inventory, describe_files, describe_missing
-from rightvoice.scoring.outputs.remarks import describe_bandwidth, describe_copies
+from rightvoice.scoring.outputs.find import FolderOutputs
+from rightvoice.scoring.outputs.remarks import describe_bandwidth, describe_copies, describe_files, describe_missing
+from rightvoice.scoring.pipeline.job import ScoringJob
+from rightvoice.scoring.pipeline.measure import Measurement
 from rightvoice.scoring.store import folders
-from rightvoice.scoring.store.records import ItemScore, Run, Scores
+from rightvoice.scoring.store.records import SCORES_FORMAT_VERSION, ItemScore, Run, Scores
+from rightvoice.system_info import SystemInfo
 from rightvoice.util.progress import notify
 
 _KEPT = "Those results are kept, and scoring that way again reuses them."
 
 
-@dataclass(frozen=True)
-class Draft:
-    """`results` are all that were ever made this way, by item id and output digest."""
+def publish(measurement: Measurement) -> Scores:
+    """Save the results that belong to the outputs as they are now. If an item failed, that is raised afterwards."""
+    job, failed = measurement.job, measurement.failed
+    with folders.publishing(job.root, job.name):
+        run, results = _describe_run(measurement), measurement.results()
+        if previous := folders.published_scores(job.root, job.name):
+            if still_full := _still_full(job, previous, run, results):
+                run, results = replace(run, scope="full"), still_full
+            if change := _what_is_replaced(previous.run, run):
+                notify(change)
+        scores = folders.save_scores(job.root, _in_scope(job, run, results))
+    if failed and not job.options.allow_missing:
+        raise RightVoiceError(
+            name_some(failed),
+            f"{len(failed)} of the items have no score: {next(iter(failed.values())).error}",
+            "The rest are saved as a partial run. Score again to retry these, or pass --allow-missing",
+        )
+    return scores
 
-    run: Run
-    inventory: Inventory
-    results: Mapping[tuple[str, str], ItemScore]
-    failed: Mapping[str, ItemScore]
-    sharded: bool
-    control: bool
+
+def _describe_run(measurement: Measurement) -> Run:
+    job, calibration = measurement.job, measurement.calibration
+    info = job.inventory.info
+    if job.options.no_sample:
+        info = replace(info or SystemInfo(name=job.name), uses_sample=False)
+    folder = job.outputs.folder if isinstance(job.outputs, FolderOutputs) else None
+    return Run(
+        format_version=SCORES_FORMAT_VERSION,
+        system=job.name,
+        signature=measurement.signature,
+        device=measurement.device,
+        scope="quick" if job.options.quick or job.build.partial else "full",
+        delay_samples=calibration.delay_samples,
+        gain_db=calibration.gain_db,
+        flags=calibration.flags,
+        warnings=(*calibration.warnings, *job.inventory.warnings),
+        outputs=folders.outputs_path(job.root, job.name, folder) if folder else None,
+        channel=job.channel,
+        info=info,
+        with_metrics=job.options.with_metrics,
+        work_id=measurement.work_id,
+    )
 
 
-def publish(build: Build, root: Path, draft: Draft) -> Scores:
-    """Save the results that belong to the outputs as they are now."""
-    run = draft.run
-    previous = folders.published_run(root, run.system)
-    current = {key[0]: draft.results[key] for key in draft.inventory.digests.items() if key in draft.results}
-    current |= draft.failed
-    if previous and previous.scope == "full" and run.scope == "quick":
-        if kept := _full_results_that_hold(build, root, run, current, draft.inventory):
-            run, current = replace(run, scope="full"), kept
-        elif previous.signature.with_vad(None) == run.signature.with_vad(None):
-            notify(
-                f"The report will show this quick scoring of {run.system}: the full one had other outputs or settings. "
-                + _KEPT
-            )
-    if previous and (change := _what_is_replaced(previous, run)):
-        notify(change)
-    in_scope = [item.id for item in build.select(quick=run.scope == "quick")]
-    items = {item_id: current[item_id] for item_id in in_scope if item_id in current}
-    missing = [item_id for item_id in in_scope if item_id not in items or items[item_id].error]
-    warnings = (*_why_missing(missing, draft), *run.warnings, *describe_files(list(items.values()), run.info))
-    if not draft.control:
-        warnings += (*describe_copies(list(items.values())), *describe_bandwidth(list(items.values())))
-    if not (build.info or build.imported):
-        warnings += foreign_warnings(build, words=run.signature.recogniser is not None)
-    return folders.save_scores(root, Scores(replace(run, missing=tuple(missing), warnings=warnings), items))
+def _still_full(
+    job: ScoringJob, previous: Scores, run: Run, results: Mapping[str, ItemScore]
+) -> dict[str, ItemScore] | None:
+    """A full scoring brought up to date by a quick one, unless that would mix two versions of a system."""
+    if (previous.run.scope, run.scope) != ("full", "quick") or _settings(previous.run) != _settings(run):
+        return None
+    inventory, lacking = job.inventory, previous.items.keys() - results.keys()
+    changed = any(
+        item_id in inventory.faults or inventory.digests.get(item_id, score.output_digest) != score.output_digest
+        for item_id, score in previous.items.items()
+    )
+    if (lacking and changed) or any(item.id in lacking for item in job.build.select(quick=True)):
+        return None
+    return previous.items | dict(results)
+
+
+def _settings(run: Run) -> tuple[object, ...]:
+    return run.work_id, run.delay_samples, run.gain_db, run.with_metrics, run.signature.vad
 
 
 def _what_is_replaced(previous: Run, run: Run) -> str | None:
@@ -66,6 +89,8 @@ def _what_is_replaced(previous: Run, run: Run) -> str | None:
         return f"The set's stems have changed since {run.system} was scored. Score the other systems again too."
     if was.with_vad(None) != now.with_vad(None):
         return f"{run.system} was last scored with another signature (recogniser: {was.recogniser}). {_KEPT}"
+    if (previous.scope, run.scope) == ("full", "quick"):
+        return f"The report will show this quick scoring of {run.system}: the full one had other outputs or settings."
     if was.vad and now.vad and was.vad != now.vad:
         return f"{run.system} was last scored with another VAD ({was.vad}). {_KEPT}"
     if dropped := [name for name in previous.with_metrics if name not in run.with_metrics]:
@@ -73,34 +98,27 @@ def _what_is_replaced(previous: Run, run: Run) -> str | None:
     return None
 
 
-def _full_results_that_hold(
-    build: Build, root: Path, run: Run, current: Mapping[str, ItemScore], inventory: Inventory
-) -> dict[str, ItemScore] | None:
-    """The published full scoring, brought up to date, unless that would mix the results of two versions of a system."""
-    with suppress(RightVoiceError):
-        before = folders.load_scores(root, run.system)
-        if len({(one.work_id, one.with_metrics, one.signature.vad) for one in (before.run, run)}) > 1:
-            return None
-        lacking = before.items.keys() - current.keys()
-        changed = any(
-            item_id in inventory.faults or inventory.digests.get(item_id, score.output_digest) != score.output_digest
-            for item_id, score in before.items.items()
-        )
-        quick_lacking = any(item.id in lacking for item in build.select(quick=True))
-        if not (lacking and changed) and not quick_lacking:
-            return before.items | dict(current)
-    return None
+def _in_scope(job: ScoringJob, run: Run, results: Mapping[str, ItemScore]) -> Scores:
+    """The results that the run covers, with what a reader must know of them."""
+    build = job.build
+    ids = [item.id for item in build.select(quick=run.scope == "quick")]
+    items = {item_id: results[item_id] for item_id in ids if item_id in results}
+    missing = [item_id for item_id in ids if item_id not in items or items[item_id].error]
+    scores = list(items.values())
+    warnings = [*_why_missing(job, missing, items), *run.warnings, *describe_files(scores, run.info)]
+    if not job.control:
+        warnings += [*describe_copies(scores), *describe_bandwidth(scores)]
+    warnings += [*build.warnings, *(build.word_warnings if run.signature.recogniser else ())]
+    return Scores(replace(run, missing=tuple(missing), warnings=tuple(warnings)), items)
 
 
-def _why_missing(missing: list[str], draft: Draft) -> list[str]:
-    without_output = [item_id for item_id in missing if item_id not in draft.inventory.sources]
-    warnings = describe_missing(without_output, draft.run.info)
-    if draft.failed:
-        reason = next(iter(draft.failed.values())).error
-        warnings.append(
-            f"Partial: {len(draft.failed)} items could not be scored ({name_some(draft.failed)}): {reason}."
-        )
-    if waiting := len(missing) - len(without_output) - len(draft.failed):
-        whose = " They are other shards' to do." if draft.sharded else ""
-        warnings.append(f"Partial: {waiting} items are not scored yet.{whose}")
-    return warnings
+def _why_missing(job: ScoringJob, missing: list[str], items: Mapping[str, ItemScore]) -> Iterator[str]:
+    """These quote no error, which may hold private paths, since warnings travel in packs."""
+    without_output = [item_id for item_id in missing if item_id not in job.inventory.sources]
+    failed = [item_id for item_id in missing if item_id in items]
+    yield from describe_missing(without_output)
+    if failed:
+        yield f"Partial: {len(failed)} items could not be scored ({name_some(failed)})."
+    if waiting := len(missing) - len({*without_output, *failed}):
+        whose = " They are other shards' to do." if job.workers.shard else ""
+        yield f"Partial: {waiting} items are not scored yet.{whose}"

@@ -11,13 +11,10 @@ from msgspec.structs import replace
 
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import name_some
-from rightvoice.scoring.pipeline.controls import is_control
 from rightvoice.scoring.stats.units import scored
-from rightvoice.scoring.store.records import ItemScore, Scores, Signature
+from rightvoice.scoring.store.records import FLAG_CAVEATS, ItemScore, Scores, Signature, is_control
 
 Scope = Literal["quick", "full"]
-# The scorer stores each flag's warning.
-FLAG_CAVEATS = {"not_waveform_preserving": "not waveform-preserving", "normalised_per_file": "normalised per file"}
 
 
 @dataclass(frozen=True)

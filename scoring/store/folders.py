@@ -1,20 +1,21 @@
 """Where scores are kept: one folder per system, holding `run.json` and `items.jsonl`."""
 
-import hashlib
 import os
 import re
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import msgspec
 import xxhash
+from filelock import FileLock
 
 from rightvoice.dataset.items import Build
 from rightvoice.errors import RightVoiceError, name_some
-from rightvoice.scoring.store.records import SCORES_FORMAT_VERSION, ItemScore, Run, Scores
+from rightvoice.scoring.store.records import SCORES_FORMAT_VERSION, ItemScore, Run, Scores, migrated
 from rightvoice.system_info import SYSTEM_INFO, SystemInfo
-from rightvoice.util.digest_memo import DigestMemo, stamp_of
-from rightvoice.util.files import UnreadableFile, digest, read_json, write_bytes, write_json
+from rightvoice.util.files import UnreadableFile, digest, file_digest, read_json, write_bytes, write_json
+from rightvoice.util.store import Store
 
 RUN = "run.json"
 ITEMS = "items.jsonl"
@@ -26,7 +27,7 @@ _RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?|.*\.(html|csv|json
 
 
 def scores_root(build: Build, scores_dir: Path | None = None) -> Path:
-    return build.root / "scores" if scores_dir is None else Path(scores_dir).expanduser().absolute()
+    return build.home / "scores" if scores_dir is None else Path(scores_dir).expanduser().absolute()
 
 
 def system_folder(root: Path, name: str) -> Path:
@@ -41,6 +42,22 @@ def system_folder(root: Path, name: str) -> Path:
         return root / name
     readable = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:40]
     return root / f"{readable or 'system'}~{digest(name, length=10)}"
+
+
+def work_folder(root: Path, name: str) -> Path:
+    """A system's per-item results. Deleting it costs only time."""
+    return system_folder(root, name) / "work"
+
+
+def output_digests(root: Path, name: str) -> Store:
+    """Of a system's output files, by item id."""
+    return Store(work_folder(root, name) / "digests")
+
+
+def publishing(root: Path, name: str) -> FileLock:
+    """Held while a system's two files are replaced."""
+    work_folder(root, name).mkdir(parents=True, exist_ok=True)
+    return FileLock(work_folder(root, name) / "publish.lock")
 
 
 def list_systems(root: Path) -> list[str]:
@@ -70,6 +87,14 @@ def published_run(root: Path, name: str) -> Run | None:
         return None
 
 
+def published_scores(root: Path, name: str) -> Scores | None:
+    """The same, with the items."""
+    if published_run(root, name):
+        with suppress(RightVoiceError):
+            return load_scores(root, name)
+    return None
+
+
 def load_scores(root: Path, name: str) -> Scores:
     run = load_run(root, name)
     if run is None:
@@ -92,7 +117,7 @@ def load_scores(root: Path, name: str) -> Scores:
     if run.items_digest and run.items_digest != _lines_digest(data):
         cause = f"its {len(lines)} lines are not the {expected} that {RUN} was saved with: at least one was changed"
         raise RightVoiceError(path, cause, RESCORE)
-    return Scores(_with_later_probe(root, run, items), items)
+    return Scores(migrated(_with_later_probe(root, run, items)), items)
 
 
 def _with_later_probe(root: Path, run: Run, items: dict[str, ItemScore]) -> Run:
@@ -102,17 +127,14 @@ def _with_later_probe(root: Path, run: Run, items: dict[str, ItemScore]) -> Run:
     with suppress(RightVoiceError, OSError):
         found_ms = read_json(folder / SYSTEM_INFO, SystemInfo, RESCORE).look_ahead_ms
         if found_ms not in (None, run.info.look_ahead_ms):
-            memo = DigestMemo(system_folder(root, run.system) / "work" / "digests.json")
-            if all(_is_scored_output(folder / f"{item.id}.wav", item, memo) for item in items.values()):
+            digests = output_digests(root, run.system)
+            if all(_is_scored_output(folder / f"{item.id}.wav", item, digests) for item in items.values()):
                 return msgspec.structs.replace(run, info=msgspec.structs.replace(run.info, look_ahead_ms=found_ms))
     return run
 
 
-def _is_scored_output(path: Path, item: ItemScore, memo: DigestMemo) -> bool:
-    if known := memo.recall(item.id, stamp_of(path)):
-        return known == item.output_digest
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest() == item.output_digest  # type: ignore[arg-type]
+def _is_scored_output(path: Path, item: ItemScore, digests: Store) -> bool:
+    return digests.of_file(item.id, path, str, partial(file_digest, path)) == item.output_digest
 
 
 def save_scores(root: Path, scores: Scores) -> Scores:
@@ -128,6 +150,14 @@ def save_scores(root: Path, scores: Scores) -> Scores:
 def _lines_digest(data: bytes) -> str:
     """Whatever the line ends: git changes them on Windows."""
     return xxhash.xxh3_64_hexdigest(b"".join(data.splitlines()))
+
+
+def outputs_path(root: Path, name: str, folder: Path) -> str:
+    """`Run.outputs` for a folder. It is relative, so that the two can be moved together."""
+    try:
+        return Path(os.path.relpath(folder.resolve(), system_folder(root, name).resolve())).as_posix()
+    except ValueError:  # on another drive
+        return folder.resolve().as_posix()
 
 
 def outputs_folder(root: Path, run: Run) -> Path | None:

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rightvoice.system_info import SystemInfo
+from rightvoice.system_info import CONTROL_NAMES, HEADSET, IDEAL_MASK, SystemInfo
 
 SCORES_FORMAT_VERSION = 1
 # Raise this whenever the same output could get another score.
@@ -13,8 +13,55 @@ SCORER_VERSION = 2
 
 Tally = tuple[float, float]
 Tallies = dict[str, Tally]
-Flag = Literal["not_waveform_preserving", "normalised_per_file"]
+Flag = Literal[
+    "not_waveform_preserving",
+    "normalised_per_file",
+    "copies_target",
+    "drifts",
+    "delay_past_limit",
+    "clipped",
+    "uncalibrated",
+    "uneven_gain",
+    "given_calibration",
+    "narrow_band",
+]
 Mark = Literal["target", "partner", "bystander", "ambiguous", "invented", "lost"]
+
+# Each flag in a few words. A run's `warnings` say it in full.
+FLAG_CAVEATS: dict[Flag, str] = {
+    "not_waveform_preserving": "not waveform-preserving",
+    "normalised_per_file": "normalised per file",
+    "copies_target": "copies the target",
+    "drifts": "drifts against its input",
+    "delay_past_limit": "delay over a second",
+    "clipped": "clipped",
+    "uncalibrated": "too little speech to calibrate on",
+    "uneven_gain": "uneven levels",
+    "given_calibration": "delay or gain as claimed",
+    "narrow_band": "narrow-band",
+}
+# These put the run's figures in doubt. The others only describe the system.
+UNDERMINING: frozenset[Flag] = frozenset(
+    {
+        "normalised_per_file",
+        "copies_target",
+        "drifts",
+        "delay_past_limit",
+        "clipped",
+        "uneven_gain",
+        "given_calibration",
+    }
+)
+_FORMAT_1_WORDS: dict[Flag, str] = {
+    "copies_target": "outputs match target.wav",
+    "clipped": "outputs calibrated on are clipped",
+    "uncalibrated": "taken at 0 dB and with no delay",
+    "uneven_gain": "A few loud outputs set the gain",
+    "given_calibration": "Scored at a given delay and gain",
+    "narrow_band": "The outputs' bandwidth is about",
+}
+# The `output_digest` of a control's items, which are made from the set and not read.
+CONTROL_DIGEST = "control"
 
 # The labels of `ItemScore.parts`, in the order a report shows them.
 PART_LABELS = {
@@ -109,3 +156,22 @@ class Scores(Struct, frozen=True):
 
     run: Run
     items: dict[str, ItemScore]
+
+    def delay_of(self, item_id: str) -> int:
+        """The delay in samples that was undone on an item."""
+        return self.run.delay_samples
+
+
+def migrated(run: Run) -> Run:
+    """With the flags that format 1 held only as sentences."""
+    if run.format_version > 1:
+        return run
+    said = [flag for flag, words in _FORMAT_1_WORDS.items() if any(words in warning for warning in run.warnings)]
+    return replace(run, flags=tuple(dict.fromkeys((*run.flags, *said))))
+
+
+def is_control(scores: Scores) -> bool:
+    """Earlier releases let a user's system be named `ideal-mask` or `headset`, and such scores stay a system's."""
+    if scores.run.system in (IDEAL_MASK, HEADSET):
+        return all(item.output_digest == CONTROL_DIGEST for item in scores.items.values())
+    return scores.run.system in CONTROL_NAMES

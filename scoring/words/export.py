@@ -10,7 +10,7 @@ from rightvoice.recogniser.gpu import workers_for
 from rightvoice.scoring.metrics.basis import lacks_words
 from rightvoice.scoring.metrics.stems import Stems
 from rightvoice.scoring.metrics.words import ReferenceTranscript
-from rightvoice.scoring.pipeline.options import ScoreOptions
+from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.store.folders import scores_root
 from rightvoice.scoring.store.records import Scores
 from rightvoice.scoring.words.batch import moved

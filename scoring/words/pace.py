@@ -10,7 +10,7 @@ import numpy as np
 from rightvoice.audio import SAMPLE_RATE
 from rightvoice.dataset.items import Build, Item
 from rightvoice.recogniser.base import BatchRecogniser, Recogniser
-from rightvoice.scoring.pipeline.options import ScoreOptions
+from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.words.from_labels import has_text, has_words
 from rightvoice.util.jobs import Workers
 

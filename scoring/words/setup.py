@@ -9,7 +9,7 @@ from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
 from rightvoice.recogniser.gpu import workers_for
 from rightvoice.scoring.metrics.words import ReferenceTranscript
-from rightvoice.scoring.pipeline.options import ScoreOptions
+from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.words.batch import WordBatch, grouped, moved
 from rightvoice.scoring.words.from_labels import has_text, reference_from_labels
 from rightvoice.scoring.words.reference import reference_from_plan

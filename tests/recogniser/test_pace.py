@@ -9,7 +9,7 @@ from rightvoice.audio import SAMPLE_RATE
 from rightvoice.dataset.items import Build
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
-from rightvoice.scoring.pipeline.options import ScoreOptions
+from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.words import pace
 from rightvoice.util.jobs import Workers
 from rightvoice.workflows.scoring import score_control

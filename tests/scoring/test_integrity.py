@@ -14,15 +14,15 @@ from rightvoice.dataset import items
 from rightvoice.dataset.build_folder import open_build
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.metrics.si_sdr import si_sdr
+from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.check import check_outputs
 from rightvoice.scoring.outputs.find import FolderOutputs, FunctionOutputs
 from rightvoice.scoring.outputs.read import read_output
-from rightvoice.scoring.pipeline.options import ScoreOptions
 from rightvoice.scoring.pipeline.score import score_system
 from rightvoice.scoring.store import folders
 from rightvoice.scoring.views.report.pooling import make_report
 from rightvoice.systems.run.output_folder import Owner
-from rightvoice.util import digest_memo
+from rightvoice.util import store
 from rightvoice.util.files import read_json
 from rightvoice.util.jobs import Workers
 
@@ -63,7 +63,7 @@ def silence_a_second(path):
 @pytest.mark.parametrize("settled_ns", [0, 10**15], ids=["checks remembered", "files hashed"])
 @pytest.mark.parametrize("stem", ["mixture", "target", "partner", "target_early"])
 def test_an_overwritten_stem_is_refused_and_leaves_no_score(own, score, write_outputs, monkeypatch, settled_ns, stem):
-    monkeypatch.setattr(digest_memo, "_SETTLED_NS", settled_ns)
+    monkeypatch.setattr(store, "_SETTLED_NS", settled_ns)
     outputs, path = FolderOutputs(write_outputs(leaky, items=own)), own[1].path(stem)
     before, whole = score(own, outputs), path.read_bytes()
     silence_a_second(path)
@@ -76,7 +76,7 @@ def test_an_overwritten_stem_is_refused_and_leaves_no_score(own, score, write_ou
 
 
 def test_a_stem_overwritten_while_scoring_is_refused(own, score, monkeypatch):
-    monkeypatch.setattr(digest_memo, "_SETTLED_NS", 0)
+    monkeypatch.setattr(store, "_SETTLED_NS", 0)
 
     def careless(item):
         silence_a_second(item.path("target"))
@@ -87,8 +87,8 @@ def test_a_stem_overwritten_while_scoring_is_refused(own, score, monkeypatch):
 
 
 def test_a_stem_is_hashed_once_for_all_systems(own, score, write_outputs, monkeypatch):
-    monkeypatch.setattr(digest_memo, "_SETTLED_NS", 0)
-    if not digest_memo.stamp_of(own[0].path("target")):
+    monkeypatch.setattr(store, "_SETTLED_NS", 0)
+    if not store.stamp_of(own[0].path("target")):
         pytest.skip("this file system keeps no fine times")
     outputs, hashed, pcm_hash = FolderOutputs(write_outputs(leaky, items=own)), [], items.pcm_hash
     monkeypatch.setattr(items, "pcm_hash", lambda pcm: hashed.append(1) or pcm_hash(pcm))
@@ -106,7 +106,7 @@ def test_reading_checks_the_samples_and_not_their_container(own):
     assert np.array_equal(item.audio("sample"), samples)
     for spoil in (lambda: path.write_bytes(whole[:-2_000]), lambda: soundfile.write(path, samples, 8_000)):
         spoil()
-        with pytest.raises(RightVoiceError, match=r"sample\.wav: its samples differ"):
+        with pytest.raises(RightVoiceError, match=r"sample\.wav: (its samples differ|it is cut off)"):
             item.audio("sample")
 
 

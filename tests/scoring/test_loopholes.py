@@ -13,8 +13,8 @@ from rightvoice.audio import FRAME, active_frames, frame_power
 from rightvoice.dataset.build_folder import open_build
 from rightvoice.recogniser.hub import RecogniserUnavailable
 from rightvoice.recogniser.load import load_recogniser
+from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FolderOutputs
-from rightvoice.scoring.pipeline.options import ScoreOptions
 from rightvoice.scoring.pipeline.score import score_system
 from rightvoice.scoring.views.compare.verdict import compare
 from rightvoice.scoring.views.report.pooling import make_report

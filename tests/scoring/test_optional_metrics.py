@@ -11,8 +11,8 @@ from rightvoice.dataset.build_folder import open_build
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.metrics import quality
 from rightvoice.scoring.metrics.stems import Stems
+from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FolderOutputs
-from rightvoice.scoring.pipeline.options import ScoreOptions
 from rightvoice.scoring.pipeline.score import score_system
 from rightvoice.scoring.store import folders
 from rightvoice.scoring.views.compare.verdict import compare

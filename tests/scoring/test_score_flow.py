@@ -4,6 +4,7 @@ import dataclasses
 import json
 import os
 import shutil
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -13,16 +14,16 @@ import soundfile
 
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
-from rightvoice.scoring.metrics.item_score import score_array
-from rightvoice.scoring.outputs import check
+from rightvoice.scoring.options import ScoreOptions
+from rightvoice.scoring.outputs import find
 from rightvoice.scoring.outputs.find import FolderOutputs, FunctionOutputs
 from rightvoice.scoring.outputs.read import read_output
-from rightvoice.scoring.pipeline import tasks
-from rightvoice.scoring.pipeline.calibration import Calibration, apply_calibration
-from rightvoice.scoring.pipeline.options import ScoreOptions
+from rightvoice.scoring.pipeline import measure
+from rightvoice.scoring.pipeline.calibrate import apply_calibration
+from rightvoice.scoring.pipeline.measure import score_array
 from rightvoice.scoring.pipeline.score import score_system
 from rightvoice.scoring.store import folders
-from rightvoice.util import digest_memo
+from rightvoice.util import jobs, store
 from rightvoice.util.jobs import Shard, Workers
 
 
@@ -53,13 +54,13 @@ def score(build, root):
 @pytest.fixture
 def scored(monkeypatch):
     """The ids of the items that were really measured."""
-    ids, score_item = [], tasks.score_item
+    ids, score_item = [], measure.score_item
 
     def counting(stems, *arguments):
         ids.append(stems.item.id)
         return score_item(stems, *arguments)
 
-    monkeypatch.setattr(tasks, "score_item", counting)
+    monkeypatch.setattr(measure, "score_item", counting)
     return ids
 
 
@@ -105,7 +106,7 @@ def test_one_array_scores_as_its_file_does(score, write_outputs, build):
 def test_only_a_changed_output_is_scored_again_whatever_its_timestamp(
     score, write_outputs, scored, monkeypatch, settled_ns
 ):
-    monkeypatch.setattr(digest_memo, "_SETTLED_NS", settled_ns)
+    monkeypatch.setattr(store, "_SETTLED_NS", settled_ns)
     folder = write_outputs(leaky)
     before = score(folder)
     path = folder / "toy-3.wav"
@@ -120,30 +121,35 @@ def test_only_a_changed_output_is_scored_again_whatever_its_timestamp(
     assert after.items["toy-3"].tallies["si_sdr"] < before.items["toy-3"].tallies["si_sdr"]
 
 
-def test_an_interrupted_scoring_resumes_past_a_torn_line(score, write_outputs, scored, root):
+def test_an_interrupted_scoring_resumes_past_a_damaged_result(score, write_outputs, scored, root):
     folder = write_outputs(leaky)
     whole = score(folder)
-    (journal,) = root.glob("mine/work/items-*/*.jsonl")
-    lines = journal.read_bytes().splitlines(keepends=True)
-    journal.write_bytes(b"".join(lines[:7]) + lines[7][:40])
+    damaged, *lost = sorted(root.glob("mine/work/items-*/*.json"))[:3]
+    damaged.write_bytes(damaged.read_bytes()[:40])
+    for path in lost:
+        path.unlink()
     (root / "mine" / "run.json").write_text("{")
     scored.clear()
     assert score(folder) == whole
     assert len(scored) == 3
 
 
-def test_the_stored_gain_holds_until_the_estimate_moves(score, write_outputs):
-    gains = [
-        score(write_outputs(lambda item, g=g: item.audio("target") * 10 ** (g / 20))).run.gain_db for g in (0, 0.4, 0.8)
-    ]
-    assert gains == [0, 0, 0.8]
+def test_a_used_folder_scores_as_a_fresh_one_and_old_results_do_not_pile_up(score, write_outputs, root):
+    for gain_db in (0, 0.2, 0.4):
+        folder = write_outputs(lambda item, gain_db=gain_db: leaky(item) * 10 ** (gain_db / 20))
+        used = score(folder)
+    fresh = score(folder, name="fresh")
+    assert (used.items, used.run.gain_db) == (fresh.items, fresh.run.gain_db)
+    assert len(list(root.glob("mine/work/items-*/*"))) == 10
 
 
-def test_old_results_do_not_pile_up(score, write_outputs, root):
-    for step in range(8):
-        scores = score(write_outputs(lambda item, step=step: item.audio("target") + step / 1e3 * item.audio("partner")))
-    kept = root.glob(f"mine/work/items-{scores.run.work_id}/*")
-    assert 10 <= sum(len(path.read_bytes().splitlines()) for path in kept) <= 30
+def test_an_output_is_decoded_twice_whatever_is_measured(score, write_outputs, recogniser, monkeypatch):
+    decoded, decode = Counter(), find.decode
+    monkeypatch.setattr(find, "decode", lambda path, *more: decoded.update([path]) or decode(path, *more))
+    folder = write_outputs(leaky)
+    for _ in range(2):
+        assert "false_barge_ins_per_min" in score(folder, recogniser=recogniser).items["toy-0"].tallies
+        assert list(decoded.values()) == [2] * 10
 
 
 def test_quick_never_discards_full(score, write_outputs, scored, build):
@@ -163,7 +169,7 @@ def test_a_quick_scoring_of_new_outputs_is_not_mixed_with_the_old(score, write_o
     assert (quick.run.scope, len(quick.items)) == ("quick", 5)
     scored.clear()
     assert score(old) == full
-    assert scored == []
+    assert len(scored) == 5
 
 
 def test_full_after_quick_scores_only_the_rest(score, write_outputs, scored):
@@ -185,7 +191,7 @@ def test_shards_at_once_make_the_same_whole(score, write_outputs, root):
 
 
 def test_scores_do_not_depend_on_the_worker_count(score, write_outputs, monkeypatch):
-    monkeypatch.setattr(check, "_WORTH_WORKERS_S", 0)
+    monkeypatch.setattr(jobs, "_WORTH_WORKERS_S", 0)
     folder = write_outputs(leaky)
     assert score(folder, name="two", jobs=2).items == score(folder, name="one").items
 
@@ -260,15 +266,11 @@ def test_the_same_samples_are_transcribed_once_per_recogniser(score, write_outpu
 def test_a_higher_scorer_version_replaces_the_scores_and_keeps_the_transcripts(
     score, write_outputs, recogniser, scored, root, monkeypatch, capsys
 ):
-    """Even where the new version's estimate of the gain is a little off the old one's."""
     folder = write_outputs(leaky)
     old = score(folder, recogniser=recogniser)
     calls, version = len(recogniser.calls), old.run.signature.scorer_version
-    for module in ("job", "score"):
-        monkeypatch.setattr(f"rightvoice.scoring.{module}.SCORER_VERSION", version + 1)
-    monkeypatch.setattr(
-        "rightvoice.scoring.pipeline.score.estimate_calibration", lambda _: Calibration(gain_db=old.run.gain_db + 0.2)
-    )
+    for module in ("job", "measure"):
+        monkeypatch.setattr(f"rightvoice.scoring.pipeline.{module}.SCORER_VERSION", version + 1)
     assert folders.load_scores(root, "mine") == old
     scored.clear()
     new = score(folder, recogniser=recogniser)

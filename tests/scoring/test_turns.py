@@ -15,10 +15,8 @@ from rightvoice.scoring.metrics.catalogue import TURN_KEYS
 from rightvoice.scoring.metrics.stems import Stems
 from rightvoice.scoring.metrics.turns import causes_in
 from rightvoice.scoring.metrics.vad import VadSettings, vad_settings
+from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FunctionOutputs
-from rightvoice.scoring.pipeline import tasks
-from rightvoice.scoring.pipeline.calibration import Calibration
-from rightvoice.scoring.pipeline.options import ScoreOptions
 from rightvoice.scoring.pipeline.score import score_system, score_systems
 from rightvoice.scoring.views.report.requirements import check, parse_requirement
 from rightvoice.util.jobs import Workers
@@ -204,16 +202,6 @@ def test_they_come_with_words_and_another_vad_transcribes_nothing(toy, tmp_path)
 def test_bad_settings_are_refused(given):
     with pytest.raises(RightVoiceError, match="--vad"):
         vad_settings(given)
-
-
-def test_a_batch_reads_each_output_once(toy):
-    reads = []
-    source = FunctionOutputs(lambda item: reads.append(item.id) or item.audio("target"))
-    transcriber = SimpleNamespace(transcribe_many=lambda outputs: [[] for _ in outputs], transcribe=lambda _: [])
-    scores = tasks.score_batch(
-        Calibration(), transcriber, False, [tasks.Task(one, source, "") for one in toy.items[:3]]
-    )
-    assert reads == [score.id for score in scores if not score.error] and len(reads) == 3
 
 
 def test_the_vad_hears_a_target_once_for_each_setting(build, tmp_path, monkeypatch):

@@ -8,8 +8,8 @@ import soxr
 from scipy import ndimage, signal
 
 from rightvoice.audio import FRAME, SAMPLE_RATE, amplitude, fit_length, frame_power
+from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FunctionOutputs
-from rightvoice.scoring.pipeline.options import ScoreOptions
 from rightvoice.scoring.pipeline.score import score_system
 from rightvoice.scoring.stats.units import estimates, tally_table, units_of
 from rightvoice.scoring.views.compare.verdict import compare

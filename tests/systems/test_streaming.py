@@ -11,7 +11,7 @@ import pytest
 import rightvoice
 from rightvoice import RightVoiceError, StreamingSystem
 from rightvoice.audio import from_pcm, read_audio, to_pcm
-from rightvoice.scoring.pipeline.latency import latency_of, latency_parts
+from rightvoice.scoring.store.latency import latency_of, latency_parts
 from rightvoice.systems.run.pipeline import load_pipeline
 from rightvoice.systems.run.streaming import pooled_times
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import rightvoice
-from rightvoice.scoring.pipeline.controls import is_control
-from rightvoice.scoring.pipeline.options import ScoreOptions
+from rightvoice.scoring.options import ScoreOptions
+from rightvoice.scoring.store.records import is_control
 from rightvoice.systems.controls import ratio_masked
 from rightvoice.util.jobs import Workers
 from rightvoice.workflows.references import score_controls

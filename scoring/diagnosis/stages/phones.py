@@ -30,11 +30,10 @@ from rightvoice.scoring.diagnosis.measures.phone_tokens import (
     placed_tokens,
 )
 from rightvoice.scoring.diagnosis.records import Measure, StageResult, Verdict, WorstToken
-from rightvoice.scoring.outputs.read import file_digest
 from rightvoice.scoring.store.records import Tallies
 from rightvoice.scoring.views.display.numbers import SHARE, quantity
 from rightvoice.util.extras import require_extra
-from rightvoice.util.files import digest
+from rightvoice.util.files import digest, file_digest
 
 # Microphones alone spread the level of /s/ by 8 dB between readers, so a wider limit lets a 4 kHz low-pass through.
 LIMIT_DEVIATIONS = 1.0

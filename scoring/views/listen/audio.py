@@ -10,12 +10,10 @@ from rightvoice.audio import Samples, read_audio, samples_hash, to_pcm, write_pc
 from rightvoice.dataset.items import Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.outputs.find import OutputFile, find_outputs
-from rightvoice.scoring.outputs.read import file_digest
-from rightvoice.scoring.pipeline.calibration import apply_calibration
-from rightvoice.scoring.pipeline.controls import is_control
+from rightvoice.scoring.pipeline.measure import as_scored
 from rightvoice.scoring.store.folders import outputs_folder
-from rightvoice.scoring.store.records import Scores
-from rightvoice.util.files import atomic, digest, remove
+from rightvoice.scoring.store.records import Scores, is_control
+from rightvoice.util.files import atomic, digest, file_digest, remove
 
 # No system's folder begins with an underscore.
 MEDIA_FOLDER = "_listen"
@@ -66,7 +64,7 @@ class Media:
             raise Unplayable("This control is scored without keeping its audio." if is_control(scores) else NO_AUDIO)
         if score is None or score.error:
             raise Unplayable("Scoring failed on this item." if score else "Not scored on this item.")
-        copy = self._place(item.id, score.output_digest, run.delay_samples, run.gain_db, run.channel)
+        copy = self._place(item.id, score.output_digest, scores.delay_of(item.id), run.gain_db, run.channel)
         if not copy.exists():
             self._write(copy, self._calibrated(item, scores, folder))
         return self._address(copy), read_audio(copy)
@@ -87,9 +85,8 @@ class Media:
             path = path if path.is_file() else find_outputs(folder, [item.id]).files.get(item.id, path)
             if file_digest(path) != scores.items[item.id].output_digest:
                 raise Unplayable("Its output has changed since it was scored. Score it again.")
-            samples = OutputFile(path, run.channel).read(item).at_16k()
-            return apply_calibration(samples, len(item.audio("mixture")), run.delay_samples, run.gain_db)
-        except RightVoiceError:
+            return as_scored(item, OutputFile(path, run.channel), scores)
+        except (RightVoiceError, OSError):
             raise Unplayable("Its output is no longer where it was scored. Score it again from there.") from None
 
     def _place(self, *identity: object) -> Path:

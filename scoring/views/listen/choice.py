@@ -6,10 +6,9 @@ from collections.abc import Mapping, Sequence
 
 from rightvoice.audio import db
 from rightvoice.dataset.items import Build, Item
-from rightvoice.scoring.pipeline.controls import is_control
 from rightvoice.scoring.stats.coverage import item_values
 from rightvoice.scoring.stats.units import scored
-from rightvoice.scoring.store.records import Scores
+from rightvoice.scoring.store.records import Scores, is_control
 from rightvoice.scoring.views.listen.faults import count_faults, has_words, heard_alike, judge
 
 OUTRIGHT_FAILURES = ("confusion_rate", "muted_rate")

@@ -5,10 +5,9 @@ from pathlib import Path
 
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError, name_some
-from rightvoice.scoring.pipeline.controls import is_control
 from rightvoice.scoring.stats.summary import summarise_build
 from rightvoice.scoring.store import folders
-from rightvoice.scoring.store.records import Scores
+from rightvoice.scoring.store.records import Scores, is_control
 from rightvoice.scoring.views.display.html import LISTEN_PAGE, REPORT_PAGE, pages_folder, render
 from rightvoice.scoring.views.listen.audio import MEDIA_FOLDER, MEDIA_NAME, Media
 from rightvoice.scoring.views.listen.choice import across_buckets, ranks_by_words, worst_items

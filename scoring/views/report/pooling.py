@@ -8,12 +8,12 @@ import numpy as np
 from rightvoice.dataset.buckets import BUCKETS
 from rightvoice.dataset.items import Build
 from rightvoice.scoring.metrics.catalogue import RANKED_BY, gain
-from rightvoice.scoring.pipeline.latency import latency_of
 from rightvoice.scoring.stats.coverage import Coverage, cite, coverage, group_alike, leading_run, own_notes, unlike
 from rightvoice.scoring.stats.intervals import TallyTable
 from rightvoice.scoring.stats.ranges import in_range
 from rightvoice.scoring.stats.summary import BuildSummary, summarise_build
 from rightvoice.scoring.stats.units import Estimates, Unit, bucket_cells, estimates, is_long, tally_table, units_of
+from rightvoice.scoring.store.latency import latency_of
 from rightvoice.scoring.store.records import PART_LABELS, Scores
 from rightvoice.scoring.views.report.baselines import not_clearly_better_than
 from rightvoice.scoring.views.report.overlap import CAVEAT, overlap_warnings

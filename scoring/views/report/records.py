@@ -7,11 +7,11 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rightvoice.scoring.pipeline.latency import LatencyParts
 from rightvoice.scoring.stats.coverage import Scope
 from rightvoice.scoring.stats.intervals import Estimate
 from rightvoice.scoring.stats.summary import BuildSummary
 from rightvoice.scoring.stats.units import Estimates
+from rightvoice.scoring.store.latency import LatencyParts
 from rightvoice.system_info import SystemInfo
 
 REPORT_FORMAT_VERSION = 1

@@ -11,8 +11,9 @@ import rightvoice
 from rightvoice.audio import SAMPLE_RATE, amplitude, doubled, to_samples
 from rightvoice.scoring.metrics import selectivity, stems, suppression
 from rightvoice.scoring.metrics.catalogue import NEED_STEM
-from rightvoice.scoring.metrics.labels import excerpt
+from rightvoice.scoring.metrics.stems import StemsExcerpt
 from rightvoice.scoring.outputs.find import FunctionOutputs, OutputFile
+from rightvoice.scoring.pipeline.evidence import gather_evidence
 
 
 def changed(samples, start_s, end_s, gain_db):
@@ -95,7 +96,8 @@ def test_a_long_recording_is_calibrated_where_its_target_talks(first, monkeypatc
     item, target, _ = first
     monkeypatch.setattr(stems, "LONGEST_FRAMES", 250)
     output = FunctionOutputs(lambda _: np.pad(changed(target, 6, 12, -6), (80, 0)))
-    evidence = excerpt.evidence_from_recording(item, output, "")
+    part = StemsExcerpt(item)
+    evidence = gather_evidence(part, part.cut(output.read(item).at_16k()))
     assert evidence.lag_samples == 80
     assert max(evidence.gains_db) == pytest.approx(-6, abs=0.3)
 

@@ -13,7 +13,7 @@ from rightvoice.dataset.imported_set import imported_item
 from rightvoice.dataset.trials import audio_name
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
-from rightvoice.scoring.pipeline.options import ScoreOptions
+from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.views.listen.page import write_listen
 from rightvoice.scoring.words.export import export_reference
 from rightvoice.util.jobs import Workers

@@ -11,10 +11,10 @@ import soundfile
 from msgspec.structs import replace
 
 from rightvoice.errors import RightVoiceError
+from rightvoice.scoring.packs import pack_file
+from rightvoice.scoring.packs.packing import pack_scores
+from rightvoice.scoring.packs.unpacking import unpack_scores
 from rightvoice.scoring.store.folders import list_systems, load_scores, save_scores
-from rightvoice.scoring.store.packs import pack_file
-from rightvoice.scoring.store.packs.packing import pack_scores
-from rightvoice.scoring.store.packs.unpacking import unpack_scores
 from rightvoice.scoring.store.records import SCORER_VERSION, ItemScore, Run, Scores, Signature
 from rightvoice.system_info import SystemInfo
 
@@ -96,10 +96,17 @@ def test_no_path_is_packed(packed, folder):
         failures={"clip-0000": "Traceback in secret.py"},
         digests={f"model={folder}/v2.onnx": "ff"},
     )
-    warnings = ("Partial: 1 items have no output: secret.py failed.", f"Odd files ('{folder}/a.wav').")
+    warnings = (f"Odd files ('{folder}/a.wav').",)
     text = gzip.decompress(packed(info=info, warnings=warnings, outputs=folder, work_id="secret").read_bytes()).decode()
     assert "secret" not in text
-    assert "Weights at v2.onnx" in text
+    assert "Weights at v2.onnx" in text and "Odd files" in text
+
+
+def test_the_errors_that_format_1_quoted_are_not_packed(speech_build, tmp_path):
+    scores = invented(speech_build, warnings=("Partial: 1 items have no output: secret.py failed.",))
+    del scores.items["clip-0000"]
+    save_scores(tmp_path, scores)
+    assert pack_scores(speech_build, tmp_path, "net", tmp_path / "a.rvpack").run.warnings == ()
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 from support.invented import make_build, make_controls, make_scores, shifted, without_buckets
 
 from rightvoice.scoring.metrics.catalogue import HEADLINE
-from rightvoice.scoring.pipeline.calibration import FLAG_WARNINGS
+from rightvoice.scoring.pipeline.calibrate import FLAG_WARNINGS
 from rightvoice.scoring.store.records import Scores
 from rightvoice.scoring.views.report.notes import headline_notes
 from rightvoice.scoring.views.report.page import write_report

@@ -8,7 +8,6 @@ what it holds back together, as the probe's look-ahead.
 from msgspec import Struct
 
 from rightvoice.audio import SAMPLE_RATE
-from rightvoice.scoring.pipeline.calibration import UNCALIBRATED
 from rightvoice.scoring.store.records import Run
 from rightvoice.system_info import FrameTimes
 
@@ -25,7 +24,7 @@ class LatencyParts(Struct, frozen=True, kw_only=True):
 
 def latency_of(run: Run) -> LatencyParts | None:
     """`None` unless the system streamed or `probe` found a bound, and its outputs showed their delay."""
-    if not run.info or (not run.delay_samples and any(UNCALIBRATED in warning for warning in run.warnings)):
+    if not run.info or (not run.delay_samples and "uncalibrated" in run.flags):
         return None
     return latency_parts(run.info.frame_times, run.info.look_ahead_ms, run.delay_samples)
 

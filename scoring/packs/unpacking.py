@@ -6,19 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from filelock import FileLock
 from msgspec.structs import replace
 
 from rightvoice.dataset.items import Build
 from rightvoice.errors import RightVoiceError, counted, name_some
-from rightvoice.scoring.pipeline.controls import is_control
+from rightvoice.scoring.packs.checks import check_pack
+from rightvoice.scoring.packs.pack_file import read_pack
+from rightvoice.scoring.packs.packing import within
 from rightvoice.scoring.stats.coverage import coverage, differences
 from rightvoice.scoring.store import folders
-from rightvoice.scoring.store.packs.checks import check_pack
-from rightvoice.scoring.store.packs.pack_file import read_pack
-from rightvoice.scoring.store.packs.packing import within
-from rightvoice.scoring.store.records import Run, Scores
-from rightvoice.system_info import CONTROL_NAMES, HEADSET, IDEAL_MASK
+from rightvoice.scoring.store.records import CONTROL_DIGEST, Run, Scores, is_control, migrated
+from rightvoice.system_info import is_control_name
 from rightvoice.util.files import write_bytes
 
 _RENAME = "Give it another name with --system"
@@ -42,7 +40,7 @@ def unpack_scores(
     pack = read_pack(path)
     rounded = check_pack(build, path, pack)
     # `within` also drops whatever the pack says of folders, so no later command can be led by it.
-    scores = _named(within(build, Scores(pack.run, {item.id: item for item in pack.items})), name)
+    scores = _named(within(build, Scores(migrated(pack.run), {item.id: item for item in pack.items})), name)
     notes = []
     if rounded:
         notes.append(_ROUNDED)
@@ -54,7 +52,7 @@ def unpack_scores(
         )
     folder = folders.system_folder(root, scores.run.system)
     if any((folder / file).exists() for file in (folders.RUN, folders.ITEMS)):
-        local = _local(root, scores.run.system)
+        local = folders.published_scores(root, scores.run.system)
         if local and within(build, local) == scores:
             return Unpacked(local, ("These scores were here already, so nothing has changed.",))
         if not overwrite and not (local and _adds_words(local, scores)):
@@ -70,21 +68,13 @@ def unpack_scores(
 def _named(scores: Scores, name: str | None) -> Scores:
     run = scores.run
     name = run.system if name is None else name
-    control = is_control(scores) and all(item.output_digest.startswith("control") for item in scores.items.values())
+    control = is_control(scores) and all(item.output_digest == CONTROL_DIGEST for item in scores.items.values())
     if control and name != run.system:
         cause = f"the pack is of the control {run.system}, which would be ranked as a system under another name"
         raise RightVoiceError(f"--system {name}", cause, "Leave --system out")
-    if not control and name.strip().casefold() in (*CONTROL_NAMES, IDEAL_MASK, HEADSET):
+    if not control and is_control_name(name):
         raise RightVoiceError(name, "that is a control's name, and the pack is of a system", _RENAME)
     return Scores(replace(run, system=name), scores.items)
-
-
-def _local(root: Path, name: str) -> Scores | None:
-    """`None` if they are damaged. A folder that is another system's or a later release's is refused."""
-    if folders.published_run(root, name):
-        with suppress(RightVoiceError):
-            return folders.load_scores(root, name)
-    return None
 
 
 def _adds_words(local: Scores, scores: Scores) -> bool:
@@ -116,7 +106,7 @@ def _other_systems(root: Path, own: Run) -> Iterator[Run]:
     # Another system's damaged file is no reason to refuse this one.
     with suppress(RightVoiceError):
         for name in folders.list_systems(root):
-            scores = None if name == own.system else _local(root, name)
+            scores = None if name == own.system else folders.published_scores(root, name)
             if scores and not is_control(scores) and scores.run.signature.build_id == own.signature.build_id:
                 yield scores.run
 
@@ -132,8 +122,7 @@ def _publish(root: Path, scores: Scores) -> None:
             staged.rename(folder)
             return
         items = folder / folders.ITEMS
-        (folder / "work").mkdir(exist_ok=True)
-        with FileLock(folder / "work" / "publish.lock"):
+        with folders.publishing(root, scores.run.system):
             before = items.read_bytes() if items.is_file() else None
             try:
                 for file in (folders.ITEMS, folders.RUN):

@@ -2,27 +2,32 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
+
+from msgspec.structs import asdict
 
 from rightvoice.dataset.items import Build
+from rightvoice.dataset.manifest import Measured
 from rightvoice.errors import RightVoiceError, counted, name_some
-from rightvoice.scoring.pipeline.stem_check import stems_digest
+from rightvoice.scoring.packs.pack_file import PACK_AGAIN, Pack, audio_digest
 from rightvoice.scoring.stats.coverage import scope_of
-from rightvoice.scoring.store.packs.pack_file import PACK_AGAIN, Pack
-from rightvoice.scoring.store.packs.rounding import differing_items
 from rightvoice.scoring.store.records import SCORER_VERSION
+from rightvoice.scoring.store.stems import stems_digest
 from rightvoice.scoring.views.display.terminal import printable
 
 # No scoring comes near it, and sums of squares stay finite.
 _LARGEST_NUMBER = 1e12
 _LONGEST_NAME = 500
+# Without AVX2, a coded mixture's level moves by up to about 0.1 dB, and the other measures stay as they are.
+_LEVEL_TOLERANCE_DB = 0.5
+# Of seconds and shares.
+_OTHER_TOLERANCE = 0.02
 
 
 def check_pack(build: Build, path: Path, pack: Pack) -> list[str]:
     """Returns the ids of the items whose samples are only rounded otherwise."""
     if fault := next(_faults(pack), None):
         raise RightVoiceError(path, f"the file is damaged ({fault})", PACK_AGAIN)
-    rounded, changed = differing_items(build, pack)
+    rounded, changed = _differing_items(build, pack)
     if found := list(_differences(build, pack, changed)):
         causes, remedies = zip(*found, strict=True)
         raise RightVoiceError(path, printable("; ".join(causes))[:1000], ". ".join(remedies))
@@ -71,7 +76,29 @@ def _differences(build: Build, pack: Pack, changed: list[str]) -> Iterator[tuple
     # A quick build shares its id with the full one.
     if unknown and (scope_of(build, quick=False) == "full" or len(unknown) == len(pack.audio)):
         yield f"it has {counted(len(unknown), 'item')} that this build lacks ({name_some(unknown, 4)})", remedy
-    # Elsewhere than among the scores, where a refused pack must leave nothing.
-    with TemporaryDirectory() as scratch:
-        if signature.settings.get("stems") != stems_digest(build, Path(scratch)):
-            yield "the set's id is the same, but its stems differ", remedy
+    if signature.settings.get("stems") != stems_digest(build, None):
+        yield "the set's id is the same, but its stems differ", remedy
+
+
+def _differing_items(build: Build, pack: Pack) -> tuple[list[str], list[str]]:
+    """The ids of the items whose hashes differ: those that rounding explains, and the others.
+
+    Earlier releases rendered other last bits, which differed between processors too, and Opus and AMR then make other
+    errors of the same size. So the hashes differ, while what the builder measured stays nearly the same.
+    """
+    rounded: list[str] = []
+    changed: list[str] = []
+    for item in build:
+        if item.id in pack.audio and pack.audio[item.id] != audio_digest(item):
+            theirs = pack.measured.get(item.id)
+            (rounded if item.measured and theirs and _alike(item.measured, theirs) else changed).append(item.id)
+    return rounded, changed
+
+
+def _alike(ours: Measured, theirs: Measured) -> bool:
+    for name, own in asdict(ours).items():
+        other = getattr(theirs, name)
+        tolerance = _LEVEL_TOLERANCE_DB if name.endswith("_db") else _OTHER_TOLERANCE
+        if own != other and (own is None or other is None or abs(own - other) > tolerance):
+            return False
+    return True

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from rightvoice.dataset.items import Build
 from rightvoice.errors import RightVoiceError
+from rightvoice.scoring.packs.pack_file import Pack, audio_digest, is_pack, write_pack
 from rightvoice.scoring.stats.coverage import coverage, rescoring, scope_of
 from rightvoice.scoring.store import folders
-from rightvoice.scoring.store.packs.pack_file import Pack, audio_digest, is_pack, write_pack
 from rightvoice.scoring.store.records import SCORER_VERSION, Run, Scores
 
 # An error's own text may be a traceback, with paths and lines of a private system.
@@ -44,7 +44,7 @@ def pack_scores(build: Build, root: Path, name: str, out: Path) -> Pack:
     pack = Pack(
         run=_without_paths(scores.run),
         audio={item.id: audio_digest(build[item.id]) for item in items},
-        measured={item.id: row.measured for item in items if (row := build[item.id].row)},
+        measured={item.id: measured for item in items if (measured := build[item.id].measured)},
         items=items,
     )
     write_pack(out, pack)
@@ -62,8 +62,8 @@ def within(build: Build, scores: Scores) -> Scores:
 
 def _without_paths(run: Run) -> Run:
     info = run.info and replace(run.info, failures=dict.fromkeys(run.info.failures, _FAILED))
-    # These quote errors. A report says what is missing without them.
-    warnings = tuple(warning for warning in run.warnings if not warning.startswith("Partial:"))
+    # Format 1 quoted errors in the warnings of a partial run. Its flags remain, and a report says what is missing.
+    warnings = () if run.missing and run.format_version == 1 else run.warnings
     fields = msgspec.to_builtins(replace(run, info=info, warnings=warnings))
     return replace(msgspec.convert(_file_names_only(fields), Run), signature=run.signature)
 

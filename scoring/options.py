@@ -1,5 +1,6 @@
 """How a system is to be scored."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from rightvoice.scoring.metrics.vad import VadSettings
 
 @dataclass(frozen=True, kw_only=True)
 class ScoreOptions:
-    """`recogniser` is a model's name or folder, or one already loaded; `None` is Whisper small.
+    """`recogniser` is a model's name or folder, a function, or one already loaded; `None` is Whisper small.
 
     `delay_samples` and `gain_db` describe the system: its output is that much later and louder than what it keeps of
     the mixture. With `cache=False`, transcripts are neither taken from the cache folder nor kept there.
@@ -18,10 +19,11 @@ class ScoreOptions:
 
     quick: bool = False
     words: bool = True
-    recogniser: str | Recogniser | None = None
+    recogniser: str | Recogniser | Callable[..., object] | None = None
     language: str | None = None
     device: str = "auto"
     transcripts: Path | None = None
+    transcripts_name: str | None = None
     delay_samples: int | None = None
     gain_db: float | None = None
     allow_missing: bool = False

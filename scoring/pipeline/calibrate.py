@@ -1,10 +1,9 @@
-"""One delay and one gain per system, undone on every item before anything is measured.
+"""The second stage: one delay and one gain per system, undone on every item before anything is measured.
 
 Turning everything down then hides nothing, and no item is scored at a lag or level of its own choosing.
 """
 
-import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from msgspec import Struct
@@ -12,17 +11,16 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from rightvoice.audio import Samples, amplitude
-from rightvoice.errors import RightVoiceError, counted
-from rightvoice.scoring.metrics.buffers import reused_array
+from rightvoice.errors import counted
 from rightvoice.scoring.metrics.suppression import SILENT_BELOW_DB
-from rightvoice.scoring.pipeline.calibration_evidence import CLIPPED_SHARE, LONGEST_DELAY, Evidence, shifted
+from rightvoice.scoring.options import ScoreOptions
+from rightvoice.scoring.pipeline.check import Inspection
+from rightvoice.scoring.pipeline.delay import shifted
+from rightvoice.scoring.pipeline.evidence import CLIPPED_SHARE, Evidence
+from rightvoice.scoring.pipeline.job import ScoringJob
 from rightvoice.scoring.store.records import Flag
 
 GAIN_PERCENTILE = 90
-GAIN_TOLERANCE_DB = 0.5
-LARGEST_GAIN_DB = 700.0  # what float32 can hold
-# In the warning of a run whose outputs did not show their delay.
-UNCALIBRATED = "taken at 0 dB and with no delay."
 _FEWEST_WINDOWS = 25  # 5 s
 _LOUDEST_PEAK = 1e6
 _PHASES_AGREE = 0.6
@@ -31,6 +29,7 @@ _LAG_TOLERANCE = 16
 _UNEVEN_DB = 6.0
 _NOTABLY_CLIPPED = 0.1
 _NEAR_FULL_SCALE_DB = -6.0
+_TOO_LITTLE_KEPT = "The outputs keep under 5 s of speech to calibrate on, so they are taken at 0 dB and with no delay."
 
 FLAG_WARNINGS: dict[Flag, str] = {
     "not_waveform_preserving": (
@@ -53,23 +52,37 @@ class Calibration(Struct, frozen=True):
     warnings: tuple[str, ...] = ()
 
 
+def calibrate(job: ScoringJob, inspections: Mapping[str, Inspection]) -> Calibration:
+    """From the same outputs in every shard, so all come to the same values."""
+    if job.control:
+        return Calibration()
+    options = job.options
+    evidence = [own for item in job.with_output(job.calibrating) if (own := inspections[item.id].evidence)]
+    found = estimate_calibration(evidence)
+    if found is None:
+        given = options.delay_samples is not None and options.gain_db is not None
+        return _with_given(
+            Calibration() if given else Calibration(flags=("uncalibrated",), warnings=(_TOO_LITTLE_KEPT,)), options
+        )
+    used = _with_given(found, options)
+    # Claiming a high gain would make every leak look quiet, so the report says when a flag is at odds with the outputs.
+    if abs(used.gain_db - found.gain_db) > 3 or abs(used.delay_samples - found.delay_samples) > 2:
+        warning = (
+            f"Scored at a given delay and gain of {used.delay_samples} samples and {used.gain_db:g} dB, "
+            f"where the outputs show {found.delay_samples} samples and {found.gain_db:g} dB."
+        )
+        return replace(used, warnings=(*used.warnings, warning))
+    return used
+
+
 def apply_calibration(samples: Samples, length: int, delay_samples: int, gain_db: float) -> Samples:
-    check_calibration(delay_samples, gain_db)
     aligned = shifted(samples, delay_samples, length)
     peak = float(max(aligned.max(initial=0), -aligned.min(initial=0)))
     # One wild item must not overflow. At 120 dB above full scale, every threshold has long been passed.
     scale = min(amplitude(-gain_db), _LOUDEST_PEAK / peak) if peak else 1.0
     if scale == 1:
         return aligned
-    is_copy = not np.may_share_memory(aligned, samples)
-    return np.multiply(aligned, np.float32(scale), out=aligned if is_copy else reused_array(length))
-
-
-def check_calibration(delay_samples: int | None, gain_db: float | None) -> None:
-    if delay_samples is not None and abs(delay_samples) > LONGEST_DELAY:
-        raise RightVoiceError(f"--delay-samples {delay_samples}", "it is over a second", "Give samples at 16 kHz")
-    if gain_db is not None and not (math.isfinite(gain_db) and abs(gain_db) <= LARGEST_GAIN_DB):
-        raise RightVoiceError(f"--gain-db {gain_db}", "it is not a possible gain", "Give the system's gain in dB")
+    return np.multiply(aligned, np.float32(scale), out=None if np.may_share_memory(aligned, samples) else aligned)
 
 
 def estimate_calibration(evidence: Sequence[Evidence]) -> Calibration | None:
@@ -77,7 +90,11 @@ def estimate_calibration(evidence: Sequence[Evidence]) -> Calibration | None:
     telling = [item for item in evidence if item.gains_db]
     clipping = _clipping(evidence)
     if sum(len(item.gains_db) for item in telling) < _FEWEST_WINDOWS:
-        return Calibration(warnings=(f"{clipping} They are {UNCALIBRATED}",)) if clipping else None
+        return (
+            Calibration(flags=("uncalibrated",), warnings=(f"{clipping} They are taken at 0 dB and with no delay.",))
+            if clipping
+            else None
+        )
     lags = np.repeat([item.lag_samples for item in telling], [len(item.gains_db) for item in telling])
     delay_samples = int(np.percentile(lags, 50, method="nearest"))
     gain_db = float(np.percentile([gain for item in telling for gain in item.gains_db], GAIN_PERCENTILE))
@@ -102,12 +119,10 @@ def estimate_calibration(evidence: Sequence[Evidence]) -> Calibration | None:
     return Calibration(delay_samples, round(gain_db, 4) + 0.0, tuple(flags), tuple(warnings))
 
 
-def settled(estimate: Calibration, stored: Calibration | None) -> Calibration:
-    """Keep the stored gain while the estimate stays near it, so that a few changed outputs do not rescore the rest."""
-    near = stored and abs(stored.gain_db - estimate.gain_db) <= GAIN_TOLERANCE_DB
-    if stored and near and stored.delay_samples == estimate.delay_samples:
-        return replace(estimate, gain_db=stored.gain_db)
-    return estimate
+def _with_given(found: Calibration, options: ScoreOptions) -> Calibration:
+    delay_samples = found.delay_samples if options.delay_samples is None else options.delay_samples
+    gain_db = found.gain_db if options.gain_db is None else float(options.gain_db)
+    return replace(found, delay_samples=delay_samples, gain_db=gain_db)
 
 
 def _clipping(evidence: Sequence[Evidence]) -> str | None:
