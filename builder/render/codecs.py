@@ -10,7 +10,7 @@ import scipy.fft
 import soundfile
 
 from rightvoice.audio import SAMPLE_RATE, Samples, from_pcm, resample, to_pcm
-from rightvoice.builder.render.convolution import convolve
+from rightvoice.builder.render.portable import convolve, magnitude, product
 from rightvoice.dataset.codecs import NARROWBAND_RATE, FfmpegCodec, codec_named
 from rightvoice.dataset.manifest import PACKET_S
 from rightvoice.errors import RightVoiceError
@@ -60,10 +60,11 @@ def _in_phase(received: Samples, sent: Samples) -> Samples:
         scipy.fft.rfft(each[: len(each) // PHASE_TAPS * PHASE_TAPS].reshape(-1, PHASE_TAPS) * window)
         for each in (sent, received)
     ]
-    cross = (spectra[0] * spectra[1].conj()).sum(axis=0, dtype=np.complex128)
+    cross = product(spectra[0], spectra[1].conj()).sum(axis=0, dtype=np.complex128)
     # Where little of the waveform survives, this real term wins and the phase is left alone.
-    cross += LEAST_COHERENCE * (np.abs(spectra[0]) * np.abs(spectra[1])).sum(axis=0, dtype=np.float64)
-    kernel = np.roll(scipy.fft.irfft(np.exp(1j * np.angle(cross))), PHASE_TAPS // 2) * window
+    cross += LEAST_COHERENCE * (magnitude(spectra[0]) * magnitude(spectra[1])).sum(axis=0, dtype=np.float64)
+    cross[cross == 0] = 1
+    kernel = np.roll(scipy.fft.irfft(cross * (1 / magnitude(cross))), PHASE_TAPS // 2) * window
     return convolve(received, kernel.astype(np.float32), PHASE_TAPS // 2)
 
 

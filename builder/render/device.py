@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from rightvoice.audio import FRAME, FRAME_S, SAMPLE_RATE, Samples, amplitude, frame_power, speech_level_db
-from rightvoice.builder.render.convolution import convolve
+from rightvoice.builder.render.portable import convolve, tanh
 from rightvoice.dataset.codecs import Band
 
 # The pass band, and how hard the small amplifier is driven.
@@ -34,7 +34,7 @@ def band_filter(band_hz: Band) -> Samples:
 def through_loudspeaker(samples: Samples, loudspeaker: str) -> Samples:
     band_hz, drive = LOUDSPEAKERS[loudspeaker]
     limited = band_limit(samples, band_hz)
-    return np.tanh(limited * np.float32(drive / (4 * amplitude(speech_level_db(limited)))))
+    return tanh(limited * np.float32(drive / (4 * amplitude(speech_level_db(limited)))))
 
 
 def agc_curve(mixture: Samples) -> Samples:

@@ -9,8 +9,8 @@ import numpy as np
 from rightvoice.audio import SAMPLE_RATE, Samples, amplitude, frame_power, read_audio, to_samples
 from rightvoice.builder.material.decoded import cached_by_file
 from rightvoice.builder.material.noise_bank import CROSSFADE_S, trimmed
-from rightvoice.builder.render.convolution import convolve
 from rightvoice.builder.render.device import band_filter
+from rightvoice.builder.render.portable import convolve, quarter_sine
 from rightvoice.dataset.codecs import Band
 from rightvoice.dataset.manifest import BackgroundLayer, NoiseFloor
 
@@ -38,7 +38,7 @@ def play_layer(layer: BackgroundLayer, root: Path, length: int) -> Samples:
 @cached_by_file
 def _faded(path: Path) -> Samples:
     """It is shared, and so read-only."""
-    rise = np.sin(np.linspace(0, np.pi / 2, to_samples(CROSSFADE_S), dtype=np.float32))
+    rise = quarter_sine(CROSSFADE_S)
     clip = trimmed(read_audio(path))
     clip[: len(rise)] *= rise
     clip[-len(rise) :] *= rise[::-1]

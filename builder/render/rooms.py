@@ -3,13 +3,17 @@
 import math
 from pathlib import Path
 from threading import Lock
+from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from cachetools import LRUCache, cached
+from numpy.typing import NDArray
 
 from rightvoice.audio import SAMPLE_RATE, Samples, to_samples
 from rightvoice.builder.material.rirs import DIRECT, aligned, read_rir
 from rightvoice.builder.material.survey import file_stamp
+from rightvoice.builder.render.portable import convolve
 from rightvoice.dataset.manifest import Rir, SimulatedRir
 
 EARLY_S = 0.05
@@ -40,7 +44,7 @@ def simulate(room: SimulatedRir) -> Samples:
     surface = 2 * (length * width + length * height + width * height)
     absorption = min(0.95, 0.161 * length * width * height / (surface * room.asked_rt60_s))
     # Its samples repeat only when it is seeded this way and runs on one thread.
-    with _SEEDED:
+    with _SEEDED, patch("pyroomacoustics.simulation.rt.fftconvolve", _centred_convolution):
         pra.constants.set("num_threads", 1)
         pra.random.seed(room.seed)
         box = pra.ShoeBox(
@@ -51,6 +55,12 @@ def simulate(room: SimulatedRir) -> Samples:
         box.compute_rir()
     flight = to_samples(math.dist(room.source_m, room.microphone_m) / SOUND_M_PER_S)
     return aligned(box.rir[0][0].astype(np.float32), flight + pra.constants.get("frac_delay_length") // 2)
+
+
+def _centred_convolution(samples: NDArray[Any], kernel: NDArray[Any], mode: str) -> NDArray[Any]:
+    """In place of the one convolution in ray tracing, whose rounding depends on the processor."""
+    assert mode == "same"
+    return convolve(samples, kernel, (len(kernel) - 1) // 2)
 
 
 def early(rir: Samples) -> Samples:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -24,8 +24,8 @@ from rightvoice.builder.material import rirs
 from rightvoice.builder.material.decoded import read_source
 from rightvoice.builder.render import device, rooms
 from rightvoice.builder.render.codecs import transmit
-from rightvoice.builder.render.convolution import convolve
 from rightvoice.builder.render.noise import comfort_noise, floor_noise, play_layer
+from rightvoice.builder.render.portable import convolve, quarter_sine
 from rightvoice.builder.turn_taking import longest_silence_s, talk_intervals, turn_taking
 from rightvoice.dataset.codecs import TELEPHONE_HZ, WIDE_HZ, codec_named
 from rightvoice.dataset.manifest import PACKET_S, Enrollment, Measured, Phrase, Plan, Rir
@@ -177,7 +177,7 @@ def _speak(phrases: Sequence[Phrase], files: SourceFiles, length: int) -> Sample
         source = read(files.utterances[phrase.utterance], phrase.within_s)
         cut = source.cut(to_samples(phrase.source_start_s), to_samples(phrase.source_end_s))
         cut = (cut - source.mean) * np.float32(amplitude(phrase.gain_db))
-        rise, fall = _fade(FADE_S), _fade(FADE_S if phrase.ends_in_pause else DIP_FADE_S)[::-1]
+        rise, fall = quarter_sine(FADE_S) ** 2, quarter_sine(FADE_S if phrase.ends_in_pause else DIP_FADE_S)[::-1] ** 2
         cut[: len(rise)] *= rise
         cut[-len(fall) :] *= fall
         start = to_samples(phrase.start_s)
@@ -187,11 +187,6 @@ def _speak(phrases: Sequence[Phrase], files: SourceFiles, length: int) -> Sample
 
 def _response(rir: Rir, files: SourceFiles) -> Samples:
     return rirs.as_planned(rooms.impulse_response(rir, files.rooms), rir)
-
-
-@cache
-def _fade(duration_s: float) -> Samples:
-    return np.sin(np.linspace(0, np.pi / 2, to_samples(duration_s), dtype=np.float32)) ** 2
 
 
 def _capture(dry: Samples, rir: Samples, band: Samples) -> Samples:

@@ -7,7 +7,7 @@ from scipy.signal import oaconvolve
 
 from rightvoice.audio import read_audio, to_pcm
 from rightvoice.builder.material.decoded import read_source
-from rightvoice.builder.render.convolution import convolve
+from rightvoice.builder.render.portable import convolve
 
 
 @pytest.mark.parametrize("taps", [1, 2, 257, 1024, 1025, 2890, 9001, 70_000])
