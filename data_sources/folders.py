@@ -5,12 +5,11 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-import soundfile
-
 from rightvoice.audio import AUDIO_SUFFIXES
 from rightvoice.errors import RightVoiceError
-from rightvoice.util.ffmpeg_audio import FFMPEG_SUFFIXES, needs_ffmpeg, track_duration_s
+from rightvoice.formats.audio_files import audio_duration_s
 
+FFMPEG_SUFFIXES = (".m4a", ".aac", ".wma", ".webm", ".amr")
 UNREAD_SUFFIXES = (
     *(".3gp", ".ac3", ".aifc", ".ape", ".au", ".awb", ".caf", ".gsm", ".m4b", ".mka", ".mp2", ".oga", ".pcm", ".raw"),
     *(".rf64", ".shn", ".sofa", ".sph", ".spx", ".w64", ".wave", ".wv", ".avi", ".mkv", ".mov", ".mp4"),
@@ -76,6 +75,6 @@ def without_suffix(file: str) -> str:
 def duration_s(path: Path) -> float:
     """From the header, to the millisecond; 0 for what cannot be opened as audio."""
     try:
-        return round(track_duration_s(path) if needs_ffmpeg(path) else soundfile.info(path).duration, 3)
-    except (soundfile.SoundFileError, OSError, UnicodeError, RightVoiceError):
+        return round(audio_duration_s(path), 3)
+    except RightVoiceError:
         return 0.0

@@ -7,23 +7,12 @@ from threading import Lock
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
-import soundfile
 from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
-from rightvoice.audio import (
-    FULL_SCALE,
-    SAMPLE_RATE,
-    Pcm,
-    Samples,
-    from_pcm,
-    read_audio,
-    read_frames,
-    resample,
-    to_pcm,
-    to_samples,
-)
+from rightvoice.audio import FULL_SCALE, SAMPLE_RATE, Pcm, Samples, from_pcm, read_audio, resample, to_pcm, to_samples
 from rightvoice.builder.material.survey import file_stamp
+from rightvoice.formats.audio_files import open_audio
 
 Arguments = ParamSpec("Arguments")
 Kept = TypeVar("Kept")
@@ -74,14 +63,11 @@ def read_source(path: Path, within_s: tuple[float, float] | None) -> DecodedSpee
 
 
 def read_channels_within(path: Path, within_s: tuple[float, float]) -> tuple[Samples, int]:
-    """A format that libsndfile cannot seek in is decoded whole."""
-    try:
-        with soundfile.SoundFile(path) as file:
-            start, end = (round(each * file.samplerate) for each in within_s)
-            file.seek(start)
-            return read_frames(file, end - start), file.samplerate
-    except (soundfile.SoundFileError, OSError):
-        return _whole(path)[to_samples(within_s[0]) : to_samples(within_s[1]), None], SAMPLE_RATE
+    """A format that cannot be entered midway is decoded whole."""
+    with open_audio(path) as file:
+        if (part := file.read_within(within_s)) is not None:
+            return part, file.rate
+    return _whole(path)[to_samples(within_s[0]) : to_samples(within_s[1]), None], SAMPLE_RATE
 
 
 @cached(LRUCache(1), key=file_stamp, lock=Lock())

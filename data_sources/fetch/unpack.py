@@ -22,6 +22,7 @@ from stream_unzip import UnzipError, stream_unzip
 
 from rightvoice.data_sources.folders import is_junk
 from rightvoice.errors import RightVoiceError, name_some
+from rightvoice.formats.audio_files import audio_duration_s
 from rightvoice.util.progress import notify, progress_bar
 
 ARCHIVE_NAME = re.compile(r".*\.(zip|z\d\d+|tar|tgz|tar\.(gz|bz2|xz))", re.IGNORECASE)
@@ -106,10 +107,10 @@ def unpack(name: str, pieces: Sequence[Path], destination: Destination) -> None:
 
 def _copy_wav(name: str, path: Path, destination: Destination, bar: Any) -> None:
     """With no checksum to go by, its header at least shows whether it is whole."""
-    with path.open("rb") as file:
-        header = file.read(12)
-    if header[:4] + header[8:] != b"RIFFWAVE" or int.from_bytes(header[4:8], "little") > path.stat().st_size:
-        raise BadArchive(destination.archive, "it is not a whole WAV file", GET_AGAIN)
+    try:
+        audio_duration_s(path)
+    except RightVoiceError:
+        raise BadArchive(destination.archive, "it is not a whole WAV file", GET_AGAIN) from None
     destination.write(destination.folder / name, read_chunks(path, bar))
 
 
