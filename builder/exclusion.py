@@ -108,7 +108,21 @@ class _Selection(Struct):
 
 def without_build(sources: Sources, build: Build) -> Sources:
     """The sources without anything that the build uses, in any role, rendered or not. It says what is left."""
-    uses, reason = _read_uses(build), f"build {build.id} uses it"
+    return _without(sources, build, _read_uses(build))
+
+
+def without_what_is_known(sources: Sources, build: Build) -> Sources:
+    """As `without_build`, also for a set that we did not build. Of such a set, only the readers are known."""
+    if build.made_by == "build":
+        return without_build(sources, build)
+    notify(f"{build.root} does not list its meetings, rooms and noise, so only its readers are kept out.")
+    readers = {reader for item in build for reader in (item.target_reader, *item.partner_readers) if reader}
+    readers |= {turn.reader for item in build for turn in item.turns}
+    return _without(sources, build, Uses(sorted(readers), [], [], []))
+
+
+def _without(sources: Sources, build: Build, uses: Uses) -> Sources:
+    reason = f"build {build.id} uses it"
     left = Sources(
         _speech_left(sources.speech, uses, reason),
         _timelines_left(sources.timelines, uses),

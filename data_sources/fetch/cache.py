@@ -7,8 +7,9 @@ corpora/unpacked/<digest>/       an archive that was given as a source flag
 """
 
 import errno
+import filecmp
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -19,9 +20,12 @@ from rightvoice.data_sources.corpus import Archive, Corpus, Part
 from rightvoice.data_sources.folders import list_files
 from rightvoice.errors import RightVoiceError
 from rightvoice.util.files import cache_dir, digest, read_json, remove, write_json
+from rightvoice.util.overwrite import check_replaceable
 from rightvoice.util.progress import notify
 
 MOVE_CACHE = "set RIGHTVOICE_CACHE to a folder on another disk"
+REFETCH = "Delete it and run `rightvoice fetch`"
+RECEIPTS = ".fetched"
 
 
 class Receipt(msgspec.Struct, frozen=True):
@@ -56,11 +60,12 @@ def has_part(corpus: Corpus, part: Part) -> bool:
 
 
 def read_receipt(corpus: Corpus, part: Part) -> Receipt:
-    return read_json(_receipt_path(corpus, part), Receipt, "Delete it and run `rightvoice fetch`")
+    return read_json(_receipt_path(corpus, part), Receipt, REFETCH)
 
 
 def add_part(corpus: Corpus, part: Part, unpacked: Path) -> None:
     receipt = Receipt(1, {archive.name: archive.checksum for archive in part.archives}, list_files(unpacked))
+    _check_replaceable(corpus, unpacked, receipt.files)
     _move_into(unpacked, corpus_dir(corpus))
     write_json(_receipt_path(corpus, part), receipt, indent=0)
 
@@ -94,8 +99,20 @@ def writing() -> Iterator[Path]:
         ) from None
 
 
+def _check_replaceable(corpus: Corpus, unpacked: Path, files: Sequence[str]) -> None:
+    """A file that is there already is ours if a receipt lists it, or if a stopped fetch left the same bytes."""
+    folder = corpus_dir(corpus)
+    receipts = (read_json(path, Receipt, REFETCH) for path in (folder / RECEIPTS).glob("*.json"))
+    listed = {file for receipt in receipts for file in receipt.files}
+    check_replaceable(
+        (folder / file for file in files if file not in listed),
+        lambda path: filecmp.cmp(path, unpacked / path.relative_to(folder), shallow=False),
+        f"Move it away, or {MOVE_CACHE}",
+    )
+
+
 def _receipt_path(corpus: Corpus, part: Part) -> Path:
-    return corpus_dir(corpus) / ".fetched" / f"{part.name}.json"
+    return corpus_dir(corpus) / RECEIPTS / f"{part.name}.json"
 
 
 def _move_into(source: Path, target: Path) -> None:

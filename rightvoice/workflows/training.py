@@ -8,15 +8,18 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import SupportsIndex
 
-from rightvoice.builder.exclusion import without_build
+from rightvoice.builder.exclusion import without_build, without_what_is_known
 from rightvoice.builder.material.stretches import CLIP_S
 from rightvoice.builder.recipe import Recipe, read_recipe
 from rightvoice.builder.training.examples import Example, ExampleMaker
 from rightvoice.data_sources.load import load_sources
+from rightvoice.data_sources.records import Sources
 from rightvoice.dataset.build_folder import open_build
 from rightvoice.dataset.items import Build
+from rightvoice.dataset.manifest import BUILD_INFO, MANIFEST
 from rightvoice.errors import RightVoiceError
 from rightvoice.util.jobs import Workers
+from rightvoice.util.progress import notify
 
 Folder = str | os.PathLike[str]
 
@@ -28,8 +31,9 @@ class TrainingSet:
 
     `data[i]` is a dict of `mixture`, `target` and `target_early` (`segment_s` long), `sample` (repeated to the recipe's
     longest, 10 s), `target_absent` and `target_reader`. It depends on the seed and the index, not on `length` or the
-    process. `exclude` names builds whose readers, meetings, measured rooms and noise clips are kept out. The other
-    arguments are those of `build`, but the default speech and noise are the corpora's training parts.
+    process. `exclude` names builds whose readers, meetings, measured rooms and noise clips are kept out: by default
+    the one in `RIGHTVOICE_BUILD` or `./rightvoice-set`, if there is one, and with `()` none. The other arguments are
+    those of `build`, but the default speech and noise are the corpora's training parts.
     """
 
     def __init__(
@@ -67,6 +71,8 @@ class TrainingSet:
         )
         for build in excluded:
             sources = without_build(sources, build)
+        if exclude is None:
+            sources = _without_default_build(sources)
         self._seed, self._length, self._segment_s = int(seed), int(length), float(segment_s)
         self._maker = ExampleMaker(self._seed, self._segment_s, asked, sources, Workers(jobs))
 
@@ -81,6 +87,15 @@ class TrainingSet:
 
     def __repr__(self) -> str:
         return f"TrainingSet(seed={self._seed}, length={self._length}, segment_s={self._segment_s:g})"
+
+
+def _without_default_build(sources: Sources) -> Sources:
+    """A model that was trained on a test set's readers scores too well on it, and nothing later would show that."""
+    folder = Path(os.environ.get("RIGHTVOICE_BUILD") or "rightvoice-set").expanduser()
+    if not any((folder / name).exists() for name in (BUILD_INFO, MANIFEST)):
+        return sources
+    notify(f"The default build, {folder}, is kept out of the training examples. To use all sources, pass exclude=().")
+    return without_what_is_known(sources, open_build(folder))
 
 
 def _require_number(

@@ -137,7 +137,7 @@ def test_sources_with_nothing_left_are_refused(made_up_build, cli, flags, tmp_pa
     assert result.exit_code == 2 and "0 of 4 readers" in result.stderr and "--speech" in result.stderr
 
 
-def test_nothing_excluded_occurs_in_training_examples(builds, folder, capsys):
+def test_nothing_excluded_occurs_in_training_examples(builds, folder, capsys, monkeypatch, tmp_path):
     """Every plan has two talkers, a bystander, a measured room, and noise in the mixture and in the enrollment."""
 
     def drawn(**exclude):
@@ -149,3 +149,20 @@ def test_nothing_excluded_occurs_in_training_examples(builds, folder, capsys):
     assert drawn() == on_offer(load(folder)) > used(whole)
     assert drawn(exclude=quick) == drawn(exclude=[str(whole.root)]) == on_offer(load(folder)) - used(whole)
     assert f"Left without build {whole.id}: " in capsys.readouterr().err
+
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(quick.root, "rightvoice-set")
+    assert drawn() == on_offer(load(folder)) - used(whole)
+    assert "pass exclude=()" in capsys.readouterr().err
+    assert drawn(exclude=()) == on_offer(load(folder))
+
+
+def test_of_a_default_set_made_elsewhere_the_readers_are_kept_out_of_training(builds, folder, tmp_path, monkeypatch):
+    item = builds[1][0]
+    shutil.copytree(item.folder, tmp_path / "items/one")
+    (tmp_path / "manifest.jsonl").write_text(json.dumps({"id": "one", "target_reader": item.target_reader}))
+    monkeypatch.setenv("RIGHTVOICE_BUILD", str(tmp_path))
+    data = TrainingSet(seed=1, recipe=folder / "recipe.toml", jobs=1, **{kind: folder / kind for kind in KINDS})
+    assert {f"reader{number}" for number in range(16)} - {*data._maker._materials.speech.readers} == {
+        item.target_reader
+    }

@@ -9,7 +9,8 @@ import pytest
 import soundfile
 from support import made_up
 
-from rightvoice.audio import read_audio, to_samples
+from rightvoice.audio import read_audio, to_pcm, to_samples
+from rightvoice.builder.material.decoded import read_source
 from rightvoice.builder.material.noise_bank import make_noise_bank
 from rightvoice.builder.material.pauses import describe_parts
 from rightvoice.builder.material.rirs import as_planned, read_rir
@@ -112,3 +113,16 @@ def test_a_stretch_looks_only_at_the_turns_near_it():
     for each in stretches[::25]:
         reaching = [one for one in segments if one.end_s > each.start_s and one.start_s < each.start_s + 30]
         assert list(segments[slice(*each.near)]) == reaching
+
+
+@pytest.mark.parametrize(
+    ("subtype", "rate", "peak", "sample_bytes"),
+    [("PCM_16", 16_000, 1, 2), ("PCM_24", 16_000, 1, 4), ("PCM_16", 24_000, 1, 4), ("FLOAT", 16_000, 3, 4)],
+)
+def test_speech_is_kept_in_16_bits_only_where_nothing_is_lost(tmp_path, subtype, rate, peak, sample_bytes):
+    path = tmp_path / "speech.wav"
+    noise = np.random.default_rng(0).uniform(-peak, peak, rate)
+    soundfile.write(path, noise.round() if subtype == "FLOAT" else noise, rate, subtype)
+    samples, source = read_audio(path), read_source(path, None)
+    assert source.nbytes == sample_bytes * len(samples) and source.mean == samples.mean()
+    assert np.array_equal(source.cut(100, 900), samples[100:900]) and np.array_equal(source.pcm(), to_pcm(samples))

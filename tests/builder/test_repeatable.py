@@ -12,10 +12,12 @@ import numpy as np
 import psutil
 import pytest
 import soundfile
+from scipy.signal import oaconvolve
 
 from rightvoice.builder.blueprint import Request, make_blueprint
 from rightvoice.builder.plan import labels
 from rightvoice.builder.recipe import read_recipe
+from rightvoice.builder.render import stems
 from rightvoice.data_sources.load import load_sources
 from rightvoice.dataset.build_folder import open_build
 from rightvoice.util.jobs import Workers
@@ -41,7 +43,7 @@ def copy(made_up_build, tmp_path):
 def test_a_killed_build_on_two_processes_resumes_to_the_same_files(build, flags, made_up_build, tmp_path, cli):
     arguments = ["build", "--seed", 1, *flags, "--clips", 6, "--jobs", 2, "--out", tmp_path]
     process = subprocess.Popen([sys.executable, "-m", "rightvoice", *map(str, arguments)])
-    while not list(tmp_path.glob("items/clip-*")):
+    while not list(tmp_path.glob("items/clip-*/row.json")):
         assert process.poll() is None
         time.sleep(0.01)
     workers = psutil.Process(process.pid).children(recursive=True)
@@ -51,6 +53,9 @@ def test_a_killed_build_on_two_processes_resumes_to_the_same_files(build, flags,
     assert workers and all(each.status() == psutil.STATUS_ZOMBIE for each in alive)
     assert "not finished" in cli("verify", "--build", tmp_path).stderr
     (tmp_path / "items/.clip-0005.0a1b2c3d.partial").mkdir()
+    (tmp_path / "items/clip-0004/row.json").unlink(missing_ok=True)
+    (tmp_path / "items/clip-0004").mkdir(exist_ok=True)
+    (tmp_path / "items/clip-0004/.mixture.wav.0a1b2c3d.partial").touch()
 
     result = build(tmp_path)
     assert "already there" in result.stderr
@@ -105,6 +110,48 @@ def test_a_folder_of_other_files_is_refused(build, tmp_path):
     result = build(tmp_path)
     assert result.exit_code == 2 and "not a rightvoice build" in result.stderr
     assert [each.name for each in tmp_path.iterdir()] == ["notes.txt"]
+
+
+def test_mending_an_item_keeps_a_users_file_in_its_folder(build, copy, made_up_build):
+    (copy / "items/clip-0002/my-output.wav").write_text("mine")
+    (copy / "items/clip-0002/target.wav").unlink()
+    assert build(copy).exit_code == 0 and hashes(copy) == hashes(made_up_build.root)
+    assert (copy / "items/clip-0002/my-output.wav").read_text() == "mine"
+
+
+@pytest.mark.parametrize("name", ["attribution.csv", "selection.json", "manifest.jsonl", "build_info.json"])
+def test_a_users_file_under_a_name_of_ours_is_not_replaced(build, copy, name):
+    info = copy / "build_info.json"
+    info.write_text(info.read_text().replace('"rendered": "all"', '"rendered": "none"'))
+    shutil.rmtree(copy / ".rightvoice")
+    (copy / name).write_text('{"mine": 1}')
+    result = build(copy)
+    assert result.exit_code == 2 and name in result.stderr and (copy / name).read_text() == '{"mine": 1}'
+
+
+def test_credits_that_were_edited_are_not_replaced(build, copy):
+    with (copy / "attribution.csv").open("a") as file:
+        file.write("my.wav,noise,,me,CC0,\n")
+    assert "changed after rightvoice wrote it" in build(copy).stderr
+    assert "my.wav" in (copy / "attribution.csv").read_text()
+
+
+def test_a_build_begun_with_other_rounding_is_finished_and_its_triple_shares_one_mixture(
+    build, cli, tmp_path, monkeypatch
+):
+    """Release 0feb618 convolved with scipy's bits, and kept no record of its tables."""
+    with monkeypatch.context() as patch:
+        patch.setattr(stems, "convolve", lambda one, other, delay: oaconvolve(one, other)[delay:][: len(one)])
+        build(tmp_path, "--clips", 1, "--swap", 1)
+    before = hashes(tmp_path)
+    shutil.rmtree(tmp_path / "items/swap-0002")
+    shutil.rmtree(tmp_path / ".rightvoice")
+    assert "3 of 4 items are already there" in build(tmp_path, "--clips", 1, "--swap", 1).stderr
+    after = hashes(tmp_path)
+    assert after.pop("clip-0000") == before["clip-0000"]
+    (mixture,) = {own["mixture.wav"] for own in after.values()}
+    assert mixture != before["swap-0001"]["mixture.wav"]
+    assert cli("verify", "--build", tmp_path, "--jobs", 1).exit_code == 0
 
 
 def test_verify_catches_one_changed_sample_and_build_mends_it(cli, build, copy):

@@ -138,6 +138,21 @@ def test_a_part_that_lost_a_file_is_fetched_again(cli, mirror, cache):
     assert mirror.requests == [("dev_other.tar.gz", 0)]
 
 
+def test_a_users_file_in_the_cache_is_not_replaced_but_what_a_stopped_fetch_left_is(cli, mirror, cache):
+    assert cli("fetch", "ami", "--yes").exit_code == 0
+    folder = cache / "corpora/ami"
+    shutil.rmtree(folder / ".fetched")
+    words = next(folder.rglob("*.words.xml"))
+    official = words.read_bytes()
+    words.write_text("mine")
+    refused = cli("fetch", "ami", "--yes")
+    assert refused.exit_code == 2 and words.name in refused.stderr and words.read_text() == "mine"
+    words.unlink()
+    mirror.requests.clear()
+    assert cli("fetch", "ami", "--yes").exit_code == 0
+    assert words.read_bytes() == official and mirror.requests == []
+
+
 def test_only_the_corpora_a_build_needs_are_fetched(mirror, tmp_path):
     meetings = mocks.write_tree(tmp_path / "ami", mocks.ami(1))
     sources = load_sources(None, meetings, None, None, need_rooms=False, need_noise=False, assume_yes=True)

@@ -1,0 +1,72 @@
+"""The same plan gives the same bits, whichever vector instructions numpy uses."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from numpy._core._multiarray_umath import __cpu_features__
+from scipy.signal import oaconvolve
+
+from rightvoice.builder.render import portable
+from rightvoice.dataset.captures import CAPTURES
+from rightvoice.dataset.codecs import CODECS
+
+# Training examples are short items of the same renderer, so every branch is reached in a few seconds.
+RENDER = """
+import sys, rightvoice
+from rightvoice.audio import pcm_hash
+from rightvoice.builder.render.stems import render
+from rightvoice.builder.writing import source_files
+
+speech, timelines, rooms, noise, recipe = sys.argv[1:]
+folders = dict(speech=speech, timelines=timelines, rooms=rooms, noise=noise)
+maker = rightvoice.TrainingSet(seed=1, segment_s=3, recipe=recipe, exclude=(), jobs=1, **folders)._maker
+seen = set()
+for plan in map(maker.plan, range(100)):
+    device = plan.device
+    branches = {plan.capture, device.codec, f"{plan.sample.kind}-sample", f"{len(plan.background)}-layers"}
+    branches |= {voice.loudspeaker or type(voice.response).__name__ for voice in plan.voices}
+    branches |= {name for name in ("gain_control", "clipped_share", "lost_packets") if getattr(device, name)}
+    if branches - seen:
+        seen |= branches
+        stems = render(plan, source_files(plan, maker._sources, maker._materials.speech)).stems
+        print(*sorted(branches), *map(pcm_hash, stems.values()))
+"""
+RECIPE = "bystander = {tv = 1, phone = 1, echo = 1}\nranges = {rt60_s = [0.15, 0.3]}"
+
+
+@pytest.mark.skipif(not __cpu_features__.get("X86_V3"), reason="needs x86-64 with AVX2, and numpy 2.4 to turn it off")
+def test_every_codec_and_capture_has_the_same_hashes_without_avx2(corpus, tmp_path):
+    (tmp_path / "recipe.toml").write_text(RECIPE)
+
+    def rendered(disabled):
+        command = [sys.executable, "-c", RENDER, *corpus, tmp_path / "recipe.toml"]
+        environment = os.environ | {"NPY_DISABLE_CPU_FEATURES": disabled}
+        return subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+    native = rendered("")
+    assert {*CAPTURES, *CODECS, "tv", "phone", "echo", "PooledRir", "MeasuredRir"} <= {*native.split()}
+    assert {"gain_control", "clipped_share", "lost_packets", "noisy-sample", "2-layers"} <= {*native.split()}
+    assert rendered("X86_V3") == native
+
+
+@pytest.mark.parametrize("taps", [1, 2, 257, 1025, 9001, 70_000])
+def test_convolution_is_scipys_whichever_blocks_are_silent(taps):
+    rng = np.random.default_rng(taps)
+    for length in (1, 1025, *rng.integers(2, 200_000, 4)):
+        samples, kernel = rng.standard_normal(length, np.float32), rng.standard_normal(taps, np.float32)
+        samples[slice(*sorted(rng.integers(0, length, 2)))] = 0
+        delay = int(rng.integers(taps))
+        filtered = portable.convolve(samples, kernel, delay)
+        assert filtered.dtype == np.float32
+        np.testing.assert_allclose(filtered, oaconvolve(samples, kernel)[delay:][:length], atol=5e-6 * taps**0.5)
+    assert np.array_equal(portable.convolve(np.zeros(50_000, np.float32), kernel, 0), np.zeros(50_000))
+
+
+def test_a_product_is_rounded_as_in_real_arithmetic_and_tanh_is_tanh():
+    a, b, c, d = np.random.default_rng(0).standard_normal((4, 1000), np.float32)
+    assert np.array_equal(portable.product(a + 1j * b, c + 1j * d), a * c - b * d + 1j * (a * d + b * c))
+    ramp = np.linspace(-50, 50, 10_001, dtype=np.float32)
+    np.testing.assert_allclose(portable.tanh(ramp), np.tanh(ramp), rtol=5e-7)
