@@ -224,9 +224,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--out", type=Path, required=True, help="the folder for best.pt and last.pt")
     parser.add_argument("--validation", type=Path, required=True, help="a small build that chooses the best step")
-    parser.add_argument(
-        "--exclude", type=Path, action="append", help="a build to keep out of training; repeatable"
-    )
+    parser.add_argument("--exclude", type=Path, action="append", help="a build to keep out of training; repeatable")
     for source in SOURCES:
         parser.add_argument(f"--{source}", help="as for rightvoice.TrainingSet")
     parser.add_argument("--seed", type=int, default=1)

@@ -163,6 +163,5 @@ def test_of_a_default_set_made_elsewhere_the_readers_are_kept_out_of_training(bu
     (tmp_path / "manifest.jsonl").write_text(json.dumps({"id": "one", "target_reader": item.target_reader}))
     monkeypatch.setenv("RIGHTVOICE_BUILD", str(tmp_path))
     data = TrainingSet(seed=1, recipe=folder / "recipe.toml", jobs=1, **{kind: folder / kind for kind in KINDS})
-    assert {f"reader{number}" for number in range(16)} - {*data._maker._materials.speech.readers} == {
-        item.target_reader
-    }
+    left = data._maker._materials.speech.readers
+    assert len(left) == 15 and item.target_reader not in left

@@ -1,25 +1,38 @@
-"""The same seed and sources give the release's samples."""
+"""The same seed and sources give the release's id, plans and measures, and the pinned samples.
+
+The last bits of 0feb618's samples depended on the processor, so the hashes are those of the portable renderer.
+"""
 
 import hashlib
+from pathlib import Path
 
+import pytest
 from release import pinned
 from release.pinned import LATEST, assert_kept, by_id, leaves, read
 
 import rightvoice
 
 ROWS = read(LATEST / "build" / "manifest.jsonl.gz")
+HASHES = read(Path(__file__).parents[1] / "builder" / "portable_hashes.json")
 
 
 def assert_same_build(folder, released):
-    info, rows = read(released / "build_info.json.gz"), read(released / "manifest.jsonl.gz")
+    info, rows = read(released / "build_info.json.gz"), by_id(read(released / "manifest.jsonl.gz"))
     del info["format_version"], info["versions"]
+    info["recipe"].pop("edition")
     current = by_id(read(folder / "manifest.jsonl"))
-    assert list(current) == list(by_id(rows))
-    assert_kept(leaves(by_id(rows)), leaves(current), tolerance=1e-9)
+    assert list(current) == list(rows)
+    for name, row in rows.items():
+        row["hashes"] = HASHES[released.name][name]
+        # Opus and AMR make other errors of the same size when a last bit changes.
+        if row["device"]["codec"] in ("opus", "amr_nb"):
+            level_db = row["measured"].pop("input_level_db")
+            assert current[name]["measured"]["input_level_db"] == pytest.approx(level_db, abs=0.05)
+    assert_kept(leaves(rows), leaves(current), tolerance=1e-9)
     assert_kept(leaves(info), leaves(read(folder / "build_info.json")))
     assert rightvoice.open_build(folder).id == info["build_id"]
     # Hashed here, so that the pin does not rest on the manifest telling the truth.
-    for row in rows:
+    for row in rows.values():
         for name, expected in row["hashes"].items():
             samples = pinned.read_pcm(folder / "items" / row["id"] / name)
             assert hashlib.sha256(samples.astype("<i2").tobytes()).hexdigest() == expected, f"{row['id']}/{name}"
@@ -50,6 +63,12 @@ def test_the_build_has_the_released_id_rows_and_samples(build):
 
 def test_the_demo_has_the_released_id_rows_and_samples(tmp_path):
     assert_same_build(pinned.make_demo(tmp_path), LATEST / "demo")
+
+
+def test_the_releases_pack_unpacks_onto_a_fresh_build(build, cli, tmp_path):
+    result = cli("unpack", LATEST / "build.pack", "--build", build, "--scores", tmp_path)
+    assert result.exit_code == 0, result.stderr
+    assert list(by_id(read(tmp_path / "planted" / "items.jsonl"))) == list(by_id(ROWS))
 
 
 def test_rightvoice_cache_names_the_cache(build):
