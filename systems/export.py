@@ -11,7 +11,6 @@ from msgspec.structs import asdict
 
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
-from rightvoice.systems.inputs import check_stems
 from rightvoice.util.files import PARTIAL_SUFFIX, atomic, write_bytes
 from rightvoice.util.progress import progress_bar
 
@@ -84,8 +83,8 @@ def _copy(items: Sequence[Item], stems: Sequence[str], out: Path) -> None:
     with progress_bar("export", len(items)) as bar:
         # By id, so that the files' times do not give away the build's order.
         for item in sorted(items, key=lambda item: item.id):
-            check_stems(item, tuple(stems))
             for stem in stems:
+                item.audio(stem)  # refuses one that is changed or cut short
                 with atomic(out / _file_name(item, stem)) as scratch:
                     shutil.copyfile(item.path(stem), scratch)
             bar.update()

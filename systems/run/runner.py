@@ -9,15 +9,15 @@ from uuid import uuid4
 import msgspec
 import numpy as np
 
-from rightvoice.audio import SAMPLE_RATE, fit_length, read_audio, to_samples
+from rightvoice.audio import SAMPLE_RATE, fit_length, read_audio, samples_hash, to_samples
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.system_info import SweepPoint, is_control_name
 from rightvoice.systems.choice import Choice, SystemCard
-from rightvoice.systems.inputs import check_stems
 from rightvoice.systems.run import gpu
 from rightvoice.systems.run.host import SystemFailed, borrowed_host, close_idle_hosts
 from rightvoice.systems.run.output_folder import START_AGAIN, OutputFolder, Record, RunInfo
+from rightvoice.util.files import digest
 from rightvoice.util.jobs import Workers
 from rightvoice.util.progress import notify, progress_bar
 
@@ -106,15 +106,17 @@ def _named(card: SystemCard, choice: Choice, options: RunOptions) -> SystemCard:
     return msgspec.structs.replace(card, name=point.name, sweep=point)
 
 
-def _inputs(card: SystemCard) -> tuple[str, ...]:
-    return ("mixture", "sample") if card.uses_sample else ("mixture",)
+def _inputs_digest(item: Item, card: SystemCard) -> str | None:
+    """Reading refuses a stem that is changed or cut short. Only a set with no hashes needs a digest of ours."""
+    audio = [item.audio(stem) for stem in (("mixture", "sample") if card.uses_sample else ("mixture",))]
+    return None if item.hashes else digest(*map(samples_hash, audio))
 
 
 def _check_inputs(items: Sequence[Item], card: SystemCard, resumed: OutputFolder | None) -> None:
     """Before any work, so that a long run does not stop near its end."""
     with progress_bar("Checking the inputs", len(items)) as bar:
         for item in items:
-            now = check_stems(item, _inputs(card))
+            now = _inputs_digest(item, card)
             if resumed and (record := resumed.record(item.id)) and record.inputs_digest not in (None, now):
                 cause = f"its mixture or sample has changed since the outputs in {resumed.root} were made"
                 raise RightVoiceError(item.folder, cause, START_AGAIN)
@@ -228,7 +230,7 @@ def _run_group(job: _RunJob, group: tuple[Item, ...]) -> SystemFailed | None:
         cpu_s=before.cpu_s + result.cpu_s,
         peak_memory_mb=(before.peak_memory_mb or 0) + (result.peak_memory_mb or 0) or None,
         short_sample=len(enrollment) < to_samples(job.choice.sample_s or 0),
-        inputs_digest=None if item.hashes else check_stems(item, _inputs(job.card)),
+        inputs_digest=None if item.hashes else _inputs_digest(item, job.card),
     )
     for member in group:
         job.folder.save(member.id, result.output, record)

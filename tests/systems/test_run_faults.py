@@ -46,7 +46,7 @@ def test_a_sample_cut_short_is_refused_in_a_set_with_no_hashes(cli, make_set, he
     result = cli(*command, "out", "--build", build.root)
     assert result.exit_code == 2
     assert f"{build[1].path('sample')}: " in result.stderr
-    assert "cut short" in result.stderr
+    assert "cut off" in result.stderr
 
 
 def test_a_run_on_a_set_with_no_hashes_does_not_resume_on_another_sample(make_set, here):
