@@ -1,8 +1,9 @@
 """A build in the forms that other tools read. Only `flat` is free of answers."""
 
+import filecmp
 import gzip
 import shutil
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 
 import msgspec
@@ -11,37 +12,42 @@ from msgspec.structs import asdict
 
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
-from rightvoice.util.files import PARTIAL_SUFFIX, atomic, write_bytes
+from rightvoice.util.files import PARTIAL_SUFFIX
+from rightvoice.util.overwrite import check_replaceable, replacing, write_ours
 from rightvoice.util.progress import progress_bar
 
 INPUTS = ("mixture", "sample")
 ANSWERS = ("target", "partner")
 LHOTSE_FILES = ("recordings.jsonl.gz", "supervisions.jsonl.gz", "cuts.jsonl.gz")
+_ANOTHER_FOLDER = "Name an empty or new folder with --out"
 
 Json = dict[str, object]
+_json_lines = msgspec.json.Encoder().encode_lines
 
 
 def export_flat(build: Build, items: Sequence[Item], out: Path) -> None:
     """`<id>_mixture.wav` and `<id>_sample.wav`, and nothing else."""
-    _check_destination(build, out, {_file_name(item, stem) for item in build for stem in INPUTS})
-    _copy(items, INPUTS, out)
+    _check_destination(build, out, _copies(build, INPUTS, out))
+    _write(_copies(items, INPUTS, out), {})
 
 
 def export_huggingface(build: Build, items: Sequence[Item], out: Path) -> None:
     """An audio folder with one split, `test`, and an audio column for each of the inputs and answers."""
     stems = INPUTS + _answers(build)
-    _check_destination(build, out, {"test"})
-    _check_destination(build, out / "test", {"metadata.jsonl", *(_file_name(i, stem) for i in build for stem in stems)})
-    _copy(items, stems, out / "test")
+    split = out / "test"
+    metadata = split / "metadata.jsonl"
+    _check_destination(build, out, {split})
+    _check_destination(build, split, {metadata, *_copies(build, stems, split)})
     rows = [{f"{stem}_file_name": _file_name(item, stem) for stem in stems} | _labels(item) for item in items]
     if any(item.labels for item in items):
         rows = [row | {"labels": list(map(asdict, item.labels))} for row, item in zip(rows, items, strict=True)]
-    write_bytes(out / "test" / "metadata.jsonl", msgspec.json.Encoder().encode_lines(rows))
+    _write(_copies(items, stems, split), {metadata: _json_lines(rows)})
 
 
 def export_lhotse(build: Build, items: Sequence[Item], out: Path) -> None:
     """Manifests that point into the build. A cut is a mixture, with the other stems as custom recordings."""
-    _check_destination(build, out, set(LHOTSE_FILES))
+    paths = [out / name for name in LHOTSE_FILES]
+    _check_destination(build, out, paths)
     recordings: list[Json] = []
     supervisions: list[Json] = []
     cuts: list[Json] = []
@@ -55,8 +61,8 @@ def export_lhotse(build: Build, items: Sequence[Item], out: Path) -> None:
         cuts.append(span | {"supervisions": turns, "recording": recording, "custom": custom, "type": "MonoCut"})
         recordings.append(recording)
         supervisions += turns
-    for name, rows in zip(LHOTSE_FILES, (recordings, supervisions, cuts), strict=True):
-        write_bytes(out / name, gzip.compress(msgspec.json.Encoder().encode_lines(rows), mtime=0))
+    manifests = (gzip.compress(_json_lines(rows), mtime=0) for rows in (recordings, supervisions, cuts))
+    _write({}, dict(zip(paths, manifests, strict=True)))
 
 
 EXPORTERS = {"flat": export_flat, "lhotse": export_lhotse, "huggingface": export_huggingface}
@@ -71,23 +77,38 @@ def _file_name(item: Item, stem: str) -> str:
     return f"{item.id}_{stem}.wav"
 
 
-def _check_destination(build: Build, out: Path, ours: set[str]) -> None:
+def _copies(items: Iterable[Item], stems: Sequence[str], out: Path) -> dict[Path, tuple[Item, str]]:
+    return {out / _file_name(item, stem): (item, stem) for item in items for stem in stems}
+
+
+def _check_destination(build: Build, out: Path, expected: Container[Path]) -> None:
+    """Nothing else may lie there: it could be an answer, and be uploaded with the inputs."""
     if out.resolve().is_relative_to(build.root.resolve()):
         raise RightVoiceError(out, "it is inside the build, beside the answers", "Name a folder elsewhere with --out")
-    names = sorted(path.name for path in out.glob("*") if not path.name.endswith((PARTIAL_SUFFIX, ".DS_Store")))
-    if other := next((name for name in names if name not in ours), None):
-        raise RightVoiceError(out, f"it holds other files, such as {other}", "Name an empty or new folder with --out")
+    for path in sorted(out.glob("*")):
+        if path not in expected and not path.name.endswith((PARTIAL_SUFFIX, ".DS_Store", ".rightvoice")):
+            raise RightVoiceError(out, f"it holds other files, such as {path.name}", _ANOTHER_FOLDER)
 
 
-def _copy(items: Sequence[Item], stems: Sequence[str], out: Path) -> None:
-    with progress_bar("export", len(items)) as bar:
-        # By id, so that the files' times do not give away the build's order.
-        for item in sorted(items, key=lambda item: item.id):
-            for stem in stems:
-                item.audio(stem)  # refuses one that is changed or cut short
-                with atomic(out / _file_name(item, stem)) as scratch:
-                    shutil.copyfile(item.path(stem), scratch)
+def _write(copies: dict[Path, tuple[Item, str]], manifests: dict[Path, bytes]) -> None:
+    """Copies of stems are known by their content, so that a folder to upload holds nothing else."""
+
+    def is_same(path: Path) -> bool:
+        if path in manifests:
+            return path.read_bytes() == manifests[path]
+        item, stem = copies[path]
+        return item.path(stem).is_file() and filecmp.cmp(path, item.path(stem), shallow=False)
+
+    check_replaceable([*copies, *manifests], is_same, _ANOTHER_FOLDER)
+    with progress_bar("export", len(copies), "file") as bar:
+        # By name, so that the files' times do not give away the build's order.
+        for path, (item, stem) in sorted(copies.items()):
+            item.audio(stem)  # refuses one that is changed or cut short
+            with replacing(path, is_same, _ANOTHER_FOLDER, record=False) as scratch:
+                shutil.copyfile(item.path(stem), scratch)
             bar.update()
+    for path, data in manifests.items():
+        write_ours(path, data, is_same, _ANOTHER_FOLDER)
 
 
 def _labels(item: Item) -> Json:

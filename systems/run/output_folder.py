@@ -20,11 +20,13 @@ from rightvoice.system_info import SYSTEM_INFO, SystemInfo
 from rightvoice.systems.choice import SystemCard
 from rightvoice.systems.identity import Identity
 from rightvoice.systems.run.streaming import StreamTimes, pooled_times
-from rightvoice.util.files import read_json, remove, write_bytes, write_json, write_text
+from rightvoice.util.files import read_json, remove, write_json, write_text
+from rightvoice.util.overwrite import check_replaceable, replacing, write_ours
 from rightvoice.util.store import Store
 
 FORMAT_VERSION = 1
 START_AGAIN = "Name another folder with --outputs, or pass --overwrite to delete them and start again"
+_MOVE_IT = "Move it away, or name another folder with --outputs"
 
 
 class Owner(Struct, frozen=True, kw_only=True):
@@ -71,7 +73,7 @@ class OutputFolder:
         return self._private / "logs" / f"{item_id}.log"
 
     def owner(self) -> Owner | None:
-        path = self._private / "owner.json"
+        path = self._owner_path
         return read_json(path, Owner, START_AGAIN, newest_format=FORMAT_VERSION) if path.exists() else None
 
     def holds(self, identity: Identity) -> bool:
@@ -79,12 +81,16 @@ class OutputFolder:
         owner = self.owner()
         return owner is not None and owner.identity == identity
 
-    def claim(self, build_id: str, identity: Identity, *, overwrite: bool, allow_changed_files: bool) -> None:
-        """Make the folder this run's, or refuse if it holds another's outputs."""
+    def claim(
+        self, build_id: str, identity: Identity, item_ids: Iterable[str], *, overwrite: bool, allow_changed_files: bool
+    ) -> None:
+        """Make the folder this run's. It is refused if it holds another's outputs, or a user's file is in the way."""
         owner = Owner(build_id=build_id, identity=identity)
-        if not (self._private / "owner.json").exists():
+        if not self._owner_path.exists():
             self._refuse_foreign_audio()
         with self._lock():
+            check_replaceable([self.root / SYSTEM_INFO], self._recognise, _MOVE_IT)
+            self._check_outputs(item_id for item_id in item_ids if not self.is_done(item_id))
             previous = None if overwrite else self.owner()
             if previous and (previous.build_id, previous.identity) == (build_id, identity):
                 return
@@ -93,7 +99,7 @@ class OutputFolder:
                 owner = msgspec.structs.replace(owner, digests=previous.digests)
             else:
                 self._clear()
-            write_json(self._private / "owner.json", owner)
+            write_json(self._owner_path, owner)
 
     def check_still_owned(self, build_id: str, identity: Identity) -> None:
         owner = self.owner()
@@ -119,13 +125,13 @@ class OutputFolder:
     def save(self, item_id: str, output: Samples, record: Record) -> None:
         """The record goes first, so that no output lies here that `--overwrite` does not know of."""
         data = _float_wav(output)
-        remove(self.output(item_id))
+        self._remove_outputs([item_id])
         self._records.keep(item_id, msgspec.structs.replace(record, output_bytes=len(data)))
-        write_bytes(self.output(item_id), data)
+        write_ours(self.output(item_id), data, remedy=_MOVE_IT)
         remove(self.log(item_id))
 
     def save_failure(self, item_id: str, reason: str, log: str) -> None:
-        remove(self.output(item_id))
+        self._remove_outputs([item_id])
         write_text(self.log(item_id), f"{log}\nThe system {reason}.\n".lstrip())
         self._records.keep(item_id, Record(failure=reason))
 
@@ -136,14 +142,14 @@ class OutputFolder:
             if owner and owner.digests is not None and any(map(self.is_done, self._records.names())):
                 digests = dict(sorted(owner.digests.items() & digests.items()))
             if owner and owner.digests != digests:
-                write_json(self._private / "owner.json", msgspec.structs.replace(owner, digests=digests))
+                write_json(self._owner_path, msgspec.structs.replace(owner, digests=digests))
 
     def save_look_ahead(self, look_ahead_ms: float | None) -> None:
         with self._lock():
             if owner := self.owner():
-                write_json(self._private / "owner.json", msgspec.structs.replace(owner, look_ahead_ms=look_ahead_ms))
+                write_json(self._owner_path, msgspec.structs.replace(owner, look_ahead_ms=look_ahead_ms))
             info = read_json(self.root / SYSTEM_INFO, RunInfo, "Run the system again: its outputs are kept")
-            write_json(self.root / SYSTEM_INFO, msgspec.structs.replace(info, look_ahead_ms=look_ahead_ms))
+            self._save_info(msgspec.structs.replace(info, look_ahead_ms=look_ahead_ms))
 
     def summarise(self, card: SystemCard) -> RunInfo:
         """Write `system.json` from what every run in this folder has recorded."""
@@ -174,12 +180,16 @@ class OutputFolder:
                 digests=(owner and owner.digests) or {},
                 failures={item_id: record.failure for item_id, record in records.items() if record.failure},
             )
-            write_json(self.root / SYSTEM_INFO, info)
+            self._save_info(info)
         return info
 
     @property
     def _private(self) -> Path:
         return self.root / ".rightvoice"
+
+    @property
+    def _owner_path(self) -> Path:
+        return self._private / "owner.json"
 
     @property
     def _records(self) -> Store:
@@ -189,9 +199,24 @@ class OutputFolder:
         self._private.mkdir(parents=True, exist_ok=True)
         return FileLock(self._private / "lock")
 
-    def _clear(self) -> None:
-        for item_id in self._records.names():
+    def _save_info(self, info: RunInfo) -> None:
+        with replacing(self.root / SYSTEM_INFO, self._recognise, _MOVE_IT) as scratch:
+            write_json(scratch, info)
+
+    def _recognise(self, path: Path) -> bool:
+        """Release 0feb618 kept no digests of what it wrote, only the outputs' sizes."""
+        return self._owner_path.exists() if path.name == SYSTEM_INFO else self.is_done(path.stem)
+
+    def _check_outputs(self, item_ids: Iterable[str]) -> None:
+        check_replaceable(map(self.output, item_ids), self._recognise, _MOVE_IT)
+
+    def _remove_outputs(self, item_ids: list[str]) -> None:
+        self._check_outputs(item_ids)
+        for item_id in item_ids:
             remove(self.output(item_id))
+
+    def _clear(self) -> None:
+        self._remove_outputs(self._records.names())
         for name in ("items", "logs"):
             remove(self._private / name)
 
@@ -199,7 +224,7 @@ class OutputFolder:
         found = (path for pattern in ("*", "*/*") for path in self.root.glob(pattern))
         audio = next((path for path in found if path.suffix.lower() in AUDIO_SUFFIXES), None)
         # Looked for again, since another shard may have claimed the folder meanwhile.
-        if audio and not (self._private / "owner.json").exists():
+        if audio and not self._owner_path.exists():
             raise RightVoiceError(
                 self.root,
                 f"it holds audio that `rightvoice run` did not write ({audio.relative_to(self.root)})",

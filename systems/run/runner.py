@@ -88,8 +88,10 @@ def run_system(build: Build, choice: Choice, outputs: Path, options: RunOptions,
         resuming = (
             owner is not None and owner.build_id == build.id and owner.identity.uses_sample == card.identity.uses_sample
         )
-        _check_inputs([item for group in groups for item in group], card, folder if resuming else None)
-        folder.claim(build.id, card.identity, overwrite=options.overwrite, allow_changed_files=options.keep)
+        items = [item for group in groups for item in group]
+        _check_inputs(items, card, folder if resuming else None)
+        ids = [item.id for item in items]
+        folder.claim(build.id, card.identity, ids, overwrite=options.overwrite, allow_changed_files=options.keep)
         folder.save_digests(digests)
         folder.summarise(card)
         job = _RunJob(choice, key, build.id, card, folder, first, options.time_limit_s)
@@ -216,7 +218,7 @@ def _run_group(job: _RunJob, group: tuple[Item, ...]) -> SystemFailed | None:
             mixture = fit_length(read_audio(job.first.output(item.id)), len(mixture))
             before = job.first.record(item.id) or before
         with borrowed_host(job.choice, job.key) as host:
-            result = host.extract(mixture, job.choice.shortened(enrollment), job.time_limit_s)
+            result = host.extract(mixture, job.choice.shortened(enrollment), job.time_limit_s, item.native_rate)
     except SystemFailed as failure:
         reason = failure.reason + (f". {gpu.memory_remedy(job.alone)}" if failure.out_of_gpu_memory else "")
         for member in group:

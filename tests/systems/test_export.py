@@ -1,10 +1,13 @@
 """Exports, read back by the tools they are for."""
 
+import gzip
 import json
 from pathlib import Path
 
 import numpy as np
 import pytest
+
+from rightvoice.systems.export import EXPORTERS
 
 
 def test_a_flat_export_is_copies_of_the_inputs_and_nothing_else(cli, hums, here):
@@ -51,3 +54,36 @@ def test_lhotse_loads_and_validates_the_manifests(cli, here, request, fixture):
             lhotse.load_manifest("out/recordings.jsonl.gz"), lhotse.load_manifest("out/supervisions.jsonl.gz")
         )
         assert {each.speaker for each in cut.supervisions} == {voice.reader for voice in item.row.voices}
+
+
+@pytest.mark.parametrize(
+    ("form", "name"),
+    [
+        ("lhotse", "cuts.jsonl.gz"),
+        ("huggingface", "test/metadata.jsonl"),
+        ("huggingface", "test/item4_target.wav"),
+        ("flat", "item4_sample.wav"),
+    ],
+)
+def test_a_users_file_of_the_same_name_is_never_replaced(cli, hums, here, form, name):
+    export = ("export", "--build", hums.root, "--out", "out", "--format", form)
+    theirs = Path("out", name)
+    theirs.parent.mkdir(parents=True)
+    theirs.write_text("precious")
+
+    result = cli(*export)
+
+    assert (result.exit_code, f"{theirs}: rightvoice did not write it" in result.stderr) == (2, True)
+    assert [path for path in Path("out").rglob("*") if path.is_file()] == [theirs]
+    theirs.unlink()
+    assert cli(*export).exit_code == cli(*export).exit_code == 0
+    theirs.write_text("edited")
+    assert (cli(*export).exit_code, theirs.read_text()) == (2, "edited")
+
+
+@pytest.mark.parametrize("form", ["lhotse", "huggingface"])
+def test_an_export_of_some_items_grows_to_all(hums, here, form):
+    for items in (hums.items[:2], hums.items):
+        EXPORTERS[form](hums, items, Path("out"))
+    manifest = next(Path("out").rglob("cuts.*" if form == "lhotse" else "metadata.*")).read_bytes()
+    assert len((gzip.decompress(manifest) if form == "lhotse" else manifest).splitlines()) == 5

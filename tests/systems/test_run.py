@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -164,11 +165,36 @@ def test_outputs_of_another_system_setting_or_build_are_never_mixed(run, cli, hu
     assert np.array_equal(read_audio(Path("out/item0.wav")), hums[0].audio("mixture") * 40)
 
 
-def test_a_users_own_audio_is_never_overwritten(run):
+@pytest.mark.parametrize("name", ["item0.wav", "system.json"])
+def test_a_users_own_file_is_never_overwritten(run, name):
     Path("out").mkdir()
-    Path("out/item0.wav").write_text("precious")
+    Path("out", name).write_text("precious")
     result = run("pitch-gate", "--overwrite")
-    assert (result.exit_code, Path("out/item0.wav").read_text()) == (2, "precious")
+    assert (result.exit_code, Path("out", name).read_text()) == (2, "precious")
+    assert not Path("out/.rightvoice/owner.json").exists()
+
+
+def test_nor_is_one_that_came_or_changed_after_an_earlier_run(run):
+    assert run("pitch-gate", "--shard", "1/2").exit_code == 0
+    output = Path("out/item2.wav").read_bytes()
+    # One that is yet to be made, an output edited in place, and the runner's own description.
+    for name, theirs, flags in (
+        ("item1.wav", b"precious", ()),
+        ("item2.wav", output[:-4] + b"mine", ("--overwrite",)),
+        ("system.json", b'{"name": "mine"}', ()),
+    ):
+        Path("out", name).write_bytes(theirs)
+        result = run("pitch-gate", *flags)
+        assert (result.exit_code, f"{name}: " in result.stderr) == (2, True)
+        assert (Path("out", name).read_bytes(), Path("out/item0.wav").exists()) == (theirs, True)
+        Path("out", name).unlink()
+
+
+def test_a_folder_with_no_digests_of_its_files_resumes_and_starts_again(run):
+    run("pitch-gate", "--shard", "1/2")
+    for flags, said in {(): "2 outputs made, 3 kept", ("--overwrite",): "5 outputs made"}.items():
+        shutil.rmtree("out/.rightvoice/written")
+        assert said in run("pitch-gate", *flags).stdout
 
 
 def test_concurrent_shards_share_a_folder(hums, here):
