@@ -2,7 +2,8 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from statistics import median
 from typing import Any
 
@@ -50,25 +51,17 @@ def stream_through(start: Callable[[], Any], audio: Samples, rate: int, frame_s:
         cause = f"its `start` returned {type(process).__name__}"
         raise RightVoiceError("the system", cause, "Return a function of one frame")
     frames = fit_length(audio, -(-len(audio) // size) * size).reshape(-1, size)
-    pieces, times_s = [], []
-    for number, frame in enumerate(frames):
-        # A copy, since a view would lead to the rest of the item.
-        frame = frame.copy()
-        started = time.perf_counter()
-        result = process(frame)
-        if hasattr(result, "detach"):  # A GPU has not finished until its tensor is fetched.
-            result = result.detach().cpu()
-        times_s.append(time.perf_counter() - started)
-        pieces.append(_returned_samples(result, f"the output for the frame at {number * size / rate:.2f} s"))
-    held_s = (size * np.arange(1, len(pieces) + 1) - np.cumsum([len(piece) for piece in pieces])) / rate
-    if callable(flush := getattr(process, "flush", None)):
-        silences, ends = 0, [_returned_samples(flush(), "what `flush` returned")]
-    else:
-        silences = -(-round(FLUSH_S * rate) // size)
-        ends = [_returned_samples(process(np.zeros(size, np.float32)), "the output's end") for _ in range(silences)]
-    output = np.concatenate(pieces + ends)
+    flush = getattr(process, "flush", None)
+    silences = 0 if callable(flush) else -(-round(FLUSH_S * rate) // size)
+    pieces, times_s = _fed(process, chain(frames, np.zeros((silences, size), np.float32)), rate)
+    del times_s[len(frames) :]
+    held = size * np.arange(1, len(pieces) + 1) - np.cumsum([len(piece) for piece in pieces])
+    ending = [_returned_samples(flush(), "what `flush` returned")] if callable(flush) else []
+    output = np.concatenate(pieces + ending)
     if len(output):
-        _check_pace(held_s, rate)
+        if held[: len(frames)].max() > FLUSH_S * rate:
+            raise _out_of_step(f"it runs over {FLUSH_S:g} s behind the input", rate)
+        _check_drift(held, len(frames), size, sum(map(len, ending)), rate)
         # The zeros that filled the last frame are no part of the tail.
         unpadded = output[: max(1, len(output) - (frames.size - len(audio)))]
         output = fit_length(output, len(audio) + _tail_length(unpadded, len(audio), rate))
@@ -78,9 +71,30 @@ def stream_through(start: Callable[[], Any], audio: Samples, rate: int, frame_s:
         bins=_binned(times_s),
         worst_s=max(times_s, default=0.0),
         missed=_missed_deadlines(times_s, size / rate),
-        held_s=float(held_s.max(initial=0)) if len(output) else 0.0,
+        held_s=float(held[: len(frames)].max(initial=0)) / rate if len(output) else 0.0,
         flushed_s=silences * size / rate,
     )
+
+
+def _fed(process: Callable[[Samples], Any], frames: Iterable[Samples], rate: int) -> tuple[list[Samples], list[float]]:
+    """What came back for each frame, and how long that took."""
+    pieces, times_s = [], []
+    given = returned = 0
+    for frame in frames:
+        # A copy, since a view would lead to the rest of the item.
+        frame = frame.copy()
+        started = time.perf_counter()
+        result = process(frame)
+        if hasattr(result, "detach"):  # A GPU has not finished until its tensor is fetched.
+            result = result.detach().cpu()
+        times_s.append(time.perf_counter() - started)
+        pieces.append(_returned_samples(result, f"the output for the frame at {given / rate:.2f} s"))
+        given, returned = given + len(frame), returned + len(pieces[-1])
+        # At once, or a system that returns all its audio so far would fill the memory.
+        if returned - given > FLUSH_S * rate:
+            cause = f"after {given / rate:.2f} s it runs over {FLUSH_S:g} s ahead of the input"
+            raise _out_of_step(cause, rate)
+    return pieces, times_s
 
 
 def _returned_samples(result: object, subject: str) -> Samples:
@@ -94,13 +108,25 @@ def _returned_samples(result: object, subject: str) -> Samples:
     return as_samples(result, subject).copy()
 
 
-def _check_pace(held_s: NDArray[np.float64], rate: int) -> None:
-    if len(astray := np.flatnonzero(np.abs(held_s) > FLUSH_S)):
-        raise RightVoiceError(
-            "the output",
-            f"it runs over {FLUSH_S:g} s {'behind' if held_s[astray[0]] > 0 else 'ahead of'} the input",
-            f"Return one sample for each that comes in, at {rate} Hz: zeros for silence, and bytes as 16-bit PCM",
-        )
+def _check_drift(held: NDArray[np.int64], frames: int, size: int, flushed: int, rate: int) -> None:
+    """A stream that loses or adds samples slides against its input, and no delay undoes that.
+
+    `held` is the samples taken and not given back, after each of the item's `frames` and then each of silence. Between
+    bursts it rises, so its least value is compared: in the first second of output, and from the item's last second on.
+    """
+    returned = size - np.diff(held, prepend=0)
+    first, window = int(np.argmax(returned > 0)), max(1, round(FLUSH_S * rate / size))
+    at_start, at_end = held[first : first + window].min(), held[max(first, frames - window) :].min()
+    lost, added = min(at_end, held[-1] - flushed) - at_start, min(at_start, 0) - at_end
+    # Where bursts and frames differ in length, the least value wanders by less than a burst.
+    if max(lost, added) >= max(size, returned[first + 1 :].max(initial=0)):
+        amount = f"{1000 * max(lost, added) / rate:.0f} ms {'less' if lost > added else 'more'}"
+        raise _out_of_step(f"the stream returned {amount} than it was given, and so slid against its input", rate)
+
+
+def _out_of_step(cause: str, rate: int) -> RightVoiceError:
+    remedy = f"Return one sample for each that comes in, at {rate} Hz: zeros for silence, and bytes as 16-bit PCM"
+    return RightVoiceError("the output", cause, remedy)
 
 
 def _tail_length(output: Samples, length: int, rate: int) -> int:

@@ -1,5 +1,6 @@
 """Streaming systems: what they are given, what they may return, their frame times and their latency."""
 
+import itertools
 import json
 import time
 from dataclasses import replace
@@ -7,6 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soxr
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import rightvoice
 from rightvoice import RightVoiceError, StreamingSystem
@@ -124,6 +128,61 @@ def test_frames_may_come_back_in_any_form_and_hold_no_future():
 def test_a_bad_output_is_named(process, message):
     with pytest.raises(RightVoiceError, match=message):
         stream(lambda: process)
+
+
+def in_turn(first, second):
+    return lambda frame: second(first(frame))
+
+
+def every(count, change):
+    """Passes frames on, and applies `change` to each `count`th."""
+    numbers = itertools.count(1)
+    return lambda frame: frame if next(numbers) % count else change(frame)
+
+
+@pytest.mark.parametrize(
+    ("start", "message"),
+    [
+        (lambda: every(100, lambda frame: None), "returned 90 ms less than it was given"),
+        (lambda: every(700, lambda frame: None), "10 ms less"),
+        (lambda: every(1, lambda frame: frame[1:]), "ms less"),
+        (lambda: every(100, lambda frame: np.r_[frame, frame]), "ms more than it was given"),
+        (lambda: in_turn(every(100, lambda frame: frame[:0]), line(480, 512)), "ms less"),
+    ],
+)
+def test_a_stream_that_loses_or_adds_samples_is_named(start, message):
+    with pytest.raises(RightVoiceError, match=message):
+        stream(start, np.tile(AUDIO, 4), uses_sample=False)
+
+
+@given(size=st.integers(40, 1600), block=st.integers(1, 7000), delay=st.integers(0, 4000), trims=st.booleans())
+@settings(max_examples=40, deadline=None, derandomize=True)
+def test_bursts_and_delays_are_never_taken_for_that(size, block, delay, trims):
+    output, _ = stream(lambda: line(delay, block, delay * trims), frame_s=size / 16_000)
+    assert np.array_equal(output[0 if trims else delay :], AUDIO)
+
+
+@pytest.mark.parametrize(("rate", "quality"), [(48_000, "VHQ"), (44_100, "HQ"), (24_000, "MQ"), (8000, "HQ")])
+def test_nor_are_a_resamplers_uneven_pieces(rate, quality):
+    def start():
+        there, back = (soxr.ResampleStream(*rates, 1, quality=quality) for rates in ((16_000, rate), (rate, 16_000)))
+        return lambda frame: back.resample_chunk(there.resample_chunk(frame))
+
+    for seconds in (2.5, 3.1, 7.3):
+        audio = np.resize(AUDIO, round(seconds * 16_000))
+        assert np.corrcoef(stream(start, audio)[0][: len(audio)], audio)[0, 1] > 0.6
+
+
+def test_a_stream_that_returns_all_its_audio_so_far_fails_within_a_second():
+    frames = []
+
+    def process(frame):
+        frames.append(frame)
+        return np.concatenate(frames)
+
+    with pytest.raises(RightVoiceError, match="ahead of the input"):
+        stream(lambda: process)
+    assert len(frames) < 20
 
 
 def test_the_command_line_sets_a_start_that_takes_no_sample_on_several_workers(run, hums):
