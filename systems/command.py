@@ -12,16 +12,27 @@ from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
+from typing import Protocol
 
 import soundfile
 
-from rightvoice.audio import AUDIO_SUFFIXES, SAMPLE_RATE, Samples, to_pcm
+from rightvoice.audio import AUDIO_SUFFIXES, Samples, to_pcm
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.systems.protocol import System
 from rightvoice.systems.temporary import check_space, writing_temporary
 
-# Reads an output file as mono at 16 kHz. That is the scorer's job, so it is passed in.
-OutputReader = Callable[[Path], Samples]
+
+class OutputAudio(Protocol):
+    """Mono, at the file's own rate."""
+
+    @property
+    def samples(self) -> Samples: ...
+    @property
+    def sample_rate(self) -> int: ...
+
+
+# Reading an output file is the scorer's job, so it is passed in.
+OutputReader = Callable[[Path], OutputAudio]
 
 # Where each call gets a folder with a random name. Nothing in a path tells which item it is.
 work_folder: ContextVar[Path] = ContextVar("work_folder")
@@ -116,14 +127,15 @@ def _run(arguments: tuple[str, ...], rate: int, read_output: OutputReader, *inpu
         # A program that ran out of space may leave an empty or a short file, and still exit with 0.
         check_space(scratch)
         try:
-            return _read_result(status, paths["output"], read_output), SAMPLE_RATE
+            output = _read_result(status, paths["output"], read_output)
         except CommandFailed:
             # It may have deleted what it could not finish.
             check_space(scratch, inputs[0].nbytes)
             raise
+        return output.samples, output.sample_rate
 
 
-def _read_result(status: int, output: Path, read_output: OutputReader) -> Samples:
+def _read_result(status: int, output: Path, read_output: OutputReader) -> OutputAudio:
     """`output` is the file, or a folder that holds one audio file at any depth."""
     if status:
         raise CommandFailed(describe_exit(status))

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FolderOutputs
-from rightvoice.scoring.outputs.read import read_output
+from rightvoice.scoring.outputs.read import decode
 from rightvoice.scoring.pipeline.delay import clear_delay
 from rightvoice.scoring.pipeline.score import score_system
 from rightvoice.scoring.store.folders import system_folder
@@ -44,7 +45,8 @@ def chosen_system(system: object, command: str | None, **changes: Any) -> Iterat
             raise RightVoiceError("--sample-s", f"it is {sample_s!r}", f"Give {shortest_s} to {longest_s} seconds")
         changes["sample_s"] = float(sample_s)
     if isinstance(system, str) or (system is None and command is not None):
-        yield Choice(spec=system, command=command, read_output=None if command is None else read_output, **changes)
+        read_output = None if command is None else partial(decode, item=None, channel=None)
+        yield Choice(spec=system, command=command, read_output=read_output, **changes)
     elif command is None and (isinstance(system, System) or callable(system)):
         folder, name = new_folder(), getattr(system, "__name__", type(system).__name__)
         try:

@@ -103,7 +103,9 @@ class Host:
         """Asked apart from the card, so that only one of a run's copies reads a folder of weights."""
         return self._prepare("digests")
 
-    def extract(self, mixture: Samples, enrollment: Samples, time_limit_s: float | None) -> Extraction:
+    def extract(
+        self, mixture: Samples, enrollment: Samples, time_limit_s: float | None, native_rate: int = SAMPLE_RATE
+    ) -> Extraction:
         """Raises `SystemFailed` for this input, or `RightVoiceError` if the system cannot run at all."""
         if not self._loaded:
             self._prepare("load")
@@ -111,7 +113,7 @@ class Host:
         os.truncate(self._log, 0)
         limit_s = time_limit_s or default_time_limit_s(mixture)
         try:
-            output, wall_s, cpu_s, stream = self._ask("extract", (mixture, enrollment), limit_s)
+            output, wall_s, cpu_s, stream = self._ask("extract", (mixture, enrollment, native_rate), limit_s)
         except NoSpace:
             raise
         except RightVoiceError as error:

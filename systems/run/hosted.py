@@ -42,10 +42,12 @@ class HostedSystem:
         self._streams: list[StreamTimes] = []
         self._pipeline = load_pipeline(self._system, self._streams.append)
 
-    def extract(self, mixture: Samples, enrollment: Samples) -> tuple[Samples, float, float, StreamTimes | None]:
+    def extract(
+        self, mixture: Samples, enrollment: Samples, native_rate: int
+    ) -> tuple[Samples, float, float, StreamTimes | None]:
         """The output, with the wall and CPU seconds it took, and a stream's times."""
         started, cpu_started = time.perf_counter(), _cpu_s()
-        output = self._pipeline(mixture, enrollment)
+        output = self._pipeline(mixture, enrollment, native_rate)
         spent = time.perf_counter() - started, _cpu_s() - cpu_started
         return output, *spent, self._streams.pop() if self._streams else None
 

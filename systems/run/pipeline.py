@@ -2,11 +2,20 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from rightvoice.audio import SAMPLE_RATE, Samples, as_samples, fit_length, resample_output, to_samples
+from rightvoice.audio import (
+    NATIVE_RATE,
+    SAMPLE_RATE,
+    Samples,
+    as_samples,
+    doubled,
+    fit_length,
+    resample_output,
+    to_samples,
+)
 from rightvoice.errors import RightVoiceError
 from rightvoice.systems.protocol import Extractor, ModuleExtractor, StreamingSystem, System, is_torch_module
 from rightvoice.systems.run.streaming import StreamTimes, stream_through
@@ -15,7 +24,12 @@ CHUNK_OVERLAP = 0.2
 LENGTH_TOLERANCE_S = 1.0
 RATES_HZ = (1_000, 384_000)
 
-Pipeline = Callable[[Samples, Samples], Samples]
+Resampler = Callable[[Samples, int, int], Samples]
+
+
+class Pipeline(Protocol):
+    def __call__(self, mixture: Samples, enrollment: Samples, native_rate: int = SAMPLE_RATE, /) -> Samples:
+        """`native_rate` is the item's."""
 
 
 def load_pipeline(system: System, on_stream: Callable[[StreamTimes], None] = lambda _: None) -> Pipeline:
@@ -34,18 +48,24 @@ def load_pipeline(system: System, on_stream: Callable[[StreamTimes], None] = lam
     if is_torch_module(extract):
         extract = ModuleExtractor(extract, {})
 
-    def pipeline(mixture: Samples, enrollment: Samples) -> Samples:
+    def pipeline(mixture: Samples, enrollment: Samples, native_rate: int = SAMPLE_RATE) -> Samples:
+        resample = _resample_as_published if native_rate == NATIVE_RATE else resample_output
         longest = len(mixture) + to_samples(LENGTH_TOLERANCE_S)
         if first:
-            cleaned = first(mixture, enrollment)
+            cleaned = first(mixture, enrollment, native_rate)
             mixture = fit_length(cleaned, max(len(cleaned), len(mixture)))
-        inputs = (resample_output(enrollment, SAMPLE_RATE, system.sample_rate),) if system.uses_sample else ()
+        inputs = (resample(enrollment, SAMPLE_RATE, system.sample_rate),) if system.uses_sample else ()
         if isinstance(system, StreamingSystem):
-            output, times = _streamed(system, partial(extract, *(audio.copy() for audio in inputs)), mixture)
+            output, times = _streamed(system, resample, partial(extract, *(audio.copy() for audio in inputs)), mixture)
             on_stream(times)
             return output[:longest]
-        process = partial(_at_own_rate, extract, system.sample_rate, inputs)
-        return in_chunks(process, mixture, to_samples(system.chunk_s)) if system.chunk_s else process(mixture)
+        process = partial(_at_own_rate, extract, system.sample_rate, resample, inputs)
+        if not system.chunk_s or len(mixture) <= to_samples(system.chunk_s):
+            return process(SAMPLE_RATE, mixture)
+        # Fourier interpolation takes the whole file, so the chunks of a published set are cut at its own rate.
+        rate = native_rate if native_rate == system.sample_rate else SAMPLE_RATE
+        joined = in_chunks(partial(process, rate), resample(mixture, SAMPLE_RATE, rate), round(system.chunk_s * rate))
+        return fit_length(resample(joined, rate, SAMPLE_RATE), len(mixture))
 
     return pipeline
 
@@ -74,34 +94,55 @@ def _is_number(value: object) -> bool:
     return isinstance(value, int | float | np.number)
 
 
-def _at_own_rate(extract: Extractor, rate: int, inputs: tuple[Samples, ...], mixture: Samples) -> Samples:
+def _resample_as_published(samples: Samples, from_rate: int, to_rate: int) -> Samples:
+    """For a set published at 8 kHz: a system at that rate gets the published samples, and returns as the stems came."""
+    if (from_rate, to_rate) == (NATIVE_RATE, SAMPLE_RATE):
+        return doubled(samples)
+    if (from_rate, to_rate) == (SAMPLE_RATE, NATIVE_RATE):
+        return _halved(samples)
+    return resample_output(samples, from_rate, to_rate)
+
+
+def _halved(samples: Samples) -> Samples:
+    """The inverse of `doubled`. Whatever lies above the lower rate's band is dropped."""
+    length = -(-len(samples) // 2)
+    spectrum = np.fft.rfft(samples.astype(np.float64), 2 * length)[: length // 2 + 1]
+    return np.fft.irfft(spectrum, 2 * length)[::2].astype(np.float32)
+
+
+def _at_own_rate(
+    extract: Extractor, rate: int, resample: Resampler, inputs: tuple[Samples, ...], given_rate: int, mixture: Samples
+) -> Samples:
+    """`mixture` and the result are at `given_rate`."""
     # Copies, because a system that works in place must not spoil the next chunk's input.
-    copies = [audio.copy() for audio in (resample_output(mixture, SAMPLE_RATE, rate), *inputs)]
+    copies = [audio.copy() for audio in (resample(mixture, given_rate, rate), *inputs)]
     remedy = "Let it take (mixture, sample), or (mixture) with `uses_sample=False`"
     result = _call(partial(extract, *copies), "its function", remedy)
     output, rate = returned_audio(result, rate, "the output")
     if not len(output):
         return output
-    output_s, mixture_s = len(output) / rate, len(mixture) / SAMPLE_RATE
+    output_s, mixture_s = len(output) / rate, len(mixture) / given_rate
     if abs(output_s - mixture_s) > min(LENGTH_TOLERANCE_S, mixture_s / 4):
         raise RightVoiceError(
             "the output",
             f"it lasts {output_s:.2f} s at {rate} Hz, and the input {mixture_s:.2f} s",
             "Keep the input's length, and give the system's sample rate with --rate or return (audio, rate)",
         )
-    return fit_length(resample_output(output, rate), len(mixture))
+    return fit_length(resample(output, rate, given_rate), len(mixture))
 
 
-def _streamed(system: StreamingSystem, start: Callable[[], Any], mixture: Samples) -> tuple[Samples, StreamTimes]:
+def _streamed(
+    system: StreamingSystem, resample: Resampler, start: Callable[[], Any], mixture: Samples
+) -> tuple[Samples, StreamTimes]:
     remedy = "Let it take the sample, or nothing with `uses_sample=False`, and then the `settings`"
-    audio = resample_output(mixture, SAMPLE_RATE, system.sample_rate)
+    audio = resample(mixture, SAMPLE_RATE, system.sample_rate)
     output, times = stream_through(
         partial(_call, start, "its `start`", remedy), audio, system.sample_rate, system.frame_s
     )
     if not len(output):
         return output, times
     tail = to_samples((len(output) - len(audio)) / system.sample_rate)
-    return fit_length(resample_output(output, system.sample_rate), len(mixture) + tail), times
+    return fit_length(resample(output, system.sample_rate, SAMPLE_RATE), len(mixture) + tail), times
 
 
 def in_chunks(process: Callable[[Samples], Samples], mixture: Samples, chunk: int) -> Samples:

@@ -9,7 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rightvoice import RightVoiceError, System
-from rightvoice.scoring.outputs.read import read_output
 from rightvoice.systems.choice import Choice, resolve
 from rightvoice.systems.run.pipeline import in_chunks, load_pipeline
 
@@ -48,7 +47,7 @@ def model(here, monkeypatch):
 )
 def test_a_wrong_choice_is_explained(model, choice, message):
     with pytest.raises(RightVoiceError, match=message):
-        resolve(Choice(**choice, read_output=read_output))
+        resolve(Choice(**choice, read_output=Path.read_bytes))
 
 
 @pytest.mark.parametrize(
@@ -62,7 +61,7 @@ def test_a_wrong_choice_is_explained(model, choice, message):
     ],
 )
 def test_whether_a_system_takes_the_sample_is_seen(model, choice, uses_sample):
-    assert resolve(Choice(**choice, read_output=read_output))[1].uses_sample is uses_sample
+    assert resolve(Choice(**choice, read_output=Path.read_bytes))[1].uses_sample is uses_sample
 
 
 @given(length=st.integers(1, 500), chunk=st.integers(2, 200))

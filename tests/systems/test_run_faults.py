@@ -13,7 +13,7 @@ import pytest
 import soundfile
 
 import rightvoice
-from rightvoice.audio import read_audio
+from rightvoice.audio import doubled, from_pcm, read_audio
 from rightvoice.systems.run.pipeline import load_pipeline
 
 LENGTHS = "def extract(mixture, sample):\n    return 0 * mixture + sample[-1] + len(sample)\n"
@@ -145,6 +145,37 @@ def test_our_resampling_costs_a_lossless_system_under_half_a_db(rate):
     system = rightvoice.System(load=lambda: lambda mixture: mixture, uses_sample=False, sample_rate=rate)
     output = load_pipeline(system)(target + 0.1 * rest, target)
     assert 10 * np.log10(np.sum((output - target) ** 2) / np.sum((0.1 * rest) ** 2)) < 0.5
+
+
+@pytest.mark.parametrize(
+    ("system", "options"),
+    [
+        ("separator:extract", {"rate": 8000}),
+        ("separator:STREAM", {}),
+        (None, {"command": "cp published.wav {output} --suffix={mixture}", "rate": 8000}),
+        (None, {"command": "cp {mixture} {output}", "rate": 8000, "chunk": 1.3}),
+    ],
+    ids=["function", "stream", "command", "chunks"],
+)
+def test_at_8_khz_a_system_gets_a_published_sets_own_samples_and_loses_nothing(make_set, here, system, options):
+    published = from_pcm(np.random.default_rng(0).integers(-3000, 3000, 16_001, dtype=np.int16))
+    soundfile.write("published.wav", published, 8000, subtype="FLOAT")
+    build = make_set(here / "set", 1, 2)
+    soundfile.write(build[0].path("mixture"), doubled(published), 16_000, subtype="FLOAT")
+    build = replace(build, items=(replace(build[0], native_rate=8000),))
+    Path("separator.py").write_text("""
+import rightvoice, soundfile
+PUBLISHED = soundfile.read("published.wav")[0]
+def extract(mixture):
+    assert abs(mixture - PUBLISHED).max() < 1e-6
+    return PUBLISHED
+STREAM = rightvoice.StreamingSystem(start=lambda: lambda frame: frame, sample_rate=8000)
+""")
+
+    assert rightvoice.run(build, system, outputs="out", jobs=1, **options).failures == {}
+
+    error = read_audio(Path("out/item0.wav")) - doubled(published)
+    assert 10 * np.log10(np.mean(error**2) / np.mean(published**2) + 1e-12) < -55
 
 
 def test_a_system_can_be_given_the_start_of_each_sample(cli, make_set, make_hum, here):
