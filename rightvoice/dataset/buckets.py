@@ -37,7 +37,7 @@ BUCKETS = {
     "room_kind": Bucket("Room kind", ("simulated", "measured")),
     "capture": Bucket("Capture branch", tuple(CAPTURES)),
     "background": Bucket("Background", ("none", "noise", "music", "noise and music")),
-    "bystander": Bucket("Bystander", ("none", "tv", "phone", "echo")),
+    "bystander": Bucket("Bystander", ("none", "tv", "phone", "echo", "live", "two")),
     "codec": Bucket("Codec", tuple(CODEC_FAMILIES)),
     "packet_loss": Bucket("Packet loss", ("none", "under 5%", "5% or more"), (1e-9, 0.05)),
     "clipping": Bucket("Clipping", ("none", "clipped"), (1e-9,)),
