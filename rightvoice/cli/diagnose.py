@@ -50,4 +50,4 @@ def command(build_dir: Path, name: str, as_json: bool, stages: str | None, worke
     if as_json:
         click.echo(msgspec.json.format(msgspec.json.encode(diagnosis), indent=1).decode())
     else:
-        click.echo(describe(diagnosis, synthetic=bool(build.info and build.info.synthetic)))
+        click.echo(describe(diagnosis, synthetic=build.synthetic))

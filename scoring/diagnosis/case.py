@@ -17,7 +17,7 @@ from rightvoice.audio import (
     speech_level_db,
     to_samples,
 )
-from rightvoice.dataset.build_folder import REBUILD, read_dry_index
+from rightvoice.dataset.build_folder import read_dry_index
 from rightvoice.dataset.items import Item
 from rightvoice.dataset.manifest import DryUtterance, Phrase
 from rightvoice.errors import RightVoiceError
@@ -42,7 +42,7 @@ _TOP_OF_TELEPHONE_HZ = 4_200
 
 
 class Case:
-    """`output` is calibrated. A set made elsewhere has no phrases and no dry speech."""
+    """`output` is calibrated. An item with no dry speech has no phrases either."""
 
     def __init__(self, item: Item, stems: Stems, output: Samples, build_id: str, cache: Store) -> None:
         self.item, self.stems, self.cache, self._build_id = item, stems, cache, build_id
@@ -52,14 +52,14 @@ class Case:
 
     @cached_property
     def phrases(self) -> list[Phrase]:
-        turns = self.item.turns
+        turns = self.item.turns if self.item.dry_root else ()
         every = sorted((p for turn in turns if turn.role == "target" for p in turn.phrases), key=lambda p: p.start_s)
         return every[: _how_many([(phrase.start_s, phrase.end_s) for phrase in every])]
 
     @cached_property
     def spans(self) -> list[Span]:
         """The target's speech: a span for each phrase, with a little of its reverberation."""
-        if not self.item.turns:
+        if not self.item.dry_root:
             spans = active_spans(self.stems.target_active, _PAUSE_S)
             return spans[: _how_many(spans)]
         limits = [*(phrase.start_s for phrase in self.phrases[1:]), self.item.duration_s]
@@ -101,13 +101,15 @@ class Case:
 
     @property
     def dry_index(self) -> dict[str, DryUtterance]:
-        root = self.item.folder.parents[1]
+        root = self.item.dry_root
+        if root is None:
+            return {}
         return _dry_index(root, self._build_id, (root / "manifest.jsonl").stat().st_mtime_ns)
 
     def utterance(self, name: str) -> Samples:
-        root, entry = self.item.folder.parents[1], self.dry_index.get(name)
-        if entry is None:
-            raise RightVoiceError(root / "dry", f"it lacks the utterance {name}", REBUILD)
+        root, entry = self.item.dry_root, self.dry_index.get(name)
+        if root is None or entry is None:
+            raise RightVoiceError(root or self.item.id, f"its dry/ lacks the utterance {name}", self.item.remedy)
         if entry.file not in self._reels:
             self._reels[entry.file] = read_audio(root / entry.file)
         return self._reels[entry.file][to_samples(entry.offset_s) :][: to_samples(entry.duration_s)]

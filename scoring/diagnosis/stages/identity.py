@@ -108,8 +108,8 @@ def _sentence(key: str, measure: Measure) -> str:
 
 
 def _similarities_to_strangers(voices: Mapping[Item, Voices]) -> list[float]:
-    # In a set made elsewhere, the partner's only recording shares the target's room, and is no part of the floor.
-    known = {item: own for item, own in voices.items() if item.turns and own.partner_recording}
+    # With no dry speech, the partner's only recording shares the target's room, and is no part of the floor.
+    known = {item: own for item, own in voices.items() if item.dry_root and own.partner_recording}
     recordings = {item.partner_readers[0]: own.partner_recording for item, own in known.items()}
     recordings |= {reader_of(item): own.target_recording for item, own in voices.items()}
     if not recordings:
@@ -160,7 +160,7 @@ def _embed(name: str, source: str, case: Case) -> Voices:
     if not case.alone_spans:
         return Voices()
     item, partner = case.item, speech_of(case.stems.audio("partner"))
-    if item.turns:
+    if item.dry_root:
         recordings = [
             _other_recording(case, reader) for reader in (item.target_reader or "", *item.partner_readers, "")
         ]

@@ -112,10 +112,8 @@ def run(job: DiagnosisJob) -> StageResult:
 
 
 def _textgrids(job: DiagnosisJob) -> dict[str, Path] | None:
-    if job.build.info is None:
-        raise CannotRun(
-            f"{'An imported set' if job.build.imported else 'A set made elsewhere'} has no dry phrases to align."
-        )
+    if not all(item.dry_root for item in job.items):
+        raise CannotRun("Only a set that rightvoice built has dry phrases to align.")
     require_extra("phones", "Aligning phones")
     if job.options.textgrids is None:
         if not job.language.lower().startswith("en"):
