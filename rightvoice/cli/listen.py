@@ -11,7 +11,7 @@ from rightvoice.errors import RightVoiceError
 @click.command("listen")
 @options.build
 @options.scores
-@click.option("--system", metavar="NAME", help="Open on this system's track.")
+@click.option("--system", metavar="NAME", help="Open on this system's track. With --out, leave the others out.")
 @click.option("--worst", is_flag=True, help="Play the worst items of --system, worst first.")
 @click.option("--item", "ids", metavar="ID", multiple=True, help="Play this item. Repeat it for more.")
 @click.option("--count", type=click.IntRange(min=1), default=24, show_default=True, help="How many items to choose.")

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 from urllib.parse import quote
 
-from rightvoice.audio import Samples, read_audio, samples_hash, to_pcm, write_pcm
+from rightvoice.audio import Samples, samples_hash, to_pcm, write_pcm
 from rightvoice.dataset.items import Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.outputs.find import OutputFile, find_outputs
@@ -37,26 +37,31 @@ class Media:
         self._scores_root = scores_root
         self._used: set[Path] = set()
 
-    def stem(self, item: Item, name: str, samples: Samples) -> str:
-        if self._to_send:
-            copy = self._place(samples_hash(samples))
-            if not copy.exists():
-                self._write(copy, samples)
-            return self._address(copy)
+    def stem(self, item: Item, name: str, samples: Samples, boost_db: int = 0) -> str:
+        if self._to_send or boost_db:
+            return self.copy(samples, boost_db)
         source = item.path(name)
         if source.is_relative_to(self._page_folder):
             return self._address(source)
         status = source.stat()
-        copy = self._place(item.id, name, status.st_size, status.st_mtime_ns)
-        if not copy.exists():
-            with atomic(copy) as scratch:
+        link = self._place(item.id, name, status.st_size, status.st_mtime_ns)
+        if not link.exists():
+            with atomic(link) as scratch:
                 try:
                     os.link(source, scratch)
                 except OSError:
                     shutil.copyfile(source, scratch)
-        return self._address(copy)
+        return self._address(link)
 
-    def output(self, item: Item, scores: Scores) -> tuple[str, Samples]:
+    def copy(self, samples: Samples, boost_db: int) -> str:
+        """Each 6 dB of `boost_db` is a doubling, which loses nothing."""
+        path = self._place(samples_hash(samples), boost_db)
+        if not path.exists():
+            with atomic(path) as scratch:
+                write_pcm(scratch, to_pcm(samples * 2 ** (boost_db // 6)), path.suffix[1:].upper())
+        return self._address(path)
+
+    def output(self, item: Item, scores: Scores) -> Samples:
         """An output as it was scored: 16 kHz mono, with the system's delay and gain undone."""
         run, score = scores.run, scores.items.get(item.id)
         folder = outputs_folder(self._scores_root, run)
@@ -64,30 +69,19 @@ class Media:
             raise Unplayable("This control is scored without keeping its audio." if is_control(scores) else NO_AUDIO)
         if score is None or score.error:
             raise Unplayable("Scoring failed on this item." if score else "Not scored on this item.")
-        copy = self._place(item.id, score.output_digest, scores.delay_of(item.id), run.gain_db, run.channel)
-        if not copy.exists():
-            self._write(copy, self._calibrated(item, scores, folder))
-        return self._address(copy), read_audio(copy)
+        try:
+            path = folder / f"{item.id}.wav"
+            path = path if path.is_file() else find_outputs(folder, [item.id]).files.get(item.id, path)
+            if file_digest(path) != score.output_digest:
+                raise Unplayable("Its output has changed since it was scored. Score it again.")
+            return as_scored(item, OutputFile(path, run.channel), scores)
+        except (RightVoiceError, OSError):
+            raise Unplayable("Its output is no longer where it was scored. Score it again from there.") from None
 
     def remove_unused(self) -> None:
         for path in (self._page_folder / MEDIA_FOLDER).glob("*"):
             if MEDIA_NAME.fullmatch(path.name) and path not in self._used:
                 remove(path)
-
-    def _write(self, copy: Path, samples: Samples) -> None:
-        with atomic(copy) as scratch:
-            write_pcm(scratch, to_pcm(samples), copy.suffix[1:].upper())
-
-    def _calibrated(self, item: Item, scores: Scores, folder: Path) -> Samples:
-        run = scores.run
-        try:
-            path = folder / f"{item.id}.wav"
-            path = path if path.is_file() else find_outputs(folder, [item.id]).files.get(item.id, path)
-            if file_digest(path) != scores.items[item.id].output_digest:
-                raise Unplayable("Its output has changed since it was scored. Score it again.")
-            return as_scored(item, OutputFile(path, run.channel), scores)
-        except (RightVoiceError, OSError):
-            raise Unplayable("Its output is no longer where it was scored. Score it again from there.") from None
 
     def _place(self, *identity: object) -> Path:
         path = self._page_folder / MEDIA_FOLDER / f"{digest(*identity)}.{'flac' if self._to_send else 'wav'}"

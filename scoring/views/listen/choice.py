@@ -1,6 +1,7 @@
 """Which items the listening page plays."""
 
 import math
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -36,20 +37,29 @@ def across_buckets(build: Build, scores: Sequence[Scores], count: int) -> list[I
 
 
 def worst_items(build: Build, scores: Scores, count: int, oracle: Scores | None = None) -> list[Item]:
-    """Wrong speaker or muted first; then, if `ranks_by_words`, by its own wrong words a minute; then by the signal."""
+    """Wrong speaker or muted first; then, if `ranks_by_words`, by its own wrong words a minute; then by the signal.
+
+    An item with no signal measure takes the place among the others that its wrong words a minute give it.
+    """
     reference = oracle if ranks_by_words(build, scores, oracle) else None
+    items = _ranked_items(build, scores)
+    values = {item: item_values(scores.items[item.id]) for item in items}
+    keeps_waveform = "not_waveform_preserving" not in scores.run.flags
+    loss_db = {item: -_weakest_db(values[item], keeps_waveform=keeps_waveform) for item in items}
+
+    def faults_per_s(item: Item) -> float:
+        excuses = reference.items[item.id].words if reference else ()
+        return count_faults(judge(scores.items[item.id].words, excuses)).total() / item.duration_s
+
+    measured = {item: value for item, value in loss_db.items() if value > -math.inf}
+    faults = {item: faults_per_s(item) for item in items}
+    by_words, by_signal = _shares_below(faults), _shares_below(measured)
 
     def badness(item: Item) -> tuple[bool, float, float]:
-        score = scores.items[item.id]
-        values = item_values(score)
-        faults = count_faults(judge(score.words, reference.items[item.id].words)).total() if reference else 0
-        return (
-            any(values.get(key) for key in OUTRIGHT_FAILURES),
-            faults / item.duration_s,
-            -_gained_db(values, keeps_waveform="not_waveform_preserving" not in scores.run.flags),
-        )
+        outright = any(values[item].get(key) for key in OUTRIGHT_FAILURES)
+        return outright, faults[item] if reference else 0, by_signal.get(item, by_words[item])
 
-    ranked = sorted(_ranked_items(build, scores), key=badness, reverse=True)
+    ranked = sorted(items, key=badness, reverse=True)
     spare = {item.id for item in [item for item in ranked if item.kind == "long"][MOST_LONG_FILES:]}
     return [item for item in ranked if item.id not in spare][:count]
 
@@ -64,7 +74,12 @@ def _ranked_items(build: Build, scores: Scores) -> list[Item]:
     return [item for item in scored(scores, build.items) if item.kind != "swap"]
 
 
-def _gained_db(values: Mapping[str, float], *, keeps_waveform: bool) -> float:
+def _shares_below(values: Mapping[Item, float]) -> dict[Item, float]:
+    ordered = sorted(values.values())
+    return {item: bisect_left(ordered, value) / len(ordered) for item, value in values.items()}
+
+
+def _weakest_db(values: Mapping[str, float], *, keeps_waveform: bool) -> float:
     """The least of the item's measures in dB."""
     # A mixture that is clean already has no failure tally, and nothing to gain: SI-SDR itself speaks for it.
     waveform = "si_sdr_improvement" if "failure_rate" in values else "si_sdr"

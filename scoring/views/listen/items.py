@@ -1,5 +1,6 @@
 """One item as the listening page shows it: who speaks when, its tracks, and each system's words."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -24,6 +25,8 @@ from rightvoice.scoring.views.listen.faults import ORACLE, JudgedWord, count_fau
 
 JOINED_PAUSE_S = 0.3
 NEW_LINE_AFTER_S = 1.0
+# An item that could be turned up by less than the first of these is loud enough as it is.
+LEAST_BOOST_DB, MOST_BOOST_DB = 18, 48
 STEM_NOTES = {
     "mixture": "what a system hears",
     "target": "the right answer",
@@ -54,12 +57,14 @@ class Track:
     """`kind` is a stem's name or `system`. A track with no `address` cannot be played, and `note` says why.
 
     `words` is `None` without a transcript. `checked` is whether they were held against the oracle's.
+    Its file is `boost_db` louder than it is, so that the page can offer that much gain.
     """
 
     name: str
     kind: str
     note: str
     address: str | None = None
+    boost_db: int = 0
     outline: str = ""
     spectrogram: str = ""
     words: list[JudgedWord] | None = None
@@ -92,20 +97,29 @@ class ItemView:
 def view(item: Item, controls: Mapping[str, Played], systems: Sequence[Played], media: Media) -> ItemView:
     """`controls` lend their words to the stems that they are."""
     stems = {name: item.audio(name) for name in STEM_NOTES if name == "mixture" or item.has(name)}
+    outputs = {one.scores.run.system: _output(item, one.scores, media) for one in systems}
     peak = _peak(stems["mixture"])
+    on_one_scale = [samples for name, samples in stems.items() if name != "headset"]
+    boost_db = _headroom_db([*on_one_scale, *(one for one in outputs.values() if not isinstance(one, Unplayable))])
     tracks = []
     for name, samples in stems.items():
         note = "empty: the target is absent" if name == "target" and item.target_absent else STEM_NOTES[name]
-        track = Track(name, name, note, media.stem(item, name, samples))
+        own_db = min(boost_db, _headroom_db([samples]))
+        track = Track(name, name, note, media.stem(item, name, samples, own_db), own_db)
         track = _drawn(track, samples, _peak(samples) if name == "headset" else peak)
         tracks.append(_with_score(track, item, controls.get(CONTROL_OF_STEM.get(name, ""))))
-    tracks += [_with_score(_system_track(item, one.scores, media, peak), item, one) for one in systems]
+    for one, (name, output) in zip(systems, outputs.items(), strict=True):
+        if isinstance(output, Unplayable):
+            track = Track(name, "system", str(output))
+        else:
+            track = _drawn(Track(name, "system", "", media.copy(output, boost_db), boost_db), output, peak)
+        tracks.append(_with_score(track, item, one))
     labels = sorted(item.buckets.items(), key=lambda pair: bucket_order(pair[0]))
     return ItemView(
         item=item,
         summary=_summary(item),
         conditions=[(bucket_title(bucket), label_title(label)) for bucket, label in labels if label != NOT_APPLICABLE],
-        speakers=list(_known_speakers(item) if item.turns or item.labels else _detected_speakers(stems)),
+        speakers=list(_known_speakers(item) if item.segments else _detected_speakers(stems)),
         tracks=tracks,
         enrollment=_enrollment_track(item, media),
         script=_script(item),
@@ -114,6 +128,13 @@ def view(item: Item, controls: Mapping[str, Played], systems: Sequence[Played], 
 
 def _peak(samples: Samples) -> float:
     return float(np.abs(samples).max(initial=0.0))
+
+
+def _headroom_db(tracks: Sequence[Samples]) -> int:
+    """In whole doublings."""
+    peak = max(map(_peak, tracks))
+    headroom_db = min(6 * math.ceil(-math.log2(peak) - 1), MOST_BOOST_DB) if peak else MOST_BOOST_DB
+    return headroom_db if headroom_db >= LEAST_BOOST_DB else 0
 
 
 def _drawn(track: Track, samples: Samples, peak: float) -> Track:
@@ -128,13 +149,11 @@ def _enrollment_track(item: Item, media: Media) -> Track:
     return _drawn(track, samples, _peak(samples))
 
 
-def _system_track(item: Item, scores: Scores, media: Media, peak: float) -> Track:
-    name = scores.run.system
+def _output(item: Item, scores: Scores, media: Media) -> Samples | Unplayable:
     try:
-        address, samples = media.output(item, scores)
+        return media.output(item, scores)
     except Unplayable as reason:
-        return Track(name, "system", str(reason))
-    return _drawn(Track(name, "system", "", address), samples, peak)
+        return reason
 
 
 def _with_score(track: Track, item: Item, played: Played | None) -> Track:
@@ -167,20 +186,16 @@ def _summary(item: Item) -> str:
         return "Target absent"
     if item.buckets.get("voices") == "target alone":
         return "Target alone"
-    if item.trial:
-        return item.trial.recording
+    if item.recording:
+        added = (item.buckets.get(bucket, "none") for bucket in ("added", "added_level"))
+        return ", ".join([item.recording, *(label_title(label) for label in added if label != "none")])
     return CAPTURES.get(item.buckets.get("capture", ""), "Conversation")
 
 
 def _known_speakers(item: Item) -> Iterator[Speaker]:
-    target = (item.target_reader or "").removeprefix(f"{item.trial.recording}/" if item.trial else "")
-    spans: dict[tuple[str, str], list[Span]] = {("target", target): []}
-    for label in item.labels:
-        spans.setdefault((label.role, label.speaker), []).append((label.start_s, label.end_s))
-    for turn in item.turns:
-        # By reader, since the items of a swap triple share their turns.
-        role = "target" if turn.reader == item.target_reader else turn.role.replace("target", "partner")
-        spans.setdefault((role, turn.reader), []).extend((phrase.start_s, phrase.end_s) for phrase in turn.phrases)
+    spans: dict[tuple[str, str], list[Span]] = {("target", item.target_speaker): []}
+    for segment in item.segments:
+        spans.setdefault((segment.role, segment.speaker), []).append((segment.start_s, segment.end_s))
     for role, reader in sorted(spans, key=lambda who: ("target", "partner", "bystander").index(who[0])):
         yield Speaker(role, reader, _joined(sorted(spans[role, reader])))
 

@@ -14,11 +14,12 @@ from rightvoice.scoring.views.listen.choice import across_buckets, ranks_by_word
 from rightvoice.scoring.views.listen.drawings import WAVE_BOX
 from rightvoice.scoring.views.listen.faults import ORACLE, has_words, heard_alike
 from rightvoice.scoring.views.listen.items import CONTROL_OF_STEM, ItemView, Played, view
-from rightvoice.util.files import write_text
+from rightvoice.util.overwrite import check_replaceable, replacing
 from rightvoice.util.progress import notify, progress_bar
 
 ITEM_COUNT = 24
-# As the template writes it. No user's text can, since that is escaped.
+# As the templates write them. No user's text can, since that is escaped.
+OUR_TITLE = "<title>Listen · rightvoice ".encode()
 MADE_TO_SEND = b'<div class="layout" data-to-send>'
 
 
@@ -34,11 +35,16 @@ def write_listen(
 ) -> Path:
     """The page opens on `system`'s track. It plays the items named, that system's worst, or some of every bucket.
 
-    With `out`, it goes in that folder with all its audio, and refers to nothing outside it.
+    With `out`, it goes in that folder with all its audio, and refers to nothing outside it. It then holds no other
+    system than the one named.
     """
     if out:
         _refuse_unrelated(out)
+    folder = out or pages_folder(build, scores_root)
+    check_replaceable([folder / LISTEN_PAGE], _is_listening_page)
     scores = _load(build, scores_root, system)
+    if out and system:
+        scores = {name: one for name, one in scores.items() if name == system or is_control(one)}
     if ids:
         items, choice = _named(build, ids), "The items you named."
     elif worst and system:
@@ -52,7 +58,6 @@ def write_listen(
     controls = {name: one for name, one in played.items() if is_control(one.scores)}
     stem = next((stem for stem, name in CONTROL_OF_STEM.items() if name == system and name in controls), None)
     systems = [one for name, one in played.items() if name not in controls or (name == system and not stem)]
-    folder = out or pages_folder(build, scores_root)
     media = Media(folder, scores_root, to_send=bool(out))
     views = []
     with progress_bar("Drawing items", len(items)) as bar:
@@ -71,10 +76,15 @@ def write_listen(
         to_send=bool(out),
         has_report=(folder / REPORT_PAGE).exists(),
     )
-    write_text(folder / LISTEN_PAGE, page)
+    with replacing(folder / LISTEN_PAGE, _is_listening_page, record=False) as scratch:
+        scratch.write_bytes(page.encode())
     media.remove_unused()
     _tell_of_missing_audio(views)
     return folder / LISTEN_PAGE
+
+
+def _is_listening_page(path: Path) -> bool:
+    return OUR_TITLE in path.read_bytes()
 
 
 def _refuse_unrelated(out: Path) -> None:
@@ -96,8 +106,8 @@ def _ranked_by(build: Build, scores: Scores, oracle: Scores | None) -> str:
         return "by the words that it gets wrong and the oracle does not."
     if not has_words(scores):
         return "by signal measures. Score it with words to see them marked."
-    if scores is oracle or not any(item.has("target") for item in build):
-        return "by signal measures."
+    if scores is oracle or not build.has_stems:
+        return "by signal measures, or by wrong words where an item has none."
     return "by signal measures. To rank by words, score the oracle on these items with the same recogniser."
 
 

@@ -2,7 +2,11 @@
 
 import shutil
 
+import numpy as np
 import pytest
+from support.made_up_calls import write
+
+from rightvoice.audio import read_audio
 
 DESKTOP, PHONE = (1280, 720), (360, 740)
 HEARD = """() => [...document.querySelectorAll("audio")].filter((audio) => !audio.paused && !audio.seeking)
@@ -33,6 +37,14 @@ def sent(twelve_systems, cli, tmp_path_factory):
     out = tmp_path_factory.mktemp("sent") / "for you #1"
     assert cli("listen", "--build", twelve_systems, "--system", "wordy", "--worst", "--out", out).exit_code == 0
     return out / "listen.html"
+
+
+@pytest.fixture(scope="module")
+def crowded(twelve_systems, cli, tmp_path_factory):
+    """The same items, with every system."""
+    root = shutil.copytree(twelve_systems.parent, tmp_path_factory.mktemp("crowded") / "copy") / twelve_systems.name
+    assert cli("listen", "--build", root, "--system", "wordy", "--worst").exit_code == 0
+    return root / "listen.html"
 
 
 def track(page, name):
@@ -103,13 +115,41 @@ def test_worst_opens_on_the_marked_words_and_a_click_plays_that_moment(open_page
     assert 24.5 < at_s < 27
 
 
-def test_a_system_without_audio_says_so_and_its_words_can_be_read(open_page, sent):
-    page = open_page(sent)
+def test_a_system_without_audio_says_so_and_its_words_can_be_read(open_page, crowded):
+    page = open_page(crowded)
     assert "no audio" in track(page, "scores-only").text_content()
     page.locator(".transcripts:visible select").select_option(label="scores-only")
     page.locator(".words:visible").get_by_text("gone").click()
     assert page.locator(".words:visible button").count() == 1
-    assert heard(page)[0] == "wordy"
+    assert (page.evaluate(HEARD), position_s(page)) == ([], pytest.approx(1.6))
+    assert "no audio to play" in page.locator(".legend:visible").text_content()
+
+
+def test_space_pauses_and_the_keys_work_wherever_listening_leaves_the_focus(open_page, crowded):
+    page = open_page(crowded)
+    for focused in (".words:visible .partner", ".transcripts:visible select", "#items [aria-current=true]"):
+        page.locator(focused).press("Space")
+        assert heard(page)[0] == "wordy", focused
+        press(page, "Space")
+        assert page.evaluate(HEARD) == [], focused
+    press(page, "Space", "n", "Space")
+    assert (shown(page) != "item1", page.evaluate(HEARD)) == (True, [])
+    press(page, "p")
+    page.locator(".transcripts:visible select").press("2")
+    assert chosen(page) == "target"
+
+
+def test_a_quiet_item_can_be_turned_up(open_page, cli, tmp_path):
+    for stem, peak in {"mixture": 0.01, "target": 0.01, "sample": 0.01, "partner": 0, "others": 0}.items():
+        write(tmp_path / f"items/a/{stem}.wav", peak * np.sin(np.arange(48_000) / 9))
+    (tmp_path / "manifest.jsonl").write_text('{"id": "a"}\n')
+    assert cli("listen", "--build", tmp_path).exit_code == 0
+    page = open_page(tmp_path / "listen.html")
+    file_peak = read_audio(tmp_path / track(page, "mixture").get_attribute("data-audio")).max()
+    assert file_peak * page.evaluate(f"{CHOSEN}.volume") == pytest.approx(0.01, rel=0.03)
+    page.locator("#gain").fill("20")
+    press(page, "2")
+    assert file_peak * page.evaluate(f"{CHOSEN}.volume") == pytest.approx(0.1, rel=0.03)
 
 
 @both_ways
@@ -145,6 +185,11 @@ def test_a_missing_file_is_named_and_the_place_is_kept(open_page, moved, tmp_pat
     page.get_by_text("partner.wav cannot be played").wait_for()
     press(page, "2")
     assert (position_s(page), page.locator("#problem").is_hidden()) == (2, True)
+    press(page, "3")
+    page.get_by_text("partner.wav cannot be played").wait_for()
+    shutil.copy(moved.parent / "items/item0/partner.wav", folder / "items/item0")
+    page.locator("#play").click()
+    assert heard(page)[0] == "partner"
 
 
 def test_the_keyboard_does_everything(open_page, moved):
@@ -187,8 +232,8 @@ def test_a_focused_control_keeps_its_own_keys(open_page, moved):
 
 
 @pytest.mark.parametrize(("size", "served"), [(DESKTOP, False), (PHONE, True)], ids=["desktop", "phone"])
-def test_among_twelve_systems_the_chosen_track_and_the_words_stay_in_view(open_page, sent, size, served):
-    page = open_page(sent, served=served, size=size)
+def test_among_twelve_systems_the_chosen_track_and_the_words_stay_in_view(open_page, crowded, size, served):
+    page = open_page(crowded, served=served, size=size)
     assert page.locator("article:visible .system").count() == 12
     assert page.evaluate("document.documentElement.scrollWidth") <= size[0]
     names = page.locator("article:visible .track b")

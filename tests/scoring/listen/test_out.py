@@ -31,6 +31,19 @@ def test_the_folder_holds_all_that_it_plays_and_nothing_of_this_machine(own_copy
     assert (out / played["mixture"]).stat().st_size < own_copy["item1"].path("mixture").stat().st_size / 2
 
 
+def test_a_page_for_one_system_holds_nothing_of_the_others(own_copy, cli, tmp_path):
+    assert cli("listen", "--build", own_copy.root, "--system", "wordy", "--out", tmp_path / "out").exit_code == 0
+    page = (tmp_path / "out/listen.html").read_text()
+    assert set(re.findall(r'data-kind="system" data-name="(.*?)"', page)) == {"wordy"}
+    assert "tfgridnet" not in page and "scores-only" not in page
+
+
+def test_a_page_of_the_users_is_not_replaced(own_copy, cli):
+    (own_copy.root / "listen.html").write_text("mine")
+    assert cli("listen", "--build", own_copy.root).exit_code == 2
+    assert (own_copy.root / "listen.html").read_text() == "mine"
+
+
 def test_a_second_run_replaces_its_own_files_and_no_others(one_system, cli, tmp_path):
     def listen(item):
         assert cli("listen", "--build", one_system, "--item", item, "--out", tmp_path).exit_code == 0

@@ -58,6 +58,13 @@ def test_without_the_oracles_words_the_signal_decides(oracle):
     assert order(SYSTEM, oracle) == [1, 2, 0]
 
 
+@pytest.mark.parametrize(("wrong_words", "expected"), [(19, [2, 0, 1]), (0, [0, 1, 2])])
+def test_an_item_with_no_signal_measure_goes_by_its_words(wrong_words, expected):
+    scores = scored("mine", [marked("lost", 2), marked("lost", 1), marked("partner", wrong_words)], (10, 20, 0))
+    items = {**scores.items, BUILD[2].id: replace(scores.items[BUILD[2].id], tallies={})}
+    assert order(Scores(scores.run, items), None) == expected
+
+
 def test_each_fault_of_the_oracle_excuses_one_of_its_kind_at_its_place():
     lost, misheard = MarkedWord("the", 1, 4, "lost"), MarkedWord("tea", 2, 2.3, "invented")
     words = [lost, lost, MarkedWord("sea", 2.1, 2.4, "invented"), MarkedWord("tea", 9, 9.3, "invented")]

@@ -10,6 +10,7 @@ let article, tracks, player, transcripts, frame;
 // The track to play and the one whose words to show. They carry over from item to item, where it has them.
 let wantedTrack = document.querySelector("[data-opens]")?.dataset;
 let wantedWords = wantedTrack;
+let wantedGainDb = 0;
 
 const playable = () => tracks.filter((row) => row.dataset.audio);
 const same = (wanted) => (row) => row.dataset.kind === wanted?.kind && row.dataset.name === wanted?.name;
@@ -107,6 +108,7 @@ function showItem(index) {
   byId("previous").disabled = index === 0;
   byId("next").disabled = index === articles.length - 1;
   byId("seek").max = player.durationS;
+  showGain();
   chooseTrack(mainTrack());
   showWords(firstTranscript());
   player.preload(playable());
@@ -153,7 +155,22 @@ function findReport() {
   document.body.append(probe);
 }
 
-const togglePlay = () => player.setPlaying(!player.playing);
+function togglePlay() {
+  // The file may be there now.
+  if (player.source.state === "failed") player.choose(player.row);
+  player.setPlaying(!player.playing);
+}
+
+// A browser only turns audio down, so a quiet item's files are written louder by their `data-boost`.
+function showGain() {
+  const boostDb = Number(tracks[0].dataset.boost);
+  const gainDb = Math.min(wantedGainDb, boostDb);
+  Object.assign(byId("gain"), { max: boostDb, value: gainDb });
+  byId("gain").parentElement.hidden = !boostDb;
+  byId("gain-db").textContent = `+${gainDb} dB`;
+  player.setGain(gainDb);
+}
+
 const stepItem = (by) => goToItem(articles.indexOf(article) + by);
 const stepTrack = (by) => pick(playable()[playable().indexOf(player.row) + by]);
 const stepTime = (by) => jump(player.positionS + by * STEP_S);
@@ -168,6 +185,10 @@ byId("play").addEventListener("click", togglePlay);
 byId("previous").addEventListener("click", () => stepItem(-1));
 byId("next").addEventListener("click", () => stepItem(1));
 byId("seek").addEventListener("input", (event) => jump(Number(event.target.value)));
+byId("gain").addEventListener("input", (event) => {
+  wantedGainDb = Number(event.target.value);
+  showGain();
+});
 byId("picker").addEventListener("change", (event) => goToItem(event.target.selectedIndex));
 itemButtons.forEach((button, index) => button.addEventListener("click", () => goToItem(index)));
 addEventListener("hashchange", followLink);
@@ -186,9 +207,11 @@ byId("content").addEventListener("click", (event) => {
   const lane = event.target.closest(".lane");
   if (word) {
     // A word plays in the track that it was heard in, and a label in whichever is chosen.
-    pick(tracks[word.closest(".transcript")?.dataset.track], { reveal: false });
+    const row = tracks[word.closest(".transcript")?.dataset.track];
+    pick(row, { reveal: false });
     seek(word.dataset.at - LEAD_IN_S);
-    player.setPlaying(true);
+    // Another track would pass for the one that has no audio.
+    player.setPlaying(!row || Boolean(row.dataset.audio));
   } else if (lane) {
     const box = lane.getBoundingClientRect();
     pick(lane.closest(".track"), { reveal: false });
@@ -202,6 +225,7 @@ let pointing = false;
 addEventListener("pointerdown", () => (pointing = true));
 addEventListener("keydown", () => (pointing = false), { capture: true });
 addEventListener("click", () => pointing && document.activeElement.matches("button, input") && document.activeElement.blur());
+addEventListener("change", ({ target }) => pointing && target.matches("select") && target.blur());
 
 const KEYS = {
   " ": togglePlay,
@@ -220,9 +244,11 @@ const KEYS = {
 for (let number = 1; number < 10; number++) KEYS[number] = () => pick(tracks[number - 1]);
 
 // A focused control keeps the keys that are its own: they do what they do in such a control anywhere.
+// But Space plays and pauses on an item, a word or a menu, where the focus stays while one listens.
 function actionOf(key, control) {
   const arrow = { arrowleft: -1, arrowup: -1, arrowright: 1, arrowdown: 1 }[key];
-  if (control.matches("select") || (key === " " && control.matches("button"))) return undefined;
+  if (key === " " && control.matches(".transport button")) return undefined;
+  if ((arrow && control.id === "gain") || (["arrowup", "arrowdown"].includes(key) && control.matches("select"))) return undefined;
   if (arrow && control.type === "radio") return () => stepTrack(arrow);
   if (arrow && control.type === "range") return () => stepTime(["arrowup", "arrowright"].includes(key) ? 1 : -1);
   if (["arrowup", "arrowdown"].includes(key) && control.closest("#items")) return () => stepItem(arrow);

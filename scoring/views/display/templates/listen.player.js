@@ -15,6 +15,7 @@ class Player {
     // These two are what the listener asked for, and hold while a track loads.
     this.heldS = 0;
     this.playing = false;
+    this.gainDb = 0;
   }
 
   get source() {
@@ -55,6 +56,7 @@ class Player {
     };
     for (const event of ["play", "pause"]) audio.addEventListener(event, follow, { signal });
     this.sources.set(row, source);
+    this.setGain(this.gainDb);
     row.append(audio);
     if (SERVED) {
       fetchWhole(row.dataset.audio, signal).then(
@@ -72,6 +74,11 @@ class Player {
     this.row = row;
     this.load(row);
     this.resume();
+  }
+
+  setGain(gainDb) {
+    this.gainDb = gainDb;
+    for (const [row, { audio }] of this.sources) audio.volume = 10 ** (Math.min(gainDb - row.dataset.boost, 0) / 20);
   }
 
   seek(toS) {
