@@ -21,6 +21,7 @@ COMMANDS = (
     "build",
     "import",
     "verify",
+    "items",
     "export",
     "run",
     "probe",

@@ -38,8 +38,6 @@ def rightvoice(*arguments, folder, statuses=(0,), **variables):
     (folder / "mirror").mkdir(exist_ok=True)
     environment = {name: value for name, value in os.environ.items() if not name.startswith("RIGHTVOICE_")}
     environment |= {"RIGHTVOICE_CACHE": folder / "cache", "RIGHTVOICE_MIRROR": folder / "mirror", **variables}
-    # numpy rounds differently with each instruction set, and the fixtures were made with AVX2.
-    environment.setdefault("NPY_DISABLE_CPU_FEATURES", "X86_V4 AVX512_ICL AVX512_SPR")
     # The same copy of the code as this process has, even where another checkout is the installed one.
     paths = [Path(find_spec("rightvoice").origin).parents[1], environment.get("PYTHONPATH")]
     environment["PYTHONPATH"] = os.pathsep.join(str(path) for path in paths if path)
