@@ -17,6 +17,7 @@ QUESTIONS: dict[Question, str] = {
 }
 SI_SDR_LIMITS_DB = (-30, 50)
 LEVEL_LIMITS_DB = (-60, 60)
+OUTPUT_LEVEL_LIMITS_DB = (-120, 60)
 DELAY_LIMITS_MS = (0, 10_000)
 # The choice of `--with` that adds the turn-taking metrics. A scoring with words has them unasked.
 TURNS = "turns"
@@ -121,16 +122,16 @@ METRICS = {
             skill="giving a clean signal",
             failure="SI-SDR lost",
         ).in_column(
-            1,
+            10,
             "SI-SDR/dB",
             "How close the output's waveform is to the target's voice alone, from -30 to 50 dB.",
             "detail",
         ),
         _si_sdr("si_sdr_improvement", "SI-SDR improvement", limits=(-80, 80))
-        .in_column(3, "SI-SDRi/dB", "How much closer to the target's waveform the output is than the mixture was.")
+        .in_column(30, "SI-SDRi/dB", "How much closer to the target's waveform the output is than the mixture was.")
         .in_summary("Signal gain", "How much closer to the wanted voice alone the audio gets (SI-SDR improvement)."),
         _si_sdr("si_sdr_median", "Median SI-SDR", quantile=("si_sdr", 0.5)).in_column(
-            2,
+            20,
             "Median/SI-SDR",
             "The middle item's SI-SDR. A few muted items pull the mean down, but not this.",
             "detail",
@@ -138,6 +139,24 @@ METRICS = {
         _si_sdr("si_sdr_overlap", "SI-SDR in overlap"),
         _si_sdr("si_sdr_early", "SI-SDR against early target"),
         Metric("failure_rate", "Failures", "share", "lower", needs_stem=True, needs_waveform=True),
+        _score(
+            "estoi",
+            "Intelligibility (ESTOI)",
+            question="kept",
+            limits=(-1, 1),
+            margin=0.01,
+            guards_target=True,
+            second_reference="estoi_early",
+            skill=_KEEPING,
+            failure="Garbled",
+        )
+        .in_column(
+            5,
+            "Intellig./ESTOI",
+            "How well the target's words could be made out, from 0 for silence or other speech to 1.",
+        )
+        .in_summary("Intelligibility", "How well the wanted speaker can be understood (ESTOI), from 0 to 1."),
+        _score("estoi_early", "ESTOI against early target", question="kept", limits=(-1, 1)),
         Metric(
             "selectivity_db",
             "Selectivity",
@@ -150,7 +169,7 @@ METRICS = {
             failure="Selectivity lost",
         )
         .in_column(
-            4,
+            40,
             "Select./dB",
             "How much more of the target passes than of the other voices. The mixture has 0 at any volume.",
         )
@@ -166,20 +185,20 @@ METRICS = {
             skill=_FOLLOWING,
             failure="Wrong speaker",
         ).in_column(
-            5,
+            50,
             "Wrong/spkr %",
             "Of the items with two voices, the share where the other is kept 6 dB or more above the target.",
         ),
         Metric("muted_rate", "Muted when present", "share", "lower", "kept", failure="Muted").in_column(
-            12,
+            120,
             "Muted/pres. %",
             "Of the items where the person asked for speaks, the share that came out silent.",
             "detail",
         ),
-        Metric(
-            "absent_silent_rate", "Silent when absent", "share", "higher", "absent", margin=0.02, skill=_SILENCE
-        ).in_column(
-            11, "Silent/abs. %", "Of the items where the person asked for never speaks, the share left silent."
+        Metric("absent_silent_rate", "Silent when absent", "share", "higher", "absent", margin=0.02, skill=_SILENCE)
+        .in_column(110, "Silent/abs. %", "Of the items where the person asked for never speaks, the share left silent.")
+        .in_summary(
+            "Silent when absent", "The share of items without the wanted speaker in which the output stays silent."
         ),
         Metric(
             "absent_suppression_db",
@@ -190,6 +209,7 @@ METRICS = {
             limits=LEVEL_LIMITS_DB,
             skill=_SILENCE,
         ),
+        Metric("output_level_db", "Output's level", "db", None, limits=OUTPUT_LEVEL_LIMITS_DB),
         _of_words(
             "wrong_voice_rate",
             "Wrong-voice words",
@@ -201,7 +221,7 @@ METRICS = {
             skill=_REMOVING,
         )
         .in_column(
-            7,
+            70,
             "Wrong/words %",
             "Of the words that other people spoke, the share that a recogniser still hears in the output.",
         )
@@ -238,10 +258,12 @@ METRICS = {
             margin=0.01,
             guards_target=True,
             skill=_KEEPING,
-        ).in_column(8, "Target/recall %", "Of the target's words, the share that a recogniser hears in the output."),
+        )
+        .in_column(80, "Target/recall %", "Of the target's words, the share that a recogniser hears in the output.")
+        .in_summary("Words kept", "The share of the wanted speaker's words that a recogniser still hears."),
         _of_words("target_wer", "Target WER", "ratio", "lower")
         .in_column(
-            6,
+            60,
             "Target/WER %",
             "Word errors over the target's words. Both leaked and lost words count, and silence has 100%.",
         )
@@ -251,13 +273,13 @@ METRICS = {
             "people's words can take it higher.",
         ),
         _of_words("target_insertion_rate", "Insertions", "ratio", "lower", "removed").in_column(
-            19, "Inserted/words %", "The part of target WER that is extra words: leaked or invented.", "errors"
+            190, "Inserted/words %", "The part of target WER that is extra words: leaked or invented.", "errors"
         ),
         _of_words("target_deletion_rate", "Deletions", "share", "lower", "kept").in_column(
-            20, "Deleted/words %", "The part of target WER that is words with nothing heard in their place.", "errors"
+            200, "Deleted/words %", "The part of target WER that is words with nothing heard in their place.", "errors"
         ),
         _of_words("target_substitution_rate", "Substitutions", "share", "lower", "kept").in_column(
-            21, "Substit./words %", "The part of target WER that is words heard as other words.", "errors"
+            210, "Substit./words %", "The part of target WER that is words heard as other words.", "errors"
         ),
         _of_words("first_word_recall", "First-word recall", "share", "higher", "kept"),
         _of_words("backchannel_recall", "Back-channel recall", "share", "higher", "kept"),
@@ -273,7 +295,7 @@ METRICS = {
             skill=_REMOVING,
         )
         .in_column(
-            9,
+            90,
             "Leaks/a min",
             "Windows of 200 ms in which another voice passes within 20 dB of the target. The most is 300.",
             "detail",
@@ -292,18 +314,36 @@ METRICS = {
             skill=_KEEPING,
         )
         .in_column(
-            10, "Target/lost %", "The share of the target's speech that is turned down by more than 20 dB.", "detail"
+            100,
+            "Target/lost %",
+            "The share of the target's speech that is turned down by more than 20 dB, or replaced.",
+            "detail",
         )
         .in_summary("Wanted voice lost", "The share of the wanted speech that is all but muted."),
+        Metric(
+            "target_muffled_rate",
+            "Target muffled",
+            "share",
+            "lower",
+            "kept",
+            margin=0.02,
+            guards_target=True,
+            skill=_KEEPING,
+        ).in_column(
+            105,
+            "Target/muffled %",
+            "The share of the target's speech that has lost a band, as to a low-pass filter.",
+            "detail",
+        ),
         Metric("target_measurable_share", "Target's speech measurable", "share", None),
         Metric("activity_precision", "Activity precision", "share", "higher", "removed").in_column(
-            22, "Activity/prec. %", "Of the time that the output sounds, the share when the target speaks.", "errors"
+            220, "Activity/prec. %", "Of the time that the output sounds, the share when the target speaks.", "errors"
         ),
         Metric("activity_recall", "Activity recall", "share", "higher", "kept").in_column(
-            23, "Activity/recall %", "Of the time that the target speaks, the share when the output sounds.", "errors"
+            230, "Activity/recall %", "Of the time that the target speaks, the share when the output sounds.", "errors"
         ),
         Metric("activity_f1", "Activity F1", "share", "higher").in_column(
-            24, "Activity/F1 %", "The harmonic mean of activity precision and recall in each item.", "errors"
+            240, "Activity/F1 %", "The harmonic mean of activity precision and recall in each item.", "errors"
         ),
         Metric(
             "swap_pass_rate",
@@ -315,34 +355,31 @@ METRICS = {
             of_triples=True,
             skill=_FOLLOWING,
         ).in_column(
-            13,
+            130,
             "Swaps/pass %",
             "One mixture, asked for each of two voices and for an absent one: all three must be right.",
         ),
         Metric("swap_pair_rate", "Swap pairs passed", "share", "higher", "removed", of_triples=True),
         _score("pesq", "PESQ", limits=(1, 4.65), added_by="pesq").in_column(
-            14, "PESQ/", "Predicted quality against the target, from 1 to 4.64.", "quality"
+            140, "PESQ/", "Predicted quality against the target, from 1 to 4.64.", "quality"
         ),
         _score("stoi", "STOI", limits=(-1, 1), added_by="stoi", question="kept").in_column(
-            15, "STOI/", "Predicted intelligibility against the target, up to 1.", "quality"
-        ),
-        _score("estoi", "ESTOI", limits=(-1, 1), added_by="stoi", question="kept").in_column(
-            16, "ESTOI/", "STOI extended to noise that fluctuates, such as another voice.", "quality"
+            150, "STOI/", "Predicted intelligibility against the target, up to 1.", "quality"
         ),
         _score("dnsmos_ovrl", "DNSMOS overall", limits=(1, 5), added_by="dnsmos", needs_stem=False).in_column(
-            17, "DNSMOS/overall", "Predicted quality of the output alone, from 1 to 5, whoever speaks.", "quality"
+            170, "DNSMOS/overall", "Predicted quality of the output alone, from 1 to 5, whoever speaks.", "quality"
         ),
         _score(
             "speaker_similarity", "Speaker similarity", limits=(-1, 1), added_by="similarity", question="kept"
         ).in_column(
-            18,
+            180,
             "Speaker/similarity",
             "How like the target's voice the output is to a speaker encoder, up to 1.",
             "quality",
         ),
         _score(
             "campplus_similarity", "CAM++ similarity", limits=(-1, 1), added_by="similarity-campplus", question="kept"
-        ).in_column(31, "CAM++/similarity", "Speaker similarity by WeSpeaker's CAM++, up to 1.", "quality"),
+        ).in_column(310, "CAM++/similarity", "Speaker similarity by WeSpeaker's CAM++, up to 1.", "quality"),
         _of_turns(
             "false_barge_ins_per_min",
             "False barge-ins a minute",
@@ -353,14 +390,15 @@ METRICS = {
             skill="avoiding false barge-ins",
         )
         .in_column(
-            25,
+            250,
             "Barge-in/a min",
             "How often a VAD on the output starts, or stays open 2 s more, in a minute of the target's silence.",
             "turns",
         )
         .in_summary(
             "False barge-ins",
-            "Times a minute that a voice agent would be interrupted while the wanted speaker is silent.",
+            "How often a voice detector opens in a minute of the wanted speaker's silence. One that stays open counts "
+            "again every 2 s.",
         ),
         _of_turns(
             "missed_turn_rate",
@@ -372,27 +410,27 @@ METRICS = {
             guards_target=True,
             skill="catching every turn",
         )
-        .in_column(26, "Missed/turns %", "Of the target's turns, the share that never trigger the VAD.", "turns")
+        .in_column(260, "Missed/turns %", "Of the target's turns, the share that never trigger the VAD.", "turns")
         .in_summary("Missed turns", "The share of the wanted speaker's turns that a voice agent would not notice."),
         _delay("onset_delay_ms", "Onset delay", "kept", ("onset_delay_ms", 0.5)).in_column(
-            27, "Onset/ms", "The median time from a turn's first sound until the VAD triggers, if it does.", "turns"
+            270, "Onset/ms", "The median time from a turn's first sound until the VAD triggers, if it does.", "turns"
         ),
         _of_turns("late_turn_end_rate", "Late turn ends", "share", "lower", "removed").in_column(
-            28,
+            280,
             "Late/ends %",
             "Of the target's turns, the share after which other sound holds the VAD open over 300 ms.",
             "turns",
         ),
         _delay("turn_end_delay_ms", "Turn-end delay", "removed", ("turn_end_delay_ms", 0.5)).in_column(
-            29, "End/ms", "The median time that other sound adds to the VAD's wait after a turn.", "turns"
+            290, "End/ms", "The median time that other sound adds to the VAD's wait after a turn.", "turns"
         ),
         _delay("turn_end_delay_p90_ms", "Turn-end delay, p90", "removed", ("turn_end_delay_ms", 0.9)).in_column(
-            30, "End p90/ms", "The time added to the VAD's wait that one turn in ten exceeds.", "turns"
+            300, "End p90/ms", "The time added to the VAD's wait that one turn in ten exceeds.", "turns"
         ),
-        _barge_ins_by("partner", "the partner", 31, "the partner's voice causes"),
-        _barge_ins_by("bystander", "a bystander", 32, "a bystander, television or phone causes"),
-        _barge_ins_by("echo", "echo", 33, "the agent's own voice causes"),
-        _barge_ins_by("noise", "noise", 34, "no other voice accounts for"),
+        _barge_ins_by("partner", "the partner", 310, "the partner's voice causes"),
+        _barge_ins_by("bystander", "a bystander", 320, "a bystander, television or phone causes"),
+        _barge_ins_by("echo", "echo", 330, "the agent's own voice causes"),
+        _barge_ins_by("noise", "noise", 340, "no other voice accounts for"),
     )
 }
 TURN_KEYS = tuple(key for key, one in METRICS.items() if one.added_by == TURNS)
