@@ -49,21 +49,27 @@ def resample(samples: Samples, from_rate: int, to_rate: int = SAMPLE_RATE) -> Sa
     return samples if from_rate == to_rate else soxr.resample(np.ascontiguousarray(samples), from_rate, to_rate)
 
 
-def resample_output(samples: Samples, from_rate: int, to_rate: int = SAMPLE_RATE) -> Samples:
+def resample_output(
+    samples: Samples, from_rate: int, to_rate: int = SAMPLE_RATE, native_rate: int = SAMPLE_RATE
+) -> Samples:
     """As `resample`, for audio on its way to or from a system that works above 16 kHz: it keeps the top of the band.
 
     soxr fades out from 7.3 kHz, and the system would be charged for that. Here soxr only goes to or from 32 kHz, and
     the last octave is crossed with a filter whose round trip is flat up to 8 kHz. It looks 4 ms ahead each way.
+
+    In a set whose `native_rate` is 8 kHz, audio at that rate goes the way that the stems went, and loses nothing.
     """
+    if native_rate == NATIVE_RATE and {from_rate, to_rate} == {NATIVE_RATE, SAMPLE_RATE} and len(samples):
+        return doubled(samples) if from_rate == NATIVE_RATE else _halved(samples)
     if from_rate == to_rate or min(from_rate, to_rate) != SAMPLE_RATE or not len(samples):
         return resample(samples, from_rate, to_rate)
     even, odd = _octave_filter()
     if from_rate == SAMPLE_RATE:
-        doubled = np.stack([_centred(samples, even), _centred(samples, odd, early=1)], axis=1).ravel()
-        return resample(doubled, 2 * SAMPLE_RATE, to_rate)
-    doubled = resample(samples, from_rate, 2 * SAMPLE_RATE)
-    doubled = fit_length(doubled, max(2, len(doubled) + len(doubled) % 2))
-    return (_centred(doubled[::2], even) + _centred(doubled[1::2], odd)) / 2
+        at_32k = np.stack([_centred(samples, even), _centred(samples, odd, early=1)], axis=1).ravel()
+        return resample(at_32k, 2 * SAMPLE_RATE, to_rate)
+    at_32k = resample(samples, from_rate, 2 * SAMPLE_RATE)
+    at_32k = fit_length(at_32k, max(2, len(at_32k) + len(at_32k) % 2))
+    return (_centred(at_32k[::2], even) + _centred(at_32k[1::2], odd)) / 2
 
 
 @cache
@@ -92,6 +98,13 @@ def doubled(samples: Samples) -> Samples:
     if len(samples) % 2 == 0:
         spectrum[-1] /= 2
     return (2 * np.fft.irfft(spectrum, 2 * len(samples), axis=0)).astype(np.float32)
+
+
+def _halved(samples: Samples) -> Samples:
+    """The inverse of `doubled`. Whatever lies above the lower rate's band is dropped."""
+    length = -(-len(samples) // 2)
+    spectrum = np.fft.rfft(samples.astype(np.float64), 2 * length)[: length // 2 + 1]
+    return np.fft.irfft(spectrum, 2 * length)[::2].astype(np.float32)
 
 
 def fit_length(samples: Samples, length: int) -> Samples:
@@ -130,12 +143,6 @@ def _without_tensors(audio: Any) -> object:
     if isinstance(audio, list | tuple):
         return [each if type(each) is float else _without_tensors(each) for each in audio]
     return audio
-
-
-def read_frames(file: soundfile.SoundFile, frames: int = -1) -> Samples:
-    if file.subtype == "PCM_16":
-        return from_pcm(file.read(frames, dtype="int16", always_2d=True))
-    return file.read(frames, dtype="float32", always_2d=True)
 
 
 def read_channels(path: Path) -> tuple[Samples, int]:

@@ -11,11 +11,14 @@ them, a trial may have `background`. Without them, it may have `headset`: the ta
 ceiling but no part of the mixture, so no signal can be measured against it.
 """
 
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
+from rightvoice.audio import Pcm, pcm_hash, write_pcm
 from rightvoice.dataset.manifest import Added, Counts, Kind, Role, Swap
+from rightvoice.util.files import atomic
 
 IMPORT_FORMAT_VERSION = 2
 IMPORT_INFO = "import_info.json"
@@ -111,3 +114,12 @@ class ImportInfo(Struct, frozen=True, kw_only=True):
 
 def audio_name(sha256: str) -> str:
     return f"{sha256[:24]}.wav"
+
+
+def store_audio(folder: Path, pcm: Pcm) -> str:
+    """Writes a signal under its hash, unless it is there, and returns the hash."""
+    sha256 = pcm_hash(pcm)
+    if not (path := folder / audio_name(sha256)).is_file():
+        with atomic(path) as scratch:
+            write_pcm(scratch, pcm)
+    return sha256
