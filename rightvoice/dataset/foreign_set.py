@@ -82,10 +82,6 @@ def open_foreign_set(root: Path) -> Build:
     )
 
 
-def foreign_warnings(build: Build, *, words: bool) -> tuple[str, ...]:
-    return (*build.warnings, *build.word_warnings) if words else build.warnings
-
-
 def _warnings(root: Path, items: Sequence[Item]) -> tuple[str, ...]:
     """What a score on this set rests on, and what it lacks."""
     targets = all(item.target_reader for item in items if not item.target_absent)

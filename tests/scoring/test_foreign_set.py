@@ -5,7 +5,6 @@ import pytest
 
 from rightvoice.dataset import foreign_set
 from rightvoice.dataset.build_folder import open_build
-from rightvoice.dataset.foreign_set import foreign_warnings
 from rightvoice.errors import RightVoiceError
 
 
@@ -22,7 +21,7 @@ def with_rows(toy, tmp_path):
 
 def test_absence_and_duration_come_from_the_audio(toy):
     assert [(item.target_absent, item.duration_s) for item in toy] == [(False, 6)] * 9 + [(True, 6)]
-    warnings = " ".join(foreign_warnings(toy, words=False))
+    warnings = " ".join(toy.warnings)
     assert "as independent" in warnings and "no si_sdr_early" in warnings
 
 
@@ -46,7 +45,7 @@ def test_no_field_is_assumed(with_rows, toy, row):
 def test_readers_are_found(with_rows, readers):
     build = with_rows(lambda n: {"id": f"toy-{n}"} | readers)
     assert (build[0].target_reader, build[0].partner_readers) == ("7", ("8",))
-    assert "target and partner readers" in foreign_warnings(build, words=False)[0]
+    assert "target and partner readers" in build.warnings[0]
 
 
 def test_labels_are_found(with_rows):
