@@ -80,5 +80,6 @@ DEEPFILTERNET3 = _EitherRuntime(
     chunk_s=60.0,
     settings={"weights": "", "runtime": "offline"},
     version="1",
+    trained_on=("DNS4", "VCTK", "PTDB"),
     digests={"weights": WEIGHTS_SHA256},
 )

@@ -38,5 +38,6 @@ VOXLOCK = System(
     settings={"weights": "", "precision": "int8"},
     # Each release names one revision of the weights.
     version=version("voxlock"),
-    trained_on=("LibriSpeech", "AMI"),
+    # The last is its speaker encoder's.
+    trained_on=("LibriSpeech", "AMI", "VoxCeleb"),
 )
