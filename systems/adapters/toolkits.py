@@ -4,6 +4,7 @@ import importlib
 import sys
 from dataclasses import dataclass
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -14,6 +15,10 @@ from rightvoice.systems.protocol import Extractor, System
 
 WESEP_FILES = ("config.yaml", "avg_model.pt")
 ZOO_PREFIX = "espnet/"
+_INSTALL_WESEP = (
+    "Leave out its requirements.txt, whose old pins are for training. Run `pip install torch torchaudio pyyaml "
+    "setuptools` and `pip install --no-deps git+https://github.com/wenet-e2e/wespeaker`"
+)
 _INSTALL_ESPNET = "Install it with `pip install espnet espnet_model_zoo`"
 
 
@@ -25,6 +30,13 @@ class CheckpointSystem(System):
         corpora = (name.strip() for name in self.settings["trained_on"].split(","))
         object.__setattr__(self, "trained_on", tuple(filter(None, corpora)))
         object.__setattr__(self, "load", partial(self.load, rate=self.sample_rate))
+
+
+def skip_inits(root: Path, *packages: str) -> None:
+    """Let the modules of these packages under `root` be imported without running the packages' `__init__` files."""
+    for name in packages:
+        sys.modules[name] = package = ModuleType(name)
+        package.__path__ = [str(root.joinpath(*name.split(".")))]
 
 
 def _import_toolkit(module: str, system: str, remedy: str) -> ModuleType:
@@ -48,7 +60,13 @@ def _load_wesep(checkout: str, model: str, device: str, rate: int, **_: str) -> 
         cause = f"it needs a folder with {' and '.join(WESEP_FILES)}"
         raise RightVoiceError(model or "wesep", cause, "Pass --set model=DIR")
     sys.path.insert(0, str(root))
-    wesep = _import_toolkit("wesep", "wesep", f"Install what {root / 'README.md'} asks for")
+    # WeSep needs only WeSpeaker's models. Its `__init__` files would import a clustering and a training stack too.
+    if "wespeaker" not in sys.modules and (installed := find_spec("wespeaker")) and installed.origin:
+        skip_inits(Path(installed.origin).parents[1], "wespeaker", "wespeaker.frontend")
+    # It loads a VAD that stays switched off, in a form that torch 2.16 no longer reads.
+    sys.modules["silero_vad"] = vad = ModuleType("silero_vad")
+    vars(vad).update(load_silero_vad=lambda: None, get_speech_timestamps=None)
+    wesep = _import_toolkit("wesep", "wesep", _INSTALL_WESEP)
     import torch
 
     extractor = wesep.load_model_local(str(folder))

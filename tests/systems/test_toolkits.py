@@ -10,6 +10,9 @@ import pytest
 from rightvoice.audio import read_audio
 
 WESEP = """
+import wespeaker.models
+from silero_vad import get_speech_timestamps, load_silero_vad
+load_silero_vad()
 class Extractor:
     resample_rate, output_norm = 8000, True
     def set_device(self, device): pass
@@ -65,7 +68,12 @@ def test_wesep_keeps_its_level_and_declares_the_checkpoints_rate_and_corpora(run
     files = {"fork/wesep/__init__.py": WESEP, "fork/wesep/cli/extractor.py": "", "model/config.yaml": ""}
     settings = ["wesep", "--set", "checkout=fork", "--set", "model=model", "--set", "trained_on=WSJ0, AMI"]
     assert "avg_model.pt" in run(files, *settings)
-    assert "--rate 8000" in run({"model/avg_model.pt": ""}, *settings)
+    advice = run({"model/avg_model.pt": ""}, *settings)
+    assert "No module named 'wespeaker'" in advice and "Leave out its requirements.txt" in advice
+    # As that advice installs it: with none of what its `__init__` files import.
+    wespeaker = {f"site/wespeaker/{name}__init__.py": "import s3prl" for name in ("", "frontend/")}
+    wespeaker |= {"site/wespeaker/models.py": "import wespeaker.frontend.mel", "site/wespeaker/frontend/mel.py": ""}
+    assert "--rate 8000" in run(wespeaker, *settings)
     info = run({}, *settings, "--rate", 8000)
     assert (info["sample_rate"], info["trained_on"]) == (8000, ["WSJ0", "AMI"])
 
@@ -79,4 +87,4 @@ def test_espnet_is_told_the_rate(run):
 
 def test_voxlock_takes_a_short_sample(run):
     files = {"site/voxlock.py": VOXLOCK, "site/voxlock-1.dist-info/METADATA": "Name: voxlock\nVersion: 1\n"}
-    assert run(files, "voxlock")["trained_on"] == ["LibriSpeech", "AMI"]
+    assert run(files, "voxlock")["trained_on"] == ["LibriSpeech", "AMI", "VoxCeleb"]

@@ -1,12 +1,10 @@
 """Blind separators from each toolkit, behind one call. None is part of rightvoice: the user names code and weights."""
 
 import importlib
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -14,6 +12,7 @@ import numpy as np
 from rightvoice.audio import Samples, as_samples
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.systems.adapters.separation.chunks import Separator
+from rightvoice.systems.adapters.toolkits import skip_inits
 from rightvoice.systems.protocol import ModuleExtractor, System, is_torch_module
 from rightvoice.systems.registry import find_system
 
@@ -51,9 +50,7 @@ def load_tiger(checkout: str, weights: str, device: str) -> Separator:
             "Clone https://github.com/JusperLee/TIGER and pass --set checkout=DIR",
         )
     # Its `__init__` files import a training stack, and distutils, which Python has dropped. The model needs neither.
-    for name in ("look2hear", "look2hear.layers", "look2hear.models"):
-        sys.modules[name] = package = ModuleType(name)
-        package.__path__ = [str(root.joinpath(*name.split(".")))]
+    skip_inits(root, "look2hear", "look2hear.layers", "look2hear.models")
     with _loading(weights):
         model = importlib.import_module("look2hear.models.tiger").TIGER.from_pretrained(_local(weights), strict=True)
         model.to(device).eval()
