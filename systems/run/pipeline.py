@@ -6,16 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from rightvoice.audio import (
-    NATIVE_RATE,
-    SAMPLE_RATE,
-    Samples,
-    as_samples,
-    doubled,
-    fit_length,
-    resample_output,
-    to_samples,
-)
+from rightvoice.audio import SAMPLE_RATE, Samples, as_samples, fit_length, resample_output, to_samples
 from rightvoice.errors import RightVoiceError
 from rightvoice.systems.protocol import Extractor, ModuleExtractor, StreamingSystem, System, is_torch_module
 from rightvoice.systems.run.streaming import StreamTimes, stream_through
@@ -49,7 +40,7 @@ def load_pipeline(system: System, on_stream: Callable[[StreamTimes], None] = lam
         extract = ModuleExtractor(extract, {})
 
     def pipeline(mixture: Samples, enrollment: Samples, native_rate: int = SAMPLE_RATE) -> Samples:
-        resample = _resample_as_published if native_rate == NATIVE_RATE else resample_output
+        resample = partial(resample_output, native_rate=native_rate)
         longest = len(mixture) + to_samples(LENGTH_TOLERANCE_S)
         if first:
             cleaned = first(mixture, enrollment, native_rate)
@@ -92,22 +83,6 @@ def _call(bound: Callable[[], Any], what: str, remedy: str) -> Any:
 
 def _is_number(value: object) -> bool:
     return isinstance(value, int | float | np.number)
-
-
-def _resample_as_published(samples: Samples, from_rate: int, to_rate: int) -> Samples:
-    """For a set published at 8 kHz: a system at that rate gets the published samples, and returns as the stems came."""
-    if (from_rate, to_rate) == (NATIVE_RATE, SAMPLE_RATE):
-        return doubled(samples)
-    if (from_rate, to_rate) == (SAMPLE_RATE, NATIVE_RATE):
-        return _halved(samples)
-    return resample_output(samples, from_rate, to_rate)
-
-
-def _halved(samples: Samples) -> Samples:
-    """The inverse of `doubled`. Whatever lies above the lower rate's band is dropped."""
-    length = -(-len(samples) // 2)
-    spectrum = np.fft.rfft(samples.astype(np.float64), 2 * length)[: length // 2 + 1]
-    return np.fft.irfft(spectrum, 2 * length)[::2].astype(np.float32)
 
 
 def _at_own_rate(
