@@ -20,6 +20,8 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 Weight = Annotated[float, Meta(ge=0, le=1e9)]
 Range = tuple[float, float]
 BackgroundKind = Literal["none", "noise", "music", "noise_and_music"]
+# A live voice is in the room itself. The others come from a loudspeaker.
+BystanderKind = Literal["tv", "phone", "echo", "live"]
 
 
 class Quotas(Struct, frozen=True, forbid_unknown_fields=True):
@@ -38,7 +40,8 @@ class Quotas(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Shares(Struct, frozen=True, forbid_unknown_fields=True):
-    """The chance of each condition. `packet_loss` is among the items that have a codec.
+    """The chance of each condition. `packet_loss` is among the items that have a codec, and `second_bystander` among
+    those that have a first.
 
     `talk_over` is no chance: it is how much of every turn the other speaker talks through.
     """
@@ -48,6 +51,7 @@ class Shares(Struct, frozen=True, forbid_unknown_fields=True):
     clipping: Share = 0.12
     packet_loss: Share = 0.45
     talk_over: Share = 0.0
+    second_bystander: Share = 0.0
 
 
 LIMITS: dict[str, Range] = {
@@ -103,7 +107,7 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
     background: dict[BackgroundKind, Weight] = field(
         default_factory=lambda: {"none": 0.25, "noise": 0.45, "music": 0.15, "noise_and_music": 0.15}
     )
-    bystander: dict[Literal["none", "tv", "phone", "echo"], Weight] = field(
+    bystander: dict[Literal["none", BystanderKind], Weight] = field(
         default_factory=lambda: {"none": 0.75, "tv": 0.15, "phone": 0.1}
     )
     codec: dict[str, Weight] = field(default_factory=lambda: {"none": 0.55, "opus": 0.21, "amr_nb": 0.12, "g711": 0.12})

@@ -46,9 +46,8 @@ class DecodedSpeech:
         return self.stored if self.stored.dtype == np.int16 else to_pcm(self.stored)
 
 
-@cached_by_file
-def read_source(path: Path, within_s: tuple[float, float] | None) -> DecodedSpeech:
-    """What `read_audio` gives, or a part of that, but shared, and so read-only."""
+def decode_speech(path: Path, within_s: tuple[float, float] | None) -> DecodedSpeech:
+    """What `read_audio` gives, or a part of that. It may be shared, and so is read-only."""
     if within_s:
         channels, rate = read_channels_within(path, within_s)
         samples = resample(channels.mean(axis=1), rate)
@@ -60,6 +59,9 @@ def read_source(path: Path, within_s: tuple[float, float] | None) -> DecodedSpee
     stored = pcm if np.array_equal(pcm, steps) else samples
     stored.flags.writeable = False
     return DecodedSpeech(stored, samples.mean())
+
+
+read_source = cached_by_file(decode_speech)
 
 
 def read_channels_within(path: Path, within_s: tuple[float, float]) -> tuple[Samples, int]:

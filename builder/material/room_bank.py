@@ -25,15 +25,15 @@ class RoomBank:
     facts: dict[str, RirFacts]
     left_out: dict[str, str]
     digest: str
-    _stagings: dict[tuple[Capture, int, bool], list[Staging]] = field(default_factory=dict)
+    _stagings: dict[tuple[Capture, int, int], list[Staging]] = field(default_factory=dict)
 
     def rir(self, room: Room, file: str) -> MeasuredRir:
         return MeasuredRir(room.id, file, self.facts[file].length_s)
 
-    def stagings(self, capture: Capture, talkers: int, bystander: bool) -> list[Staging]:
-        key = (capture, talkers, bystander)
+    def stagings(self, capture: Capture, talkers: int, bystanders: int) -> list[Staging]:
+        key = (capture, talkers, bystanders)
         if key not in self._stagings:
-            roomy = [room for room in self.rooms if len(room.files) >= talkers + bystander]
+            roomy = [room for room in self.rooms if len(room.files) >= talkers + bystanders]
             seatings = [
                 (room, [way for way in self._seatings(room, capture, talkers) if self._suits(way, capture)])
                 for room in roomy

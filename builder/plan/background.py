@@ -1,6 +1,7 @@
 """What is heard behind the talkers: the clips of noise or music, and when a bystander talks, in 10 ms frames."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,16 +9,40 @@ from rightvoice.audio import FRAME_S
 from rightvoice.builder.material.noise_bank import CROSSFADE_S, LayerKind, NoiseBank
 from rightvoice.builder.material.pauses import LEAD, TAIL
 from rightvoice.builder.material.stretches import Slot
+from rightvoice.builder.recipe import BystanderKind
+from rightvoice.builder.turn_taking import bridged
 from rightvoice.dataset.manifest import BackgroundLayer
 
 MOST_CLIPS = 12
 
-# A television talks on; a phone on speaker is one side of a conversation. Ranges are frames of talk, then of pause.
-PACE = {"tv": ((400, 1000), (60, 200)), "phone": ((150, 500), (200, 600)), "echo": ((200, 700), (300, 600))}
-# An agent answers this long after the caller stops, and takes this long to stop when the caller barges in.
-ANSWER = (40, 120)
-BARGE_IN = (30, 120)
-SHORTEST_ANSWER = 100
+# One speaker's next turn starts no sooner than this, or the margins of two cuts would overlap.
+_APART = 20
+
+Frames = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Pace:
+    """The ranges of a bystander's turns, and of the pauses between them.
+
+    One who takes turns starts `answer` after the other stops, and stops `run_on` after the other starts again.
+    """
+
+    talk: Frames
+    pause: Frames
+    answer: Frames = (40, 120)
+    run_on: Frames = (30, 120)
+    shortest_answer: int = 100
+
+
+PACES: dict[BystanderKind, Pace] = {
+    # A television talks on; a phone on speaker is one side of a conversation.
+    "tv": Pace((400, 1000), (60, 200)),
+    "phone": Pace((150, 500), (200, 600)),
+    "echo": Pace((200, 700), (300, 600)),
+    # The gaps and overlaps are the middle half of those at turn changes between two people in AMI's meetings.
+    "live": Pace((150, 600), (60, 250), answer=(-56, 84), run_on=(-84, 56), shortest_answer=40),
+}
 
 
 def plan_layer(rng: np.random.Generator, bank: NoiseBank, kind: LayerKind, duration_s: float) -> BackgroundLayer:
@@ -35,36 +60,41 @@ def plan_layer(rng: np.random.Generator, bank: NoiseBank, kind: LayerKind, durat
 
 
 def bystander_slots(
-    rng: np.random.Generator, loudspeaker: str, caller: Sequence[Slot], item_frames: int, capacity_s: float
+    rng: np.random.Generator,
+    kind: BystanderKind,
+    answered: Sequence[Slot] | None,
+    frames: Frames,
+    capacity_s: float,
 ) -> list[Slot]:
-    """`caller` has the turns of the first voice. An agent that they leave no gap for talks over them."""
-    answers = _answers(rng, caller, item_frames) if loudspeaker == "echo" else []
-    return answers or _paced(rng, loudspeaker, item_frames, capacity_s)
+    """Turns within `frames`: in the gaps of `answered`, or regardless if that is `None` or leaves no gap."""
+    answers = [] if answered is None else _answers(rng, PACES[kind], answered, frames)
+    return answers or _paced(rng, PACES[kind], frames, capacity_s)
 
 
-def _answers(rng: np.random.Generator, caller: Sequence[Slot], item_frames: int) -> list[Slot]:
-    talk, pause = PACE["echo"]
-    turns = [slot for slot in caller if not slot.backchannel]
-    gaps = zip([0, *(turn.end for turn in turns)], [*(turn.start for turn in turns), item_frames], strict=True)
+def _answers(rng: np.random.Generator, pace: Pace, answered: Sequence[Slot], frames: Frames) -> list[Slot]:
+    first, last = frames
+    turns = bridged(((slot.start, slot.end) for slot in answered if not slot.backchannel), 0)
+    gaps = zip([0, *(int(end) for _, end in turns)], [*(int(start) for start, _ in turns), last], strict=True)
     slots: list[Slot] = []
     for opens, closes in gaps:
-        start = max(opens, slots[-1].end if slots else 0) + int(rng.integers(*ANSWER))
-        limit = min(closes + int(rng.integers(*BARGE_IN)), item_frames - TAIL)
-        while start < closes and start + SHORTEST_ANSWER <= limit:
-            slots.append(Slot(start, min(start + int(rng.integers(*talk)), limit)))
-            start = slots[-1].end + int(rng.integers(*pause))
+        free = slots[-1].end if slots else first
+        start = max(max(opens, free) + int(rng.integers(*pace.answer)), free + _APART)
+        limit = min(closes + int(rng.integers(*pace.run_on)), last - TAIL)
+        while start < closes and start + pace.shortest_answer <= limit:
+            slots.append(Slot(start, min(start + int(rng.integers(*pace.talk)), limit)))
+            start = slots[-1].end + int(rng.integers(*pace.pause))
     return slots
 
 
-def _paced(rng: np.random.Generator, loudspeaker: str, item_frames: int, capacity_s: float) -> list[Slot]:
-    talk, pause = PACE[loudspeaker]
+def _paced(rng: np.random.Generator, pace: Pace, frames: Frames, capacity_s: float) -> list[Slot]:
+    (first, last), talk, pause = frames, pace.talk, pace.pause
     # A reader with too little speech for a long file pauses longer.
-    needed_pause = np.mean(talk) * (item_frames * FRAME_S / (0.7 * capacity_s) - 1)
+    needed_pause = np.mean(talk) * ((last - first) * FRAME_S / (0.7 * capacity_s) - 1)
     stretch = max(1.0, float(needed_pause / np.mean(pause)))
     slots = []
-    start = LEAD + int(rng.integers(pause[0]))
-    while start + talk[0] < item_frames - TAIL:
-        end = min(start + int(rng.integers(*talk)), item_frames - TAIL)
+    start = first + LEAD + int(rng.integers(pause[0]))
+    while start + talk[0] < last - TAIL:
+        end = min(start + int(rng.integers(*talk)), last - TAIL)
         slots.append(Slot(start, end))
         start = end + int(stretch * rng.integers(*pause))
     return slots

@@ -17,7 +17,7 @@ from rightvoice.builder.plan.enrollment import plan_enrollment
 from rightvoice.builder.plan.phrasing import fill_turns
 from rightvoice.builder.plan.placement import place, place_echo
 from rightvoice.builder.plan.selection import Pick
-from rightvoice.builder.recipe import BackgroundKind, Recipe, draw_uniform, draw_weighted
+from rightvoice.builder.recipe import BackgroundKind, BystanderKind, Recipe, draw_uniform, draw_weighted
 from rightvoice.dataset.captures import capture_named
 from rightvoice.dataset.manifest import Enrollment, Plan, Role, Swap, SwapRole, Timeline, Turn, Voice
 from rightvoice.util.streams import stream
@@ -38,6 +38,22 @@ class Materials:
     recipe: Recipe
 
 
+@dataclass(frozen=True)
+class _Bystander:
+    """Each draws from a stream of their own, so that a second one changes nothing of the first's speech."""
+
+    kind: BystanderKind
+    speech: ReaderSpeech
+    rng: np.random.Generator
+
+    def slots(self, talk: Sequence[Sequence[Slot]], item_frames: int) -> list[Slot]:
+        """An echo answers the first talker. Half of the live voices take turns with all the talkers."""
+        answered = talk[0] if self.kind == "echo" else None
+        if self.kind == "live" and self.rng.random() < 0.5:
+            answered = [slot for own in talk for slot in own]
+        return bystander_slots(self.rng, self.kind, answered, (0, item_frames), self.speech.capacity_s)
+
+
 def plan_pick(seed: int, pick: Pick, materials: Materials) -> list[Plan]:
     """One plan, or the three of a swap triple."""
 
@@ -48,13 +64,12 @@ def plan_pick(seed: int, pick: Pick, materials: Materials) -> list[Plan]:
     stretch, sides = chosen.stretch, (chosen.side, 1 - chosen.side)
     item_frames = round(stretch.duration_s / FRAME_S)
 
-    bystander_rng, background_rng = rng("bystander"), rng("background")
-    loudspeaker = draw_weighted(bystander_rng, recipe.bystander)
+    background_rng = rng("background")
     subset = cast.talkers[0].reader.subset
     spare = [each for each in materials.speech.subsets[subset] if each not in (*cast.talkers, cast.absent)]
-    bystander = spare[bystander_rng.integers(len(spare))] if spare and loudspeaker != "none" else None
+    bystanders = _cast_bystanders(rng("bystander"), rng("second bystander"), spare, recipe)
     kinds = LAYERS[draw_weighted(background_rng, recipe.background)]
-    in_room = bool(bystander) and loudspeaker != "echo"
+    in_room = sum(each.kind != "echo" for each in bystanders)
     placement = place(rng("room"), chosen.capture, len(cast.talkers), in_room, len(kinds), materials.rooms, recipe)
 
     background = tuple(
@@ -83,16 +98,15 @@ def plan_pick(seed: int, pick: Pick, materials: Materials) -> list[Plan]:
         voices.append(Voice(speech.reader.id, speech.reader.sex, "partner", level_db, placement.talkers[number]))
         slots = stretch.slots[sides[number]]
         turns += _turns(rng("speech", number), voices[-1], slots, pieces.get(speech, speech.pieces), item_frames)
-    if bystander and loudspeaker != "none":
-        rir = placement.bystander or place_echo(rng("echo"), placement.talkers[0], recipe)
-        mean_db = sum(voice.level_db for voice in voices) / len(voices)
-        level_db = round(mean_db + draw_uniform(bystander_rng, recipe.ranges.bystander_db), 2)
-        reader = bystander.reader
+    mean_db, seats = sum(voice.level_db for voice in voices) / len(voices), iter(placement.bystanders)
+    talk = [stretch.slots[side] for side in sides[: len(cast.talkers)]]
+    for bystander in bystanders:
+        rir = place_echo(rng("echo"), placement.talkers[0], recipe) if bystander.kind == "echo" else next(seats)
+        level_db = round(mean_db + draw_uniform(bystander.rng, recipe.ranges.bystander_db), 2)
+        reader, loudspeaker = bystander.speech.reader, None if bystander.kind == "live" else bystander.kind
         voices.append(Voice(reader.id, reader.sex, "bystander", level_db, rir, loudspeaker))
-        slots = bystander_slots(
-            bystander_rng, loudspeaker, stretch.slots[chosen.side], item_frames, bystander.capacity_s
-        )
-        turns += _turns(bystander_rng, voices[-1], slots, bystander.pieces, item_frames)
+        slots = bystander.slots(talk, item_frames)
+        turns += _turns(bystander.rng, voices[-1], slots, bystander.speech.pieces, item_frames)
 
     input_level_db = draw_uniform(rng("level"), recipe.ranges.input_level_db)
     scene = Plan(
@@ -130,6 +144,20 @@ def plan_pick(seed: int, pick: Pick, materials: Materials) -> list[Plan]:
         _asking_for(scene, enrollments[which], pick.index + offset, Swap(pick.index, roles[which]))
         for offset, which in enumerate(rng("swap").permutation(3))
     ]
+
+
+def _cast_bystanders(
+    first: np.random.Generator, second: np.random.Generator, spare: list[ReaderSpeech], recipe: Recipe
+) -> list[_Bystander]:
+    """None, one or two, of the readers who have no other part. A device has only one echo."""
+    cast: list[_Bystander] = []
+    weights = recipe.bystander
+    for rng in (first, second) if second.random() < recipe.shares.second_bystander else (first,):
+        if not spare or not any(weights.values()) or (kind := draw_weighted(rng, weights)) == "none":
+            break
+        cast.append(_Bystander(kind, spare.pop(rng.integers(len(spare))), rng))
+        weights = {**weights, "none": 0, "echo": 0} if kind == "echo" else {**weights, "none": 0}
+    return cast
 
 
 def _asking_for(scene: Plan, enrollment: Enrollment, index: int, swap: Swap | None) -> Plan:

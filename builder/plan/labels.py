@@ -19,6 +19,7 @@ QUICK_PER_LABEL = 4
 
 def label_buckets(plan: Plan, measured: Measured) -> dict[str, str]:
     talkers = [voice for voice in plan.voices if voice.role != "bystander"]
+    bystanders = [voice.loudspeaker or "live" for voice in plan.voices if voice.role == "bystander"]
     sexes = [voice.sex for voice in talkers]
     two_voices = not plan.target_absent and len(talkers) == 2
     pairing = "unknown" if None in sexes else "same" if len(set(sexes)) == 1 else "different"
@@ -37,7 +38,7 @@ def label_buckets(plan: Plan, measured: Measured) -> dict[str, str]:
         "room_kind": "simulated" if isinstance(talkers[0].response, SimulatedRir) else "measured",
         "capture": plan.capture,
         "background": " and ".join(layer.kind for layer in plan.background) or "none",
-        "bystander": next((voice.loudspeaker for voice in plan.voices if voice.loudspeaker), "none"),
+        "bystander": "two" if len(bystanders) > 1 else bystanders[0] if bystanders else "none",
         "codec": codec_named(plan.device.codec).family,
         "gain_control": "on" if plan.device.gain_control else "off",
         "sex_pairing": pairing if two_voices else NOT_APPLICABLE,

@@ -29,7 +29,7 @@ class Placement:
     """`background` has `None` for a layer that a measured room has no position left for: it is added as recorded."""
 
     talkers: Sequence[Rir]
-    bystander: Rir | None
+    bystanders: Sequence[Rir]
     background: Sequence[Rir | None]
 
 
@@ -37,15 +37,15 @@ def place(
     rng: np.random.Generator,
     capture: Capture,
     talkers: int,
-    bystander: bool,
+    bystanders: int,
     layers: int,
     bank: RoomBank,
     recipe: Recipe,
 ) -> Placement:
-    """On a call each talker has a room of their own; the bystander and the background are in the first."""
+    """On a call each talker has a room of their own; the bystanders and the background are in the first."""
     here = 1 if capture.call else talkers
-    measured = rng.random() < _measured_chance(talkers, bystander, bank, recipe)
-    stagings = bank.stagings(capture, here, bystander) if measured else []
+    measured = rng.random() < _measured_chance(talkers, bystanders, bank, recipe)
+    stagings = bank.stagings(capture, here, bystanders) if measured else []
     seats: list[Rir]
     others: list[Rir | None]
     if stagings:
@@ -54,18 +54,23 @@ def place(
         spare = [room.files[each] for each in rng.permutation(len(room.files)) if room.files[each] not in files]
         seats = [bank.rir(room, file) for file in files]
         others = [*(bank.rir(room, file) for file in spare), *[None] * layers]
-        far_ends = [each for each in bank.stagings(capture, 1, False) if each[0].place != room.place]
+        far_ends = [each for each in bank.stagings(capture, 1, 0) if each[0].place != room.place]
         if talkers > here and far_ends:
             far_room, far_ways = far_ends[rng.integers(len(far_ends))]
             seats.append(bank.rir(far_room, far_ways[0][0]))
     else:
         sources = _simulated(
-            rng, [*(capture.target_m, capture.partner_m)[:here], *[ELSEWHERE_M] * (bystander + layers)], recipe
+            rng, [*(capture.target_m, capture.partner_m)[:here], *[ELSEWHERE_M] * (bystanders + layers)], recipe
         )
         seats, others = [*sources[:here]], [*sources[here:]]
     if len(seats) < talkers:
         seats += _simulated(rng, [capture.partner_m], recipe)
-    return Placement(seats, others[0] if bystander else None, others[bystander : bystander + layers])
+    return Placement(seats, list(filter(None, others[:bystanders])), others[bystanders : bystanders + layers])
+
+
+def place_behind(rng: np.random.Generator, sources: int, recipe: Recipe) -> list[SimulatedRir]:
+    """Positions across one simulated room from the microphone, where a bystander or a noise may be."""
+    return _simulated(rng, [ELSEWHERE_M] * sources, recipe)
 
 
 def place_echo(rng: np.random.Generator, caller: Rir, recipe: Recipe) -> SimulatedRir:
@@ -75,12 +80,12 @@ def place_echo(rng: np.random.Generator, caller: Rir, recipe: Recipe) -> Simulat
     return replace(room, source_m=source_m, seed=int(rng.integers(2**31)), least_drr_db=None)
 
 
-def _measured_chance(talkers: int, bystander: bool, bank: RoomBank, recipe: Recipe) -> float:
+def _measured_chance(talkers: int, bystanders: int, bank: RoomBank, recipe: Recipe) -> float:
     """For an item that the measured rooms can stage: such items make up for those that they cannot."""
     staged = sum(
         share
         for capture, share in capture_shares(recipe).items()
-        if bank.stagings(capture, 1 if capture.call else talkers, bystander)
+        if bank.stagings(capture, 1 if capture.call else talkers, bystanders)
     )
     return recipe.shares.measured_room / staged if staged else 0.0
 
@@ -113,7 +118,7 @@ def _reaching(drr_db: float, limits: Range, size: Point, rt60_s: float) -> Range
 
 
 def _position(rng: np.random.Generator, size: Point, microphone: Point, limits: Range, taken: Sequence[Point]) -> Point:
-    """The smallest room has space for five sources at these distances, so the search ends."""
+    """The smallest room has space for six sources at these distances, so the search ends."""
     while True:
         distance, azimuth, rise = rng.uniform(*limits), rng.uniform(0, 2 * math.pi), rng.uniform(-0.1, 0.4)
         direction = (math.cos(azimuth) * math.cos(rise), math.sin(azimuth) * math.cos(rise), math.sin(rise))

@@ -21,7 +21,7 @@ from rightvoice.audio import (
     to_samples,
 )
 from rightvoice.builder.material import rirs
-from rightvoice.builder.material.decoded import read_source
+from rightvoice.builder.material.decoded import DecodedSpeech, read_source
 from rightvoice.builder.render import device, rooms
 from rightvoice.builder.render.codecs import transmit
 from rightvoice.builder.render.noise import comfort_noise, floor_noise, play_layer
@@ -85,7 +85,7 @@ def render_unmeasured(plan: Plan, files: SourceFiles) -> dict[str, Pcm]:
 
 
 def render_enrollment(enrollment: Enrollment, files: SourceFiles) -> Pcm:
-    voice = _speak(enrollment.phrases, files, to_samples(enrollment.duration_s))
+    voice = place_phrases(enrollment.phrases, files, to_samples(enrollment.duration_s))
     if enrollment.kind == "phone":
         voice = device.band_limit(voice, TELEPHONE_HZ)
     voice *= np.float32(amplitude(enrollment.level_db - speech_level_db(voice)))
@@ -111,16 +111,17 @@ def _tracks(
     tracks: dict[tuple[str, str], Samples] = {}
     for voice in plan.voices:
         phrases = [phrase for turn in plan.turns if turn.reader == voice.reader for phrase in turn.phrases]
-        dry = _speak(phrases, files, length)
+        dry = place_phrases(phrases, files, length)
         rir = _response(voice.response, files)
-        heard = _capture(device.through_loudspeaker(dry, voice.loudspeaker) if voice.loudspeaker else dry, rir, band)
-        gain = np.float32(amplitude(voice.level_db - speech_level_db(heard)))
-        tracks["bystander" if voice.role == "bystander" else "talker", voice.reader] = heard * gain
+        played = device.through_loudspeaker(dry, voice.loudspeaker) if voice.loudspeaker else dry
+        captured = through_room(played, rir, band)
+        gain = np.float32(amplitude(voice.level_db - speech_level_db(captured)))
+        tracks["bystander" if voice.role == "bystander" else "talker", voice.reader] = captured * gain
         if measure_talker and voice.role != "bystander":
             measure_talker(voice.reader, dry, rir)
         # In a triple, each talker's early stem must count towards the headroom of all three items.
         if voice.role == "target" or (plan.swap and voice.role == "partner"):
-            tracks["early", voice.reader] = _capture(dry, rooms.early(rir), band) * gain
+            tracks["early", voice.reader] = through_room(dry, rooms.early(rir), band) * gain
     if plan.snr_db is not None:
         speech_db = speech_level_db(_total(tracks, "talker"))
         tracks["background", ""] = _at_level(_background(plan, files, band, length), speech_db - plan.snr_db)
@@ -134,12 +135,14 @@ def _tracks(
 def _stems(plan: Plan, tracks: Mapping[tuple[str, str], Samples]) -> tuple[dict[str, Pcm], float]:
     """Sets the level, runs the lossy part of the chain, and splits the result into stems that add up exactly."""
     captured = _total(tracks, "talker", "bystander", "background")
-    peak = max(float(np.abs(each).max()) for each in (captured, _total(tracks, "talker"), *tracks.values()))
+    sums = [captured, _total(tracks, "talker")]
+    sums += [_total(tracks, "bystander")] if len(plan.bystander_readers) > 1 else []
+    peak = max(float(np.abs(each).max()) for each in (*sums, *tracks.values()))
     gain = min(amplitude(plan.input_level_db - speech_level_db(captured)), PEAK / peak)
     assert plan.noise_floor, "only stored builds of edition 1 have none"
     floor = floor_noise(plan.noise_floor, codec_named(plan.device.codec).band_hz, len(captured))
     comfort = comfort_noise(plan.noise_floor, floor) if plan.device.codec != "none" else None
-    del captured
+    del captured, sums
     while True:
         scale = np.float32(gain)
         pcm = {key: to_pcm(track * scale) for key, track in tracks.items()}
@@ -167,12 +170,20 @@ def _stems(plan: Plan, tracks: Mapping[tuple[str, str], Samples]) -> tuple[dict[
         "others": others.astype(np.int16),
         "target_early": pcm.get(("early", plan.target_reader), silence),
     }
-    return stems | {key[0]: each for key, each in pcm.items() if key[0] in ("bystander", "background")}, clipped_share
+    if bystanders := [each for key, each in pcm.items() if key[0] == "bystander"]:
+        stems["bystander"] = _sum_pcm(bystanders).astype(np.int16)
+    return stems | {"background": pcm["background", ""]}, clipped_share
 
 
-def _speak(phrases: Sequence[Phrase], files: SourceFiles, length: int) -> Samples:
+def place_phrases(
+    phrases: Sequence[Phrase],
+    files: SourceFiles,
+    length: int,
+    decode: Callable[[Path, tuple[float, float] | None], DecodedSpeech] = read_source,
+) -> Samples:
+    """One voice's dry track."""
     track = np.zeros(length, dtype=np.float32)
-    read = lru_cache(maxsize=16)(read_source)  # a recording may be too long for its cache
+    read = lru_cache(maxsize=16)(decode)  # a recording may be too long for its cache
     for phrase in phrases:
         source = read(files.utterances[phrase.utterance], phrase.within_s)
         cut = source.cut(to_samples(phrase.source_start_s), to_samples(phrase.source_end_s))
@@ -189,7 +200,7 @@ def _response(rir: Rir, files: SourceFiles) -> Samples:
     return rirs.as_planned(rooms.impulse_response(rir, files.rooms), rir)
 
 
-def _capture(dry: Samples, rir: Samples, band: Samples) -> Samples:
+def through_room(dry: Samples, rir: Samples, band: Samples) -> Samples:
     """Room and band limit in one pass."""
     kernel = convolve(np.pad(rir, (0, len(band))), band, 0)
     return convolve(dry, kernel, rirs.DIRECT + len(band) // 2)
@@ -200,10 +211,10 @@ def _background(plan: Plan, files: SourceFiles, band: Samples, length: int) -> S
     for layer in plan.background:
         played = play_layer(layer, files.noise, length)
         if layer.response:
-            heard = _capture(played, _response(layer.response, files), band)
+            captured = through_room(played, _response(layer.response, files), band)
         else:
-            heard = convolve(played, band, len(band) // 2)
-        total += _at_level(heard, layer.level_db)
+            captured = convolve(played, band, len(band) // 2)
+        total += _at_level(captured, layer.level_db)
     return total
 
 

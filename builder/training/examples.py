@@ -142,15 +142,18 @@ def _in_pooled_room(plan: Plan, seed: int, number: int, materials: Materials) ->
     rng = stream(seed, "room pool", plan.capture, number)
     recipe = replace(materials.recipe, shares=replace(materials.recipe.shares, measured_room=0))
     # With every source that any plan may have, so that the room is the same whichever this one needs.
-    room = place(rng, capture_named(plan.capture), 2, True, MOST_LAYERS, materials.rooms, recipe)
-    echo = any(voice.loudspeaker == "echo" for voice in plan.voices)
-    bystander = place_echo(rng, room.talkers[0], recipe) if echo else room.bystander
+    in_room = 2 if recipe.shares.second_bystander else 1
+    room = place(rng, capture_named(plan.capture), 2, in_room, MOST_LAYERS, materials.rooms, recipe)
+    talkers, bystanders = iter(room.talkers), iter(room.bystanders)
+
+    def seat(voice: Voice) -> Rir:
+        if voice.loudspeaker == "echo":
+            return place_echo(rng, room.talkers[0], recipe)
+        return next(bystanders if voice.role == "bystander" else talkers)
+
     return replace(
         plan,
-        voices=tuple(
-            _moved(voice, bystander if voice.role == "bystander" else room.talkers[seat])
-            for seat, voice in enumerate(plan.voices)
-        ),
+        voices=tuple(_moved(voice, seat(voice)) for voice in plan.voices),
         background=tuple(_moved(layer, rir) for layer, rir in zip(plan.background, room.background, strict=False)),
     )
 

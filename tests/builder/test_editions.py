@@ -101,7 +101,7 @@ def seats(bank, count, share=0.25):
     recipe, rng = Recipe(shares=Shares(measured_room=share)), np.random.default_rng(0)
     shares = capture_shares(recipe)
     captures = rng.choice(list(shares), count, p=list(shares.values()))
-    return [(capture.name, place(rng, capture, 2, False, 0, bank, recipe).talkers) for capture in captures]
+    return [(capture.name, place(rng, capture, 2, 0, 0, bank, recipe).talkers) for capture in captures]
 
 
 def test_far_field_rooms_seat_no_near_talker_and_the_measured_share_is_kept():
@@ -128,7 +128,7 @@ def test_simulated_seats_have_their_ratios_even_in_a_live_room(rt60_s):
     recipe = Recipe(shares=Shares(measured_room=0), ranges=Ranges(rt60_s=(rt60_s, rt60_s)))
     rng = np.random.default_rng(0)
     for name, seat, least_db in [("call", 0, 12), ("call", 1, 12), ("target_near", 0, 3), ("target_far", 1, 3)] * 2:
-        rir = place(rng, CAPTURES[name], 2, False, 0, bank_of(()), recipe).talkers[seat]
+        rir = place(rng, CAPTURES[name], 2, 0, 0, bank_of(()), recipe).talkers[seat]
         assert drr_db(as_planned(simulate(rir), rir)) > least_db - 0.01
 
 

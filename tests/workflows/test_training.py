@@ -14,7 +14,7 @@ from support import made_up
 import rightvoice
 from rightvoice import RightVoiceError, TrainingSet
 from rightvoice.audio import active_frames, frame_power, from_pcm
-from rightvoice.builder.render.stems import _speak, render
+from rightvoice.builder.render.stems import place_phrases, render
 from rightvoice.builder.training import examples, segments
 from rightvoice.builder.writing import source_files
 from rightvoice.dataset.manifest import SimulatedRir
@@ -100,7 +100,7 @@ def test_a_present_target_speaks_and_the_hard_cases_are_common(stream, plans):
         speaking = {}
         for role in ("target", "partner"):
             phrases = [phrase for turn in plan.turns if turn.role == role for phrase in turn.phrases]
-            speaking[role] = active_frames(frame_power(_speak(phrases, files_of(stream, plan), 64_000)))
+            speaking[role] = active_frames(frame_power(place_phrases(phrases, files_of(stream, plan), 64_000)))
         assert speaking["partner" if plan.target_absent else "target"].sum() >= 40
         assert speaking["target"].any() != plan.target_absent
         two_voices += speaking["target"].any() and speaking["partner"].any()
@@ -113,7 +113,7 @@ def test_a_segment_is_that_part_of_its_clip(stream):
     for index in range(20):
         clip, start = stream._maker._clip(index, index, "general"), 130 * index
         whole, part = (
-            _speak([each for turn in plan.turns for each in turn.phrases], files_of(stream, clip), 160 * frames)
+            place_phrases([each for turn in plan.turns for each in turn.phrases], files_of(stream, clip), 160 * frames)
             for plan, frames in ((clip, 3000), (segments.cut(clip, start, 400), 400))
         )
         edge = 160 * segments.SHORTEST_PART
