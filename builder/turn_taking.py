@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -50,6 +50,20 @@ def talk_intervals(samples: Samples) -> list[Interval]:
 
 def total_s(intervals: Iterable[Interval]) -> float:
     return sum(end - start for start, end in intervals)
+
+
+def part_of(spans: Sequence[Interval], start_s: float, end_s: float) -> tuple[Interval, ...]:
+    """What lies from `start_s` to `end_s` once the spans are joined.
+
+    >>> part_of([(0, 2), (5, 9)], 1, 4)
+    ((1, 2), (5, 7))
+    """
+    offsets = accumulate((end - start for start, end in spans), initial=0)
+    parts = (
+        (round(start + max(start_s - at, 0), 7), round(min(end, start + end_s - at), 7))
+        for (start, end), at in zip(spans, offsets, strict=False)
+    )
+    return tuple(part for part in parts if part[1] > part[0])
 
 
 def longest_silence_s(intervals: Sequence[Interval]) -> float:

@@ -13,7 +13,7 @@ from rightvoice.util.jobs import Workers
 
 def verify(build: Build, workers: Workers) -> list[str]:
     """A line for each fault, with paths relative to the build."""
-    if not any(item.hashes for item in build):
+    if build.items and not any(item.hashes for item in build):
         remedy = "Only built and imported sets verify"
         if build.made_by == "fetch v1":
             remedy = "Run `rightvoice fetch v1` with this folder as --out, which checks every file against the hub"
