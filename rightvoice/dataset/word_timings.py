@@ -114,13 +114,6 @@ def ensure_word_timings(
     return timings
 
 
-def untimed_s(build: Build, recogniser: Recogniser, items: Sequence[Item], fallback_dir: Path | None = None) -> float:
-    """The length of the cuts of `items` whose words are not stored yet."""
-    timings = WordTimings()
-    _add_stored(timings, build, recogniser, _paths(build, fallback_dir))
-    return sum(map(_length_s, timings.lacking(_cuts(items)).values()))
-
-
 def suspect_wer(words: Sequence[Word], transcript: str | None, language: str) -> float | None:
     """The word error rate, if it is so high that the audio, the transcript or the recogniser must be wrong."""
     written = normalise(transcript or "", language)

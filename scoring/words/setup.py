@@ -10,7 +10,7 @@ from rightvoice.recogniser.base import Word
 from rightvoice.recogniser.gpu import workers_for
 from rightvoice.scoring.metrics.words import ReferenceTranscript
 from rightvoice.scoring.options import ScoreOptions
-from rightvoice.scoring.words.batch import WordBatch, grouped, moved
+from rightvoice.scoring.words.batch import WordBatch, grouped
 from rightvoice.scoring.words.from_labels import has_text, reference_from_labels
 from rightvoice.scoring.words.reference import reference_from_plan
 from rightvoice.scoring.words.transcription import Transcriber
@@ -70,11 +70,6 @@ class WordSetup:
 
         timings = ensure_word_timings(build, self.transcriber.recogniser, workers, items, root)
         return {item.id: reference_from_plan(item, *timings.of(item)) for item in planned}
-
-    def given_words(self, item: Item, delay_samples: int) -> list[Word] | None:
-        if self.transcripts is None or item.id not in self.transcripts:
-            return None
-        return moved(self.transcripts[item.id], -delay_samples)
 
 
 def set_up_words(build: Build, options: ScoreOptions) -> WordSetup | None:

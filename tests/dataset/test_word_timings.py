@@ -11,7 +11,7 @@ from rightvoice.audio import SAMPLE_RATE, write_pcm
 from rightvoice.dataset.items import Build
 from rightvoice.dataset.manifest import DryUtterance
 from rightvoice.dataset.utterance_parts import part_spans
-from rightvoice.dataset.word_timings import ensure_word_timings, suspect_wer, untimed_s
+from rightvoice.dataset.word_timings import ensure_word_timings, suspect_wer
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
 from rightvoice.util.files import write_json
@@ -165,11 +165,9 @@ def texts(timings, of):
 @pytest.mark.parametrize("transcript", [" ".join(SENTENCES), None])
 def test_only_the_parts_that_are_cut_from_are_heard_and_later_ones_are_added(tmp_path, transcript):
     build, recogniser = long_utterance(tmp_path / "set", transcript), ByLevel()
-    assert untimed_s(build, recogniser, [sentence(2)]) == pytest.approx(3.13)
     first = ensure_word_timings(build, recogniser, ONE, [sentence(2)])
     assert (recogniser.heard, texts(first, sentence(2))) == ([2], "i j k l")
     assert 6.3 < first.words["u"][0].start_s - 0.5 < 6.6
-    assert untimed_s(build, recogniser, [sentence(2)]) == 0
     ensure_word_timings(build, recogniser, ONE, [sentence(0)])
     (build.root / "dry" / "u.flac").unlink()
     stored = ensure_word_timings(build, recogniser, ONE, [sentence(0), sentence(2)])

@@ -1,16 +1,14 @@
 from dataclasses import dataclass, field, replace
-from itertools import count
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from rightvoice.audio import SAMPLE_RATE
-from rightvoice.dataset.items import Build
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
 from rightvoice.scoring.options import ScoreOptions
-from rightvoice.scoring.words import pace
+from rightvoice.scoring.words.batch import grouped
 from rightvoice.util.jobs import Workers
 from rightvoice.workflows.scoring import score_control
 
@@ -43,22 +41,22 @@ def stand_in(duration_s=30, talk_s=0, kind="clip"):
 @pytest.mark.parametrize(("clips", "jobs", "sizes"), [(12, 2, [6, 6]), (32, 1, [16] * 2), (3, 8, [1] * 3), (0, 2, [])])
 def test_batches_divide_evenly_among_workers(clips, jobs, sizes):
     items = [stand_in() for _ in range(clips)]
-    groups = pace.batches(items, Batching(), Workers(jobs))
+    groups = grouped(items, Batching(), Workers(jobs))
     assert [len(group) for group in groups] == sizes
     assert sorted(id(each) for group in groups for each in group) == sorted(map(id, items))
 
 
 def test_swap_items_and_talkative_targets_leave_no_worker_with_most_of_the_listening():
     items = [stand_in(talk_s=25)] * 6 + [stand_in(talk_s=5)] * 6 + [stand_in(kind="swap")] * 6
-    groups = pace.batches(items, Batching(), Workers(2))
+    groups = grouped(items, Batching(), Workers(2))
     assert [sum(each.talk_s for each in group) for group in groups[:2]] == [90, 90]
     assert [[each.kind for each in group] for group in groups[2:]] == [["swap"]] * 6
 
 
 def test_long_files_and_a_gpus_items_go_alone():
     items = [stand_in(600), stand_in(600), stand_in(), stand_in()]
-    assert [len(group) for group in pace.batches(items, Batching(), Workers(1))] == [1, 1, 2]
-    assert len(pace.batches(items, Batching(device="cuda"), Workers(1))) == 4
+    assert [len(group) for group in grouped(items, Batching(), Workers(1))] == [1, 1, 2]
+    assert len(grouped(items, Batching(device="cuda"), Workers(1))) == 4
 
 
 def test_a_batch_scores_as_its_items_do_and_a_failure_costs_only_its_own(speech_build, tmp_path, monkeypatch):
@@ -77,15 +75,3 @@ def test_a_batch_scores_as_its_items_do_and_a_failure_costs_only_its_own(speech_
         score("failing", failing := Batching(refuses=build[1].audio("mixture")))
     singly = score("failing", failing, allow_missing=True)
     assert [singly[item.id] == together[item.id] for item in build] == [True, False, True]
-
-
-@pytest.mark.parametrize(("clip_s", "said"), [(3, "10 min"), (60, "3.3 h")])
-def test_the_forecast_follows_the_measured_rate(tmp_path, monkeypatch, clip_s, said):
-    """100 clips of a set made elsewhere, whose stems are heard as well as the outputs."""
-    monkeypatch.setattr(pace, "time", SimpleNamespace(perf_counter=count(0, clip_s).__next__))
-    same = {"duration_s": 30, "has": lambda _: True, "audio": lambda _: np.ones(30 * SAMPLE_RATE, np.float32)}
-    items = [SimpleNamespace(quick=number < 10, **same) for number in range(100)]
-    given = (Batching(), ScoreOptions(), Workers(1), tmp_path)
-    text = pace.forecast(Build(tmp_path, "id", (), None), items, *given)
-    assert said in text and "--quick" in text and "--recogniser base" in text and "--no-words" in text
-    assert pace.forecast(Build(tmp_path, "id", (), None), items[:5], *given) is None
