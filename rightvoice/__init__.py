@@ -63,7 +63,7 @@ if TYPE_CHECKING:
     from rightvoice.dataset.items import Build, Item
     from rightvoice.errors import RightVoiceError
     from rightvoice.scoring.store.records import Scores
-    from rightvoice.scoring.views.compare.records import Comparison
+    from rightvoice.scoring.views.compare.verdict import Comparison
     from rightvoice.scoring.views.report.records import Report
     from rightvoice.systems.protocol import StreamingSystem, System
     from rightvoice.workflows.training import TrainingSet

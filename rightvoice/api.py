@@ -18,13 +18,13 @@ from rightvoice.scoring.pipeline.score import score_system
 from rightvoice.scoring.store import folders
 from rightvoice.scoring.store.records import ItemScore, Scores
 from rightvoice.scoring.views.compare import verdict
-from rightvoice.scoring.views.compare.records import Comparison
-from rightvoice.scoring.views.report.pooling import make_report
+from rightvoice.scoring.views.compare.verdict import Comparison
 from rightvoice.scoring.views.report.records import Cell, Report
+from rightvoice.scoring.views.report.requirements import parse_goal
 from rightvoice.systems.protocol import System
 from rightvoice.systems.run.runner import RunOptions, RunResult, run_system
 from rightvoice.util.jobs import Workers
-from rightvoice.workflows.reporting import answered
+from rightvoice.workflows.reporting import report_on
 from rightvoice.workflows.running import chosen_system
 from rightvoice.workflows.scoring import Arrays, output_for, score_arrays, score_control
 
@@ -216,9 +216,19 @@ def load_scores(build: Build, name: str, *, scores_dir: Folder | None = None) ->
     return folders.load_scores(folders.scores_root(build, _path(scores_dir)), name)
 
 
-def report(build: Build, *scores: Scores, quick: bool = False) -> Report:
-    """Pooled values with 95% intervals: `report.systems[name].overall[metric]` has `value`, `low`, `high` and `n`."""
-    return answered(build, scores, make_report(build, scores, quick=quick))
+def report(
+    build: Build,
+    *scores: Scores,
+    quick: bool = False,
+    pick: str | None = None,
+    require: str | Sequence[str] = (),
+    on_value: bool = False,
+) -> Report:
+    """Pooled values with 95% intervals: `report.systems[name].overall[metric]` has `value`, `low`, `high` and `n`.
+
+    `report.pick` names the system to pick, if any. The keywords follow the flags of `rightvoice report`.
+    """
+    return report_on(build, scores, quick=quick, goal=parse_goal(require, on_value=on_value, pick=pick))
 
 
 def compare(

@@ -24,7 +24,7 @@ def command(
     """Build, score and report a small set of synthetic voices. It needs no corpus."""
     from rightvoice.recogniser.hub import RecogniserUnavailable
     from rightvoice.recogniser.load import load_recogniser
-    from rightvoice.scoring.views.report.text import headline
+    from rightvoice.scoring.views.report.text import short_text
     from rightvoice.util.progress import notify
     from rightvoice.workflows.demo import run_demo
 
@@ -36,7 +36,7 @@ def command(
         notify(why_no_words)
 
     report, report_page, listening_page = run_demo(out, clips, loaded, Workers(jobs), edition)
-    click.echo(headline(report))
+    click.echo(short_text(report))
     if why_no_words:
         click.echo(f"\n{why_no_words}")
     click.echo(f"\nReport:  {report_page}\nListen:  {listening_page}")

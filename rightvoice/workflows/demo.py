@@ -23,7 +23,6 @@ from rightvoice.systems.controls import CONTROLS
 from rightvoice.systems.run.runner import RunOptions, run_system
 from rightvoice.util.jobs import Workers
 from rightvoice.workflows.references import usable_controls
-from rightvoice.workflows.reporting import answered
 
 SEED = 1
 SWAP_TRIPLES = 2
@@ -41,7 +40,7 @@ def run_demo(
     for name in usable_controls(build, CONTROLS):
         systems[name] = FunctionOutputs(CONTROLS[name], control=True)
     scores = score_systems(build, systems, options, workers)
-    report, root = answered(build, scores, make_report(build, scores)), scores_root(build)
+    report, root = make_report(build, scores), scores_root(build)
     return report, write_report(build, report, root), write_listen(build, root)
 
 

@@ -1,44 +1,101 @@
-"""A report on everything that has been scored, with its floor and ceiling."""
+"""A report on scored systems, with the controls that it needs."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-
-from msgspec.structs import replace
+from tempfile import TemporaryDirectory
 
 from rightvoice.dataset.items import Build
+from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.diagnosis.display import for_report
-from rightvoice.scoring.metrics.basis import lacks_words
+from rightvoice.scoring.metrics.vad import vad_settings
 from rightvoice.scoring.options import ScoreOptions
-from rightvoice.scoring.store.folders import list_systems, load_scores
-from rightvoice.scoring.store.records import Scores, is_control
+from rightvoice.scoring.store.folders import list_systems, load_scores, scores_root
+from rightvoice.scoring.store.records import SCORER_VERSION, Scores, is_control
 from rightvoice.scoring.views.report.pooling import make_report
 from rightvoice.scoring.views.report.records import Report
-from rightvoice.scoring.views.summary.answer import answer
-from rightvoice.system_info import CONTROL_NAMES, HEADSET
+from rightvoice.scoring.views.report.requirements import Goal
+from rightvoice.system_info import CONTROL_NAMES, IDEAL_MASK
 from rightvoice.systems.controls import why_no_control
 from rightvoice.util.jobs import Workers
 from rightvoice.util.progress import notify
 from rightvoice.workflows.scoring import score_control
 
 
-def report_on_all(build: Build, root: Path, workers: Workers, *, quick: bool) -> tuple[Report, list[Scores]]:
-    """The report, and the scores that it is of. A control that has none yet is scored first, without words.
+def report_on(build: Build, scores: Sequence[Scores], *, quick: bool = False, goal: Goal | None = None) -> Report:
+    """Of these scores alone. If the mixture is not among them, its stored scores or new ones stand in."""
+    known = list(scores)
+    with suppress(RightVoiceError):
+        known.append(load_scores(scores_root(build), "mixture"))
+    mixture = _mixture(build, known, replace(_control_options(scores, quick=quick), vad=None), Workers(1))
+    return make_report(build, scores, quick=quick, mixture=mixture, goal=goal)
+
+
+class StoredScores:
+    """Everything in a folder of scores. The controls are scored first if need be, with what is cheap: all but words.
 
     `ideal-mask` is shown only if it has been scored.
     """
-    scores = [load_scores(root, name) for name in list_systems(root)]
-    runs = [one.run for one in scores]
-    possible = [name for name in (*CONTROL_NAMES, HEADSET) if not why_no_control(build, name)]
-    if missing := [name for name in possible if name not in {run.system for run in runs}]:
-        scopes = {one.run.scope for one in scores if not is_control(one)} or {run.scope for run in runs}
-        options = ScoreOptions(quick=quick or scopes == {"quick"}, words=False, scores_dir=root)
-        command = f"rightvoice score --system {missing[0]}{' --quick' if options.quick else ''}"
-        hint = "" if lacks_words(build) else f" `{command}` adds a control's words."
-        notify(f"Scoring controls without words: {', '.join(missing)}.{hint}")
-        scores += [score_control(build, name, options, workers) for name in missing]
-    return make_report(build, scores, quick=quick, diagnoses=for_report(build, root, scores)), scores
+
+    def __init__(self, build: Build, root: Path, workers: Workers, *, quick: bool) -> None:
+        self.build, self.quick = build, quick
+        stored = {name: load_scores(root, name) for name in list_systems(root)}
+        systems = list(stored.values())
+        options = replace(_control_options(systems, quick=quick), scores_dir=root)
+        possible = [name for name in CONTROL_NAMES if name != IDEAL_MASK and not why_no_control(build, name)]
+        if wanted := [name for name in possible if name not in stored or _is_outdated(stored[name], systems, options)]:
+            command = f"rightvoice score --system mixture{' --quick' if options.quick else ''}"
+            hint = f" `{command}` adds a control's words." if build.has_stems or build.has_text else ""
+            notify(f"Scoring controls without words: {', '.join(wanted)}.{hint}")
+            stored |= {name: score_control(build, name, options, workers) for name in wanted}
+        self.scores = list(stored.values())
+        self._mixture = _mixture(build, self.scores, options, workers)
+        self._diagnoses = for_report(build, root, self.scores)
+
+    def report(self, goal: Goal | None = None, names: Collection[str] = (), *, other_controls: bool = True) -> Report:
+        """Of the systems named, or of all."""
+        kept = [one for one in self.scores if one.run.system in names or (other_controls and is_control(one))]
+        chosen, diagnoses = kept if names else self.scores, self._diagnoses
+        return make_report(self.build, chosen, quick=self.quick, diagnoses=diagnoses, mixture=self._mixture, goal=goal)
 
 
-def answered(build: Build, scores: Sequence[Scores], report: Report) -> Report:
-    """The report, opening with which of its systems to pick."""
-    return replace(report, answer=answer(build, scores, report).sentences)
+def _control_options(scores: Sequence[Scores], *, quick: bool) -> ScoreOptions:
+    """For the items and the VAD that the systems have."""
+    runs = [one.run for one in scores if not is_control(one)] or [one.run for one in scores]
+    vads = sorted(run.signature.vad for run in runs if run.signature.vad)
+    # The first part of a VAD's identity names its model.
+    vad = vad_settings(max(vads, key=vads.count).partition(",")[2]) if vads else None
+    return ScoreOptions(quick=quick or {run.scope for run in runs} == {"quick"}, words=False, vad=vad)
+
+
+def _serves(control: Scores, scores: Sequence[Scores], options: ScoreOptions) -> bool:
+    """Whether it has every item, by a scorer that measures all that the systems have."""
+    newest = max((one.run.signature.scorer_version for one in scores if not is_control(one)), default=0)
+    run = control.run
+    in_scope = options.quick or run.scope == "full"
+    return in_scope and not run.missing and run.signature.scorer_version >= min(newest, SCORER_VERSION)
+
+
+def _is_outdated(stored: Scores, scores: Sequence[Scores], options: ScoreOptions) -> bool:
+    """Never of scores that cost more to make than those that would replace them."""
+    run = stored.run
+    if not is_control(stored) or run.signature.recogniser or set(run.with_metrics) - {"turns"}:
+        return False
+    return not _serves(stored, scores, options) or (options.vad is not None and run.signature.vad is None)
+
+
+def _mixture(build: Build, scores: Sequence[Scores], options: ScoreOptions, workers: Workers) -> Scores | None:
+    """Scores that stand for doing nothing. New ones are not kept, as they would replace what the user has stored."""
+    own = [one for one in scores if one.run.signature.build_id == build.id]
+    if stored := next((one for one in own if one.run.system == "mixture" and _serves(one, own, options)), None):
+        return stored
+    if all(map(is_control, own)):
+        return None
+    notify("Scoring the mixture, to hold the systems against it. Score it as you did them, and this step is skipped.")
+    with TemporaryDirectory(prefix="rightvoice-") as scratch:
+        try:
+            return score_control(build, "mixture", replace(options, scores_dir=Path(scratch)), workers)
+        except RightVoiceError as error:
+            notify(f"The mixture could not be scored. {error}")
+            return None

@@ -12,7 +12,6 @@ from rightvoice.dataset.items import Item
 from rightvoice.scoring.diagnosis.records import Measure, Verdict
 from rightvoice.scoring.diagnosis.subset import reader_of
 from rightvoice.scoring.stats.intervals import Estimate, TallyTable, pool, reader_matrix
-from rightvoice.scoring.stats.units import readers_of
 from rightvoice.scoring.store.records import Tally
 from rightvoice.scoring.views.display.numbers import SHARE, quantity
 
@@ -53,7 +52,7 @@ def pooled(tallies: Mapping[Item, Tally], unit: str = "db") -> Estimate:
     if not counted:
         return Estimate()
     values = np.array(list(counted.values()), dtype=np.float64)
-    readers = reader_matrix([readers_of(item) for item in counted])
+    readers = reader_matrix([item.clusters for item in counted])
     return pool(TallyTable(values[:, :1], values[:, 1:], readers), [unit])[0]
 
 

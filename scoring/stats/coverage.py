@@ -1,18 +1,19 @@
-"""What a run covers, which runs may be ranked together, and what a reader must know of each."""
+"""What a run covers, and which runs may be compared."""
 
 import shlex
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 from urllib.parse import quote
 
 from msgspec.structs import replace
 
 from rightvoice.dataset.items import Build, Item
-from rightvoice.errors import name_some
-from rightvoice.scoring.stats.units import scored
-from rightvoice.scoring.store.records import FLAG_CAVEATS, ItemScore, Scores, Signature, is_control
+from rightvoice.scoring.stats.intervals import TallyTable
+from rightvoice.scoring.stats.units import KEYS, QUANTILES, Unit, is_long, scored, tally_table, units_of
+from rightvoice.scoring.store.records import ItemScore, Scores, Signature, is_control
 
 Scope = Literal["quick", "full"]
 
@@ -38,10 +39,44 @@ class Coverage:
     def signature(self) -> Signature:
         return self.scores.run.signature
 
-    @property
+    @cached_property
+    def words(self) -> str | None:
+        """Equal for runs whose words have one recogniser and one reference."""
+        return cite(replace(self.signature.with_vad(None), scorer_version=0)) if self.signature.recogniser else None
+
+    @cached_property
     def likeness(self) -> tuple[str, Scope, tuple[str, ...]]:
-        """Equal for runs that were scored the same way on the same items, the VAD aside."""
-        return cite(self.signature.with_vad(None)), self.scope, self.missing
+        """Equal for runs that one scorer measured on the same items, words and turns aside."""
+        return cite(_without_words(self.signature.with_vad(None))), self.scope, self.missing
+
+    @cached_property
+    def units(self) -> list[Unit]:
+        return units_of(self.items, self.scores.items)
+
+    @cached_property
+    def table(self) -> TallyTable:
+        return tally_table(self.units)
+
+    @cached_property
+    def measured(self) -> set[str]:
+        """The keys of the metrics that any of its items has."""
+        defined = self.table.denominators.any(axis=0)
+        return {key for at, key in enumerate(KEYS) if defined[QUANTILES[key].column if key in QUANTILES else at]}
+
+    @property
+    def of_long_files(self) -> bool:
+        """Clips give a run's figures, unless the set has only long files."""
+        return {unit.kind for unit in self.units} - {"swap"} == {"long"}
+
+    def value(self, key: str) -> float | None:
+        """Of a metric that is pooled from tallies."""
+        return self.table.rows(is_long(self.units) == self.of_long_files).values[KEYS.index(key)]
+
+    def of(self, items: Iterable[Item]) -> "Coverage":
+        """The same run, as if the set had only these items."""
+        ids = {item.id for item in items}
+        kept, missing = [item for item in self.items if item.id in ids], tuple(filter(ids.__contains__, self.missing))
+        return self if len(kept) == len(self.items) else Coverage(self.scores, self.scope, kept, missing)
 
 
 def item_values(score: ItemScore) -> dict[str, float]:
@@ -68,6 +103,16 @@ def differences(a: Signature, b: Signature) -> list[str]:
     ]
 
 
+def conflicts(a: Signature, b: Signature) -> list[str]:
+    """The differences that forbid a comparison. A run without words compares with any on what they share."""
+    return differences(a, b) if a.recogniser and b.recogniser else differences(_without_words(a), _without_words(b))
+
+
+def _without_words(signature: Signature) -> Signature:
+    settings = {key: value for key, value in signature.settings.items() if key in ("stems", "vad")}
+    return replace(signature, recogniser=None, settings=settings)
+
+
 def _fields(signature: Signature) -> dict[str, str]:
     return {
         "build": signature.build_id,
@@ -79,14 +124,7 @@ def _fields(signature: Signature) -> dict[str, str]:
 
 def scope_of(build: Build, *, quick: bool) -> Scope:
     """`full` whenever the whole set is meant, as in a small build whose quick subset is all of it."""
-    if build.info and build.info.rendered == "quick" and len(build) < _planned_items(build):
-        return "quick"
-    return "quick" if quick and len(build.select(quick=True)) < len(build) else "full"
-
-
-def _planned_items(build: Build) -> int:
-    counts = build.info.counts if build.info else None
-    return counts.clips + counts.long + 3 * counts.swap_triples if counts else len(build)
+    return "quick" if build.partial or (quick and len(build.select(quick=True)) < len(build)) else "full"
 
 
 def coverage(build: Build, scores: Scores, *, quick: bool) -> Coverage:
@@ -99,91 +137,40 @@ def coverage(build: Build, scores: Scores, *, quick: bool) -> Coverage:
 
 
 def group_alike(runs: Sequence[Coverage]) -> list[list[Coverage]]:
-    """Runs that may be ranked together. Whole runs come first, then full ones, then those with words."""
+    """Runs that may be ranked together. Whole runs come first, then full ones, then the larger group."""
     groups: dict[object, list[Coverage]] = {}
     for run in runs:
-        # A run without turn-taking metrics stands with the commonest VAD of those like it.
-        vads = Counter(sorted(one.signature.vad for one in runs if one.signature.vad and one.likeness == run.likeness))
-        vad = run.signature.vad or max(vads, key=vads.__getitem__, default=None)
-        groups.setdefault((run.likeness, vad), []).append(run)
+        # A run without words or turns stands with the commonest recogniser and VAD of those like it.
+        like = [one for one in runs if one.likeness == run.likeness]
+        words = run.words or _commonest(one.words for one in like)
+        vad = run.signature.vad or _commonest(one.signature.vad for one in like if one.words in (words, None))
+        groups.setdefault((run.likeness, words, vad), []).append(run)
 
-    def standing(group: list[Coverage]) -> tuple[bool, bool, bool, int, str]:
+    def standing(group: list[Coverage]) -> tuple[bool, bool, int, int, str]:
         first = group[0]
-        return bool(first.missing), first.scope == "quick", not first.signature.recogniser, -len(group), first.name
+        return bool(first.missing), first.scope == "quick", -len(group), -first.signature.scorer_version, first.name
 
     return sorted(groups.values(), key=standing)
 
 
+def _commonest(values: Iterable[str | None]) -> str | None:
+    counts = Counter(sorted(filter(None, values)))
+    return max(counts, key=counts.__getitem__, default=None)
+
+
 def leading_run(runs: Sequence[Coverage]) -> Coverage:
-    """The run that the others' signatures are held against: a system rather than a control, but one with words."""
-    order = [
-        next((run for run in group if run.signature.vad), group[0])
-        for control in (False, True)
-        for group in group_alike([run for run in runs if run.control == control])
-    ]
-    return next((run for run in order if run.signature.recogniser), order[0])
-
-
-def unlike(run: Coverage, leading: Coverage, scope: Scope) -> Iterator[tuple[str, str]]:
-    """Why a run does not stand with the report's leading one: a short caveat and a warning for each reason."""
-    if run.missing:
-        total = len(run.items) + len(run.missing)
-        yield (
-            "partial",
-            f"No score for {len(run.missing)} of {total} items ({name_some(run.missing, 4)}). "
-            "Its numbers are of the rest, and may flatter it.",
-        )
-    if run.scope != scope:
-        yield "quick", "Scored on the quick subset only. `rightvoice report --quick` shows every system on those items."
-    signature = run.signature
-    if signature.vad and leading.signature.vad and signature.vad != leading.signature.vad:
-        yield (
-            "other VAD",
-            f"Its turn-taking does not compare with {leading.name}'s: its VAD is {signature.vad}, "
-            f"against {leading.signature.vad}.",
-        )
-    if leading.signature.recogniser and not signature.recogniser:
-        yield (
-            "no words",
-            f"Scored without words. `{_score_command(run.scores)}`, with the others' --recogniser, adds them.",
-        )
-        signature = replace(signature, recogniser=leading.signature.recogniser, settings=leading.signature.settings)
-    if changes := differences(signature, leading.signature):
-        older = signature.scorer_version < leading.signature.scorer_version
-        remedy = f" {rescoring(run.scores)}" if older else ""
-        yield "other signature", f"Not scored as {leading.name} was: {'; '.join(changes)}.{remedy}"
+    """The run that the others' signatures are held against: of the first systems, the one with most measured."""
+    first = group_alike([run for run in runs if not run.control] or runs)[0]
+    return max(first, key=lambda run: (bool(run.words), bool(run.signature.vad)))
 
 
 def rescoring(scores: Scores) -> str:
     """What to do with the scores of an older scorer."""
     if scores.run.signature.recogniser:
-        return f"Run `{_score_command(scores)}` again: its transcripts are reused."
-    return f"Run `{_score_command(scores)} --no-words` again."
+        return f"Run `{score_command(scores)}` again: its transcripts are reused."
+    return f"Run `{score_command(scores)} --no-words` again."
 
 
-def _score_command(scores: Scores) -> str:
+def score_command(scores: Scores) -> str:
     run, outputs = scores.run, "" if is_control(scores) else " --outputs DIR"
     return f"rightvoice score --system {shlex.quote(run.system)}{outputs}{' --quick' if run.scope == 'quick' else ''}"
-
-
-def said_once(warnings: Mapping[str, Sequence[str]]) -> list[str]:
-    """Each warning after the names of all the systems that have it.
-
-    >>> said_once({"a": ["Late.", "Late."], "b": ["Late.", "Loud."]})
-    ['a, b: Late.', 'b: Loud.']
-    """
-    every = dict.fromkeys(warning for own in warnings.values() for warning in own)
-    return [f"{', '.join(name for name, own in warnings.items() if warning in own)}: {warning}" for warning in every]
-
-
-def own_notes(run: Coverage) -> tuple[list[str], list[str]]:
-    """The caveats and warnings of a run by itself."""
-    stored = run.scores.run
-    caveats = [FLAG_CAVEATS[flag] for flag in stored.flags]
-    if stored.info and not stored.info.uses_sample:
-        caveats.append("no sample")
-    failed = [run.scores.items[item_id] for item_id in run.missing if item_id in run.scores.items]
-    warnings = list(stored.warnings)
-    if failed:
-        warnings.append(f"Scoring failed on {name_some((item.id for item in failed), 4)}: {failed[0].error}")
-    return caveats, warnings

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from itertools import compress
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 from numpy.typing import NDArray
 from scipy import sparse, special
 
@@ -59,6 +59,8 @@ class TallyTable:
         return [round(total / count, DECIMALS) if count else None for total, count in totals]
 
     def rows(self, chosen: NDArray[np.bool_]) -> "TallyTable":
+        if chosen.all():
+            return self
         observations = {column: list(compress(own, chosen)) for column, own in self.observations.items()}
         readers = self.readers[np.flatnonzero(chosen)]
         return TallyTable(self.numerators[chosen], self.denominators[chosen], readers, observations)
@@ -119,6 +121,18 @@ def difference(a: TallyTable, b: TallyTable, units: Sequence[str]) -> tuple[list
         bounds = np.where(unit == "share", bounds.clip(-1, 1), bounds)
         p_values = 2 * special.stdtr(support.freedom, -np.abs(centre) / np.maximum(error, 1e-9))
     return _estimates(value * ceiling, bounds * ceiling, support), p_values
+
+
+def within(limits: tuple[float, float] | None, estimate: Estimate) -> Estimate:
+    """An interval cut to what its metric can be. The truth lies there, so no coverage is lost.
+
+    >>> within((-30, 50), Estimate(48.0, 41.0, 55.0)).high
+    50.0
+    """
+    if limits is None or estimate.value is None or estimate.low is None or estimate.high is None:
+        return estimate
+    low, high = max(estimate.low, float(limits[0])), min(estimate.high, float(limits[1]))
+    return structs.replace(estimate, low=min(low, estimate.value), high=max(high, estimate.value))
 
 
 def holm(p_values: Sequence[float], weights: Sequence[float] | None = None) -> list[float]:

@@ -12,7 +12,7 @@ from rightvoice.dataset.buckets import bucket_order, label_order
 from rightvoice.dataset.items import Item
 from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.metrics.swaps import triple_tallies
-from rightvoice.scoring.stats.intervals import Estimate, TallyTable, pool, reader_matrix
+from rightvoice.scoring.stats.intervals import Estimate, TallyTable, pool, reader_matrix, within
 from rightvoice.scoring.stats.median import Quantile, pool_quantiles
 from rightvoice.scoring.store.records import ItemScore, Scores, Tallies
 
@@ -40,21 +40,12 @@ class Unit:
     buckets: Mapping[str, str]
     tallies: Tallies
     observations: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    target_absent: bool = False
 
 
 def scored(scores: Scores, items: Sequence[Item]) -> list[Item]:
     """Those of the items that have a score. One that failed has none."""
     return [item for item in items if item.id in scores.items and scores.items[item.id].error is None]
-
-
-def readers_of(item: Item) -> tuple[str, ...]:
-    """The sample's reader and the partners: three on an absent item, and none where they are unknown.
-
-    A name that is local to a recording says nothing of who recurs, so there the recording stands for its speakers.
-    """
-    if item.trial and item.trial.target_reader.startswith(f"{item.trial.recording}/"):
-        return (item.trial.recording,)
-    return (*([item.target_reader] if item.target_reader else []), *item.partner_readers)
 
 
 def units_of(items: Sequence[Item], scores: Mapping[str, ItemScore]) -> list[Unit]:
@@ -66,11 +57,12 @@ def units_of(items: Sequence[Item], scores: Mapping[str, ItemScore]) -> list[Uni
             triples[item.swap.triple][item.swap.role] = item
         elif item.kind != "swap":
             score = scores[item.id]
-            units.append(Unit(item.id, item.kind, readers_of(item), item.buckets, score.tallies, score.observations))
+            own = score.tallies, score.observations, item.target_absent
+            units.append(Unit(item.id, item.kind, item.clusters, item.buckets, *own))
     for triple in triples.values():
         if len(triple) == 3:
             tallies = triple_tallies(*(scores[triple[role].id] for role in ("a", "b", "absent")))
-            readers = tuple(reader for item in triple.values() for reader in readers_of(item))
+            readers = tuple(reader for item in triple.values() for reader in item.clusters)
             units.append(Unit(triple["a"].id, "swap", readers, {}, tallies))
     return units
 
@@ -88,7 +80,7 @@ def tally_table(units: Sequence[Unit]) -> TallyTable:
 def estimates(table: TallyTable, *, swap: bool = False) -> Estimates:
     pooled = dict(zip(KEYS, pool(table, METRIC_UNITS), strict=True))
     pooled |= zip(QUANTILES, pool_quantiles(table, list(QUANTILES.values())), strict=True)
-    return {key: estimate for key, estimate in pooled.items() if swap or key not in SWAP_KEYS}
+    return {key: within(METRICS[key].limits, cell) for key, cell in pooled.items() if swap or key not in SWAP_KEYS}
 
 
 def is_long(units: Sequence[Unit]) -> Mask:

@@ -18,7 +18,6 @@ from rightvoice.scoring.metrics.vad import VadSettings, vad_settings
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FunctionOutputs
 from rightvoice.scoring.pipeline.score import score_system, score_systems
-from rightvoice.scoring.views.report.requirements import check, parse_requirement
 from rightvoice.util.jobs import Workers
 
 OUTPUTS = {
@@ -176,8 +175,7 @@ def test_turns_are_paired_only_under_one_vad_and_the_rest_in_any_case(build, sco
 
 def test_requirements(build, scored):
     def met(scores, text):
-        systems = list(rightvoice.report(build, scores).systems.values())
-        return next(check(systems, [parse_requirement(text)], on_value=False)).met
+        return rightvoice.report(build, scores, require=text).requirements[0].met
 
     assert met(scored("clean"), "false_barge_ins_per_min<=4") and met(scored("clean"), "onset_delay_ms<=300ms")
     assert not met(scored("onsets leak"), "false_barge_ins_per_min<=4")

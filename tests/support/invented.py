@@ -14,7 +14,7 @@ from support.simulation import World
 
 from rightvoice.dataset.buckets import BUCKETS
 from rightvoice.dataset.items import Build, Item
-from rightvoice.dataset.manifest import BuildInfo, Counts, SourceInfo, Swap
+from rightvoice.dataset.manifest import SourceInfo, Swap
 from rightvoice.scoring.metrics.catalogue import DEFAULT_MARGINS
 from rightvoice.scoring.store.records import PART_LABELS, ItemScore, Run, Scores, Signature
 from rightvoice.scoring.views.compare.verdict import compare
@@ -45,22 +45,15 @@ def make_build(clips=96, *, long=0, triples=0, readers=24, quick=None, synthetic
                 partner_readers=(f"r{partner}",),
                 buckets=labels | {"duration": "long" if kind == "long" else "clip"},
                 folder=root / "items" / f"{kind}{index:04}",
-                row=SimpleNamespace(swap=swap, effect=effects[index, 0]),
+                row=SimpleNamespace(effect=effects[index, 0]),
+                files={"mixture": "mixture.wav", "target": "target.wav"},
+                swap=swap,
+                clusters=(f"r{target}", f"r{partner}"),
+                target_dominates=(labels["capture"], labels["target_to_partner"]) == ("target_near", "8 dB or more"),
             )
         )
-    info = BuildInfo(
-        format_version=1,
-        build_id=BUILD_ID,
-        seed=1,
-        counts=Counts(clips, long, clips // 12, quick or clips, triples),
-        rendered="all",
-        language="en",
-        synthetic=synthetic,
-        sources={"speech": SourceInfo("Invented speech", "0", readers)},
-        recipe={},
-        versions={},
-    )
-    return Build(root, BUILD_ID, tuple(items), info)
+    sources = {"speech": SourceInfo("Invented speech", "0", readers)}
+    return Build(root, BUILD_ID, tuple(items), seed=1, synthetic=synthetic, sources=sources)
 
 
 def without_buckets(build):
@@ -87,6 +80,7 @@ def make_tallies(item, rng, leaks, keeps, words):
         si_sdr, selectivity = float(2 * keeps - 4 * leaks - 5 * effect), min(40.0, float(8 - 10 * leaks - 6 * effect))
         tallies |= {"si_sdr": (si_sdr, 1.0), "si_sdr_improvement": (si_sdr + 5 * float(item.row.effect), 1.0)}
         tallies |= {"selectivity_db": (selectivity, 1.0), "confusion_rate": (float(selectivity <= -6), 1.0)}
+        tallies["estoi"] = (float(keep * (1 - leak / 4)), 1.0)
         tallies["muted_rate"] = (float(keep < 0.01), 1.0)
         tallies["target_lost_rate"] = (float(rng.binomial(50, (1 - keep) / 2)), 50.0)
         heard["target_word_recall"] = (float(rng.binomial(spoken, keep)), float(spoken))

@@ -11,7 +11,7 @@ from rightvoice.scoring.store.records import is_control
 from rightvoice.systems.controls import ratio_masked
 from rightvoice.util.jobs import Workers
 from rightvoice.workflows.references import score_controls
-from rightvoice.workflows.reporting import report_on_all
+from rightvoice.workflows.reporting import StoredScores
 
 
 @pytest.fixture
@@ -31,9 +31,13 @@ def test_the_mask_is_the_root_of_the_wanted_share_of_the_power(length):
 
 
 def test_a_report_shows_the_control_only_once_it_is_scored(few, tmp_path):
-    assert set(report_on_all(few, tmp_path, Workers(1), quick=False)[0].systems) == {"mixture", "silence", "oracle"}
+    assert set(StoredScores(few, tmp_path, Workers(1), quick=False).report().systems) == {
+        "mixture",
+        "silence",
+        "oracle",
+    }
     assert is_control(*score_the_control(few, tmp_path))
-    assert report_on_all(few, tmp_path, Workers(1), quick=False)[0].systems["ideal-mask"].control
+    assert StoredScores(few, tmp_path, Workers(1), quick=False).report().systems["ideal-mask"].control
 
 
 def test_a_users_system_cannot_take_the_name(few, tmp_path):

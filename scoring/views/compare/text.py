@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from rightvoice.dataset.buckets import bucket_title, label_title
 from rightvoice.errors import counted, name_some
+from rightvoice.scoring.judge.collapses import Collapse, Collapses
+from rightvoice.scoring.judge.findings import Difference, Differences
 from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.stats.intervals import FEWEST_ITEMS, Estimate
-from rightvoice.scoring.views.compare.findings import SECOND_REFERENCE
-from rightvoice.scoring.views.compare.records import Collapse, Collapses, Comparison, Difference, Differences
+from rightvoice.scoring.views.compare.verdict import Comparison
 from rightvoice.scoring.views.display.numbers import interval, number, quantity
 from rightvoice.scoring.views.display.terminal import listed, printable, table_lines, wrap
 from rightvoice.scoring.views.display.wording import heading, provenance, thin
@@ -19,12 +20,7 @@ _DOUBTS = {
     "chance": "The difference varies so much between items that it may be chance",
     "many_tests": "It would count alone, but may be chance among this many tests",
     "references_disagree": "The captured and the early target disagree, as when a system removes reverberation",
-}
-_FAILURES = {
-    "confusion_rate": "Wrong speaker",
-    "muted_rate": "Muted",
-    "selectivity_db": "Selectivity lost",
-    "si_sdr": "SI-SDR lost",
+    "waveform_only": "Intelligibility and selectivity do not follow it, as with a filter or a new phase",
 }
 _VERDICTS = {
     "better": "better. {b} is better than {a}.",
@@ -32,12 +28,13 @@ _VERDICTS = {
     "mixed": "mixed. {b} is better than {a} in some ways and worse in others.",
     "no clear difference": "no clear difference between {b} and {a}.",
 }
+_NO_WIN = "no clear win. {b} is better than {a} in some ways, but is not shown to keep as much of the target."
 
 
 def describe(comparison: Comparison, *, no_worse: bool = False) -> str:
     build = comparison.build
     opening = [
-        *provenance(build, [comparison.recogniser] if comparison.recogniser else []),
+        *provenance(build, [comparison.words] if comparison.words else []),
         f"A is {comparison.a}; B is {comparison.b}. Paired on the {counted(comparison.items, 'item')} that both have"
         + (" in the quick subset." if comparison.shared.scope == "quick" else "."),
     ]
@@ -55,7 +52,7 @@ def describe(comparison: Comparison, *, no_worse: bool = False) -> str:
         listed("Warnings", comparison.warnings),
         f"Signature: {printable(comparison.signature)}",
         listed(
-            wrap("Verdict: " + _VERDICTS[comparison.verdict].format(a=comparison.a, b=comparison.b)), comparison.reasons
+            wrap(_verdict(comparison)), [*comparison.reasons, *(f"Caution for {one}" for one in comparison.cautions)]
         ),
     ]
     if no_worse:
@@ -65,12 +62,18 @@ def describe(comparison: Comparison, *, no_worse: bool = False) -> str:
     return "\n\n".join(block for block in blocks if block)
 
 
+def _verdict(comparison: Comparison) -> str:
+    cells = [*comparison.overall.values(), *(comparison.long or {}).values(), comparison.collapses]
+    doubted = comparison.verdict == "no clear difference" and any(cell.finding == "better" for cell in cells)
+    return "Verdict: " + (_NO_WIN if doubted else _VERDICTS[comparison.verdict]).format(a=comparison.a, b=comparison.b)
+
+
 def _table(title: str, table: Differences, comparison: Comparison) -> str:
     shown = [
         (key, table[key])
         for deciding in comparison.margins
-        for key in (deciding, SECOND_REFERENCE.get(deciding))
-        if key in table and table[key].n
+        for key in (deciding, METRICS[deciding].second_reference)
+        if key and key in table and table[key].n
     ]
     rows = [
         (
@@ -119,7 +122,7 @@ def _collapses(found: Collapses) -> str:
 
 
 def _by_failure(collapsed: Sequence[Collapse]) -> list[str]:
-    ids = {title: [one.id for one in collapsed if one.metric == key] for key, title in _FAILURES.items()}
+    ids = {one.failure: [item.id for item in collapsed if item.metric == key] for key, one in METRICS.items()}
     sentences = [f"{title}: {name_some(own, MOST_COLLAPSES)}." for title, own in ids.items() if own]
     return [*sentences, "`rightvoice listen --item ID` plays one, and --json has them all."] if sentences else []
 

@@ -1,152 +1,116 @@
-"""A paired verdict on one system against another.
-
-A metric is better or worse when its difference reaches its margin and survives Holm's correction. The deciding metrics
-on clips and on long files, and the count of collapsed items, are one family of tests, and give the verdict. All buckets
-are another, and only inform.
-"""
+"""The judge's paired comparison as a record with its reasons. Field names are the keys of `compare --json`."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from typing import Any
 
-from msgspec.structs import asdict
+import msgspec
+from msgspec import Struct
 
 from rightvoice.dataset.items import Build
 from rightvoice.errors import RightVoiceError, counted, name_some
-from rightvoice.scoring.metrics.catalogue import COLLAPSE_KEY, DEFAULT_MARGINS, METRICS, TURN_KEYS, gain
-from rightvoice.scoring.stats.coverage import (
-    Coverage,
-    cite,
-    coverage,
-    differences,
-    own_notes,
-    rescoring,
-    said_once,
-    scope_of,
-)
-from rightvoice.scoring.stats.intervals import FEWEST_ITEMS, TallyTable, difference
-from rightvoice.scoring.stats.median import quantile_difference, quantile_value
-from rightvoice.scoring.stats.ranges import in_range
-from rightvoice.scoring.stats.summary import summarise_build
-from rightvoice.scoring.stats.units import (
-    KEYS,
-    METRIC_UNITS,
-    QUANTILES,
-    SWAP_KEYS,
-    Mask,
-    bucket_cells,
-    is_long,
-    tally_table,
-    units_of,
-)
+from rightvoice.scoring.judge.collapses import Collapses
+from rightvoice.scoring.judge.findings import Differences
+from rightvoice.scoring.judge.no_worse import Breach, bound_losses
+from rightvoice.scoring.judge.paired import Change, Margins, Paired, Verdict, pair
+from rightvoice.scoring.metrics.catalogue import COLLAPSE_KEY, METRICS, TURN_KEYS
+from rightvoice.scoring.stats.coverage import Scope, cite, conflicts, coverage, rescoring, scope_of
+from rightvoice.scoring.stats.intervals import FEWEST_ITEMS
+from rightvoice.scoring.stats.summary import BuildSummary, summarise_build
 from rightvoice.scoring.store.records import Scores
-from rightvoice.scoring.views.compare.collapses import find_collapses, judged
-from rightvoice.scoring.views.compare.findings import Margins, judge
-from rightvoice.scoring.views.compare.no_worse import no_worse
-from rightvoice.scoring.views.compare.records import (
-    Collapses,
-    Comparison,
-    Difference,
-    Differences,
-    Finding,
-    SharedItems,
-    Verdict,
-)
-from rightvoice.scoring.views.compare.turns import has_turns, why_turns_are_not_paired, without_turns
-from rightvoice.scoring.views.display.numbers import quantity
+from rightvoice.scoring.views.display.caveats import notes_on, said_once
+from rightvoice.scoring.views.display.numbers import quantity, scale, symbol
+from rightvoice.scoring.views.display.wording import source_of_words
+
+COMPARISON_FORMAT_VERSION = 1
 
 
-def compare(
-    build: Build, a: Scores, b: Scores, *, quick: bool = False, margins: Mapping[str, float | None] | None = None
-) -> Comparison:
+class SharedItems(Struct, frozen=True):
+    """`dropped_by_b` are items in the scope of both that only A has a score for, and the other way round."""
+
+    scope: Scope
+    ids: tuple[str, ...]
+    dropped_by_a: tuple[str, ...]
+    dropped_by_b: tuple[str, ...]
+
+
+class NoWorse(Struct, frozen=True):
+    """Whether B is shown to be within every margin of A."""
+
+    shown: bool
+    reasons: tuple[str, ...]
+
+
+class Comparison(Struct, frozen=True, kw_only=True):
+    """The verdict is on B against A. `overall` is of clips and swap triples; it, `long` and `collapses` decide.
+
+    `cautions` are the warnings that undermine the verdict, and `words` says where the words come from.
+    """
+
+    format_version: int = COMPARISON_FORMAT_VERSION
+    a: str
+    b: str
+    verdict: Verdict
+    reasons: tuple[str, ...]
+    cautions: tuple[str, ...]
+    warnings: tuple[str, ...]
+    signature: str
+    recogniser: str | None
+    words: str | None
+    build: BuildSummary
+    items: int
+    shared: SharedItems
+    margins: dict[str, float]
+    overall: Differences
+    long: Differences | None
+    buckets: dict[str, dict[str, Differences]]
+    collapses: Collapses
+    no_worse: NoWorse
+
+    def as_json(self) -> dict[str, Any]:
+        return msgspec.json.decode(msgspec.json.encode(self))
+
+
+def compare(build: Build, a: Scores, b: Scores, *, quick: bool = False, margins: Margins | None = None) -> Comparison:
     """B against A on the items both have. `margins` change the defaults by key; `None` stops a metric from deciding."""
-    deciding = _margins(margins or {})
-    collapse_margin = deciding.pop(COLLAPSE_KEY, None)
     _require_alike(build, a, b)
-    asked_for = [key for key in TURN_KEYS if (margins or {}).get(key) is not None]
-    notes = []
-    if unpaired := why_turns_are_not_paired(a, b):
-        notes = [unpaired] if asked_for or has_turns(a) or has_turns(b) else []
-        a, b = without_turns(a), without_turns(b)
-        deciding = {key: margin for key, margin in deciding.items() if key not in TURN_KEYS}
     quick = quick or "quick" in (a.run.scope, b.run.scope)
-    run_a, run_b = coverage(build, a, quick=quick), coverage(build, b, quick=quick)
-    lacks_a, lacks_b = set(run_a.missing), set(run_b.missing)
-    items = [item for item in run_a.items if item.id not in lacks_b]
-    if not items:
-        raise RightVoiceError(f"{run_a.name} and {run_b.name}", "they share no scored item", "Score both on the same")
-    shared = SharedItems(
-        scope_of(build, quick=quick),
-        ids=tuple(item.id for item in items),
-        dropped_by_a=tuple(sorted(lacks_a - lacks_b)),
-        dropped_by_b=tuple(sorted(lacks_b - lacks_a)),
-    )
-
-    units = units_of(items, a.items)
-    table_a, table_b = tally_table(units), tally_table(units_of(items, b.items))
-    has_a, has_b = table_a.denominators > 0, table_b.denominators > 0
-    paired = table_a.only(has_b), table_b.only(has_a)
-    long = is_long(units)
-    collapses = find_collapses(items, a, b, deciding, collapse_margin)
-    family = [_differences(*paired, ~long, swap=True), _differences(*paired, long)]
-    (overall, long_files), collapse_p = judge(family, deciding, collapses.p_value)
-    collapses = judged(collapses, collapse_p)
-    cells = list(bucket_cells(units))
+    paired = pair(coverage(build, a, quick=quick), coverage(build, b, quick=quick), margins)
+    lacking = set(paired.b.missing)
+    if not (ids := tuple(item.id for item in paired.a.items if item.id not in lacking)):
+        raise RightVoiceError(
+            f"{a.run.system} and {b.run.system}", "they share no scored item", "Score both on the same"
+        )
     buckets: dict[str, dict[str, Differences]] = {}
-    by_bucket, _ = judge([_differences(*paired, chosen) for _, _, chosen in cells], deciding)
-    for (bucket, label, _), found in zip(cells, by_bucket, strict=True):
-        buckets.setdefault(bucket, {})[label] = found
-
-    tables = {"": overall, " on long files": long_files}
-    unmeasured = _unmeasured(run_b.name, has_a & ~has_b, deciding)
-    gains, losses = _gains_and_losses(run_b.name, tables, collapses, shared)
-    same = all(_measured(a, item.id) == _measured(b, item.id) for item in items)
-    verdict, reasons = _verdict(gains, losses, [*unmeasured, *_target_doubts(tables, deciding)])
-    warnings = [*_warnings(run_a, run_b, shared), *_unmeasured(run_a.name, has_b & ~has_a, deciding), *unmeasured]
-    # Turns are few and come unasked with words, so they need not be bounded unless the user gave them a margin.
-    unbounded = [key for key in deciding if key in TURN_KEYS and key not in asked_for]
-    faults = [*losses, *unmeasured, *(notes if asked_for else ())]
+    for bucket, label, table in paired.by_bucket():
+        buckets.setdefault(bucket, {})[label] = table
+    signature = (b if a.run.signature.recogniser and not b.run.signature.recogniser else a).run.signature
+    notes = {run.name: notes_on(build, run) for run in (paired.a, paired.b)}
     return Comparison(
-        a=run_a.name,
-        b=run_b.name,
-        verdict=verdict,
-        reasons=tuple(reasons or [_why_no_difference(tables, same=same)]),
-        warnings=(*warnings, *notes),
-        signature=cite(a.run.signature),
-        recogniser=a.run.signature.recogniser,
+        a=a.run.system,
+        b=b.run.system,
+        verdict=paired.verdict,
+        reasons=tuple(_reasons(paired)),
+        cautions=tuple(said_once({name: own.cautions for name, own in notes.items()})),
+        warnings=(*said_once({name: own.warnings for name, own in notes.items()}), *_warnings(paired)),
+        signature=cite(signature if a.run.signature.vad == b.run.signature.vad else signature.with_vad(None)),
+        recogniser=signature.recogniser,
+        words=source_of_words(signature),
         build=summarise_build(build, quick=quick),
-        items=len(items),
-        shared=shared,
-        margins=deciding,
-        overall=overall,
-        long=long_files if long.any() else None,
+        items=len(ids),
+        shared=SharedItems(scope_of(build, quick=quick), ids, paired.dropped_by_a, paired.dropped_by_b),
+        margins={key: metric.margin or 0.0 for key, metric in paired.metrics.items()},
+        overall=paired.clips,
+        long=paired.long if any(unit.kind == "long" for unit in paired.units) else None,
         buckets=buckets,
-        collapses=collapses,
-        no_worse=no_worse(overall, long_files, collapses, deciding, faults=faults, same=same, unbounded=unbounded),
+        collapses=paired.collapses,
+        no_worse=_no_worse(paired),
     )
-
-
-def _measured(scores: Scores, item_id: str) -> object:
-    score = scores.items[item_id]
-    return score.tallies, score.swap_right, score.swap_level_db
-
-
-def _margins(changes: Mapping[str, float | None]) -> dict[str, float]:
-    for key, margin in changes.items():
-        if key not in DEFAULT_MARGINS:
-            cause = "that metric does not decide" if key in METRICS else "there is no such metric"
-            raise RightVoiceError(f"the margin of {key}", cause, f"Use one of {', '.join(DEFAULT_MARGINS)}")
-        if margin is not None and not 0 <= margin < math.inf:
-            raise RightVoiceError(f"the margin of {key}", f"it is {margin}", "Give zero or a positive number")
-        if margin is not None and margin >= 1 and (key == COLLAPSE_KEY or METRICS[key].unit == "share"):
-            raise RightVoiceError(
-                f"the margin of {key}", "rates are fractions", f"For {margin:g}%, give {margin / 100:g}"
-            )
-    return {key: margin for key, margin in {**DEFAULT_MARGINS, **changes}.items() if margin is not None}
 
 
 def _require_alike(build: Build, a: Scores, b: Scores) -> None:
     both = f"{a.run.system} and {b.run.system}"
-    if changes := differences(a.run.signature, b.run.signature):
+    if changes := conflicts(a.run.signature, b.run.signature):
         older, newer = sorted((a, b), key=lambda one: one.run.signature.scorer_version)
         remedy = "Score both with the same build and options"
         if older.run.signature.scorer_version < newer.run.signature.scorer_version:
@@ -157,93 +121,132 @@ def _require_alike(build: Build, a: Scores, b: Scores) -> None:
         raise RightVoiceError(both, cause, "Name their build with --build")
 
 
-def _differences(a: TallyTable, b: TallyTable, chosen: Mask, *, swap: bool = False) -> Differences:
-    a, b = a.rows(chosen), b.rows(chosen)
-    estimates, p_values = difference(a, b, METRIC_UNITS)
-    columns = dict(zip(KEYS, zip(a.values, b.values, estimates, p_values.tolist(), strict=True), strict=True))
-    for key, (column, share, limits) in QUANTILES.items():
-        of_a, of_b = (quantile_value(table, column, share) for table in (a, b))
-        columns[key] = (of_a, of_b, *quantile_difference(a, b, column, share, limits))
-    return {
-        key: Difference(
-            a=value_a,
-            b=value_b,
-            p_value=None if math.isnan(p_value) else p_value,
-            **asdict(in_range(key, estimate, of_difference=True)),
-        )
-        for key, (value_a, value_b, estimate, p_value) in columns.items()
-        if swap or key not in SWAP_KEYS
-    }
+def _title(change: Change) -> str:
+    return METRICS[change.key].title + " on long files" * change.on_long_files
 
 
-def _gains_and_losses(
-    name: str, tables: Mapping[str, Differences], collapses: Collapses, shared: SharedItems
-) -> tuple[list[str], list[str]]:
-    found: dict[Finding | None, list[str]] = {"better": [], "worse": [], "unclear": [], None: []}
-    for where, table in tables.items():
-        for key, cell in table.items():
-            found[cell.finding].append(METRICS[key].title + where)
-    gains = [f"Better: {'; '.join(found['better'])}."] if found["better"] else []
-    losses = [f"Worse: {'; '.join(found['worse'])}."] if found["worse"] else []
-    if collapses.finding == "better":
-        gains.append(f"Better: {len(collapses.recovered)} of {collapses.n} items recovered from a collapse.")
-    if collapses.finding == "worse":
+def _reasons(paired: Paired) -> Iterator[str]:
+    if better := paired.found("better"):
+        yield f"Better: {'; '.join(map(_title, better))}."
+    if (collapses := paired.collapses).finding == "better":
+        yield f"Better: {len(collapses.recovered)} of {collapses.n} items recovered from a collapse."
+    if paired.loses_something:
+        yield from _losses(paired)
+    elif paired.gains_something:
+        yield from (f"That is no win. {doubt}" for doubt in _doubts(paired))
+    elif paired.same:
+        yield "The two are equal: they have the same scores on every item."
+    elif not (doubts := {change.cell.why_unclear for change in paired.changes if change.cell.finding}):
+        yield f"Nothing was tested: a deciding metric needs {FEWEST_ITEMS} shared items."
+    elif doubts == {"equal"}:
+        yield "Every deciding metric that was tested is equal."
+    elif "waveform_only" in doubts:
+        yield "The waveforms differ, but nothing else differs beyond both chance and its margin."
+    else:
+        yield "No deciding metric differs beyond both chance and its margin."
+
+
+def _losses(paired: Paired) -> Iterator[str]:
+    if worse := paired.found("worse"):
+        yield f"Worse: {'; '.join(map(_title, worse))}."
+    if (collapses := paired.collapses).finding == "worse":
         ids = [one.id for one in collapses.collapsed]
-        losses.append(f"Worse: {len(ids)} of {collapses.n} items collapsed ({name_some(ids, 4)}).")
-    if dropped := shared.dropped_by_b:
-        losses.append(
-            f"Worse: {name} alone has no score for {counted(len(dropped), 'item')} ({name_some(dropped, 4)})."
-        )
-    return gains, losses
+        yield f"Worse: {len(ids)} of {collapses.n} items collapsed ({name_some(ids, 4)})."
+    if dropped := paired.dropped_by_b:
+        yield f"Worse: {_no_score(paired.b.name, dropped)}"
 
 
-def _verdict(gains: list[str], losses: list[str], doubts: Sequence[str]) -> tuple[Verdict, list[str]]:
-    if losses:
-        return "mixed" if gains else "worse", gains + losses
-    if gains and doubts:
-        return "no clear difference", [*gains, *(f"That is no win. {doubt}" for doubt in doubts)]
-    return "better" if gains else "no clear difference", gains
-
-
-def _why_no_difference(tables: Mapping[str, Differences], *, same: bool) -> str:
-    doubts = {cell.why_unclear for table in tables.values() for cell in table.values() if cell.finding}
-    if same:
-        return "The two are equal: they have the same scores on every item."
-    if not doubts:
-        return f"Nothing was tested: a deciding metric needs {FEWEST_ITEMS} shared items."
-    if doubts == {"equal"}:
-        return "Every deciding metric that was tested is equal."
-    return "No deciding metric differs beyond both chance and its margin."
-
-
-def _target_doubts(tables: Mapping[str, Differences], margins: Margins) -> Iterator[str]:
-    guards = [key for key in margins if METRICS[key].guards_target]
-    if guards and not any(table[key].n for table in tables.values() for key in guards):
+def _doubts(paired: Paired) -> Iterator[str]:
+    yield from _unmeasured(paired.b.name, paired.unmeasured_in_b)
+    if paired.target_unmeasured:
         yield "Nothing measures how much of the target is kept."
-    for where, table in tables.items():
-        for key in guards:
-            cell = table[key]
-            if gain(key, cell.value) < 0 and -gain(key, cell.value) >= margins[key]:
-                yield f"{METRICS[key].title}{where} went from {quantity(key, cell.a)} to {quantity(key, cell.b)}."
+    for change in paired.possible_losses:
+        before, after = (quantity(change.key, value) for value in (change.cell.a, change.cell.b))
+        yield f"{_title(change)} went from {before} to {after}."
 
 
-def _unmeasured(name: str, lacking: Mask, margins: Margins) -> list[str]:
-    counts = dict(zip(KEYS, lacking.sum(axis=0).tolist(), strict=True))
-    return [
-        f"{name} alone has no measure of {METRICS[key].title} on {counted(counts[key], 'item')}."
-        for key in margins
-        if counts[key]
-    ]
+def _no_score(name: str, ids: tuple[str, ...]) -> str:
+    return f"{name} alone has no score for {counted(len(ids), 'item')} ({name_some(ids, 4)})."
 
 
-def _warnings(a: Coverage, b: Coverage, shared: SharedItems) -> Iterator[str]:
-    if dropped := shared.dropped_by_a:
-        yield f"{a.name} alone has no score for {counted(len(dropped), 'item')} ({name_some(dropped, 4)})."
+def _unmeasured(name: str, counts: Mapping[str, int]) -> Iterator[str]:
+    for key, count in counts.items():
+        yield f"{name} alone has no measure of {METRICS[key].title} on {counted(count, 'item')}."
+
+
+def _warnings(paired: Paired) -> Iterator[str]:
+    a, b = paired.a, paired.b
+    if paired.dropped_by_a:
+        yield _no_score(a.name, paired.dropped_by_a)
     if neither := sorted(set(a.missing) & set(b.missing)):
         yield f"Neither has a score for {counted(len(neither), 'item')} ({name_some(neither, 4)})."
-    if a.scores.run.device != b.scores.run.device:
+    if a.words and b.words and a.scores.run.device != b.scores.run.device:
         yield (
             f"The recogniser ran on {a.scores.run.device} for {a.name} and on {b.scores.run.device} for {b.name}. "
             "Transcripts can differ a little between devices."
         )
-    yield from said_once({run.name: own_notes(run)[1] for run in (a, b)})
+    yield from _unmeasured(a.name, paired.unmeasured_in_a)
+    yield from _unmeasured(b.name, paired.unmeasured_in_b)
+    yield from dict.fromkeys(_why_left_out(key, paired) for key in paired.left_out)
+
+
+def _why_left_out(key: str, paired: Paired) -> str:
+    a, b = paired.a, paired.b
+    lacking = " and ".join(run.name for run in (a, b) if key not in run.measured)
+    if METRICS[key].needs_words:
+        return f"Words are not compared. To add them, score {lacking} again with the other's --recogniser."
+    if key not in TURN_KEYS:
+        return f"{METRICS[key].title} is not compared, as the scores of {lacking} lack it."
+    if lacking:
+        return f"Turn-taking is not compared. To add it, score {lacking} again with --with turns."
+    return (
+        f"Turn-taking is not compared: {a.name} and {b.name} had different VAD settings ({a.signature.vad} against "
+        f"{b.signature.vad}). Score one again with the other's --vad."
+    )
+
+
+def _no_worse(paired: Paired) -> NoWorse:
+    bounds, collapses = bound_losses(paired), paired.collapses
+    if bounds.faulted or bounds.uncompared:
+        uncompared = dict.fromkeys(_why_left_out(key, paired) for key in bounds.uncompared)
+        reasons = [*_losses(paired), *_unmeasured(paired.b.name, paired.unmeasured_in_b), *uncompared]
+    elif bounds.too_few:
+        reasons = [f"Too few items to show it: a deciding metric needs {FEWEST_ITEMS} shared items."]
+    elif paired.same:
+        reasons = ["The two have the same scores on every item."]
+    elif bounds.shown:
+        reasons = ["The bad end of each 95% interval lies within its margin."]
+        if {change.on_long_files for change in paired.changes} == {True, False}:
+            reasons.append("On long files, so does each value.")
+        if keys := " and ".join(bounds.unasked):
+            reasons.append(f"Left out, and only not found worse: {keys}. Name one in --margin to bound it.")
+    else:
+        reasons = list(map(_breach, bounds.breaches))
+        if bounds.collapsed:
+            reasons.append(
+                f"{counted(len(collapses.collapsed), 'item')} of {collapses.n} collapsed and "
+                f"{len(collapses.recovered)} recovered, and the margin ({COLLAPSE_KEY}) is "
+                f"{quantity('share', collapses.margin)}."
+            )
+        if flags := " ".join(_margin_flag(one) for one in bounds.breaches if not one.in_value):
+            reasons.append(f"Score more items, or accept what these can show: {flags}")
+    return NoWorse(bounds.shown, tuple(reasons))
+
+
+def _breach(breach: Breach) -> str:
+    change = breach.change
+    amount, allowed = (quantity(change.key, one).replace("%", " points") for one in (breach.amount, breach.margin))
+    if breach.in_value:
+        return f"{_title(change)} is worse by {amount}, and the margin is {allowed}."
+    could_be = f"it could be worse by {amount}, and " if breach.amount < math.inf else ""
+    return f"{_title(change)}: too few items ({change.cell.n}) to show it; {could_be}the margin is {allowed}."
+
+
+def _margin_flag(breach: Breach) -> str:
+    """Rounded up, so that it would pass."""
+    key = breach.change.key
+    shown, percent = breach.amount * scale(key), symbol(key) == "%"
+    if shown > (99 if percent else 1e6):
+        return f"--margin {key}=off"
+    steps = 1000 if METRICS[key].unit == "score" else 10
+    return f"--margin {key}={math.floor(shown * steps + 1) / steps:g}{'%' * percent}"

@@ -18,7 +18,7 @@ LISTEN_PAGE = "listen.html"
 
 def pages_folder(build: Build, scores_root: Path) -> Path:
     """The build's own folder, unless scores are kept elsewhere: the build may then be read-only."""
-    return build.root if scores_root.resolve() == folders.scores_root(build).resolve() else scores_root
+    return build.home if scores_root.resolve() == folders.scores_root(build).resolve() else scores_root
 
 
 def render(template: str, **values: object) -> str:

@@ -43,7 +43,7 @@ def interval(unit: str, estimate: Estimate, joint: str = " to ", *, brief: bool 
         return ""
     ends = []
     for bound, outwards in ((estimate.low * scale(unit), math.floor), (estimate.high * scale(unit), math.ceil)):
-        decimals = 0 if brief and abs(bound) >= 10 else _decimals(unit)
+        decimals = (0 if abs(bound) >= 10 else min(_decimals(unit), 2)) if brief else _decimals(unit)
         ends.append(f"{outwards(round(bound * 10**decimals, 6)) / 10**decimals:.{decimals}f}")
     return joint.join(ends)
 
@@ -53,4 +53,7 @@ def _resolved(unit: str) -> str:
 
 
 def _decimals(unit: str) -> int:
+    """A score that ends at 1, as ESTOI does, has a margin in its second decimal."""
+    if _resolved(unit) == "score" and unit in METRICS and (METRICS[unit].limits or (0, 0))[1] == 1:
+        return 3
     return _DECIMALS.get(_resolved(unit), 1)

@@ -6,6 +6,7 @@ from rightvoice.errors import counted
 from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.stats.intervals import THIN_ITEMS, THIN_READERS, Estimate
 from rightvoice.scoring.stats.summary import BuildSummary
+from rightvoice.scoring.store.records import Signature
 from rightvoice.scoring.views.display.numbers import symbol
 from rightvoice.system_info import HEADSET, IDEAL_MASK
 
@@ -14,16 +15,18 @@ SYNTHETIC = "The voices in this build are synthetic. These numbers are not the b
 THIN = f"Thin: under {THIN_ITEMS} items or {THIN_READERS} readers."
 NO_SAMPLE_TRACK = (
     "Systems that take no sample cannot know who is asked for. Here they are judged only on clips where the target is "
-    "nearest and at least 8 dB louder than the partner. This is not a test of identity."
+    "clearly the main voice. This is not a test of identity."
 )
 
 COST_NOTE = (
     "Times and memory are of the machine that ran each system. Latency is known for a streaming system, or after "
     "`rightvoice probe`."
 )
+ORDER = "No single number ranks: a system stands above those that the paired comparison puts behind it."
 BEST = "the best value among the systems scored alike, which need not be clearly better than the next."
 SWAP = "A swap triple is one mixture, asked for each of its two voices and for a voice that is not in it."
 BUCKET = "A bucket is the items that share one condition, such as a codec or a range of SNR."
+# In the order of a report.
 CONTROL_MEANINGS = {
     "oracle": "the target's own clean audio, a perfect output",
     HEADSET: "the target's own close microphone",
@@ -35,6 +38,24 @@ CONTROL_MEANINGS = {
 
 def heading(key: str) -> str:
     return f"{METRICS[key].title} ({symbol(key)})" if symbol(key) else METRICS[key].title
+
+
+def joined(names: Sequence[str], most: int = 3) -> str:
+    """
+    >>> joined("a"), joined("abc"), joined("abcde")
+    ('a', 'a, b and c', 'a, b and 3 others')
+    """
+    shown = [*names] if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1} others"]
+    return " and ".join(filter(None, (", ".join(shown[:-1]), shown[-1])))
+
+
+def source_of_words(signature: Signature) -> str | None:
+    """Who transcribed the outputs, and where the reference words come from."""
+    if not signature.recogniser:
+        return None
+    if "transcripts" in signature.settings:
+        return f"transcripts that were supplied (references by {signature.recogniser})"
+    return signature.recogniser
 
 
 def thin(build: BuildSummary) -> str:

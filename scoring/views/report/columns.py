@@ -3,7 +3,6 @@
 import difflib
 import math
 import textwrap
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from rightvoice.errors import RightVoiceError
@@ -36,10 +35,13 @@ class Heading:
     def number(self, value: float | None) -> str:
         """A small cost keeps two significant digits, since one missed deadline in 5,000 is not none."""
         if value is None or self.counts:
-            return numbers.number(self.unit, value)
+            return numbers.number(self.key if self.counts else self.unit, value)
         shown = value * numbers.scale(self.unit)
         needed = min(1 - math.floor(math.log10(abs(shown))), 5) if shown else 0
         return f"{shown:z.{max(needed, {FACTOR: 2, 'MB': 0}.get(self.unit, 1))}f}"
+
+    def quantity(self, value: float | None) -> str:
+        return self.number(value) + ("%" if self.symbol == "%" else f" {self.symbol}".rstrip())
 
 
 def _of_metric(metric: Metric) -> Heading:
@@ -78,10 +80,9 @@ FRAME_TIMES = (
 HEADINGS = {one.key: one for one in (*map(_of_metric, METRICS.values()), *COSTS, *FRAME_TIMES)}
 
 
-def checked_keys(keys: Iterable[str]) -> tuple[str, ...]:
-    """The keys of `--metric`, each once."""
-    chosen = tuple(dict.fromkeys(keys))
-    for key in (key for key in chosen if key not in HEADINGS):
+def heading_named(key: str, subject: str) -> Heading:
+    """For a key that the user typed."""
+    if key not in HEADINGS:
         near = difflib.get_close_matches(key.lower(), HEADINGS)
-        raise RightVoiceError(f"--metric {key}", "there is no such metric", f"Use one of {', '.join(near or HEADINGS)}")
-    return chosen
+        raise RightVoiceError(subject, f"there is no metric {key}", f"Use one of {', '.join(near or HEADINGS)}")
+    return HEADINGS[key]

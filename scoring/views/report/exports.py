@@ -8,15 +8,14 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from rightvoice.scoring.stats.coverage import said_once
+from rightvoice.scoring.views.display.caveats import said_once
 from rightvoice.scoring.views.display.numbers import interval
 from rightvoice.scoring.views.display.terminal import printable
-from rightvoice.scoring.views.display.wording import BEST, BUCKET, SWAP, provenance, thin
+from rightvoice.scoring.views.display.wording import BEST, BUCKET, ORDER, SWAP, provenance, thin
 from rightvoice.scoring.views.report.columns import HEADINGS
-from rightvoice.scoring.views.report.notes import all_warnings, controls_explained, headline_notes
+from rightvoice.scoring.views.report.notes import all_warnings, controls_explained, headline_notes, weakest_or_why_none
 from rightvoice.scoring.views.report.records import Cell, Report
 from rightvoice.scoring.views.report.tables import SystemRow, Table, bucket_tables, main_tables, part_tables
-from rightvoice.scoring.views.report.weakest import weakest_or_why_none
 from rightvoice.util.files import spreadsheet_text
 
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]|(?<=\w):(?=//)|(?<=www)\.")
@@ -34,6 +33,7 @@ def to_markdown(report: Report) -> str:
     about = [*provenance(report.build, report.recognisers), *([SWAP] if report.build.swap_triples else [])]
     legend = [
         "Each cell has its 95% interval and n, the items that it rests on.",
+        ORDER,
         f"Bold is {BEST}",
         f"†{thin(report.build)}",
         controls_explained(report),

@@ -140,7 +140,10 @@ def styles(report: Report) -> dict[str, str]:
 
 
 def bucket_panels(tables: Sequence[Table], key: str, build: BuildSummary) -> list[Panel]:
-    """All on one axis. `silence` is left out: it is the same everywhere, and would stretch the axis."""
+    """All on one axis. `silence` is left out: it is the same everywhere, and would stretch the axis.
+
+    A bucket with one label has no panel, as it only repeats the whole.
+    """
     shown = [
         {
             section.title: cells
@@ -166,7 +169,7 @@ def bucket_panels(tables: Sequence[Table], key: str, build: BuildSummary) -> lis
     return [
         Panel(table.title, axis, [strip(*label) for label in labels.items()])
         for table, labels in zip(tables, shown, strict=True)
-        if labels
+        if len(labels) > 1
     ]
 
 
@@ -174,6 +177,8 @@ def trade_offs(report: Report) -> list[TradeOff]:
     """What gets through against what is lost: in words, and in signal too if a system has no words."""
     in_words = _trade_off(report, "trade_off", "target_word_recall", "wrong_voice_rate")
     plotted = {point.system.name for point in in_words.points} if in_words else set()
+    if report.entrants and not any(system.name in plotted for system in report.entrants):
+        in_words = None
     if in_words and all(system.control or name in plotted for name, system in report.systems.items()):
         return [in_words]
     name = "trade_off_signal" if in_words else "trade_off"

@@ -4,9 +4,11 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator
 
+from rightvoice.dataset.buckets import bucket_title, label_title
 from rightvoice.errors import counted
+from rightvoice.scoring.judge.weaknesses import Weakness
 from rightvoice.scoring.metrics.catalogue import METRICS
-from rightvoice.scoring.stats.coverage import said_once
+from rightvoice.scoring.views.display.caveats import said_once
 from rightvoice.scoring.views.display.numbers import quantity
 from rightvoice.scoring.views.display.wording import CONTROL_MEANINGS
 from rightvoice.scoring.views.report.records import Report, SystemReport
@@ -14,7 +16,7 @@ from rightvoice.scoring.views.report.records import Report, SystemReport
 
 def headline_notes(report: Report) -> list[str]:
     """What the first table's numbers would let a reader miss."""
-    entrants = [system for system in report.systems.values() if not system.control]
+    entrants = report.entrants
     notes = said_once({system.name: list(_doubts(system)) for system in entrants})
     if muting := [system for system in entrants if system.overall["muted_rate"].value]:
         mean = ", and pulls mean SI-SDR down" if any(system.overall["si_sdr"].n for system in muting) else ""
@@ -24,12 +26,35 @@ def headline_notes(report: Report) -> list[str]:
 
 
 def _doubts(system: SystemReport) -> Iterator[str]:
-    controls: dict[str, list[str]] = {}
-    for control, key in system.not_clearly_better_than.items():
-        controls.setdefault(METRICS[key].title, []).append(control)
-    if controls:
-        against = ", or than ".join(f"{' or '.join(names)} on {title}" for title, names in controls.items())
-        yield f"Not clearly better than {against}."
+    if key := system.not_clearly_better_than.get("mixture"):
+        if system.against_nothing == "harm":
+            yield f"Does harm: it is worse than the mixture on {METRICS[key].title}."
+        elif system.against_nothing == "trade-off":
+            yield f"Not clearly better than the mixture: it gains, but at a cost in {METRICS[key].title}."
+        else:
+            yield "Not clearly better than the mixture."
+    if "silence" in system.not_clearly_better_than:
+        yield "It keeps no more of the target than silence does."
+    yield from system.cautions
+
+
+def weakness_sentence(one: Weakness) -> str:
+    return (
+        f"{bucket_title(one.bucket)}, {label_title(one.label)}: {METRICS[one.key].title} "
+        f"{quantity(one.key, one.cell.value)}, against {quantity(one.key, one.overall.value)} overall "
+        f"({counted(one.cell.n, 'item')}{'' if one.sure else ': thin, so it may be chance'})."
+    )
+
+
+def weakest_or_why_none(system: SystemReport) -> tuple[str, ...]:
+    comparable = any(
+        sum(any(not cell.thin for cell in cells.values()) for cells in labels.values()) > 1
+        for labels in system.buckets.values()
+    )
+    why = (
+        "No bucket is clearly worse than the rest." if comparable else "There are too few items in the buckets to tell."
+    )
+    return system.weakest or (why,)
 
 
 def _muted(system: SystemReport) -> str:

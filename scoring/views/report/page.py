@@ -2,6 +2,7 @@
 
 import base64
 import gzip
+import re
 from pathlib import Path
 
 from rightvoice.dataset.items import Build
@@ -11,12 +12,15 @@ from rightvoice.scoring.views.display.wording import provenance
 from rightvoice.scoring.views.report import figures
 from rightvoice.scoring.views.report.columns import HEADINGS
 from rightvoice.scoring.views.report.exports import to_csv, to_latex, to_markdown
-from rightvoice.scoring.views.report.notes import all_warnings, headline_notes
+from rightvoice.scoring.views.report.notes import all_warnings, headline_notes, weakest_or_why_none
 from rightvoice.scoring.views.report.records import Report
+from rightvoice.scoring.views.report.summary import summary_page
 from rightvoice.scoring.views.report.tables import bucket_tables, main_tables, part_tables
-from rightvoice.scoring.views.report.weakest import weakest_or_why_none
-from rightvoice.util.files import remove, write_text
+from rightvoice.util.files import remove
+from rightvoice.util.overwrite import check_replaceable, is_ours, write_ours
 
+SUMMARY_PAGE = "summary.html"
+MOVE_IT = "Move it away, or keep the scores and their report in another folder with --scores"
 # No system's folder begins with an underscore.
 FIGURES_FOLDER = "_figures"
 PLOTTED = sorted(
@@ -29,9 +33,41 @@ PLOTTED = sorted(
 )
 
 
-def write_report(build: Build, report: Report, scores_root: Path) -> Path:
-    """Write `report.html`, `.md`, `.csv` and `.tex`, and the figures as SVG. Returns the page's path."""
+def write_report(build: Build, report: Report, scores_root: Path, *, summary: bool = False) -> Path:
+    """Write `report.html`, `.md`, `.csv` and `.tex`, and the figures as SVG. Returns the page's path.
+
+    An earlier `summary.html` is rewritten unasked, as it might pick another system.
+    """
     folder = pages_folder(build, scores_root)
+    files = {folder / name: text for name, text in _files(report).items()}
+    if summary or is_ours(folder / SUMMARY_PAGE, _by_an_earlier_release):
+        files[folder / SUMMARY_PAGE] = summary_page(build, report)
+    check_replaceable(files, _by_an_earlier_release, MOVE_IT)
+    for path in {*(folder / FIGURES_FOLDER).glob("*.svg")} - files.keys():
+        if is_ours(path, _by_an_earlier_release):
+            remove(path)
+    # The page goes last, as an earlier release's files are known by it.
+    for path in sorted(files, key=lambda path: path.name == REPORT_PAGE):
+        write_ours(path, files[path], _by_an_earlier_release, MOVE_IT)
+    return folder / REPORT_PAGE
+
+
+def _by_an_earlier_release(path: Path) -> bool:
+    """Those kept no record of what they wrote. But a page says who made it, and carries a copy of its other files."""
+    folder = path.parent.parent if path.parent.name == FIGURES_FOLDER else path.parent
+    page = path if path.suffix == ".html" else folder / REPORT_PAGE
+    html = page.read_text(encoding="utf-8", errors="replace") if page.is_file() else ""
+    if not re.search(r"Made by rightvoice \d\S*\.</p>\s*</footer>", html):
+        return False
+    if path == page:
+        return True
+    if 'id="carried"' not in html:
+        return any(mark in path.read_bytes() for mark in (b"rightvoice|build:", b'class="figure"'))
+    copy = re.search(rf'id="carried".*"{re.escape(path.name)}": "([^"]*)"', html)
+    return bool(copy and gzip.decompress(base64.b64decode(copy[1])).splitlines() == path.read_bytes().splitlines())
+
+
+def _files(report: Report) -> dict[str, str]:
     trade_offs = figures.trade_offs(report)
     by_bucket = bucket_tables(report) + part_tables(report)
     plotted = [key for key in report.columns or PLOTTED if key in METRICS]
@@ -44,18 +80,11 @@ def write_report(build: Build, report: Report, scores_root: Path) -> Path:
         key: render("buckets.svg", key=key, panels=panels[key], notes=notes, **shared, **marks) for key in panels
     }
     drawings |= {plot.name: render("trade_off.svg", plot=plot, notes=notes, **marks) for plot in trade_offs}
-    for name in (*METRICS, "trade_off", "trade_off_signal"):
-        path = folder / FIGURES_FOLDER / f"{name}.svg"
-        if name in drawings:
-            write_text(path, drawings[name])
-        else:
-            remove(path)
     exports = {"report.md": to_markdown(report), "report.csv": to_csv(report), "report.tex": to_latex(report)}
-    for name, text in exports.items():
-        write_text(folder / name, text)
 
     plots = {key: render("bucket_panels.html", key=key, panels=panels[key], **marks) for key in panels}
     carried = exports | {f"{name}.svg": text for name, text in drawings.items()} | plots
+    paneled = {panel.title for drawn in panels.values() for panel in drawn}
     html = render(
         REPORT_PAGE,
         warnings=all_warnings(report),
@@ -65,15 +94,14 @@ def write_report(build: Build, report: Report, scores_root: Path) -> Path:
         weakest=weakest_or_why_none,
         trade_offs=trade_offs,
         plots=plots,
-        buckets=[table.title for table in by_bucket],
+        buckets=[table.title for table in by_bucket if table.title in paneled],
         carried={name: _packed(text) for name, text in carried.items()},
         axis_around=figures.Axis.around,
         listen_page=LISTEN_PAGE,
         **shared,
         **marks,
     )
-    write_text(folder / REPORT_PAGE, html)
-    return folder / REPORT_PAGE
+    return {REPORT_PAGE: html} | exports | {f"{FIGURES_FOLDER}/{name}.svg": text for name, text in drawings.items()}
 
 
 def _packed(text: str) -> str:

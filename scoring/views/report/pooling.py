@@ -1,107 +1,101 @@
-"""Pooling scored systems into a report."""
+"""Pooling scored systems into a report, and asking the judge once what follows."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
+from msgspec import structs
 
-from rightvoice.dataset.buckets import BUCKETS
 from rightvoice.dataset.items import Build
-from rightvoice.scoring.metrics.catalogue import RANKED_BY, gain
-from rightvoice.scoring.stats.coverage import Coverage, cite, coverage, group_alike, leading_run, own_notes, unlike
-from rightvoice.scoring.stats.intervals import TallyTable
-from rightvoice.scoring.stats.ranges import in_range
+from rightvoice.scoring.judge.paired import pair
+from rightvoice.scoring.judge.ranking import BEATS_NOTHING, Ranking, costs, grave_losses
+from rightvoice.scoring.judge.weaknesses import weaknesses
+from rightvoice.scoring.metrics.catalogue import METRICS
+from rightvoice.scoring.stats.coverage import Coverage, cite, coverage, group_alike, leading_run
 from rightvoice.scoring.stats.summary import BuildSummary, summarise_build
 from rightvoice.scoring.stats.units import Estimates, Unit, bucket_cells, estimates, is_long, tally_table, units_of
 from rightvoice.scoring.store.latency import latency_of
 from rightvoice.scoring.store.records import PART_LABELS, Scores
-from rightvoice.scoring.views.report.baselines import not_clearly_better_than
-from rightvoice.scoring.views.report.overlap import CAVEAT, overlap_warnings
-from rightvoice.scoring.views.report.records import Diagnosis, Group, Labelled, LongFiles, Report, SystemReport
-from rightvoice.scoring.views.report.weakest import weakest
-from rightvoice.system_info import HEADSET, IDEAL_MASK
-
-CONTROL_ORDER = ("oracle", HEADSET, IDEAL_MASK, "mixture", "silence")
-CLEARLY_NEAREST = {"capture": "target_near", "target_to_partner": BUCKETS["target_to_partner"].labels[-1]}
+from rightvoice.scoring.views.display.caveats import notes_on, said_once, unlike
+from rightvoice.scoring.views.display.wording import CONTROL_MEANINGS, joined, source_of_words
+from rightvoice.scoring.views.report import answer
+from rightvoice.scoring.views.report.notes import weakness_sentence
+from rightvoice.scoring.views.report.records import (
+    Diagnosis,
+    Group,
+    Labelled,
+    LongFiles,
+    Report,
+    Standing,
+    SystemReport,
+)
+from rightvoice.scoring.views.report.requirements import Goal
 
 
 def make_report(
-    build: Build, scores: Sequence[Scores], *, quick: bool = False, diagnoses: Mapping[str, Diagnosis] | None = None
+    build: Build,
+    scores: Sequence[Scores],
+    *,
+    quick: bool = False,
+    diagnoses: Mapping[str, Diagnosis] | None = None,
+    mixture: Scores | None = None,
+    goal: Goal | None = None,
 ) -> Report:
     """Every system with intervals, overall and by bucket. It is of the quick subset if no system was scored on more.
 
+    Systems are held against the `mixture` among the scores, or the one given here, which then has no row.
     `diagnoses`, by system name, are carried into the JSON and the pages as they are.
     """
     own = [one for one in scores if one.run.signature.build_id == build.id]
     runs = [coverage(build, one, quick=quick) for one in own]
     entrants = [run for run in runs if not run.control] or runs
     if entrants and not quick and all(run.scores.run.scope == "quick" for run in entrants):
-        return make_report(build, scores, quick=True, diagnoses=diagnoses)
+        return make_report(build, scores, quick=True, diagnoses=diagnoses, mixture=mixture, goal=goal)
+
+    controls = {run.name: run for run in runs if run.control}
+    nothing = coverage(build, mixture, quick=quick) if mixture else controls.get("mixture")
+    rankings = [Ranking(group, nothing) for group in group_alike([run for run in runs if not run.control])]
+    groups = [
+        Group("Scored differently: not ranked with those above" if place else "Systems", tuple(ranking.order))
+        for place, ranking in enumerate(rankings)
+    ]
+    if controls:
+        names = tuple(name for name in CONTROL_MEANINGS if name in controls)
+        groups.append(Group("Controls: ceilings and floors", names, controls=True))
 
     summary = summarise_build(build, quick=quick)
-    alike = group_alike([run for run in runs if not run.control])
-    on_track = any(_takes_no_enrollment(run) for run in runs)
-    systems = {run.name: _system(build, run, runs, summary, on_track, (diagnoses or {}).get(run.name)) for run in runs}
-    groups = [_ranked(group, systems, first=group is alike[0]) for group in alike]
-    names = [run.name for run in runs if run.control]
-    if controls := tuple(name for name in dict.fromkeys([*CONTROL_ORDER, *names]) if name in names):
-        groups.append(Group("Controls: ceilings and floors", controls, controls=True))
-    return Report(
-        build=summary,
-        groups=tuple(groups),
-        warnings=tuple(_report_warnings(scores, systems)),
-        systems={name: systems[name] for group in groups for name in group.systems},
-    )
+    pooled = {run.name: _system(build, run, runs, summary, (diagnoses or {}).get(run.name)) for run in runs}
+    systems = {name: pooled[name] for group in groups for name in group.systems}
+    for ranking in rankings:
+        systems |= {name: _judged(systems[name], ranking, controls.get("silence")) for name in ranking.order}
+    report = Report(build=summary, groups=tuple(groups), warnings=tuple(_warnings(scores, systems)), systems=systems)
+    return _answered(report, rankings, goal or Goal())
 
 
-def _report_warnings(scores: Sequence[Scores], systems: Mapping[str, SystemReport]) -> Iterator[str]:
+def _warnings(scores: Sequence[Scores], systems: Mapping[str, SystemReport]) -> Iterator[str]:
     for run in (one.run for one in scores if one.run.system not in systems):
         yield f"{run.system} is left out: its scores are of another build ({run.signature.build_id}). Score it again."
     tracks = [system.no_sample_track for system in systems.values() if system.no_sample_track is not None]
     if tracks and not any(estimate.n for track in tracks for estimate in track.values()):
-        yield "The no-sample track is empty: no scored clip is known to have the target nearest and 8 dB louder."
-
-
-def _takes_no_enrollment(run: Coverage) -> bool:
-    return not run.control and run.scores.run.info is not None and not run.scores.run.info.uses_sample
-
-
-def _ranked(group: Sequence[Coverage], systems: Mapping[str, SystemReport], *, first: bool) -> Group:
-    def best_first(name: str) -> tuple[list[float], str]:
-        system = systems[name]
-        tables = [system.overall, *([system.long.overall] if system.long else [])]
-        values = [(key, table[key].value) for table in tables for key in RANKED_BY]
-        return [np.inf if value is None else -gain(key, value) for key, value in values], name
-
-    title = "Systems" if first else "Scored differently: not ranked with those above"
-    return Group(title, tuple(sorted((run.name for run in group), key=best_first)))
+        yield "The no-sample track is empty: in no scored clip is the target known to be clearly the main voice."
 
 
 def _system(
-    build: Build,
-    run: Coverage,
-    runs: Sequence[Coverage],
-    summary: BuildSummary,
-    on_track: bool,
-    diagnosis: Diagnosis | None,
+    build: Build, run: Coverage, runs: Sequence[Coverage], summary: BuildSummary, diagnosis: Diagnosis | None
 ) -> SystemReport:
-    units = units_of(run.items, run.scores.items)
-    table = tally_table(units)
-    overall = _pooled(table.rows(~is_long(units)), swap=True)
+    overall = estimates(run.table.rows(~is_long(run.units)), swap=True)
     buckets: Labelled = {}
-    for bucket, label, chosen in bucket_cells(units):
-        buckets.setdefault(bucket, {})[label] = _pooled(table.rows(chosen))
-    reasons = dict(unlike(run, leading_run(runs), summary.scope))
-    caveats, warnings = own_notes(run)
-    stored = run.scores.run
-    if stored.info and (overlaps := overlap_warnings(build, stored.info.trained_on)):
-        caveats, warnings = [*caveats, CAVEAT], [*warnings, *overlaps]
-    latency = latency_of(stored)
+    for bucket, label, chosen in bucket_cells(run.units):
+        buckets.setdefault(bucket, {})[label] = estimates(run.table.rows(chosen))
+    differs, notes = dict(unlike(run, leading_run(runs), summary.scope)), notes_on(build, run)
+    stored, latency = run.scores.run, latency_of(run.scores.run)
+    weak = () if run.control else weaknesses(overall, buckets)
+    on_track = any(map(_takes_no_enrollment, runs if run.control else [run]))
     return SystemReport(
         name=run.name,
         control=run.control,
         signature=cite(stored.signature),
         recogniser=stored.signature.recogniser,
+        words=source_of_words(stored.signature),
         device=stored.device,
         scope=run.scope,
         partial=bool(run.missing),
@@ -110,23 +104,24 @@ def _system(
         delay_samples=stored.delay_samples,
         gain_db=stored.gain_db,
         flags=stored.flags,
-        caveats=(*reasons, *caveats),
-        warnings=tuple(dict.fromkeys([*reasons.values(), *warnings])),
+        caveats=(*differs, *notes.caveats),
+        cautions=tuple(notes.cautions),
+        warnings=tuple(dict.fromkeys([*differs.values(), *notes.warnings])),
         info=stored.info,
         overall=overall,
         buckets=buckets,
-        long=_long_files([unit for unit in units if unit.kind == "long"], run.scores),
-        no_sample_track=_no_sample_track(run) if _takes_no_enrollment(run) or (on_track and run.control) else None,
-        weakest=() if run.control else weakest(overall, buckets),
+        long=_long_files([unit for unit in run.units if unit.kind == "long"], run.scores),
+        no_sample_track=_no_sample_track(run) if on_track else None,
+        weaknesses=weak,
+        weakest=tuple(map(weakness_sentence, weak)),
         diagnosis=diagnosis,
-        not_clearly_better_than={} if run.control else not_clearly_better_than(run, runs),
         latency_ms=latency.total_ms if latency else None,
         latency_parts=latency,
     )
 
 
-def _pooled(table: TallyTable, *, swap: bool = False) -> Estimates:
-    return {key: in_range(key, estimate) for key, estimate in estimates(table, swap=swap).items()}
+def _takes_no_enrollment(run: Coverage) -> bool:
+    return not run.control and run.scores.run.info is not None and not run.scores.run.info.uses_sample
 
 
 def _long_files(units: Sequence[Unit], scores: Scores) -> LongFiles | None:
@@ -137,14 +132,66 @@ def _long_files(units: Sequence[Unit], scores: Scores) -> LongFiles | None:
         for label in labels:
             pieces = [replace(unit, tallies=scores.items[unit.id].parts.get(part, {}).get(label, {})) for unit in units]
             if any(piece.tallies for piece in pieces):
-                parts.setdefault(part, {})[label] = _pooled(tally_table(pieces))
-    return LongFiles(_pooled(tally_table(units)), parts)
+                parts.setdefault(part, {})[label] = estimates(tally_table(pieces))
+    return LongFiles(estimates(tally_table(units)), parts)
 
 
 def _no_sample_track(run: Coverage) -> Estimates:
-    near = [
-        item
-        for item in run.items
-        if item.kind == "clip" and not item.target_absent and CLEARLY_NEAREST.items() <= item.buckets.items()
-    ]
-    return _pooled(tally_table(units_of(near, run.scores.items)))
+    clear = [item for item in run.items if item.kind == "clip" and not item.target_absent and item.target_dominates]
+    return estimates(tally_table(units_of(clear, run.scores.items)))
+
+
+def _judged(system: SystemReport, ranking: Ranking, silence: Coverage | None) -> SystemReport:
+    name, effect, unbeaten = system.name, ranking.effects.get(system.name), {}
+    if effect and effect not in BEATS_NOTHING:
+        paired = ranking.against_nothing[name]
+        unbeaten["mixture"] = next((one.key for one in (*grave_losses(paired), *costs(paired))), "selectivity_db")
+        over_silence = pair(silence, ranking.runs[name]).changes if silence else []
+        kept = [change for change in over_silence if METRICS[change.key].guards_target and change.cell.finding]
+        if kept and all(change.cell.finding != "better" for change in kept):
+            unbeaten["silence"] = kept[0].key
+    behind = tuple(other for other in ranking.order if other in ranking.behind[name])
+    return structs.replace(system, against_nothing=effect, behind=behind, not_clearly_better_than=unbeaten)
+
+
+def _answered(report: Report, rankings: Sequence[Ranking], goal: Goal) -> Report:
+    outcomes = goal.outcomes(report.systems)
+    if not rankings:
+        return structs.replace(report, answer=answer.NO_SYSTEMS, requirements=outcomes)
+    if goal.pick is None:
+        ranking = rankings[0]
+        pick, clear, named = ranking.pick, bool(ranking.pick), ranking.running or ranking.order[:1]
+        sentences = list(answer.answer(ranking, report.build.resampled))
+        standings = {name: _standing(name, ranking) for name in ranking.order}
+    else:
+        meeting = goal.values(report.systems, outcomes)
+        ranking = next((one for one in rankings if meeting.keys() & one.runs.keys()), rankings[0])
+        values = {name: meeting[name] for name in ranking.order if name in meeting}
+        lead = ranking.lead_on(goal.pick, values) if values else None
+        pick, clear, named = (lead.name, lead.clear, [lead.name]) if lead else (None, False, [])
+        sentences = list(
+            answer.answer_by_metric(ranking, lead, values, outcomes) if lead else answer.none_meets(outcomes)
+        )
+        standings = {name: "meets the requirements" if name in values else "ruled out" for name in ranking.order}
+        standings |= {pick: "pick"} if pick else {}
+
+    cautions = said_once({name: report.systems[name].cautions for name in named[: answer.MOST_DESCRIBED]})
+    sentences += [f"Caution for {caution}" for caution in cautions]
+    if apart := [name for other in rankings if other is not ranking for name in other.order]:
+        sentences.append(f"{joined(apart)} could not be compared with {joined(ranking.order, 2)}.")
+    systems = {
+        name: system if system.control else structs.replace(system, standing=standings.get(name, "not compared"))
+        for name, system in report.systems.items()
+    }
+    return structs.replace(
+        report, systems=systems, answer=tuple(sentences), pick=pick, pick_is_clear=clear, requirements=outcomes
+    )
+
+
+def _standing(name: str, ranking: Ranking) -> Standing:
+    effect = ranking.effects.get(name)
+    if ranking.partial or ranking.thin or effect is None:
+        return "too early to say"
+    if effect == "harm" or effect == "no clear gain":
+        return "does harm" if effect == "harm" else effect
+    return "pick" if name == ranking.pick else "in the running" if name in ranking.running else "behind"

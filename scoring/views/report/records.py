@@ -1,12 +1,14 @@
 """What a report holds. Field names are the keys of `report --json`."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from rightvoice.scoring.judge.ranking import Effect
+from rightvoice.scoring.judge.weaknesses import Weakness
 from rightvoice.scoring.stats.coverage import Scope
 from rightvoice.scoring.stats.intervals import Estimate
 from rightvoice.scoring.stats.summary import BuildSummary
@@ -17,6 +19,17 @@ from rightvoice.system_info import SystemInfo
 REPORT_FORMAT_VERSION = 1
 
 Labelled = dict[str, dict[str, Estimates]]
+Standing = Literal[
+    "pick",
+    "in the running",
+    "behind",
+    "no clear gain",
+    "does harm",
+    "too early to say",
+    "not compared",
+    "meets the requirements",
+    "ruled out",
+]
 
 
 class DiagnosisTable(Struct, frozen=True):
@@ -44,6 +57,8 @@ class LongFiles(Struct, frozen=True):
 class SystemReport(Struct, frozen=True, kw_only=True):
     """`overall` and `buckets` are of clips, with the swap rates in `overall`. `caveats` are `warnings` in short.
 
+    `cautions` are what undermines a verdict on it, and `words` says where its words come from. `behind` names the
+    systems that are clearly better at something and clearly worse at nothing. `weakest` words its `weaknesses`.
     `not_clearly_better_than` has each of `mixture` and `silence` that it does not beat, with the metric's key.
     """
 
@@ -51,6 +66,7 @@ class SystemReport(Struct, frozen=True, kw_only=True):
     control: bool
     signature: str
     recogniser: str | None
+    words: str | None
     device: str | None
     scope: Scope
     partial: bool
@@ -60,21 +76,36 @@ class SystemReport(Struct, frozen=True, kw_only=True):
     gain_db: float
     flags: tuple[str, ...]
     caveats: tuple[str, ...]
+    cautions: tuple[str, ...]
     warnings: tuple[str, ...]
     info: SystemInfo | None
     overall: Estimates
     buckets: Labelled
     long: LongFiles | None
     no_sample_track: Estimates | None
+    weaknesses: tuple[Weakness, ...]
     weakest: tuple[str, ...]
     diagnosis: Diagnosis | None
-    not_clearly_better_than: dict[str, str]
+    standing: Standing | None = None
+    against_nothing: Effect | None = None
+    behind: tuple[str, ...] = ()
+    not_clearly_better_than: dict[str, str] = {}
     latency_ms: float | None = None
     latency_parts: LatencyParts | None = None
 
     @property
     def label(self) -> str:
         return f"{self.name} ({', '.join(self.caveats)})" if self.caveats else self.name
+
+    @property
+    def figures(self) -> Estimates:
+        """Of clips; or of long files, where the set has nothing else."""
+        has_clips = "clip" in self.buckets.get("duration", {})
+        return self.overall | self.long.overall if self.long and not has_clips else self.overall
+
+    def figure(self, key: str) -> Estimate:
+        """Of a metric or a cost."""
+        return self.figures.get(key) or self.costs.get(key, Estimate())
 
     @property
     def digests(self) -> list[str]:
@@ -106,6 +137,16 @@ class Group(Struct, frozen=True):
     controls: bool = False
 
 
+class Outcome(Struct, frozen=True):
+    """Whether one system meets one requirement."""
+
+    system: str
+    requirement: str
+    met: bool
+    reason: str
+    met_by_value: bool
+
+
 class Cell(Struct, frozen=True):
     """One estimate with its place, for a flat table. `bucket` and `label` are empty where a table has none."""
 
@@ -123,7 +164,10 @@ class Cell(Struct, frozen=True):
 
 
 class Report(Struct, frozen=True, kw_only=True):
-    """`answer` says which system to pick, if any. `columns` are the keys chosen with `--metric`, or none for all."""
+    """`answer` says in sentences why `pick` is the system to pick, or why there is none.
+
+    Only a pick by one metric can fail to be clear. `columns` are the keys chosen with `--metric`, or none for all.
+    """
 
     format_version: int = REPORT_FORMAT_VERSION
     build: BuildSummary
@@ -131,20 +175,18 @@ class Report(Struct, frozen=True, kw_only=True):
     warnings: tuple[str, ...]
     systems: dict[str, SystemReport]
     answer: tuple[str, ...] = ()
+    pick: str | None = None
+    pick_is_clear: bool = False
+    requirements: tuple[Outcome, ...] = ()
     columns: tuple[str, ...] = ()
 
     @property
-    def recognisers(self) -> list[str]:
-        return list(dict.fromkeys(system.recogniser for system in self.systems.values() if system.recogniser))
+    def entrants(self) -> list[SystemReport]:
+        return [system for system in self.systems.values() if not system.control]
 
-    def only(self, names: Collection[str], columns: Sequence[str] = ()) -> "Report":
-        """These systems' rows, or all, beside the controls. With `columns`, naming a control leaves out the others."""
-        controls = {name for name, system in self.systems.items() if system.control}
-        kept = set(names) if columns and controls.intersection(names) else {*(names or self.systems), *controls}
-        systems = {name: system for name, system in self.systems.items() if name in kept}
-        groups = (replace(group, systems=tuple(filter(systems.__contains__, group.systems))) for group in self.groups)
-        left = tuple(group for group in groups if group.systems)
-        return replace(self, systems=systems, groups=left, columns=tuple(columns))
+    @property
+    def recognisers(self) -> list[str]:
+        return list(dict.fromkeys(system.words for system in self.entrants or self.systems.values() if system.words))
 
     def as_json(self) -> dict[str, Any]:
         systems = {name: _with_columns(system, self.columns) for name, system in self.systems.items()}

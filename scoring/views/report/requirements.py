@@ -1,22 +1,20 @@
-"""`report --require`: bounds that a system's metrics must meet, as a gate for CI."""
+"""What the user asks of a report: bounds that a system must meet (`--require`), and a metric to pick by (`--pick`)."""
 
-import difflib
 import operator
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from msgspec import Struct
-
-from rightvoice.errors import RightVoiceError, counted
+from rightvoice.errors import RightVoiceError, counted, named
 from rightvoice.scoring.metrics.catalogue import METRICS, TURN_KEYS
 from rightvoice.scoring.stats.intervals import Estimate
-from rightvoice.scoring.views.display.numbers import interval, quantity, symbol
-from rightvoice.scoring.views.display.terminal import listed
-from rightvoice.scoring.views.report.records import SystemReport
+from rightvoice.scoring.views.display.numbers import interval
+from rightvoice.scoring.views.report.columns import HEADINGS, heading_named
+from rightvoice.scoring.views.report.records import Outcome, SystemReport
 
 _SIGNS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
-_FORM = re.compile(r"\s*([\w-]+)\s*([<>]=?)\s*([-+]?(?:\d{1,9}\.?\d*|\.\d+)(?:e-\d+)?)\s*(%|db|ms)?\s*", re.IGNORECASE)
+_NUMBER = r"[-+]?(?:\d{1,9}\.?\d*|\.\d+)(?:e-\d+)?"
+_FORM = re.compile(rf"\s*([\w-]+)\s*([<>]=?)\s*({_NUMBER})\s*(%|db|ms|mb)?\s*", re.IGNORECASE)
 # WER can pass 100%, but a bound of 200% or more is a percentage that has lost its sign.
 _IMPLAUSIBLE_RATIO = 2
 
@@ -32,13 +30,46 @@ class Requirement:
         return number is not None and _SIGNS[self.sign](number, self.bound)
 
 
-class Outcome(Struct, frozen=True):
-    """An entry of `requirements` in `report --json`."""
+@dataclass(frozen=True)
+class Goal:
+    """It is asked of `names`, or else of every system but the controls. With `pick`, requirements only filter."""
 
-    system: str
-    requirement: str
-    met: bool
-    reason: str
+    requirements: tuple[Requirement, ...] = ()
+    on_value: bool = False
+    pick: str | None = None
+    names: tuple[str, ...] = ()
+
+    def outcomes(self, systems: Mapping[str, SystemReport]) -> tuple[Outcome, ...]:
+        """A metric that a system lacks is an error. With `pick`, it is one only if every system lacks it."""
+        asked = self._asked(systems)
+        for key in filter(None, (self.pick, *(one.key for one in self.requirements))):
+            lacking = [system for system in asked if system.figure(key).value is None]
+            if self.pick and lacking and len(lacking) == len(asked):
+                raise _not_measured(lacking[0], key)
+            if not self.pick and (whole := [system for system in lacking if not system.partial]):
+                raise _not_measured(whole[0], key)
+        return tuple(_outcome(system, one, self.on_value) for system in asked for one in self.requirements)
+
+    def values(self, systems: Mapping[str, SystemReport], outcomes: Sequence[Outcome]) -> dict[str, float]:
+        """On the metric to pick by, of each system that may be picked."""
+        failed = {one.system for one in outcomes if not one.met}
+        whole = (one for one in self._asked(systems) if not (one.control or one.partial or one.name in failed))
+        return {one.name: value for one in whole if (value := one.figure(self.pick or "").value) is not None}
+
+    def _asked(self, systems: Mapping[str, SystemReport]) -> list[SystemReport]:
+        chosen = [named(systems, name, "system in the report") for name in dict.fromkeys(self.names)]
+        return chosen or [system for system in systems.values() if not system.control]
+
+
+def parse_goal(
+    require: str | Iterable[str] = (), *, on_value: bool = False, pick: str | None = None, names: Sequence[str] = ()
+) -> Goal:
+    requirements = tuple(map(parse_requirement, [require] if isinstance(require, str) else require))
+    if on_value and not requirements:
+        raise RightVoiceError("--on-value", "there is nothing to judge", "Add --require, or leave it out")
+    if pick is not None and heading_named(pick, f"--pick {pick}").better is None:
+        raise RightVoiceError(f"--pick {pick}", "neither more nor less of it is better", "Pick by another metric")
+    return Goal(requirements, on_value, pick, tuple(names))
 
 
 def parse_requirement(text: str) -> Requirement:
@@ -51,60 +82,48 @@ def parse_requirement(text: str) -> Requirement:
         remedy = "Write it like 'selectivity_db>=15' or 'confusion_rate<=2%', with the quotes: a shell acts on > and <"
         raise RightVoiceError(subject, "it is not a metric, one of >= <= > <, and a number", remedy)
     key, sign, number, suffix = parts.groups()
-    if key not in METRICS:
-        near = difflib.get_close_matches(key.lower(), METRICS)
-        raise RightVoiceError(subject, f"there is no metric {key}", f"Use one of {', '.join(near or METRICS)}")
-    if suffix and suffix.lower() != symbol(key).lower():
+    heading = heading_named(key, subject)
+    if suffix and suffix.lower() != heading.symbol.lower():
         raise RightVoiceError(subject, f"{key} is not in {suffix}", f"Write '{key}{sign}{number}'")
     bound = float(f"{float(number) / 100:.12g}") if suffix == "%" else float(number)
-    if symbol(key) == "%":
-        is_share = METRICS[key].unit == "share"
+    if heading.symbol == "%":
+        is_share = heading.unit == "share"
         always_met = is_share and bound == 1 and sign.startswith("<")
         too_high = bound > 1 if is_share else bound >= _IMPLAUSIBLE_RATIO
         if not suffix and (too_high or always_met):
             raise RightVoiceError(subject, "rates are fractions", f"For {number}%, write '{key}{sign}{number}%'")
         if bound < 0 or (is_share and too_high):
-            raise RightVoiceError(subject, f"{key} cannot be {quantity(key, bound)}", "Give a rate that it can have")
+            raise RightVoiceError(subject, f"{key} cannot be {heading.quantity(bound)}", "Give a rate that it can have")
     return Requirement(text.strip(), key, sign, bound)
 
 
-def check(systems: Sequence[SystemReport], requirements: Sequence[Requirement], *, on_value: bool) -> Iterator[Outcome]:
-    """On the end of the 95% interval that is nearer to failing, or on the value."""
-    for system in systems:
-        for requirement in requirements:
-            yield Outcome(system.name, requirement.text, *_judged(system, requirement, on_value))
-
-
-def describe(outcomes: Sequence[Outcome]) -> str:
-    title = f"Requirements: {sum(one.met for one in outcomes)} of {len(outcomes)} met."
-    return listed(
-        title, (f"{'Met' if one.met else 'FAILED'}: {one.system}, {one.requirement}. {one.reason}" for one in outcomes)
-    )
-
-
-def _judged(system: SystemReport, requirement: Requirement, on_value: bool) -> tuple[bool, str]:
-    key = requirement.key
+def _outcome(system: SystemReport, requirement: Requirement, on_value: bool) -> Outcome:
+    """On the end of the 95% interval that is nearer to failing, or on the value. A cost has only a value."""
+    key, cell = requirement.key, system.figure(requirement.key)
+    by_value = met = requirement.holds(cell.value) and not system.partial
     if system.partial:
-        return False, f"There is no score for {counted(len(system.missing), 'item')}, and the rest may flatter it."
-    cell = _measured(system, key)
+        reason = f"There is no score for {counted(len(system.missing), 'item')}, and the rest may flatter it."
+    else:
+        reason = _reading(key, cell)
+    if met and key in METRICS and not on_value and not (requirement.holds(cell.low) and requirement.holds(cell.high)):
+        met = False
+        reason += " The value meets it, but these items are too few to show it; --on-value judges the value."
+    return Outcome(system.name, requirement.text, met, reason, by_value)
+
+
+def _reading(key: str, cell: Estimate) -> str:
+    if cell.value is None:
+        return "It was not measured."
     bounds = f"95% interval {interval(key, cell)}" if cell.low is not None else "no interval"
-    reading = f"It is {quantity(key, cell.value)} ({bounds}; {counted(cell.n, 'item')})."
-    if on_value or not requirement.holds(cell.value):
-        return requirement.holds(cell.value), reading
-    if requirement.holds(cell.low) and requirement.holds(cell.high):
-        return True, reading
-    return False, f"{reading} The value meets it, but these items are too few to show it; --on-value judges the value."
+    return f"It is {HEADINGS[key].quantity(cell.value)} ({bounds}; {counted(cell.n, 'item')})."
 
 
-def _measured(system: SystemReport, key: str) -> Estimate:
-    """On clips, or on long files in a set that has nothing else."""
-    has_clips = any(cell.n for name, cell in system.overall.items() if not METRICS[name].of_triples)
-    table = system.overall if has_clips or not system.long or METRICS[key].of_triples else system.long.overall
-    if table[key].value is not None:
-        return table[key]
-    if METRICS[key].needs_words and not system.recogniser:
+def _not_measured(system: SystemReport, key: str) -> RightVoiceError:
+    if key not in METRICS:
+        cause, remedy = "its outputs do not record it", "`rightvoice run` measures costs, and `probe` latency"
+    elif METRICS[key].needs_words and not system.recogniser:
         cause, remedy = "it was scored without words", "Score it again without --no-words"
-    elif key in TURN_KEYS and any(table[other].n for other in TURN_KEYS):
+    elif key in TURN_KEYS and any(system.figure(other).n for other in TURN_KEYS):
         cause, remedy = "no item has such a turn, silence or source of sound", "Leave it out, or use a set that has"
     elif key in TURN_KEYS:
         cause, remedy = "it was scored without turn-taking", "Score it again with words, or with --with turns"
@@ -113,4 +132,4 @@ def _measured(system: SystemReport, key: str) -> Estimate:
     else:
         cause = "no item defines it, or the scores are older than the metric"
         remedy = "Score it again, on a set with such items"
-    raise RightVoiceError(system.name, f"{key} was not measured: {cause}", remedy)
+    return RightVoiceError(system.name, f"{key} was not measured: {cause}", remedy)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from rightvoice.dataset.buckets import bucket_order, bucket_title, label_order, label_title
-from rightvoice.scoring.metrics.catalogue import COLUMNS, HEADLINE, METRICS, RANKED_BY
+from rightvoice.scoring.metrics.catalogue import COLUMNS, HEADLINE, METRICS
 from rightvoice.scoring.stats.intervals import Estimate
 from rightvoice.scoring.stats.units import Estimates
 from rightvoice.scoring.store.records import PART_LABELS
@@ -14,8 +14,10 @@ from rightvoice.scoring.views.display.wording import COST_NOTE, NO_SAMPLE_TRACK,
 from rightvoice.scoring.views.report.columns import COSTS, FRAME_TIMES, HEADINGS
 from rightvoice.scoring.views.report.records import Labelled, Report, SystemReport
 
-# Where headline metrics are lacking, as without words or in older scores, these take their room, the first first.
-STAND_INS = ("leak_events_per_min", "target_lost_rate", "muted_rate", "si_sdr")
+# Where the systems lack headline metrics, as without words or in older scores, these take their room.
+STAND_INS = (*(key for key, metric in METRICS.items() if metric.stands_in_for), "muted_rate", "si_sdr")
+# As many columns as a terminal holds side by side.
+FILLED_TO = 8
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ class Table:
     sections: list[Section]
     note: str = ""
     columns: tuple[str, ...] | None = None
+    # Whether the terminal shows it unasked.
+    chief: bool = False
 
     @property
     def rows(self) -> list[SystemRow]:
@@ -58,15 +62,9 @@ class Table:
     def keys(self) -> list[str]:
         if self.columns is not None:
             return [key for key in self.columns if self._defines(key)]
-        shown = [key for key in (*HEADLINE, *STAND_INS) if self._defines(key)][: len(HEADLINE)]
+        own, others = ([key for key in keys if self._defines(key)] for keys in (HEADLINE, STAND_INS))
+        shown = own + others[: max(FILLED_TO - len(own), 0)]
         return [key for key in COLUMNS if key in shown]
-
-    @property
-    def ranked_by(self) -> str | None:
-        """The key that the first section is in the order of, if it has rows to order."""
-        rows = self.sections[0].rows if self.sections[0].ranked else []
-        key = next((key for key in RANKED_BY if any(row.cell(key).n for row in rows)), None)
-        return key if len(rows) > 1 and rows == sorted(rows, key=lambda row: _badness(row, key)) else None
 
     @cached_property
     def best(self) -> set[tuple[str, str]]:
@@ -89,16 +87,18 @@ class Table:
         return any(row.cell(key).thin and row.cell(key).n for key in self.keys for row in self.rows)
 
     def _defines(self, key: str) -> bool:
-        return any(row.cell(key).value is not None for row in self.rows)
+        """Columns follow what the systems have: a control alone earns none."""
+        rows = [row for row in self.rows if not row.system.control] or self.rows
+        return any(row.cell(key).value is not None for row in rows)
 
 
-def _badness(row: SystemRow, key: str | None) -> float:
-    if key is None or (value := row.cell(key).value) is None:
+def _badness(row: SystemRow, key: str) -> float:
+    if (value := row.cell(key).value) is None:
         return math.inf
     return -value if HEADINGS[key].better == "higher" else value
 
 
-def main_tables(report: Report, *, detail: bool = True) -> list[Table]:
+def main_tables(report: Report) -> list[Table]:
     """Clips, costs, long files and the no-sample track, where each has numbers."""
     clips = _by_group(report, "Clips", lambda system: system.overall)
     long = _by_group(report, "Long files", lambda system: system.long.overall if system.long else None)
@@ -107,34 +107,34 @@ def main_tables(report: Report, *, detail: bool = True) -> list[Table]:
     if report.columns:
         chosen = [table for one in (clips, long, track) if (table := replace(one, columns=report.columns)).keys]
         tables = [_with_costs(chosen[0]), *chosen[1:]] if chosen else [replace(costs, columns=report.columns)]
-        return [table for table in tables if table.keys]
+        return [replace(table, chief=True) for table in tables if table.keys]
 
-    def group(name: str, *, shown: bool = True) -> tuple[str, ...]:
-        return tuple(key for key, column in COLUMNS.items() if column.group == name and shown)
+    def group(name: str) -> tuple[str, ...]:
+        return tuple(key for key, column in COLUMNS.items() if column.group == name)
 
     more = {key for key in group("detail") if key not in clips.keys}
     # Muting everything is the easy way to be silent when absent, so the two stand together.
     more |= {"absent_silent_rate"} if "muted_rate" in more and "muted_rate" in clips.every_key else set()
-    errors, causes = group("errors", shown=detail), group("barge_ins", shown=detail)
+    errors, causes = group("errors"), group("barge_ins")
     timed = _by_group(report, "Frame times", lambda one: one.costs if one.info and one.info.frame_times else None)
     tables = [
-        clips,
-        replace(clips, title="Turn-taking in clips", columns=group("turns")),
-        replace(costs, columns=tuple(one.key for one in COSTS)),
+        replace(clips, chief=True),
+        replace(clips, title="Turn-taking in clips", columns=group("turns"), chief=True),
+        replace(costs, columns=tuple(one.key for one in COSTS), chief=True),
         replace(timed, columns=tuple(one.key for one in FRAME_TIMES)),
-        replace(clips, title="Clips in more detail", columns=tuple(key for key in COLUMNS if key in more and detail)),
+        replace(clips, title="Clips in more detail", columns=tuple(key for key in COLUMNS if key in more)),
         replace(clips, title="Causes of false barge-ins in clips", columns=causes),
         replace(clips, title="Word errors and activity in clips", columns=errors),
-        replace(clips, title="Quality of clips", columns=group("quality")),
-        long,
-        replace(long, title="Turn-taking in long files", columns=group("turns")),
+        replace(clips, title="Quality of clips", columns=group("quality"), chief=True),
+        replace(long, chief=not clips.keys),
+        replace(long, title="Turn-taking in long files", columns=group("turns"), chief=not clips.keys),
         replace(long, title="Causes of false barge-ins in long files", columns=causes),
         replace(long, title="Word errors and activity in long files", columns=errors),
         replace(long, title="Quality of long files", columns=group("quality")),
-        track,
+        replace(track, chief=True),
     ]
     # A set of long files alone opens with their scores.
-    tables.sort(key=lambda table: not clips.keys and table is not long)
+    tables.sort(key=lambda table: not clips.keys and table.title != long.title)
     return [table for table in tables if table.keys]
 
 
@@ -172,8 +172,6 @@ def _by_group(
     for group in report.groups:
         systems = (report.systems[name] for name in group.systems)
         if rows := [SystemRow(system, cells) for system in systems if (cells := cells_of(system))]:
-            if not group.controls:
-                rows.sort(key=lambda row: [_badness(row, key) for key in RANKED_BY])
             sections.append(Section(group.title, rows, ranked=not group.controls))
     return Table(title, sections, note)
 

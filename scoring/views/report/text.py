@@ -1,87 +1,112 @@
 """A report for a terminal of 80 columns, in plain ASCII."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from rightvoice.scoring.stats.coverage import said_once
+from rightvoice.scoring.views.display.caveats import said_once
 from rightvoice.scoring.views.display.numbers import interval
 from rightvoice.scoring.views.display.terminal import WIDTH, listed, printable, table_lines, wrap
 from rightvoice.scoring.views.display.wording import BEST, BUCKET, SWAP, provenance, thin
 from rightvoice.scoring.views.report.columns import HEADINGS
-from rightvoice.scoring.views.report.notes import all_warnings, controls_explained, headline_notes
+from rightvoice.scoring.views.report.notes import all_warnings, controls_explained, headline_notes, weakest_or_why_none
 from rightvoice.scoring.views.report.records import Report
 from rightvoice.scoring.views.report.tables import SystemRow, Table, bucket_tables, main_tables, part_tables
-from rightvoice.scoring.views.report.weakest import weakest_or_why_none
 
 LEAST_NAME_WIDTH = 11
 ITEMS = "items"
 
 
 def headline(report: Report) -> str:
-    """The main tables of one or more systems, with the sources and the warnings."""
-    return _join(report, main_tables(report, detail=False))
+    """The chief tables, with the sources and the warnings: what `score` and `run` end with."""
+    return _blocks(*_figures(report, [table for table in main_tables(report) if table.chief], short=False))
+
+
+def short_text(report: Report) -> str:
+    """The answer and the first table. With `--metric`, every table that has those columns."""
+    tables = main_tables(report)
+    shown = tables if report.columns else tables[:1]
+    more = "--details prints the other tables, the weakest buckets and the signatures. The files have everything."
+    return _blocks(_answer(report), *_figures(report, shown, short=True), wrap(more), _requirements(report))
 
 
 def full_text(report: Report, *, buckets: bool = False) -> str:
-    """The headline with weakest buckets and signatures; with `buckets`, also every bucket and long files' parts."""
+    """Every table, weakest buckets and signatures; with `buckets`, also every bucket and long files' parts."""
     systems = report.systems.values()
-    weakest = said_once({system.name: weakest_or_why_none(system) for system in systems if not system.control})
+    weakest = said_once({system.name: weakest_or_why_none(system) for system in report.entrants})
     diagnosis = [f"{one.name}: {sentence}" for one in systems if one.diagnosis for sentence in one.diagnosis.sentences]
     signatures: dict[str, list[str]] = {}
     for system in systems:
         signatures.setdefault(system.signature, []).append(system.name)
     # A signature is never wrapped: it is there to be copied.
     cited = [f"{wrap('Signature of ' + ', '.join(names))}:\n{printable(text)}" for text, names in signatures.items()]
-    return _join(
-        report,
-        main_tables(report) + (part_tables(report) + bucket_tables(report) if buckets else []),
+    tables = main_tables(report) + (part_tables(report) + bucket_tables(report) if buckets else [])
+    return _blocks(
+        _answer(report),
+        *_figures(report, tables, short=False),
+        wrap(f"{SWAP} {controls_explained(report)}" if report.build.swap_triples else controls_explained(report)),
         listed(f"Weakest buckets\n{wrap(BUCKET)}", weakest),
         listed("Diagnosis", diagnosis),
         "\n".join(cited),
+        _requirements(report),
     )
 
 
-def _join(report: Report, tables: Sequence[Table], *more: str) -> str:
-    about = [*provenance(report.build, report.recognisers), *([SWAP] if report.build.swap_triples else [])]
-    blocks = [
-        wrap(" ".join(report.answer)),
-        "\n".join(map(wrap, about)),
-        *(_table(table, table.keys, digests=True) for table in tables[:1]),
+def _blocks(*blocks: str) -> str:
+    return "\n\n".join(filter(None, blocks))
+
+
+def _answer(report: Report) -> str:
+    return "\n".join(map(wrap, report.answer))
+
+
+def _requirements(report: Report) -> str:
+    outcomes = report.requirements
+    return listed(
+        f"Requirements: {sum(one.met for one in outcomes)} of {len(outcomes)} met.",
+        (f"{'Met' if one.met else 'FAILED'}: {one.system}, {one.requirement}. {one.reason}" for one in outcomes),
+    )
+
+
+def _figures(report: Report, tables: Sequence[Table], *, short: bool) -> list[str]:
+    """`short` leaves out the digests of weights and the controls' intervals."""
+    about = provenance(report.build, report.recognisers)
+    return [
+        wrap(" ".join(about)) if short else "\n".join(map(wrap, about)),
+        *(_table(table, table.keys, digests=not short, short=short) for table in tables[:1]),
         _how_to_read(report, tables) if tables else "No item has a score.",
         listed("Notes", headline_notes(report)),
         *(_table(table, table.keys) for table in tables[1:]),
         listed("Warnings", all_warnings(report)),
-        *more,
     ]
-    return "\n\n".join(block for block in blocks if block)
 
 
 def _how_to_read(report: Report, tables: Sequence[Table]) -> str:
-    ranked_by = tables[0].ranked_by
     sentences = (
-        f"Systems are ordered by {HEADINGS[ranked_by].title}." if ranked_by else "",
         "Under each value is its 95% interval.",
         f"[Brackets] mark {BEST}" if any(table.best for table in tables) else "",
         f"*{thin(report.build)}" if any(table.has_thin for table in tables) else "",
-        controls_explained(report),
     )
     return wrap(" ".join(filter(None, sentences)))
 
 
-def _table(table: Table, keys: Sequence[str], *, digests: bool = False) -> str:
+def _table(table: Table, keys: Sequence[str], *, digests: bool = False, short: bool = False) -> str:
     """Intervals lose their decimals if they must, and a name that does not fit gets a line of its own."""
     depth = max(len(HEADINGS[key].lines) for key in keys)
     head = [[f"{(('',) * depth + HEADINGS[key].lines)[line]} " for key in keys] for line in range(-depth, 0)]
     for brief in (False, True):
         cells = list(head)
         for section in table.sections:
-            cells += [line for row in section.rows for line in _cells(table, row, keys, brief=brief)]
+            for row in section.rows:
+                values, intervals = _cells(table, row, keys, brief=brief)
+                cells += [values, [""] * len(keys) if short and row.system.control else intervals]
             cells.append([f"{section.count(key, '-')} " for key in keys])
         room = WIDTH - 1 - max(map(len, table_lines([["", *line] for line in cells], gap=1 - brief)))
         if room >= LEAST_NAME_WIDTH:
             break
     if room < len(ITEMS):
         half = len(keys) // 2
-        return f"{_table(table, keys[:half], digests=digests)}\n\n{_table(table, keys[half:])}"
+        left = _table(table, keys[:half], digests=digests, short=short)
+        return f"{left}\n\n{_table(replace(table, title='', note=''), keys[half:], short=short)}"
 
     names = [""] * depth
     for section in table.sections:

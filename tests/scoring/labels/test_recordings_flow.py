@@ -17,7 +17,7 @@ from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.views.listen.page import write_listen
 from rightvoice.scoring.words.export import export_reference
 from rightvoice.util.jobs import Workers
-from rightvoice.workflows.reporting import report_on_all
+from rightvoice.workflows.reporting import StoredScores
 from rightvoice.workflows.scoring import score_control
 
 
@@ -123,7 +123,7 @@ def test_a_headset_is_the_ceiling_at_whatever_level_it_was_recorded(channels, im
         write_pcm(item.folder / audio_name(pcm_hash(pcm)), pcm)
         hashes = item.trial.hashes | ({} if item.target_absent else {"headset": pcm_hash(pcm)})
         items.append(imported_item(replace(item.trial, hashes=hashes), build.root))
-    report, _ = report_on_all(dataclasses.replace(build, items=tuple(items)), tmp_path, Workers(1), quick=False)
+    report = StoredScores(dataclasses.replace(build, items=tuple(items)), tmp_path, Workers(1), quick=False).report()
     assert report.groups[0].systems == ("headset", "mixture", "silence")
     overall = report.systems["headset"].overall
     assert overall["target_level_db"].value == pytest.approx(0, abs=0.3)

@@ -98,7 +98,7 @@ def test_a_missing_measurement_is_neither_zero_nor_a_win():
 def test_losing_the_targets_words_is_no_win_even_when_the_loss_is_unclear():
     def four_items_lost(item, tallies):
         own = BASE.items[item.id].tallies
-        kept = {key: own[key] for key in ("target_word_recall", "target_lost_rate") if key in own}
+        kept = {key: own[key] for key in ("target_word_recall", "target_lost_rate", "estoi") if key in own}
         if item.index < 4:
             kept["target_word_recall"] = (0.0, kept["target_word_recall"][1])
         return tallies | kept
@@ -107,6 +107,7 @@ def test_losing_the_targets_words_is_no_win_even_when_the_loss_is_unclear():
     assert found.overall["target_word_recall"].finding == "unclear"
     assert found.verdict == "no clear difference"
     assert "Target recall went from" in found.reasons[-1]
+    assert "Verdict: no clear win. tighter is better than base in some ways" in describe(found)
 
 
 def test_a_collapse_on_long_files_alone_is_worse():
@@ -136,7 +137,7 @@ def test_quick_pairs_with_full_on_the_shared_items_and_says_so():
 @pytest.mark.parametrize(
     ("signature", "message"),
     [
-        (Signature(BUILD.id, 1, None, {}), "recogniser is whisper-base against none"),
+        (Signature(BUILD.id, 1, "whisper-tiny", {}), "recogniser is whisper-base against whisper-tiny"),
         (Signature("other", 2, "whisper-base", {}), "build is 0123abcd against other; scorer is 1 against 2"),
         (Signature(BUILD.id, 1, "whisper-base", {"transcripts": "given"}), "transcripts is unset against given"),
     ],
@@ -159,7 +160,17 @@ def test_scores_of_another_build_are_refused():
         (["base", "gate"], 1, "Verdict: mixed"),
         (["base", "gate", "--allow-mixed"], 0, "Verdict: mixed"),
         (["tighter", "base", "--allow-mixed", "--json"], 1, '"verdict": "worse"'),
-        (["base", "gate", "--margin", "target_word_recall=90%", "--margin", "target_lost_rate=off"], 0, ": better"),
+        (
+            [
+                "base",
+                "gate",
+                "--margin",
+                "target_word_recall=90%",
+                *("--margin", "target_lost_rate=off", "--margin", "estoi=off"),
+            ],
+            0,
+            ": better",
+        ),
         (["base", "nobody"], 2, "scored so far: base, gate, tighter"),
         (["base", "gate", "--margin", "si_sdr=5%"], 2, "KEY=VALUE"),
         (["base", "gate", "--margin", "si_sdr=nan"], 2, "positive"),

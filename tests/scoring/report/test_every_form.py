@@ -59,7 +59,7 @@ def report(cli, tmp_path, monkeypatch):
 
 
 def test_costs_turns_digests_and_the_answer_are_in_every_form(report, tmp_path):
-    forms = report("--summary")
+    forms = report("--summary", "--details")
     for form in ("out", "html", "md", "tex"):
         for text in ("42.5", "30.0", "0.17", "777", "123.4", "41.9", "0.020", "Turn-taking in clips", "7.7"):
             assert text in forms[form], (form, text)

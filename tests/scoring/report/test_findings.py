@@ -5,12 +5,13 @@ from types import SimpleNamespace
 
 import msgspec
 import pytest
-from support.invented import make_build, make_controls, make_scores, shifted, without_buckets
+from support.invented import make_build, make_controls, make_scores, without_buckets
 
-from rightvoice.dataset.manifest import SourceInfo
+from rightvoice.dataset import imported_set
+from rightvoice.dataset.items import AudibleCorpus
 from rightvoice.scoring.store.records import Scores
+from rightvoice.scoring.views.display.overlap import overlap_warnings
 from rightvoice.scoring.views.report.notes import all_warnings
-from rightvoice.scoring.views.report.overlap import overlap_warnings
 from rightvoice.scoring.views.report.pooling import make_report
 from rightvoice.scoring.views.report.text import full_text
 from rightvoice.system_info import SystemInfo
@@ -36,7 +37,7 @@ def test_a_collapse_in_a_thin_bucket_is_named_and_marked(clips, far):
     [sentence] = make_report(build, [scores]).systems["mine"].weakest
     assert sentence.startswith("Capture branch, table: SI-SDR -28.0 dB")
     assert f"({far} item" in sentence
-    assert "thin" in sentence
+    assert ("may be chance" in sentence) == (far < 5)
 
 
 def test_with_no_bucket_to_compare_it_says_so():
@@ -62,30 +63,37 @@ def test_a_warning_that_differs_only_by_a_name_is_given_once():
     assert warning.startswith("oracle, mixture, silence: Scored without words. `rightvoice score --system NAME`")
 
 
-def test_long_files_are_in_their_own_order():
-    build = without_buckets(make_build(24, long=3))
-    long = [item.id for item in build if item.kind == "long"]
-    scores = [
-        shifted(make_scores(build, "steady", leaks=0.0), long),
-        shifted(make_scores(build, "tires"), long, target_wer=2),
-    ]
-    report = make_report(build, scores)
-    assert report.groups[0].systems == ("tires", "steady")
-    long_files = full_text(report).split("Long files")[1]
-    assert long_files.index("steady") < long_files.index("tires")
+def test_evidence_comes_before_extremes():
+    build = labelled(
+        make_build(96),
+        lambda item: {"capture": "target_far" if item.index < 7 else "call", "codec": "ab"[item.index == 50]},
+    )
+
+    def tallies(item):
+        kept = 0.09 if item.index < 7 else 0.0 if item.index == 50 else 0.9
+        return {"target_word_recall": (100 * kept, 100.0), "si_sdr": (-30.0 if item.index == 50 else 10.0, 1.0)}
+
+    [sentence] = make_report(build, [with_tallies(build, tallies)]).systems["mine"].weakest
+    assert "Target recall 9.0%" in sentence and sentence.endswith("(7 items).")
+
+
+def test_a_small_gap_or_a_small_improvement_is_no_weakness():
+    build = labelled(make_build(96), lambda item: {"codec": "ab"[item.index % 2]})
+
+    def tallies(item):
+        return {"si_sdr": (10.0 + item.index % 2 / 5, 1.0), "si_sdr_improvement": (10.0 * (item.index % 2), 1.0)}
+
+    assert make_report(build, [with_tallies(build, tallies)]).systems["mine"].weakest == ()
 
 
 def simulated(subsets):
-    build = labelled(make_build(4), lambda item: {"reader_subset": subsets[item.index % len(subsets)]})
-    named = {"speech": "LibriTTS-R", "timelines": "AMI manual annotations", "noise": "FSD50K eval"}
-    sources = {kind: SourceInfo(name, "0", 1) for kind, name in named.items()}
-    return replace(build, info=msgspec.structs.replace(build.info, sources=sources))
+    splits = frozenset(subsets) - {"all"}
+    corpora = AudibleCorpus("speech is from", "LibriTTS-R", splits), AudibleCorpus("noise is from", "FSD50K eval")
+    return replace(without_buckets(make_build(4)), corpora=corpora)
 
 
-class Imported(list):
-    def __init__(self, source, recording="call-1"):
-        super().__init__([SimpleNamespace(trial=SimpleNamespace(recording=recording))])
-        self.imported = SimpleNamespace(source=source)
+def imported(source, recording="call-1"):
+    return SimpleNamespace(corpora=tuple(imported_set._corpora(source, [SimpleNamespace(recording=recording)])))
 
 
 OFFICIAL = simulated(["dev", "test"])
@@ -108,13 +116,13 @@ OFFICIAL = simulated(["dev", "test"])
         (OFFICIAL, "FSD50K", "noise is from FSD50K eval"),
         (OFFICIAL, "FSD50K dev", None),
         *((OFFICIAL, corpus, None) for corpus in ("AMI", "WSJ0", "VoxCeleb", "WHAM!", "")),
-        (Imported("AMI test meetings, headset mix"), "AMI", "if it was trained on test data"),
-        (Imported("AMI test meetings, headset mix"), "AMI train", None),
-        (Imported("Own recordings", "EN2001a"), "AMI", "named like those of AMI"),
-        (Imported("Own recordings"), "AMI", None),
-        (Imported("LibriMix wav16k/min/test/mix_both"), "WHAM!", "noise"),
-        (Imported("LibriMix wav16k/min/test/mix_clean"), "WHAM!", None),
-        (Imported("Harper Valley"), "HarperValley", "recordings are from Harper Valley"),
+        (imported("AMI test meetings, headset mix"), "AMI", "if it was trained on test data"),
+        (imported("AMI test meetings, headset mix"), "AMI train", None),
+        (imported("Own recordings", "EN2001a"), "AMI", "named like those of AMI"),
+        (imported("Own recordings"), "AMI", None),
+        (imported("LibriMix wav16k/min/test/mix_both"), "WHAM!", "noise"),
+        (imported("LibriMix wav16k/min/test/mix_clean"), "WHAM!", None),
+        (imported("Harper Valley"), "HarperValley", "recordings are from Harper Valley"),
     ],
 )
 def test_training_data_is_held_against_what_is_heard_in_the_set(build, corpus, said):

@@ -78,7 +78,9 @@ def test_collapses_have_a_margin(margin):
     ("change", "metric"),
     [
         ({"muted_rate": 1}, "muted_rate"),
-        ({"si_sdr": -30}, "si_sdr"),
+        ({"si_sdr": -30, "estoi": -0.15}, "si_sdr"),
+        ({"si_sdr": -30}, None),
+        ({"estoi": -0.6}, "estoi"),
         ({"selectivity_db": -45}, "selectivity_db"),
         ({"selectivity_db": -10}, None),
     ],
@@ -109,7 +111,9 @@ def test_si_sdr_decides_only_where_both_references_agree(captured, early, verdic
         if "si_sdr" in item.tallies
     }
     old = Scores(BASE.run, BASE.items | items)
-    found = compare(BUILD, old, shifted(old, si_sdr=captured, si_sdr_early=early))
+    found = compare(
+        BUILD, old, shifted(old, si_sdr=captured, si_sdr_early=early, selectivity_db=np.sign(captured) * 0.7)
+    )
     assert found.verdict == verdict
     assert "against the early target" in said(found)
     assert ("removes reverberation: SI-SDR." in said(found)) == (verdict == "no clear difference")
@@ -136,7 +140,7 @@ def test_equal_is_called_equal():
 
 
 def test_no_worse_passes_only_what_is_shown(run):
-    scores = {"base": BASE, "near": shifted(BASE, si_sdr=-0.1), "down": shifted(BASE, si_sdr=-0.6)}
+    scores = {"base": BASE, "near": shifted(BASE, si_sdr=-0.1), "down": shifted(BASE, si_sdr=-0.6, selectivity_db=-0.6)}
     assert run(scores, "compare", "base", "base", "--no-worse").exit_code == 0
     assert run({}, "compare", "base", "near").exit_code == 0
     result = run({}, "compare", "base", "near", "--no-worse")
@@ -162,7 +166,7 @@ def test_long_files_are_held_to_their_values():
     build = make_build(400, long=6)
     old = make_scores(build, "old")
     long_ids = [item.id for item in build if item.kind == "long"]
-    margins = {"absent_silent_rate": None}
+    margins = {"absent_silent_rate": None, "si_sdr": 0.5}
     assert compare(build, old, shifted(old, long_ids[:1], si_sdr=-2), margins=margins).no_worse.shown
     found = compare(build, old, shifted(old, long_ids[:1], si_sdr=-4), margins=margins)
     assert found.no_worse.reasons == ("SI-SDR on long files is worse by 0.7 dB, and the margin is 0.5 dB.",)
@@ -183,7 +187,7 @@ def test_a_warning_of_both_is_given_once():
 @pytest.fixture
 def report(run, monkeypatch):
     """Writing the pages is tested elsewhere."""
-    monkeypatch.setattr("rightvoice.scoring.views.report.page.write_report", lambda *_: "report.html")
+    monkeypatch.setattr("rightvoice.scoring.views.report.page.write_report", lambda *_, **__: "report.html")
     scores = {one.run.system: one for one in make_controls(BUILD)} | {"base": BASE}
     scores |= {"gaps": without(BASE, ["clip0001"]), "bare": make_scores(BUILD, "bare", recogniser=None)}
     return lambda *arguments: run(scores, "report", *arguments)
@@ -226,7 +230,7 @@ def test_each_system_named_is_printed_and_judged_and_a_partial_one_fails(report)
         ("base", "confusion_rate<=1", "write 'confusion_rate<=1%'"),
         ("base", "target_wer<=20", "write 'target_wer<=20%'"),
         ("base", "swap_pass_rate>=150%", "cannot be 150.0%"),
-        ("base", "estoi>=0.8", "--with stoi"),
+        ("base", "stoi>=0.8", "--with stoi"),
         ("bare", "target_wer<=20%", "without --no-words"),
     ],
 )

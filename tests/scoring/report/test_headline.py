@@ -7,14 +7,15 @@ from support.invented import make_build, make_controls, make_scores, shifted, wi
 from rightvoice.scoring.metrics.catalogue import HEADLINE
 from rightvoice.scoring.pipeline.calibrate import FLAG_WARNINGS
 from rightvoice.scoring.store.records import Scores
+from rightvoice.scoring.views.report.figures import trade_offs
 from rightvoice.scoring.views.report.notes import headline_notes
 from rightvoice.scoring.views.report.page import write_report
 from rightvoice.scoring.views.report.pooling import make_report
 from rightvoice.scoring.views.report.tables import main_tables
-from rightvoice.scoring.views.report.text import full_text, headline
+from rightvoice.scoring.views.report.text import full_text, headline, short_text
 
 BUILD = without_buckets(make_build(96, triples=8))
-MINE = make_scores(BUILD, "mine")
+MINE = make_scores(BUILD, "mine", keeps=1.2)
 
 
 def with_tallies(scores, change):
@@ -22,27 +23,33 @@ def with_tallies(scores, change):
     return Scores(scores.run, items)
 
 
-@pytest.mark.parametrize(("recogniser", "order"), [("whisper-base", ("mine", "gate")), (None, ("gate", "mine"))])
-def test_systems_are_ordered_by_wer_or_without_words_by_improvement(recogniser, order):
-    qualities = {"mine": {}, "gate": {"leaks": -3.0, "keeps": -0.5}}
-    report = make_report(BUILD, [make_scores(BUILD, name, recogniser=recogniser, **qualities[name]) for name in order])
-    assert report.groups[0].systems == order
-    assert f"ordered by {'Target WER' if recogniser else 'SI-SDR improvement'}" in headline(report)
+def test_columns_follow_what_the_systems_have():
+    report = make_report(BUILD, [make_scores(BUILD, "bare", recogniser=None), *make_controls(BUILD)])
+    clips = main_tables(report)[0]
+    assert all(clips.rows[0].cell(key).n for key in clips.keys)
+    assert [plot.points[0].system.name for plot in trade_offs(report)] == ["bare"]
+    assert not report.systems["bare"].caveats and not report.recognisers
 
 
-def test_the_eight_columns_fit_a_terminal_and_others_stand_in_for_those_lacking():
+def test_the_terminal_has_the_answer_and_one_screen():
+    text = short_text(
+        make_report(BUILD, [MINE, make_scores(BUILD, "good", leaks=-2.0, keeps=2.0), *make_controls(BUILD)])
+    )
+    assert text.startswith("Pick good") and len(text.splitlines()) <= 50
+
+
+def test_the_first_columns_fit_a_terminal_and_others_stand_in_for_those_lacking():
     report = make_report(BUILD, [shifted(MINE, si_sdr_improvement=-14, selectivity_db=-27), *make_controls(BUILD)])
     clips, detail = main_tables(report)
     assert clips.keys == list(HEADLINE)
-    assert len(clips.keys) == 8
     assert max(map(len, full_text(report).splitlines())) <= 80
     assert detail.keys[:2] + detail.keys[-2:] == ["si_sdr", "si_sdr_median", "absent_silent_rate", "muted_rate"]
 
     bare = main_tables(make_report(BUILD, [make_scores(BUILD, "bare", recogniser=None)]))[0]
-    assert bare.keys[3:7] == ["leak_events_per_min", "target_lost_rate", "absent_silent_rate", "muted_rate"]
+    assert {"leak_events_per_min", "target_lost_rate"} <= set(bare.keys)
     new = ("selectivity_db", "confusion_rate", "muted_rate")
     old = with_tallies(MINE, lambda tallies: {key: tally for key, tally in tallies.items() if key not in new})
-    assert main_tables(make_report(BUILD, [old]))[0].keys[4:6] == ["leak_events_per_min", "target_lost_rate"]
+    assert main_tables(make_report(BUILD, [old]))[0].keys[5] == "leak_events_per_min"
 
 
 @pytest.mark.parametrize("controls_heard_by", ["whisper-base", None])
@@ -52,10 +59,10 @@ def test_it_says_when_a_system_does_not_beat_doing_nothing(controls_heard_by, tm
     report = make_report(BUILD, [MINE, copy, mute, *make_controls(BUILD, recogniser=controls_heard_by)])
     found = {name: report.systems[name].not_clearly_better_than for name in ("mine", "copy", "mute")}
     assert found["mine"] == {}
-    assert found["copy"]["mixture"] == ("target_wer" if controls_heard_by else "si_sdr_improvement")
-    assert found["mute"]["silence"] == "target_wer"
+    assert (found["copy"], set(found["mute"])) == ({"mixture": "selectivity_db"}, {"mixture", "silence"})
     for text in (headline(report), write_report(BUILD, report, tmp_path).read_text()):
-        assert "copy: Not clearly better than mixture" in text
+        assert "copy: Not clearly better than the mixture" in text
+        assert "mute: Does harm" in text
 
 
 def test_muted_clips_are_named_beside_the_median():
@@ -89,5 +96,5 @@ def test_the_ideal_mask_stands_under_the_oracle():
 
 
 def test_a_users_system_keeps_its_rank_under_a_name_that_a_control_has_taken():
-    report = make_report(BUILD, [MINE, make_scores(BUILD, "ideal-mask", leaks=-2.0, outputs="../out")])
+    report = make_report(BUILD, [MINE, make_scores(BUILD, "ideal-mask", leaks=-2.0, keeps=2.0, outputs="../out")])
     assert [group.systems for group in report.groups] == [("ideal-mask", "mine")]

@@ -8,7 +8,6 @@ from support.invented import make_build, make_controls, make_scores
 
 from rightvoice.scoring.views.report.page import write_report
 from rightvoice.scoring.views.report.pooling import make_report
-from rightvoice.workflows.reporting import answered
 
 SCRIPT = "</script><script>alert(1)</script>"
 LONG = "acme-conformer-large-causal-16k-finetuned-epoch-{:02}"
@@ -25,7 +24,7 @@ def site(tmp_path_factory):
     twelve += [make_scores(build, SCRIPT, leaks=-2.0, keeps=0.0), make_scores(build, LONG.format(10), recogniser=None)]
     for count in (1, 12):
         scores = twelve[:count] + make_controls(build)
-        page = write_report(build, answered(build, scores, make_report(build, scores)), root / "made" / str(count))
+        page = write_report(build, make_report(build, scores), root / "made" / str(count))
         (root / "sent" / str(count)).mkdir(parents=True)
         shutil.copy(page, root / "sent" / str(count))
     return root

@@ -102,8 +102,8 @@ def test_unlike_runs_are_marked_and_never_ranked_together():
         make_scores(BUILD, "stray", signature=Signature("other", 1, None, {})),
     ]
     report = make_report(BUILD, [MINE, *others])
-    assert report.groups[0].systems == ("twin", "mine")
-    assert [len(group.systems) for group in report.groups] == [2, 1, 1, 1, 1]
+    assert report.groups[0].systems == ("wordless", "twin", "mine")
+    assert [len(group.systems) for group in report.groups] == [3, 1, 1, 1]
     text = " ".join(headline(report).split())
     for expected in (
         "brief (quick)",
@@ -117,13 +117,9 @@ def test_unlike_runs_are_marked_and_never_ranked_together():
         assert expected in text
 
 
-def test_whoever_lacks_words_is_the_one_marked():
-    for with_words, bare in (
-        (make_controls(BUILD)[1], make_scores(BUILD, "bare", recogniser=None)),
-        (MINE, make_controls(BUILD, recogniser=None)[0]),
-    ):
-        systems = make_report(BUILD, [with_words, bare]).systems
-        assert (systems[with_words.run.system].caveats, systems[bare.run.system].caveats) == ((), ("no words",))
+def test_a_control_that_lacks_the_systems_words_says_how_to_add_them():
+    systems = make_report(BUILD, [MINE, make_controls(BUILD, recogniser=None)[0]]).systems
+    assert (systems["mine"].caveats, systems["oracle"].caveats) == ((), ("no words",))
     assert "`rightvoice score --system oracle`" in systems["oracle"].warnings[0]
 
 
@@ -151,7 +147,8 @@ def test_a_failed_item_is_missing_not_zero():
     [({"partner_readers": ()}, "target readers only"), ({"partner_readers": (), "target_reader": None}, "independent")],
 )
 def test_it_says_what_intervals_rest_on(unknown, expected):
-    build = replace(BUILD, info=None, items=tuple(replace(item, **unknown) for item in BUILD))
+    items = [replace(item, **unknown) for item in BUILD]
+    build = replace(BUILD, items=tuple(replace(one, clusters=one.clusters[: bool(one.target_reader)]) for one in items))
     assert expected in make_report(build, [MINE]).build.intervals
 
 
@@ -191,7 +188,7 @@ def test_every_file_of_a_synthetic_build_says_so_and_names_its_sources(tmp_path)
     assert page == tmp_path / "scores" / "report.html"
     assert not build.root.exists()
     figures = [" ".join(ElementTree.parse(path).getroot().itertext()) for path in page.parent.glob("_figures/*.svg")]
-    assert len(figures) == 12
+    assert len(figures) == 13
     assert all("<script>" in figure for figure in figures)
     files = [page.with_suffix(suffix).read_text().replace("&#39;", "'") for suffix in (".html", ".md", ".tex")]
     for text in (" ".join(text.split()) for text in (*figures, *files, headline(report))):

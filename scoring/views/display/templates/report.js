@@ -71,11 +71,17 @@ byId("listen").addEventListener("click", async (event) => {
 for (const button of document.querySelectorAll(".results thead button")) {
   button.addEventListener("click", () => sortBy(button.parentElement));
 }
+for (const hint of document.querySelectorAll(".more-columns")) {
+  const box = hint.nextElementSibling;
+  new ResizeObserver(() => (hint.hidden = box.scrollWidth <= box.clientWidth + 1)).observe(box);
+}
 document.addEventListener("click", ({ target }) => target.dataset.file && download(target.dataset.file));
 if (byId("plots")) {
   const lines = document.querySelectorAll(".legend > span").length;
   if (innerWidth < 700 || lines > MOST_LINES_FOR_ALL_BUCKETS) byId("bucket").selectedIndex = 1;
   showBucket();
+  // After Back, a browser may put the menus as they were left.
+  addEventListener("pageshow", showMetric);
   byId("bucket").addEventListener("change", showBucket);
   byId("metric").addEventListener("change", showMetric);
 }

@@ -8,7 +8,7 @@ from support.invented import confused, make_build, make_controls, make_scores, w
 
 from rightvoice.scoring.store.records import Scores
 from rightvoice.scoring.views.report.pooling import make_report
-from rightvoice.scoring.views.summary.page import write_summary
+from rightvoice.scoring.views.report.summary import summary_page
 from rightvoice.system_info import FrameTimes, SystemInfo
 
 BUILD = make_build(48, synthetic=True)
@@ -23,10 +23,11 @@ def with_turns(scores):
 
 def write(folder, systems, build=BUILD):
     scores = [*systems, make_controls(build)[1]]
-    return write_summary(build, scores, make_report(build, scores), folder)
+    (folder / "summary.html").write_text(summary_page(build, make_report(build, scores)))
+    return folder / "summary.html"
 
 
-@pytest.fixture(scope="module", params=[1, 4, 5, 12, 14])
+@pytest.fixture(scope="module", params=[1, 4, 5, 14])
 def full_page(request, tmp_path_factory):
     """Every column, long names that differ only in the middle, faults to tell of, and one system that stands apart."""
     systems = []
@@ -45,8 +46,8 @@ def test_it_prints_on_one_page_and_fits_a_phone(full_page, open_url):
     for paper in ("A4", "Letter"):
         assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(format=paper))) == 1, paper
     assert len(set(page.locator("tbody:not(.nothing) .name").all_inner_texts())) == min(count, 12)
-    assert page.locator("[data-label='False barge-ins']").first.inner_text() == "12.0"
-    assert page.locator("[data-label='Missed turns']").first.inner_text() == "12.5%"
+    assert page.locator("[data-label='False barge-ins']").first.inner_text().split()[0] == "12.0/min"
+    assert page.locator("[data-label='Missed turns']").first.inner_text().split()[0] == "12.5%"
     assert ("covers 2 more" in page.inner_text("main")) == (count == 14)
 
     page.emulate_media(media="print")
@@ -57,12 +58,12 @@ def test_it_prints_on_one_page_and_fits_a_phone(full_page, open_url):
     assert table["y"] + table["height"] <= notes["y"]
 
 
-def test_it_gives_the_pick_the_costs_and_the_failings(tmp_path, open_url):
+def test_it_gives_the_pick_the_costs_and_the_faults(tmp_path, open_url):
     def far_leaks(item):
         return 1.0 if item.buckets["capture"] == "target_far" else -1.0
 
     live = make_scores(BUILD, "<b>live</b>", leaks=-2.5, keeps=2.0, info=LIVE, delay_samples=480)
-    other = confused(make_scores(BUILD, "other", leaks=far_leaks, seed=1), {"clip0003", "clip0004"})
+    other = confused(make_scores(BUILD, "other", leaks=far_leaks, keeps=1.6, seed=1), {"clip0003", "clip0004"})
     path = write(tmp_path, [other, live])
     page = open_url(path.as_uri())
 
@@ -80,7 +81,9 @@ def test_it_gives_the_pick_the_costs_and_the_failings(tmp_path, open_url):
 
 
 def test_no_row_is_marked_without_a_winner(tmp_path):
-    html = write(tmp_path, [make_scores(BUILD, name, seed=seed) for seed, name in enumerate("ab")]).read_text()
+    html = write(
+        tmp_path, [make_scores(BUILD, name, keeps=1.2, seed=seed) for seed, name in enumerate("ab")]
+    ).read_text()
     assert (html.count("In the running"), html.count('class="pick"')) == (2, 0)
 
 
