@@ -13,7 +13,7 @@ from rightvoice.scoring.store.records import Scores
 from rightvoice.scoring.views.display.numbers import SHARE, interval, number, symbol
 from rightvoice.scoring.views.display.terminal import table_lines, wrap
 from rightvoice.scoring.views.display.wording import SYNTHETIC, THIN
-from rightvoice.scoring.views.report.records import Diagnosis, DiagnosisTable
+from rightvoice.scoring.views.report.records import Supplement, TextTable
 
 MOST_ALARMS = 6
 MOST_PHONE_ROWS = 10
@@ -30,7 +30,7 @@ class _StageText:
     status: str
     findings: list[str]
     details: list[str]
-    tables: list[DiagnosisTable]
+    tables: list[TextTable]
 
 
 def describe(diagnosis: SystemDiagnosis, *, synthetic: bool) -> str:
@@ -44,7 +44,7 @@ def describe(diagnosis: SystemDiagnosis, *, synthetic: bool) -> str:
     return "\n\n".join([*blocks, f"{wrap(_LEGEND)}\n{wrap(diagnosis.caveat)}"])
 
 
-def for_report(build: Build, root: Path, scores: Sequence[Scores]) -> dict[str, Diagnosis]:
+def for_report(build: Build, root: Path, scores: Sequence[Scores]) -> dict[str, Supplement]:
     """What `make_report` takes as `diagnoses`."""
     shown = {}
     for name, diagnosis in load_diagnoses(build, root, scores).items():
@@ -52,7 +52,7 @@ def for_report(build: Build, root: Path, scores: Sequence[Scores]) -> dict[str, 
         sentences = [" ".join([f"{section.name}: {section.status}.", *section.findings]) for section in sections]
         tables = tuple(table for section in sections for table in section.tables)
         notes = (f"{one.name}: {' '.join(one.details)}" for one in sections if one.details)
-        shown[name] = Diagnosis((*sentences, diagnosis.caveat), tables, diagnosis, (*notes, _LEGEND))
+        shown[name] = Supplement((*sentences, diagnosis.caveat), tables, diagnosis, (*notes, _LEGEND))
     return shown
 
 
@@ -89,7 +89,7 @@ def _basis(subset: Subset, settings: Mapping[str, str]) -> str:
     return f"On {len(subset.ids)} of the {subset.available} items with a target in {of} ({readers}){chosen}.{models}"
 
 
-def _stage_tables(stage: str, name: str, result: StageResult) -> Iterator[DiagnosisTable]:
+def _stage_tables(stage: str, name: str, result: StageResult) -> Iterator[TextTable]:
     measures = list(result.measures.values())
     if stage == "phones" and measures:
         scaled = sorted((one for one in measures if one.scaled and one.verdict), key=lambda one: -abs(one.scaled or 0))
@@ -111,10 +111,10 @@ def _stage_tables(stage: str, name: str, result: StageResult) -> Iterator[Diagno
             )
             for token in result.worst_tokens
         )
-        yield DiagnosisTable("Phones: worst tokens", ("Item", "At s", "Phone", "Word", "Class", "dB"), tuple(rows))
+        yield TextTable("Phones: worst tokens", ("Item", "At s", "Phone", "Word", "Class", "dB"), tuple(rows))
 
 
-def _measure_table(title: str, measures: Sequence[Measure], scaled: str) -> DiagnosisTable:
+def _measure_table(title: str, measures: Sequence[Measure], scaled: str) -> TextTable:
     sided = any(one.clean is not None for one in measures)
     counts = "Tokens" if any(one.tokens for one in measures) else "Items"
     header = ("Measure", "Clean", "Output", "Change" if sided else "Value", "95%", scaled, counts, "")
@@ -133,7 +133,7 @@ def _measure_table(title: str, measures: Sequence[Measure], scaled: str) -> Diag
     ]
     used = [column for column in range(len(header)) if any(row[column] for row in rows)]
     first, *rest = (tuple(row[column] for column in used) for row in (header, *rows))
-    return DiagnosisTable(title, first, tuple(rest))
+    return TextTable(title, first, tuple(rest))
 
 
 def _left_out(left_out: Mapping[str, str]) -> list[str]:
@@ -153,7 +153,7 @@ def _ranking_sentences(ranking: Ranking, name: str) -> list[str]:
     return sentences + _left_out(ranking.left_out)
 
 
-def _ranking_table(ranking: Ranking) -> list[DiagnosisTable]:
+def _ranking_table(ranking: Ranking) -> list[TextTable]:
     header = ("System", "Place", "Reader out", "Mean rank", "Whisper", "wav2vec2", "Gate")
     rows = (
         (
@@ -166,7 +166,7 @@ def _ranking_table(ranking: Ranking) -> list[DiagnosisTable]:
         )
         for place in ranking.places
     )
-    return [DiagnosisTable("Ranking by distance", header, tuple(rows))] if len(ranking.places) > 1 else []
+    return [TextTable("Ranking by distance", header, tuple(rows))] if len(ranking.places) > 1 else []
 
 
 def _order_sentences(order: RecogniserOrder) -> list[str]:
@@ -181,6 +181,6 @@ def _order_sentences(order: RecogniserOrder) -> list[str]:
     return [found, *_left_out(order.left_out)]
 
 
-def _order_table(order: RecogniserOrder) -> list[DiagnosisTable]:
+def _order_table(order: RecogniserOrder) -> list[TextTable]:
     rows = tuple((system, *(number(SHARE, rate) for rate in rates)) for system, rates in order.wer.items())
-    return [DiagnosisTable("WER by recogniser", ("System", "First (%)", "Second (%)"), rows)] if len(rows) > 1 else []
+    return [TextTable("WER by recogniser", ("System", "First (%)", "Second (%)"), rows)] if len(rows) > 1 else []

@@ -92,6 +92,7 @@ class Ranking:
 
     def __init__(self, runs: Sequence[Coverage], mixture: Coverage | None) -> None:
         self.runs = {run.name: run for run in sorted(runs, key=lambda run: run.name)}
+        self.mixture = mixture
         self.against_nothing = {run.name: pair(mixture.of(run.items), run) for run in runs if mixture and run.items}
         self.against = cache(self._against)
 

@@ -135,6 +135,12 @@ def within(limits: tuple[float, float] | None, estimate: Estimate) -> Estimate:
     return structs.replace(estimate, low=min(low, estimate.value), high=max(high, estimate.value))
 
 
+def complement(share: Estimate) -> Estimate:
+    """Of what is lost, from that of what is kept."""
+    value, low, high = (None if number is None else 1 - number for number in (share.value, share.high, share.low))
+    return structs.replace(share, value=value, low=low, high=high)
+
+
 def holm(p_values: Sequence[float], weights: Sequence[float] | None = None) -> list[float]:
     """P-values adjusted so that, of all these tests, the chance of any false finding is at most the level chosen.
 

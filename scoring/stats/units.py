@@ -52,13 +52,16 @@ def units_of(items: Sequence[Item], scores: Mapping[str, ItemScore]) -> list[Uni
     """The units of scored items. A triple that lacks one of its three items is left out."""
     units = []
     triples: dict[int, dict[str, Item]] = defaultdict(dict)
+    # A cluster that holds every item cannot be left out, and the copies of one excerpt would then count as independent.
+    one_cluster = bool(items) and bool(set.intersection(*(set(item.clusters) for item in items)))
     for item in items:
         if item.swap:
             triples[item.swap.triple][item.swap.role] = item
         elif item.kind != "swap":
             score = scores[item.id]
             own = score.tallies, score.observations, item.target_absent
-            units.append(Unit(item.id, item.kind, item.clusters, item.buckets, *own))
+            excerpt = (f"excerpt {item.added.excerpt}",) if item.added and one_cluster else ()
+            units.append(Unit(item.id, item.kind, item.clusters + excerpt, item.buckets, *own))
     for triple in triples.values():
         if len(triple) == 3:
             tallies = triple_tallies(*(scores[triple[role].id] for role in ("a", "b", "absent")))

@@ -26,6 +26,13 @@ ORDER = "No single number ranks: a system stands above those that the paired com
 BEST = "the best value among the systems scored alike, which need not be clearly better than the next."
 SWAP = "A swap triple is one mixture, asked for each of its two voices and for a voice that is not in it."
 BUCKET = "A bucket is the items that share one condition, such as a codec or a range of SNR."
+_REFERENCES = {
+    "text": "the corpus's own text",
+    "labels": "the labels' text",
+    "published": "the set's own word timings",
+    "recogniser": "a recogniser's reading of the clean speech, errors and all",
+}
+_EARLIER_REFERENCES = "an earlier release's"
 # In the order of a report.
 CONTROL_MEANINGS = {
     "oracle": "the target's own clean audio, a perfect output",
@@ -53,9 +60,14 @@ def source_of_words(signature: Signature) -> str | None:
     """Who transcribed the outputs, and where the reference words come from."""
     if not signature.recogniser:
         return None
-    if "transcripts" in signature.settings:
-        return f"transcripts that were supplied (references by {signature.recogniser})"
-    return signature.recogniser
+    settings, transcriber = signature.settings, signature.recogniser
+    if "transcripts" in settings:
+        # Before references had a name, the signature had the recogniser that made them.
+        name = transcriber if "references" in settings else "unnamed"
+        transcriber = f"none, as the transcripts were supplied{f' ({name})' * (name != 'unnamed')}"
+    kinds = filter(None, settings.get("references", "").split("+"))
+    references = " and ".join(_REFERENCES.get(kind, kind) for kind in kinds)
+    return f"{transcriber}. Reference words: {references or _EARLIER_REFERENCES}"
 
 
 def thin(build: BuildSummary) -> str:

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import msgspec
 
@@ -14,7 +14,7 @@ from rightvoice.scoring.views.display.terminal import printable
 from rightvoice.scoring.views.display.wording import BEST, BUCKET, ORDER, SWAP, provenance, thin
 from rightvoice.scoring.views.report.columns import HEADINGS
 from rightvoice.scoring.views.report.notes import all_warnings, controls_explained, headline_notes, weakest_or_why_none
-from rightvoice.scoring.views.report.records import Cell, Report
+from rightvoice.scoring.views.report.records import Cell, Report, Supplement
 from rightvoice.scoring.views.report.tables import SystemRow, Table, bucket_tables, main_tables, part_tables
 from rightvoice.util.files import spreadsheet_text
 
@@ -39,6 +39,7 @@ def to_markdown(report: Report) -> str:
         controls_explained(report),
     ]
     blocks = ["# rightvoice report", *(_markdown(" ".join(part)) for part in (report.answer, about, legend))]
+    blocks += _markdown_supplements(report.supplements)
     for table in tables:
         drawn = _markdown_table(table, digests=table is tables[0])
         blocks += [f"## {table.title}", _markdown(table.note.replace("`", "")), drawn]
@@ -46,11 +47,7 @@ def to_markdown(report: Report) -> str:
     blocks += _markdown_list("Warnings", all_warnings(report))
     weakest = said_once({system.name: weakest_or_why_none(system) for system in systems if not system.control})
     blocks += _markdown_list("Weakest buckets", weakest, BUCKET)
-    for name, diagnosis in ((one.name, one.diagnosis) for one in systems if one.diagnosis):
-        blocks += _markdown_list(f"Diagnosis of {name}", diagnosis.sentences)
-        for part in diagnosis.tables:
-            blocks += [f"### {_markdown(f'{name}: {part.title}')}", _pipes(part.header, part.rows)]
-        blocks += map(_markdown, diagnosis.notes)
+    blocks += _markdown_supplements(report.diagnoses)
     blocks += _markdown_list("Signatures", [f"{system.name}: {system.signature}" for system in systems])
     for table in tables[: not report.columns]:
         rows = ([HEADINGS[key].with_unit, *(_reading(key, row) for row in table.rows)] for key in table.every_key)
@@ -86,6 +83,14 @@ def _markdown(text: str) -> str:
 def _markdown_list(title: str, sentences: Sequence[str], note: str = "") -> list[str]:
     listed = "\n".join(f"- {_markdown(text)}" for text in sentences)
     return [f"## {_markdown(title)}", note, listed] if sentences else []
+
+
+def _markdown_supplements(supplements: Mapping[str, Supplement]) -> Iterator[str]:
+    for title, one in supplements.items():
+        yield from _markdown_list(title, one.sentences) or [f"## {_markdown(title)}"]
+        for table in one.tables:
+            yield from (f"### {_markdown(table.title)}", _pipes(table.header, table.rows))
+        yield from map(_markdown, one.notes)
 
 
 class _Written(str):

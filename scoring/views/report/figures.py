@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from rightvoice.scoring.metrics.catalogue import METRICS
-from rightvoice.scoring.stats.intervals import Estimate
+from rightvoice.scoring.stats.intervals import Estimate, complement
 from rightvoice.scoring.stats.summary import BuildSummary
 from rightvoice.scoring.views.display import numbers, wording
 from rightvoice.scoring.views.report.records import Report, SystemReport
@@ -197,7 +197,7 @@ def _trade_off(report: Report, name: str, x_key: str, y_key: str) -> TradeOff | 
             absent.setdefault(why, []).append(system.name)
     if not systems:
         return None
-    lost = [_complement(one.overall[x_key]) if in_words else one.overall[x_key] for one in systems]
+    lost = [complement(one.overall[x_key]) if in_words else one.overall[x_key] for one in systems]
     leaked = [one.overall[y_key] for one in systems]
     x_axis, y_axis = Axis.around(x_key, lost, whole=True), Axis.around(y_key, leaked, whole=True)
     badges = _badges(
@@ -210,11 +210,6 @@ def _trade_off(report: Report, name: str, x_key: str, y_key: str) -> TradeOff | 
     not_shown = [f"Not shown ({why}): {', '.join(names)}." for why, names in absent.items()]
     title = f"{METRICS[y_key].title} against {x_title.lower()}"
     return TradeOff(name, title, x_axis, y_axis, f"{x_title} (%)", wording.heading(y_key), points, not_shown)
-
-
-def _complement(share: Estimate) -> Estimate:
-    value, low, high = (None if number is None else 1 - number for number in (share.value, share.high, share.low))
-    return Estimate(value, low, high, share.n, share.readers, share.thin)
 
 
 def _reading(key: str, cell: Estimate) -> str:

@@ -17,15 +17,15 @@ from rightvoice.scoring.store.latency import latency_of
 from rightvoice.scoring.store.records import PART_LABELS, Scores
 from rightvoice.scoring.views.display.caveats import notes_on, said_once, unlike
 from rightvoice.scoring.views.display.wording import CONTROL_MEANINGS, joined, source_of_words
-from rightvoice.scoring.views.report import answer
+from rightvoice.scoring.views.report import added, answer
 from rightvoice.scoring.views.report.notes import weakness_sentence
 from rightvoice.scoring.views.report.records import (
-    Diagnosis,
     Group,
     Labelled,
     LongFiles,
     Report,
     Standing,
+    Supplement,
     SystemReport,
 )
 from rightvoice.scoring.views.report.requirements import Goal
@@ -36,7 +36,7 @@ def make_report(
     scores: Sequence[Scores],
     *,
     quick: bool = False,
-    diagnoses: Mapping[str, Diagnosis] | None = None,
+    diagnoses: Mapping[str, Supplement] | None = None,
     mixture: Scores | None = None,
     goal: Goal | None = None,
 ) -> Report:
@@ -67,7 +67,14 @@ def make_report(
     systems = {name: pooled[name] for group in groups for name in group.systems}
     for ranking in rankings:
         systems |= {name: _judged(systems[name], ranking, controls.get("silence")) for name in ranking.order}
-    report = Report(build=summary, groups=tuple(groups), warnings=tuple(_warnings(scores, systems)), systems=systems)
+    supplements = {added.TITLE: added.by_added_level(systems)}
+    report = Report(
+        build=summary,
+        groups=tuple(groups),
+        warnings=tuple(_warnings(scores, systems)),
+        systems=systems,
+        supplements={title: one for title, one in supplements.items() if one},
+    )
     return _answered(report, rankings, goal or Goal())
 
 
@@ -80,7 +87,7 @@ def _warnings(scores: Sequence[Scores], systems: Mapping[str, SystemReport]) -> 
 
 
 def _system(
-    build: Build, run: Coverage, runs: Sequence[Coverage], summary: BuildSummary, diagnosis: Diagnosis | None
+    build: Build, run: Coverage, runs: Sequence[Coverage], summary: BuildSummary, diagnosis: Supplement | None
 ) -> SystemReport:
     overall = estimates(run.table.rows(~is_long(run.units)), swap=True)
     buckets: Labelled = {}
@@ -151,7 +158,13 @@ def _judged(system: SystemReport, ranking: Ranking, silence: Coverage | None) ->
         if kept and all(change.cell.finding != "better" for change in kept):
             unbeaten["silence"] = kept[0].key
     behind = tuple(other for other in ranking.order if other in ranking.behind[name])
-    return structs.replace(system, against_nothing=effect, behind=behind, not_clearly_better_than=unbeaten)
+    return structs.replace(
+        system,
+        against_nothing=effect,
+        behind=behind,
+        not_clearly_better_than=unbeaten,
+        on_clean_calls=added.on_clean_calls(ranking.runs[name], ranking.mixture),
+    )
 
 
 def _answered(report: Report, rankings: Sequence[Ranking], goal: Goal) -> Report:

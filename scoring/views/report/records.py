@@ -32,17 +32,17 @@ Standing = Literal[
 ]
 
 
-class DiagnosisTable(Struct, frozen=True):
+class TextTable(Struct, frozen=True):
     title: str
     header: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]
 
 
-class Diagnosis(Struct, frozen=True):
-    """What `scoring.diagnosis` has to say of a system. Pages show all but `data`, which is JSON's alone."""
+class Supplement(Struct, frozen=True):
+    """A part of a report that comes worded, as a diagnosis does. Pages show all but `data`, which only JSON has."""
 
     sentences: tuple[str, ...] = ()
-    tables: tuple[DiagnosisTable, ...] = ()
+    tables: tuple[TextTable, ...] = ()
     data: Any = None
     notes: tuple[str, ...] = ()
 
@@ -85,11 +85,12 @@ class SystemReport(Struct, frozen=True, kw_only=True):
     no_sample_track: Estimates | None
     weaknesses: tuple[Weakness, ...]
     weakest: tuple[str, ...]
-    diagnosis: Diagnosis | None
+    diagnosis: Supplement | None
     standing: Standing | None = None
     against_nothing: Effect | None = None
     behind: tuple[str, ...] = ()
     not_clearly_better_than: dict[str, str] = {}
+    on_clean_calls: str | None = None
     latency_ms: float | None = None
     latency_parts: LatencyParts | None = None
 
@@ -179,10 +180,16 @@ class Report(Struct, frozen=True, kw_only=True):
     pick_is_clear: bool = False
     requirements: tuple[Outcome, ...] = ()
     columns: tuple[str, ...] = ()
+    supplements: dict[str, Supplement] = {}
 
     @property
     def entrants(self) -> list[SystemReport]:
         return [system for system in self.systems.values() if not system.control]
+
+    @property
+    def diagnoses(self) -> dict[str, Supplement]:
+        """By title, as `supplements` are."""
+        return {f"Diagnosis of {name}": one.diagnosis for name, one in self.systems.items() if one.diagnosis}
 
     @property
     def recognisers(self) -> list[str]:

@@ -14,6 +14,7 @@ from rightvoice.scoring.metrics.catalogue import METRICS, QUESTIONS
 from rightvoice.scoring.stats.intervals import WINDOWS_PER_MIN, Estimate
 from rightvoice.scoring.views.display.html import render
 from rightvoice.scoring.views.display.numbers import interval, quantity
+from rightvoice.scoring.views.report import added
 from rightvoice.scoring.views.report.records import Report, SystemReport
 
 # As many as fit on a page; and as many as fit with room to spare.
@@ -80,11 +81,18 @@ def summary_page(build: Build, report: Report) -> str:
 
     short = _short_names(list(report.systems))
     any_name = re.compile("|".join(map(re.escape, sorted(short, key=len, reverse=True))) or "(?!)")
+
+    def shortened(sentence: str) -> str:
+        return any_name.sub(lambda name: short[name[0]], sentence)
+
     return render(
         "summary.html",
         report=report,
         build=report.build,
-        sentences=[any_name.sub(lambda name: short[name[0]], sentence) for sentence in report.answer],
+        sentences=list(map(shortened, report.answer)),
+        shortened=shortened,
+        added=report.supplements.get(added.TITLE),
+        added_title=added.TITLE,
         keys=keys,
         questions={text: count for one, text in QUESTIONS.items() if (count := _asking(one, keys))},
         rows=list(map(row, systems)),

@@ -1,7 +1,9 @@
 """A report for a terminal of 80 columns, in plain ASCII."""
 
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 
 from rightvoice.scoring.views.display.caveats import said_once
 from rightvoice.scoring.views.display.numbers import interval
@@ -9,7 +11,7 @@ from rightvoice.scoring.views.display.terminal import WIDTH, listed, printable, 
 from rightvoice.scoring.views.display.wording import BEST, BUCKET, SWAP, provenance, thin
 from rightvoice.scoring.views.report.columns import HEADINGS
 from rightvoice.scoring.views.report.notes import all_warnings, controls_explained, headline_notes, weakest_or_why_none
-from rightvoice.scoring.views.report.records import Report
+from rightvoice.scoring.views.report.records import Report, TextTable
 from rightvoice.scoring.views.report.tables import SystemRow, Table, bucket_tables, main_tables, part_tables
 
 LEAST_NAME_WIDTH = 11
@@ -18,7 +20,8 @@ ITEMS = "items"
 
 def headline(report: Report) -> str:
     """The chief tables, with the sources and the warnings: what `score` and `run` end with."""
-    return _blocks(*_figures(report, [table for table in main_tables(report) if table.chief], short=False))
+    tables = [table for table in main_tables(report) if table.chief]
+    return _blocks(*_figures(report, tables, short=False), *_supplements(report))
 
 
 def short_text(report: Report) -> str:
@@ -26,7 +29,8 @@ def short_text(report: Report) -> str:
     tables = main_tables(report)
     shown = tables if report.columns else tables[:1]
     more = "--details prints the other tables, the weakest buckets and the signatures. The files have everything."
-    return _blocks(_answer(report), *_figures(report, shown, short=True), wrap(more), _requirements(report))
+    figures = _figures(report, shown, short=True)
+    return _blocks(_answer(report), *_supplements(report), *figures, wrap(more), _requirements(report))
 
 
 def full_text(report: Report, *, buckets: bool = False) -> str:
@@ -42,6 +46,7 @@ def full_text(report: Report, *, buckets: bool = False) -> str:
     tables = main_tables(report) + (part_tables(report) + bucket_tables(report) if buckets else [])
     return _blocks(
         _answer(report),
+        *_supplements(report),
         *_figures(report, tables, short=False),
         wrap(f"{SWAP} {controls_explained(report)}" if report.build.swap_triples else controls_explained(report)),
         listed(f"Weakest buckets\n{wrap(BUCKET)}", weakest),
@@ -57,6 +62,31 @@ def _blocks(*blocks: str) -> str:
 
 def _answer(report: Report) -> str:
     return "\n".join(map(wrap, report.answer))
+
+
+def _supplements(report: Report) -> Iterator[str]:
+    for title, one in report.supplements.items():
+        yield listed(wrap(title), one.sentences) or wrap(title)
+        yield from (_text_table(table) for table in one.tables)
+        yield "\n".join(map(wrap, one.notes))
+
+
+def _text_table(table: TextTable) -> str:
+    """What a cell has in brackets goes on a line below it, and columns that do not fit go in a second table."""
+    head = [textwrap.wrap(cell, 12) for cell in table.header]
+    rows = [*zip_longest(*head, fillvalue="")]
+    for row in table.rows:
+        values, _, intervals = zip(*(cell.removesuffix(")").partition(" (") for cell in row[1:]), strict=True)
+        rows += [(row[0], *values), ("", *(text.replace(" to ", "..") for text in intervals))]
+    lines = [line.rstrip() for line in table_lines(rows, gap=2) if line.strip()]
+    if max(map(len, lines)) > WIDTH and (half := (len(table.header) + 1) // 2) > 1:
+        left, right = (
+            [(row[0], *row[part]) for row in (table.header, *table.rows)]
+            for part in (slice(1, half), slice(half, None))
+        )
+        halves = TextTable(table.title, left[0], tuple(left[1:])), TextTable("", right[0], tuple(right[1:]))
+        return "\n\n".join(map(_text_table, halves))
+    return "\n".join(filter(None, [wrap(table.title), *lines]))
 
 
 def _requirements(report: Report) -> str:

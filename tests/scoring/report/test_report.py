@@ -17,7 +17,7 @@ from rightvoice.scoring.views.display.wording import SYNTHETIC
 from rightvoice.scoring.views.report.exports import to_csv, to_latex, to_markdown
 from rightvoice.scoring.views.report.page import write_report
 from rightvoice.scoring.views.report.pooling import make_report
-from rightvoice.scoring.views.report.records import Diagnosis, DiagnosisTable
+from rightvoice.scoring.views.report.records import Supplement, TextTable
 from rightvoice.scoring.views.report.text import full_text, headline
 from rightvoice.system_info import SystemInfo
 
@@ -199,7 +199,7 @@ def test_every_file_of_a_synthetic_build_says_so_and_names_its_sources(tmp_path)
 
 
 def test_a_diagnosis_reaches_the_json_and_the_pages(tmp_path):
-    diagnosis = Diagnosis(("It follows the <loudest> voice.",), (DiagnosisTable("Cues", ("cue",), (("pitch",),)),), [1])
+    diagnosis = Supplement(("It follows the <loudest> voice.",), (TextTable("Cues", ("cue",), (("pitch",),)),), [1])
     report = make_report(BUILD, [MINE], diagnoses={"mine": diagnosis})
     assert report.as_json()["systems"]["mine"]["diagnosis"]["data"] == [1]
     html = write_report(BUILD, report, tmp_path).read_text()
