@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rightvoice.builder.recorded.spans import spans_of, total_s, union, without
+from rightvoice.builder.recorded.spans import spans_of, union, without
+from rightvoice.builder.turn_taking import total_s
 from rightvoice.data_sources.recordings.records import LabelledRecording
 from rightvoice.dataset.trials import Span
 

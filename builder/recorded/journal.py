@@ -1,6 +1,7 @@
 """What an import has learnt and written so far, by a digest of what it was made from, so that it can resume."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,6 +19,18 @@ T = TypeVar("T")
 class ImportJournal:
     def __init__(self, root: Path, workers: Workers) -> None:
         self._store, self._workers = Store(root / WORK_FOLDER, must_keep=True), workers
+
+    def claim(self) -> AbstractContextManager[bool]:
+        """False if another import is at work in the folder."""
+        return self._store.claim("import", wait=False)
+
+    @property
+    def has_written(self) -> bool:
+        """Whether an import came as far as writing a manifest here."""
+        return bool(self._store.find("written", bool))
+
+    def note_writing(self) -> None:
+        self._store.keep("written", True)
 
     def file_digests(self, paths: Iterable[Path]) -> dict[Path, str]:
         digests = dict.fromkeys(paths, "")

@@ -13,7 +13,8 @@ from rightvoice.builder.recorded.enrollment import (
     Enrollment,
     solo_spans,
 )
-from rightvoice.builder.recorded.spans import cut_at_pauses, divided, part_of, spans_of, total_s, union, without
+from rightvoice.builder.recorded.spans import cut_at_pauses, divided, spans_of, union, without
+from rightvoice.builder.turn_taking import part_of, total_s
 from rightvoice.data_sources.recordings.records import LabelledRecording, LeftOut, Recordings
 from rightvoice.dataset.manifest import Swap
 from rightvoice.dataset.trials import Span
@@ -50,24 +51,23 @@ class PlannedTrial(NamedTuple):
 @dataclass
 class _Planner:
     found: Recordings
-    targets: set[str]
-    clip_s: float | None
+    targets: Sequence[str]
     left_out: list[LeftOut] = field(default_factory=list)
     # Where names are global: each speaker's enrollments, the best first.
     offers: dict[str, list[Enrollment]] = field(default_factory=lambda: defaultdict(list))
 
     @cached_property
     def conversations(self) -> dict[str | None, str]:
-        """Recordings with the same labels are one conversation on several microphones, and hold the same speech."""
-        return {each.id: digest(sorted(label[:3] for label in each.labels)) for each in self.found.recordings}
+        """The recordings of one conversation may hold the same speech."""
+        return {each.id: each.conversation or each.id for each in self.found.recordings}
 
     def wanted(self, recording: LabelledRecording) -> list[str]:
-        return [each for each in recording.speakers if not self.targets or _names(recording, each) & self.targets]
+        return recording.named(self.targets)
 
     def gather_offers(self) -> None:
         everyone = {speaker for recording in self.found.recordings for speaker in self.wanted(recording)}
         for recording in self.found.recordings:
-            for speaker in everyone.intersection(recording.speakers):
+            for speaker in everyone.intersection(recording.speakers) - recording.sharing_a_channel:
                 if file := recording.enrollments.get(speaker):
                     self.offers[speaker].append(Enrollment(speaker, file))
                 elif spans := solo_spans(recording, speaker, LONGEST_ENROLLMENT_S, whole_labels=False):
@@ -85,7 +85,9 @@ class _Planner:
                 (each for each in self.offers[speaker] if self.conversations.get(each.recording) != here), None
             )
             reason = None
-            if recording.labels and speech_s < LEAST_SPEECH_S:
+            if speaker in recording.sharing_a_channel:
+                reason = "they share a channel, and so have no stem; --mix-down would keep them"
+            elif recording.labels and speech_s < LEAST_SPEECH_S:
                 reason = f"they talk for {speech_s:.1f} s, and a target needs {LEAST_SPEECH_S:g} s"
             elif file := recording.enrollments.get(speaker):
                 enrollments[speaker] = Enrollment(speaker, file)
@@ -111,17 +113,6 @@ class _Planner:
                 self.left_out.append(LeftOut(recording.id, speaker, reason))
         return enrollments, given_up
 
-    def scored_audio(
-        self, recording: LabelledRecording, duration_s: float, given_up: Sequence[Span]
-    ) -> Iterator[ScoredAudio]:
-        kept = without([(0.0, duration_s)], union([*given_up, *recording.unscored]))
-        labels = [label for part in divided(recording.labels, kept, join=True) for label in part]
-        clips = cut_at_pauses(labels, total_s(kept), self.clip_s) if self.clip_s else [(0.0, total_s(kept))]
-        for clip, own in zip(clips, divided(labels, clips), strict=True):
-            speakers = sorted({label.speaker for label in own}) if recording.labels else recording.speakers
-            own.sort(key=lambda label: (label.start_s, label.end_s, label.speaker))
-            yield ScoredAudio(recording, part_of(kept, *clip), tuple(own), tuple(speakers))
-
     def stranger(self, audio: ScoredAudio, enrollments: Mapping[str, Enrollment]) -> Enrollment | None:
         """Someone known not to be there: in no label of the recording, or else in none of this clip of it."""
         present = set(audio.recording.speakers)
@@ -130,18 +121,30 @@ class _Planner:
         return min(known, key=lambda each: digest(audio.recording.id, audio.spans, each.speaker), default=None)
 
 
+def scored_audio(
+    recording: LabelledRecording, duration_s: float, given_up: Sequence[Span], clip_s: float | None
+) -> Iterator[ScoredAudio]:
+    """What is left of a recording, whole or in clips."""
+    kept = without([(0.0, duration_s)], union([*given_up, *recording.unscored]))
+    labels = [label for part in divided(recording.labels, kept, join=True) for label in part]
+    clips = cut_at_pauses(labels, total_s(kept), clip_s) if clip_s else [(0.0, total_s(kept))]
+    for clip, own in zip(clips, divided(labels, clips), strict=True):
+        speakers = sorted({label.speaker for label in own}) if recording.labels else recording.speakers
+        own.sort(key=lambda label: (label.start_s, label.end_s, label.speaker))
+        yield ScoredAudio(recording, part_of(kept, *clip), tuple(own), tuple(speakers))
+
+
 def plan_trials(
     found: Recordings, durations_s: Mapping[str, float], targets: Sequence[str], clip_s: float | None
 ) -> tuple[list[PlannedTrial], list[LeftOut]]:
     """Trials with a target, then absent ones, then swap triples."""
-    _check_targets(found, targets)
-    planner = _Planner(found, set(map(name_key, targets)), clip_s)
+    planner = _Planner(found, targets)
     if found.global_speakers and not found.published:
         planner.gather_offers()
     groups: list[tuple[list[PlannedTrial], Mapping[str, Enrollment]]] = []
     for recording in found.recordings:
         enrollments, given_up = planner.enroll(recording)
-        for audio in planner.scored_audio(recording, durations_s[recording.id], given_up) if enrollments else ():
+        for audio in scored_audio(recording, durations_s[recording.id], given_up, clip_s) if enrollments else ():
             own = []
             for speaker in (speaker for speaker in audio.speakers if speaker in enrollments):
                 if recording.labels and (speech_s := _speech_s(audio.labels, speaker)) < LEAST_SPEECH_S:
@@ -180,17 +183,13 @@ def _spread(
     return [chosen[at] for at in sorted(chosen)]
 
 
-def _check_targets(found: Recordings, targets: Sequence[str]) -> None:
+def check_targets(found: Recordings, targets: Sequence[str]) -> None:
     names = {name for each in found.recordings for name in (*each.speakers, *each.roles.values())}
     for target in targets:
         if name_key(target) not in set(map(name_key, names)):
             raise RightVoiceError(
                 f"--target {target}", "no speaker has this name", f"Choose from {name_some(sorted(names))}"
             )
-
-
-def _names(recording: LabelledRecording, speaker: str) -> set[str]:
-    return {name_key(speaker), name_key(recording.roles.get(speaker, speaker))}
 
 
 def _speech_s(labels: Sequence[Segment], speaker: str) -> float:

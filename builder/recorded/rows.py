@@ -5,13 +5,16 @@ from typing import NamedTuple
 
 from rightvoice.audio import SAMPLE_RATE, to_samples
 from rightvoice.builder.recorded.channels import Channels
+from rightvoice.builder.recorded.excerpts import CallSide, Excerpt
 from rightvoice.builder.recorded.planning import PlannedTrial
-from rightvoice.builder.recorded.spans import spans_of, total_s, without
-from rightvoice.data_sources.recordings.records import Recordings
+from rightvoice.builder.recorded.spans import spans_of, without
+from rightvoice.builder.turn_taking import total_s
+from rightvoice.data_sources.recordings.records import Detail, LabelledRecording, Recordings
 from rightvoice.dataset.buckets import BUCKETS
 from rightvoice.dataset.foreign_set import LONG_FROM_S, QUICK_ITEMS
 from rightvoice.dataset.manifest import Kind
-from rightvoice.dataset.trials import Label, SampleSource, Trial
+from rightvoice.dataset.trials import Label, SampleSource, Span, Trial
+from rightvoice.formats.timed_text import Segment
 from rightvoice.util.files import digest
 
 
@@ -32,7 +35,7 @@ def trial_rows(found: Recordings, trials: Sequence[PlannedTrial], audio: Sequenc
 def _row(found: Recordings, index: int, trial: PlannedTrial, audio: TrialAudio, quick: bool) -> Trial:
     scored, enrollment = trial.audio, trial.enrollment
     recording, target = scored.recording, enrollment.speaker
-    duration_s = sum(to_samples(end_s) - to_samples(start_s) for start_s, end_s in scored.spans) / SAMPLE_RATE
+    duration_s = _duration_s(scored.spans)
     length: Kind = "long" if duration_s >= LONG_FROM_S else "clip"
     kind: Kind = "swap" if trial.swap else length
     source: SampleSource = (
@@ -44,7 +47,6 @@ def _row(found: Recordings, index: int, trial: PlannedTrial, audio: TrialAudio, 
     )
     prefix = "" if found.global_speakers else f"{recording.id}/"
     partners = [speaker for speaker in scored.speakers if speaker != target]
-    detail = recording.detail
     buckets = {
         "overlap": BUCKETS["overlap"].label(_overlap_share(trial)),
         "input_level": BUCKETS["input_level"].label(audio.input_level_db),
@@ -73,18 +75,55 @@ def _row(found: Recordings, index: int, trial: PlannedTrial, audio: TrialAudio, 
         crosstalk_db=audio.channels.crosstalk_db.get(target) if "target" in audio.hashes and not trial.absent else None,
         buckets=buckets,
         hashes=audio.hashes,
-        labels=tuple(
-            Label(
-                label.speaker,
-                "target" if label.speaker == target else "partner",
-                label.start_s,
-                min(label.end_s, duration_s),
-                None if detail == "activity" else label.text or "",
-                "word" if detail == "words" else "segment",
-            )
-            for label in scored.labels
-        ),
+        labels=_stored_labels(scored.labels, target, recording.detail, duration_s),
+        conversation=recording.conversation,
     )
+
+
+def excerpt_row(found: Recordings, recording: LabelledRecording, side: CallSide, excerpt: Excerpt) -> Trial:
+    """What is known of an excerpt before anything is added to it. That step gives it its id, sample and buckets."""
+    duration_s = _duration_s(excerpt.spans)
+    return Trial(
+        id="",
+        index=0,
+        kind="clip",
+        duration_s=duration_s,
+        target_absent=False,
+        quick=False,
+        target_reader=side.speaker if found.global_speakers else f"{recording.id}/{side.speaker}",
+        partner_readers=(),
+        swap=None,
+        recording=recording.id,
+        source_spans_s=excerpt.spans,
+        source_rate=side.rate,
+        sample_source="start of the mixture",
+        sample_recording=recording.id,
+        sample_spans_s=(),
+        input_level_db=0.0,
+        crosstalk_db=None,
+        buckets={},
+        hashes={"target": excerpt.sha256},
+        labels=_stored_labels(excerpt.labels, side.speaker, recording.detail, duration_s),
+        conversation=recording.conversation,
+    )
+
+
+def _stored_labels(labels: Sequence[Segment], target: str, detail: Detail, duration_s: float) -> tuple[Label, ...]:
+    return tuple(
+        Label(
+            label.speaker,
+            "target" if label.speaker == target else "partner",
+            label.start_s,
+            min(label.end_s, duration_s),
+            label.text or "" if detail in ("words", "segments") else None,
+            "word" if detail == "words" else "segment",
+        )
+        for label in labels
+    )
+
+
+def _duration_s(spans: Sequence[Span]) -> float:
+    return sum(to_samples(end_s) - to_samples(start_s) for start_s, end_s in spans) / SAMPLE_RATE
 
 
 def _overlap_share(trial: PlannedTrial) -> float | None:

@@ -4,8 +4,17 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import maximum_filter1d
+
+from rightvoice.audio import FRAME_S
+from rightvoice.builder.turn_taking import bridged
 from rightvoice.dataset.trials import Span
 from rightvoice.formats.timed_text import Segment
+
+# For each frame of 10 ms.
+Mask = NDArray[np.bool_]
 
 
 def spans_of(labels: Iterable[Segment], margin_s: float = 0.0) -> list[Span]:
@@ -14,17 +23,7 @@ def spans_of(labels: Iterable[Segment], margin_s: float = 0.0) -> list[Span]:
 
 def union(spans: Iterable[Span]) -> list[Span]:
     """Spans that only touch stay apart, since a cut may fall between two words."""
-    joined: list[Span] = []
-    for start_s, end_s in sorted(spans):
-        if joined and start_s < joined[-1][1]:
-            joined[-1] = (joined[-1][0], max(joined[-1][1], end_s))
-        else:
-            joined.append((start_s, end_s))
-    return joined
-
-
-def total_s(spans: Iterable[Span]) -> float:
-    return sum(end_s - start_s for start_s, end_s in spans)
+    return bridged(spans, 0.0)
 
 
 def without(spans: Iterable[Span], holes: Sequence[Span]) -> list[Span]:
@@ -43,18 +42,34 @@ def without(spans: Iterable[Span], holes: Sequence[Span]) -> list[Span]:
     return [(start_s, end_s) for start_s, end_s in kept if end_s > start_s]
 
 
-def part_of(spans: Sequence[Span], start_s: float, end_s: float) -> tuple[Span, ...]:
-    """What lies from `start_s` to `end_s` once the spans are joined.
+def mask_of(spans: Iterable[Span], frames: int) -> Mask:
+    mask = np.zeros(frames, dtype=bool)
+    for span in spans:
+        start, end = (round(min(max(edge_s / FRAME_S, 0), frames)) for edge_s in span)
+        mask[start:end] = True
+    return mask
 
-    >>> part_of([(0, 2), (5, 9)], 1, 4)
-    ((1, 2), (5, 7))
+
+def spans_in(mask: Mask, bridge_s: float = 0.0) -> list[Span]:
+    """Its runs, joined across gaps of up to `bridge_s`.
+
+    >>> spans_in(mask_of([(0.1, 0.2), (0.3, 0.4), (0.8, 0.9)], 100), 0.2)
+    [(0.1, 0.4), (0.8, 0.9)]
     """
-    offsets = accumulate((end - start for start, end in spans), initial=0)
-    parts = (
-        (round(start + max(start_s - at, 0), 7), round(min(end, start + end_s - at), 7))
-        for (start, end), at in zip(spans, offsets, strict=False)
-    )
-    return tuple(part for part in parts if part[1] > part[0])
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    starts, ends = edges[::2], edges[1::2]
+    apart = np.flatnonzero((starts[1:] - ends[:-1]) * FRAME_S > bridge_s)
+    starts, ends = np.r_[starts[:1], starts[apart + 1]], np.r_[ends[apart], ends[-1:]]
+    return list(zip((starts * FRAME_S).round(2).tolist(), (ends * FRAME_S).round(2).tolist(), strict=True))
+
+
+def widened(mask: Mask, margin_s: float) -> Mask:
+    return maximum_filter1d(mask, 2 * round(margin_s / FRAME_S) + 1)
+
+
+def within_s(mask: Mask, span: Span) -> float:
+    """How much of the span the mask covers."""
+    return float(mask[round(span[0] / FRAME_S) : round(span[1] / FRAME_S)].sum() * FRAME_S)
 
 
 def divided(labels: Iterable[Segment], spans: Sequence[Span], *, join: bool = False) -> list[list[Segment]]:

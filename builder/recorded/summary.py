@@ -8,8 +8,10 @@ from statistics import median
 
 from rightvoice import __version__
 from rightvoice.builder.recorded.channels import Channels
-from rightvoice.data_sources.recordings.own import DETAILS
-from rightvoice.data_sources.recordings.records import Recordings
+from rightvoice.builder.recorded.excerpts import CallSide
+from rightvoice.builder.recorded.spans import spans_of
+from rightvoice.builder.turn_taking import total_s
+from rightvoice.data_sources.recordings.records import DETAILS, Detail, Recordings
 from rightvoice.dataset.manifest import Counts
 from rightvoice.dataset.trials import IMPORT_FORMAT_VERSION, Crosstalk, ImportInfo, Trial
 from rightvoice.errors import counted, name_some
@@ -25,18 +27,23 @@ def import_info(
     channels: Mapping[str, Channels],
     request: str,
     language: str,
-    left_out: int,
 ) -> ImportInfo:
     plain, used = [row for row in rows if not row.swap], {row.recording for row in rows}
     stems = "target" in rows[0].hashes
-    leaks_db = [level for name in used for level in channels[name].crosstalk_db.values()] if stems else []
+    leaks_db = [level for name in used & set(channels) for level in channels[name].crosstalk_db.values() if stems]
+    # Turns that the VAD found are labels too.
+    least: Detail = "activity" if rows[0].labels else "none"
     return ImportInfo(
         format_version=IMPORT_FORMAT_VERSION,
         build_id=f"imported-{digest(rows, language, length=10)}",
         request=request,
         source=found.title,
         language=language,
-        labels=min((each.detail for each in found.recordings if each.id in used), key=DETAILS.index),
+        labels=max(
+            min((each.detail for each in found.recordings if each.id in used), key=DETAILS.index),
+            least,
+            key=DETAILS.index,
+        ),
         stems=stems,
         global_speakers=found.global_speakers,
         recordings=len(used),
@@ -48,14 +55,39 @@ def import_info(
             quick=sum(row.quick for row in rows),
             swap_triples=(len(rows) - len(plain)) // 3,
         ),
-        left_out=left_out,
+        left_out=len(found.left_out),
         crosstalk=Crosstalk(len(leaks_db), round(median(leaks_db), 1), max(leaks_db)) if leaks_db else None,
-        notes=tuple(_notes(found, plain, {name: channels[name] for name in sorted(used)}, stems)),
+        notes=found.notes,
         versions={"rightvoice": __version__} | {name: version(name) for name in ("av", "soundfile", "soxr")},
     )
 
 
-def _notes(found: Recordings, rows: Sequence[Trial], channels: Mapping[str, Channels], stems: bool) -> Iterator[str]:
+def side_notes(sides: Mapping[str, CallSide], *, labelled: bool) -> Iterator[str]:
+    """Of a set whose target is one channel alone."""
+    excerpts = [excerpt for side in sides.values() for excerpt in side.excerpts]
+    speech_s = sum(total_s(spans_of(excerpt.labels)) for excerpt in excerpts)
+    yield (
+        f"The target is one side of each call, in {counted(len(excerpts), 'excerpt')} with {speech_s / 60:.1f} min of "
+        f"speech. Its turns are from {'the labels' if labelled else 'Silero VAD'}."
+    )
+    unseen = "" if labelled else ", or a second voice of their loudness and pitch,"
+    yield (
+        "Long silence, music and fainter voices in the caller's pauses were left out. Sound under the caller's own "
+        f"speech{unseen} cannot be detected, and counts as the caller: listen to the untouched items."
+    )
+
+
+def speaker_notes(
+    found: Recordings, every_row: Sequence[Trial], surveyed: Mapping[str, Channels], targets: Sequence[str]
+) -> Iterator[str]:
+    """Of a set in which each speaker is the target in turn."""
+    rows, stems = [row for row in every_row if not row.swap], "target" in every_row[0].hashes
+    channels = {name: surveyed[name] for name in sorted({row.recording for row in rows})}
+    if targets and not found.published and any(own.uses for own in channels.values()):
+        yield (
+            "The other side of each call is mixed in, so this set tests removing that side. "
+            "To test removing a voice or a TV behind the target, import their side alone with --channel and --add."
+        )
     present = [row for row in rows if not row.target_absent]
     if same := sum(row.sample_source == "same recording" for row in present):
         yield (
@@ -83,7 +115,7 @@ def _notes(found: Recordings, rows: Sequence[Trial], channels: Mapping[str, Chan
             f"In {name_some(leaky, 4)}, a channel is less than {-NOTABLE_CROSSTALK_DB:g} dB quieter while only the "
             "others talk. What it holds then counts as the target, so even a perfect system is marked down there."
         )
-    if mixed := [name for name, own in channels.items() if own.count > 1 and not own.owners]:
+    if mixed := [name for name, own in channels.items() if own.count > 1 and not own.uses]:
         yield f"The channels of {name_some(mixed, 4)} are not one for each speaker, and were averaged."
     untold = [each.id for each in found.recordings if each.id in channels and each.detail == "activity"]
     if 0 < len(untold) < len(channels):

@@ -7,6 +7,7 @@ from pathlib import Path
 from rightvoice.data_sources.folders import printable
 from rightvoice.data_sources.records import Meeting, TalkSpurt, Timelines, make_meeting
 from rightvoice.formats.nist import read_rttm
+from rightvoice.formats.timed_text import UNSCORED
 from rightvoice.util.progress import notify
 
 
@@ -18,7 +19,8 @@ def load(root: Path, files: Sequence[str]) -> Timelines | None:
     turns: dict[str, dict[str, list[TalkSpurt]]] = defaultdict(lambda: defaultdict(list))
     for file in files:
         for turn in read_rttm(root / file):
-            turns[turn.recording][file].append(TalkSpurt(turn.speaker, turn.start_s, turn.end_s))
+            if turn.speaker != UNSCORED:
+                turns[turn.recording][file].append(TalkSpurt(turn.speaker, turn.start_s, turn.end_s))
     meetings = [meeting for recording in turns for meeting in _meetings(recording, turns[recording])]
     if len(meetings) > len(turns):
         notify(f"{root}: some recordings are annotated differently in several files; each file counts as a meeting.")

@@ -2,6 +2,7 @@
 
 import gzip
 import math
+import re
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -11,13 +12,15 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
-from rightvoice.data_sources.recordings.records import AudioTrack, LabelledRecording, LeftOut, Recordings
-from rightvoice.dataset.trials import Span
+from rightvoice.data_sources.recordings.records import AudioTrack, LabelledRecording, LeftOut, Recordings, outside
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.formats.timed_text import Segment, as_labels
 
 T = TypeVar("T")
 _NAME_ONE = "Name a file of cuts, or of supervisions with the recordings beside it"
+_NOTSOFAR_MEETING = re.compile(r"MTG_\d+")
+_LATE_S = 0.25
+_MISFIT_S = 0.1
 _SAVE_AUDIO = "Save the audio as plain files first, as with Lhotse's CutSet.save_audios"
 
 
@@ -30,6 +33,7 @@ class _AudioSource(Struct):
 class _LhotseRecording(Struct):
     id: str
     sources: list[_AudioSource]
+    duration: float = math.inf
     transforms: list[dict[str, Any]] | None = None
 
 
@@ -107,7 +111,7 @@ def _recording(
     where = f"{path}, recording {audio.id}"
     if any(transform.get("name") != "Resample" for transform in audio.transforms or ()):
         raise RightVoiceError(where, "its audio is transformed as it is read", _SAVE_AUDIO)
-    by_word = all(each.alignment and each.alignment.get("word") for each in supervisions if _has_words(each))
+    by_word = _is_aligned(path, [each for each in supervisions if _has_words(each)])
     # Cuts that overlap repeat their supervisions.
     labels = {label[:4]: label for each in supervisions for label in _labels(path, each, by_word)}
     channels: dict[str, set[int]] = defaultdict(set)
@@ -118,7 +122,30 @@ def _recording(
         tracks = tuple(_track(path, audio, min(own), speaker) for speaker, own in sorted(channels.items()))
     else:
         tracks = (_track(path, audio, min(_listed(cuts[0].channel) if cuts else every, default=0), None),)
-    return LabelledRecording(audio.id, tracks, tuple(labels.values()), tuple(_outside(cuts)) if cuts else ())
+    unscored = outside((cut.start, cut.start + cut.duration) for cut in cuts) if cuts else []
+    # Where the audio was saved from the middle of a supervision, its text has words that are not heard.
+    spans = ((each.start, each.start + each.duration) for each in supervisions if _has_words(each) and not by_word)
+    partial = [(max(a, 0), b) for a, b in spans if a < -_LATE_S or b > audio.duration + _LATE_S]
+    whole = (
+        label
+        for label in labels.values()
+        if not any(a <= label.start_s + 0.001 < b and label.end_s <= b + 0.001 for a, b in partial)
+    )
+    meeting = _NOTSOFAR_MEETING.match(audio.id)
+    # A saved cut has a recording of its own, and its supervisions may still name the one that it is from.
+    conversation = meeting[0] if meeting else supervisions[0].recording_id
+    return LabelledRecording(audio.id, tracks, tuple(whole), (*unscored, *partial), conversation=conversation)
+
+
+def _is_aligned(path: Path, supervisions: Sequence[_Supervision]) -> bool:
+    """Lhotse moves supervisions when it saves a cut's audio, but leaves their words on the old clock."""
+    misfits_s = []
+    for each in supervisions:
+        words = (_timed(word, f"{path}, supervision {each.id}") for word in (each.alignment or {}).get("word", ()))
+        if not (spans := [(start_s, start_s + duration_s) for text, start_s, duration_s in words if text]):
+            return False
+        misfits_s.append(max(each.start - min(spans)[0], max(spans)[1] - each.start - each.duration))
+    return max(misfits_s, default=0) < 1 and sum(misfit_s > _MISFIT_S for misfit_s in misfits_s) <= len(misfits_s) / 10
 
 
 def _has_words(supervision: _Supervision) -> bool:
@@ -161,15 +188,6 @@ def _track(path: Path, audio: _LhotseRecording, channel: int, speaker: str | Non
     places = (folder / source.source for folder in (Path(), *path.absolute().parents))
     file = next((place for place in places if place.is_file()), Path(source.source))
     return AudioTrack(file, speaker=speaker, channel=source.channels.index(channel))
-
-
-def _outside(cuts: Sequence[_LhotseCut]) -> Iterator[Span]:
-    reached_s = 0.0
-    for cut in sorted(cuts, key=lambda cut: cut.start):
-        if round(cut.start, 3) > reached_s:
-            yield reached_s, round(cut.start, 3)
-        reached_s = max(reached_s, round(cut.start + cut.duration, 3))
-    yield reached_s, math.inf
 
 
 def _listed(channel: int | list[int]) -> list[int]:

@@ -1,133 +1,99 @@
-"""A user's recordings: a folder of audio, their labels, and perhaps a folder of enrollments."""
+"""A user's recordings: a folder of audio, perhaps their labels, and perhaps a folder of enrollments."""
 
 import re
-import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from rightvoice.data_sources.folders import audio_files, list_files, printable, unread_audio, without_suffix
+from rightvoice.audio import AUDIO_SUFFIXES
+from rightvoice.data_sources.folders import audio_files, printable, unread_audio
 from rightvoice.data_sources.own.tables import speaker_key
-from rightvoice.data_sources.recordings.records import (
-    VIDEO_SUFFIXES,
-    AudioTrack,
-    LabelledRecording,
-    LeftOut,
-    Recordings,
-)
-from rightvoice.dataset.trials import WORK_FOLDER
+from rightvoice.data_sources.recordings.own_labels import listed, read_labels, read_scored_regions
+from rightvoice.data_sources.recordings.records import AudioTrack, LabelledRecording, LeftOut, Recordings, outside
 from rightvoice.errors import RightVoiceError, name_some
-from rightvoice.formats.labels import holds_labels, read_label_file
-from rightvoice.formats.tables import name_key
-from rightvoice.formats.timed_text import UNSCORED, Segment
-from rightvoice.util.progress import notify
+from rightvoice.formats.audio_files import HEADERLESS, open_audio
+from rightvoice.formats.labels import LABEL_SUFFIXES
+from rightvoice.formats.timed_text import UNSCORED
 
-DETAILS = ("none", "activity", "segments", "words")
-_SUFFIX = re.compile(r"\.(wav|flac|ogg|opus|mp3|aiff?|m4a|aac|wma|webm|amr|sph|mp4|mkv|mov)$", re.I)
+TITLE = "Own recordings"
+_BAD_NAME = "its name is not UTF-8"
 
 
-def load(audio: Path, labels: Path) -> Recordings:
-    by_recording = read_labels(labels)
-    root, files = _listed(audio)
-    unread = {file: why for file, why in unread_audio(files).items() if not _is_also_read(file)}
-    readable = [
-        file for file in (*audio_files(files), *filter(_is_also_read, unread_audio(files))) if file not in unread
-    ]
-    found = _files_by_recording(by_recording, readable)
-    if lost := [name for name in by_recording if name not in found]:
-        cause = f"no audio file in {audio} is named for {name_some(lost, 4)}"
-        remedy = "Give WAV, FLAC, MP3, Ogg, Opus or M4A files"
-        if unread:
-            remedy += f", in place of {name_some(map(printable, unread), 2)}"
-        elif readable:
-            remedy = f"Name each recording as its file is named, such as {without_suffix(readable[0])}"
-        raise RightVoiceError(by_recording[lost[0]][0].where, cause, remedy)
-    recordings = tuple(
-        LabelledRecording(
-            name,
-            tuple(AudioTrack(root / file) for file in found[name]),
-            tuple(label for label in own if label.speaker != UNSCORED),
-            tuple((label.start_s, label.end_s) for label in own if label.speaker == UNSCORED),
+def load(audio: Path, labels: Path, *, nameless: bool = False) -> Recordings:
+    by_recording, regions = read_labels(labels, nameless=nameless), read_scored_regions(labels)
+    root, files, left_out = _audio_in(audio)
+    named, begun = _files_by_recording(by_recording, files)
+    if lost := [name for name in by_recording if name not in named and name not in begun]:
+        remedy = f"Name each recording as its file is named, such as {_stem(files[0])}"
+        raise RightVoiceError(
+            by_recording[lost[0]][0].where, f"no audio file in {audio} is named for {name_some(lost, 4)}", remedy
         )
-        for name, own in sorted(by_recording.items())
-    )
-    used = {file for own in found.values() for file in own}
-    unused = {file: "no label names it" for file in readable if file not in used} | unread
-    left_out = tuple(LeftOut(printable(file), "", reason) for file, reason in unused.items())
-    return Recordings("Own recordings", recordings, own=True, left_out=left_out)
+    recordings = []
+    for name, own in sorted(by_recording.items()):
+        if regions and name not in regions:
+            left_out.append(LeftOut(name, "", "the UEM has no region in it"))
+            continue
+        whole, legs = (tuple(AudioTrack(root / file) for file in found.get(name, ())) for found in (named, begun))
+        unscored = [(label.start_s, label.end_s) for label in own if label.speaker == UNSCORED]
+        unscored += outside(regions[name]) if regions else []
+        spoken = tuple(label for label in own if label.speaker != UNSCORED)
+        recordings.append(LabelledRecording(name, whole or legs, spoken, tuple(unscored), legs=legs if whole else ()))
+    used = {file for found in (named, begun) for own in found.values() for file in own}
+    left_out += [LeftOut(file, "", "no label names it") for file in files if file not in used]
+    return Recordings(TITLE, tuple(recordings), own=True, left_out=tuple(left_out))
 
 
-def _is_also_read(file: str) -> bool:
-    return file == printable(file) and file.lower().endswith((".sph", ".au", ".caf", ".w64", *VIDEO_SUFFIXES))
+def load_unlabelled(audio: Path) -> Recordings:
+    """Each file is a recording."""
+    root, files, left_out = _audio_in(audio)
+    recordings = tuple(LabelledRecording(_stem(file), (AudioTrack(root / file),)) for file in files)
+    return Recordings(TITLE, recordings, own=True, left_out=tuple(left_out))
 
 
-def read_labels(path: Path) -> dict[str, list[Segment]]:
-    """By recording. Where several files describe one speaker, the most detailed is taken."""
-    root, files = _listed(path)
-    accounts: dict[str, dict[str, list[Segment]]] = defaultdict(lambda: defaultdict(list))
-    for file in files:
-        if path.is_file() or holds_labels(root / file):
-            for label in read_label_file(root / file):
-                name = _SUFFIX.sub("", unicodedata.normalize("NFC", label.recording).replace("\\", "/"))
-                accounts[name][file].append(label)
-    if not accounts:
-        remedy = "Give RTTM, STM, SegLST, or a table with the columns recording, speaker, start, end and text"
-        raise RightVoiceError(path, "it holds no labels", remedy)
-    names = _spellings(label for by_file in accounts.values() for own in by_file.values() for label in own)
-    chosen, passed_over = {}, set()
-    for recording, by_file in accounts.items():
-        kept = _most_detailed(by_file)
-        passed_over |= {file for file in by_file if len(kept[file]) < len(by_file[file])}
-        chosen[recording] = _joined(recording, {root / file: own for file, own in kept.items()}, names)
-    if passed_over:
-        notify(f"{path}: more detailed labels are used in place of those in {name_some(sorted(passed_over), 3)}.")
-    return chosen
-
-
-def _most_detailed(by_file: dict[str, list[Segment]]) -> dict[str, list[Segment]]:
-    """Labels with text are never joined with labels that lack it, since the words would be incomplete."""
-    detail = {file: DETAILS.index(LabelledRecording("", (), tuple(own)).detail) for file, own in by_file.items()}
-    best: dict[str, int] = defaultdict(lambda: min(max(detail.values()), DETAILS.index("segments")))
-    for file, own in by_file.items():
-        for speaker in {label.speaker for label in own} - {UNSCORED}:
-            best[name_key(speaker)] = max(best[name_key(speaker)], detail[file])
-    return {
-        file: [label for label in own if label.speaker == UNSCORED or detail[file] == best[name_key(label.speaker)]]
-        for file, own in by_file.items()
+def _audio_in(path: Path) -> tuple[Path, list[str], list[LeftOut]]:
+    """The folder, its audio files, and those that cannot be used. Of a file and its conversion, the lossless one."""
+    root, files = listed(path)
+    by_suffix = {
+        *audio_files(files),
+        *unread_audio(files),
+        *(f for f in files if f.lower().endswith(tuple(HEADERLESS))),
     }
+    found = [file for file in files if path.is_file() or file in by_suffix or _holds_audio(root / file)]
+    left_out = [LeftOut(printable(file), "", _BAD_NAME) for file in found if file != printable(file)]
+    by_stem: dict[str, str] = {}
+    for file in sorted(
+        found, key=lambda file: [not file.lower().endswith(s) for s in (AUDIO_SUFFIXES[:2], AUDIO_SUFFIXES)]
+    ):
+        if file == printable(file):
+            by_stem.setdefault(_stem(file), file)
+    if not by_stem:
+        cause = f"{left_out[0].recording}: {_BAD_NAME}" if left_out else "it holds no audio"
+        raise RightVoiceError(path, cause, "Name a folder of recordings, in any common format")
+    return root, sorted(by_stem.values()), left_out
 
 
-def _spellings(labels: Iterable[Segment]) -> dict[str, str]:
-    """A name is one speaker however it is typed. Its commonest form stands for all."""
-    counts = Counter(label.speaker for label in labels)
-    usual = {name_key(name): name for name in sorted(counts, key=lambda name: (counts[name], name))}
-    return {name: unicodedata.normalize("NFC", usual[name_key(name)]) for name in counts}
+def _holds_audio(path: Path) -> bool:
+    if path.suffix.lower() in (*LABEL_SUFFIXES, ".uem") or not path.is_file():
+        return False
+    try:
+        with open_audio(path):
+            return True
+    except RightVoiceError:
+        return False
 
 
-def _joined(recording: str, by_file: dict[Path, list[Segment]], names: dict[str, str]) -> list[Segment]:
-    """Files with different speakers add up, and a repeated label counts once."""
-    first: dict[str, tuple[Path, set[Segment]]] = {}
-    joined: dict[Segment, Segment] = {}
-    for path, own in by_file.items():
-        by_speaker: dict[str, set[Segment]] = defaultdict(set)
-        for label in own:
-            bare = label._replace(speaker=names[label.speaker], where="", recording="", channel="")
-            by_speaker[bare.speaker].add(bare)
-            joined.setdefault(bare, bare._replace(where=label.where))
-        for speaker, labels in by_speaker.items():
-            if (earlier := first.setdefault(speaker, (path, labels)))[1] != labels and speaker != UNSCORED:
-                cause = f"it labels {speaker} in {recording} otherwise than {earlier[0].name} does"
-                raise RightVoiceError(path, cause, "Name one of the two with --labels")
-    return list(joined.values())
+def _stem(file: str) -> str:
+    """A switch may name a call `1700000000.12`, with no suffix."""
+    return re.sub(r"\.\d?[^\W\d]\w{0,5}$", "", file)
 
 
 def with_enrollments(found: Recordings, folder: Path) -> Recordings:
     """A file is `<recording>/<speaker>`, `<recording>_<speaker>`, or `<speaker>` for a name that means one person."""
-    root, files = _listed(folder)
+    root, files, unread = _audio_in(folder)
     by_key: dict[tuple[str, ...], list[str]] = defaultdict(list)
-    for file in audio_files(files):
-        *above, stem = without_suffix(file).split("/")
+    for file in files:
+        *above, stem = _stem(file).split("/")
         keys = {(speaker_key(stem),), *((speaker_key(parent), speaker_key(stem)) for parent in above[-1:])}
         keys |= {(speaker_key(stem[: at.start()]), speaker_key(stem[at.end() :])) for at in re.finditer("[-_. ]", stem)}
         for key in keys:
@@ -152,47 +118,35 @@ def with_enrollments(found: Recordings, folder: Path) -> Recordings:
     if not used:
         remedy = f"Name each file as its speaker is labelled, such as {next(iter(seen_in), 'anna')}.wav"
         raise RightVoiceError(folder, "no audio file in it is named for a speaker", remedy)
-    unused = (LeftOut(printable(f), "", "this sample names no speaker") for f in audio_files(files) if f not in used)
-    return replace(found, recordings=tuple(recordings), left_out=(*found.left_out, *unused))
+    unused = (LeftOut(file, "", "this sample names no speaker") for file in files if file not in used)
+    return replace(found, recordings=tuple(recordings), left_out=(*found.left_out, *unread, *unused))
 
 
-def _listed(path: Path) -> tuple[Path, list[str]]:
-    if not path.exists():
-        raise RightVoiceError(path, "there is no such file or folder", "Correct the path")
-    if not path.is_dir():
-        return path.parent, [path.name]
-    # A set may be imported into a folder among its own sources.
-    sets = tuple(f"{work.parent.relative_to(path).as_posix()}/" for work in path.rglob(WORK_FOLDER))
-    return path, [file for file in list_files(path) if not file.startswith(sets)]
-
-
-def _files_by_recording(names: Iterable[str], files: Sequence[str]) -> dict[str, list[str]]:
-    """The files of the recording's name. Failing that, those in a folder of its name or that begin with it."""
+def _files_by_recording(
+    names: Collection[str], files: Sequence[str]
+) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
+    """The files of each recording's name, and those that begin with it or lie in a folder of that name."""
     exact: dict[str, list[str]] = defaultdict(list)
     for file in files:
-        steps = without_suffix(file).split("/")
+        steps = _stem(file).split("/")
         for key in {speaker_key("/".join(steps[start:])) for start in range(len(steps))}:
             exact[key].append(file)
-    found, waiting = {}, {}
+    named: dict[str, list[str]] = {}
     for name in names:
         steps = name.split("/")
         endings = (speaker_key("/".join(steps[start:])) for start in range(len(steps)))
         if fitting := next((exact[ending] for ending in endings if ending in exact), None):
-            found[name] = [file for file in fitting if without_suffix(file) == name] or fitting
-        else:
-            waiting[speaker_key(name)] = name
+            named[name] = [file for file in fitting if _stem(file) == name] or fitting
     taken: dict[str, str] = {}
-    for name, own in found.items():
-        # Of a file and its conversion, the one that is not lossy.
-        ordered = sorted(own, key=lambda file: not file.lower().endswith((".wav", ".flac")), reverse=True)
-        found[name] = sorted({without_suffix(file): file for file in ordered}.values())
+    for name, own in named.items():
         for file in own:
             if taken.setdefault(file, name) != name:
                 raise RightVoiceError(file, f"labels name it both {taken[file]} and {name}", "Use one name for it")
+    by_key, begun = {speaker_key(name): name for name in names}, dict[str, list[str]]()
     for file in (file for file in files if file not in taken):
-        folder, _, stem = without_suffix(file).rpartition("/")
+        folder, _, stem = _stem(file).rpartition("/")
         starts = [stem[: at.start()] for at in re.finditer("[-_. ]", stem)][::-1]
         keys = map(speaker_key, (*starts, folder, folder.rpartition("/")[2]))
-        if owner := next((waiting[key] for key in keys if key in waiting), None):
-            found.setdefault(owner, []).append(file)
-    return found
+        if owners := [by_key[key] for key in keys if key in by_key]:
+            begun.setdefault(min(owners, key=lambda name: name in named), []).append(file)
+    return named, begun

@@ -1,15 +1,19 @@
 """What every reader of recordings returns. Times are seconds on the recording's one clock."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from rightvoice.dataset.trials import Span
+from rightvoice.formats.tables import name_key
 from rightvoice.formats.timed_text import Segment
 
-# Meetings are often kept with their video.
-VIDEO_SUFFIXES = (".mp4", ".mkv", ".mka", ".mov")
+Detail = Literal["none", "activity", "segments", "words"]
+DETAILS: tuple[Detail, ...] = ("none", "activity", "segments", "words")
+# The speaker on one side of a call, where no label names them.
+NAMELESS = "<nameless>"
 
 
 class LeftOut(NamedTuple):
@@ -35,7 +39,12 @@ class AudioTrack:
 
 @dataclass(frozen=True)
 class LabelledRecording:
-    """`enrollments` and `roles` are by speaker. A role, such as `agent`, is another name that `--target` takes."""
+    """`enrollments` and `roles` are by speaker. A role, such as `agent`, is another name that `--target` takes.
+
+    `legs` are files that may hold a speaker each. If the audio shows that they do, they take the place of `tracks`.
+    Recordings of one talk, on several devices or in several parts, share a `conversation`.
+    In a set with stems, the speakers `sharing_a_channel` have none, and cannot be targets.
+    """
 
     id: str
     tracks: tuple[AudioTrack, ...]
@@ -43,23 +52,25 @@ class LabelledRecording:
     unscored: tuple[Span, ...] = ()
     enrollments: Mapping[str, Path] = field(default_factory=dict)
     roles: Mapping[str, str] = field(default_factory=dict)
+    legs: tuple[AudioTrack, ...] = ()
+    conversation: str | None = None
+    sharing_a_channel: frozenset[str] = frozenset()
 
     @property
     def speakers(self) -> list[str]:
         named = {track.speaker for track in self.tracks if track.speaker}
         return sorted(named | {label.speaker for label in self.labels})
 
+    def named(self, targets: Iterable[str]) -> list[str]:
+        """The speakers who have one of these names or roles. With no names, all of them."""
+        keys = set(map(name_key, targets))
+        return [
+            each for each in self.speakers if not keys or {name_key(each), name_key(self.roles.get(each, each))} & keys
+        ]
+
     @property
-    def detail(self) -> Literal["words", "segments", "activity", "none"]:
-        """Word tables hold the odd `New York`, so a few longer labels do not make them segments."""
-        lengths = [len(label.text.split()) for label in self.labels if label.text]
-        if not lengths:
-            return "activity" if self.labels else "none"
-        # Scripts without spaces make a sentence look like one word, but it lasts too long for one.
-        long = sum(
-            len(label.text.split()) > 1 or label.end_s - label.start_s > 2 for label in self.labels if label.text
-        )
-        return "words" if long <= len(lengths) / 10 else "segments"
+    def detail(self) -> Detail:
+        return detail_of(self.labels)
 
 
 @dataclass(frozen=True)
@@ -76,3 +87,27 @@ class Recordings:
     own: bool = False
     language: str | None = None
     left_out: tuple[LeftOut, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+def detail_of(labels: Sequence[Segment]) -> Detail:
+    """Word tables hold the odd `New York`, so a few longer labels do not make them segments."""
+    # Scripts without spaces make a sentence look like one word, but it lasts too long for one.
+    long = [len(label.text.split()) > 1 or label.end_s - label.start_s > 2 for label in labels if label.text]
+    if not long:
+        return "activity" if labels else "none"
+    return "words" if sum(long) <= len(long) / 10 else "segments"
+
+
+def outside(regions: Iterable[Span]) -> list[Span]:
+    """The rest of a recording, to its end.
+
+    >>> outside([(2, 5), (4, 6)])
+    [(0.0, 2), (6, inf)]
+    """
+    rest, reached_s = [], 0.0
+    for start_s, end_s in sorted(regions):
+        if round(start_s, 3) > reached_s:
+            rest.append((reached_s, round(start_s, 3)))
+        reached_s = max(reached_s, round(end_s, 3))
+    return [*rest, (reached_s, math.inf)]

@@ -24,9 +24,39 @@ LABELS = {
 }
 
 
+def _kinds(_context: click.Context, _option: click.Parameter, text: str | None) -> list[str]:
+    return (text or "").lower().replace(",", " ").split()
+
+
+def _levels(_context: click.Context, _option: click.Parameter, text: str | None) -> list[float] | None:
+    try:
+        return None if text is None else [float(level) for level in text.replace("\N{MINUS SIGN}", "-").split(",")]
+    except ValueError:
+        raise click.BadParameter("give numbers of dB with commas between them, as in --levels=-25,-15,-5") from None
+
+
 @click.command("import")
 @click.option("--audio", type=PATH, help="A folder of recordings, or one file.")
-@click.option("--labels", type=PATH, help="Who spoke when: RTTM, STM, SegLST, CSV or TSV, or a folder of them.")
+@click.option(
+    "--labels",
+    type=PATH,
+    help="Who spoke when, and what: a table, RTTM, subtitles, a recogniser's JSON and more, or a folder of them.",
+)
+@click.option(
+    "--channel", type=click.IntRange(0), metavar="N", help="Take this side alone as the target. The first is 0."
+)
+@click.option("--add", metavar="KINDS", callback=_kinds, help="What to add behind that side: any of talker,tv,noise.")
+@click.option(
+    "--levels",
+    metavar="DB,...",
+    callback=_levels,
+    help="Levels of what is added, against the caller's speech. [default: -25,-15,-5]",
+)
+@click.option(
+    "--speech", type=PATH, help="A corpus or speaker folders to take voices from. [default: your other calls]"
+)
+@click.option("--noise", type=PATH, help="A folder of noise, for --add noise.")
+@click.option("--seed", type=int, help="Decides what is added. [default: 0]")
 @click.option("--corpus", type=click.Choice(RECORDED_CORPORA), help="Import the corpus at PATH. AMI can be downloaded.")
 @click.argument("path", type=PATH, required=False)
 @options.out
@@ -47,9 +77,10 @@ LABELS = {
 @click.option("--yes", "-y", "assume_yes", is_flag=True, help="Download without asking.")
 @options.jobs
 def command(build_dir: Path, jobs: int | None, **arguments: Any) -> None:
-    """Make a set from real recordings and their labels.
+    """Make a set from real recordings. They are only read.
 
-    Each speaker is the target in turn. The recordings and labels are only read.
+    With --channel, --add or no labels, the target is one side of each call, alone and with voices or noise added to it.
+    Otherwise the recordings stay as they are, and each labelled speaker is the target in turn.
     """
     from rightvoice.workflows.importing import import_set
 
@@ -63,12 +94,19 @@ def _described(build: "Build", folder: Path) -> Iterator[str]:
     info = build.imported
     assert info
     counts = info.counts
-    yield (
-        f"Set {build.id} in {folder}: {counted(counts.clips + counts.long - counts.absent, 'trial')} with a target, "
-        f"{counts.absent} without, and {counted(counts.swap_triples, 'swap triple')}, "
-        f"from {counted(info.recordings, 'recording')}."
-    )
-    yield f"Labels: {LABELS[info.labels]}. Stems: {'one for each speaker' if info.stems else 'none'}."
+    recordings = counted(info.recordings, "recording")
+    if added := [item.added for item in build if item.added]:
+        untouched = sum(each.kind == "none" for each in added)
+        yield (
+            f"Set {build.id} in {folder}: {counted(untouched, 'untouched excerpt')} from {recordings}, "
+            f"and {len(added) - untouched:,} with something added."
+        )
+    else:
+        yield (
+            f"Set {build.id} in {folder}: {counted(counts.clips + counts.long - counts.absent, 'trial')} with a "
+            f"target, {counts.absent} without, and {counted(counts.swap_triples, 'swap triple')}, from {recordings}."
+        )
+        yield f"Labels: {LABELS[info.labels]}. Stems: {'one for each speaker' if info.stems else 'none'}."
     if leak := info.crosstalk:
         yield (
             f"Crosstalk over {counted(leak.channels, 'channel')}: median {leak.median_db:.0f} dB, "

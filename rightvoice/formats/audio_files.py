@@ -281,6 +281,9 @@ def _container(path: Path, layout: WavLayout | None = None) -> Iterator["InputCo
                 raise ValueError("it has no audio track that can be decoded")
             yield container
     except (av.FFmpegError, OSError, ValueError) as error:
+        if path.suffix.lower() in (".raw", ".pcm"):
+            remedy = f"Give it a header, or the suffix that says what it is: {', '.join(HEADERLESS)}"
+            raise RightVoiceError(path, "it has no header, so its rate and coding are not known", remedy) from None
         raise _damaged(path, getattr(error, "strerror", None) or str(error)) from None
 
 

@@ -1,4 +1,4 @@
-"""NIST's formats, a record to a line: RTTM for turns, STM for segments with text, and CTM for words."""
+"""NIST's formats, a record to a line: RTTM for turns, STM for text, CTM for words, UEM for what is scored."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -11,9 +11,10 @@ from rightvoice.util.files import write_text
 
 _RTTM_FORM = "Write it as: SPEAKER recording 1 start duration <NA> <NA> speaker <NA> <NA>, with times in seconds"
 _STM_FORM = "Write it as: recording channel speaker start end text, with times in seconds"
+_UEM_FORM = "Write it as: recording 1 start end, with times in seconds"
 _CTM_FORM = "Write each line as: item channel start_s duration_s word"
 _ALTERNATIVES = "Write <ALT_BEGIN>, the alternatives with <ALT> between them, then <ALT_END>"
-_OTHER_TYPES = re.compile("SEGMENT|NOSCORE|NO_RT_METADATA|LEXEME|NON-LEX|NON-SPEECH|FILLER|EDIT|IP|SU|CB|A/P|SPKR-INFO")
+_OTHER_TYPES = re.compile("SEGMENT|NO_RT_METADATA|LEXEME|NON-LEX|NON-SPEECH|FILLER|EDIT|IP|SU|CB|A/P|SPKR-INFO")
 _EMPTY = "<NA>"
 _NO_WORDS = ";; no words: "
 
@@ -30,11 +31,11 @@ def read_rttm(path: Path) -> Iterator[Segment]:
         fields = " ".join(fields).partition(";;")[0].split()
         if _OTHER_TYPES.fullmatch(fields[0].upper()):
             continue
-        if fields[0].upper() != "SPEAKER" or len(fields) < 8:
+        if fields[0].upper() not in ("SPEAKER", "NOSCORE") or len(fields) < 8:
             raise RightVoiceError(where, f"{' '.join(fields)[:60]!r} is not an RTTM line", _RTTM_FORM)
         # Names with spaces break the format but are common. The two empty fields then show where the times end.
         after = next((at for at in range(5, len(fields) - 2) if fields[at] == fields[at + 1] == _EMPTY), 5)
-        if not (speaker := _rttm_speaker(fields[after + 2 :])):
+        if not (speaker := UNSCORED if fields[0].upper() == "NOSCORE" else _rttm_speaker(fields[after + 2 :])):
             raise RightVoiceError(where, "it names no speaker", _RTTM_FORM)
         start_s = seconds(fields[after - 2], "start", where)
         end_s = start_s + seconds(fields[after - 1], "duration", where)
@@ -65,6 +66,15 @@ def read_stm(path: Path) -> Iterator[Segment]:
         if speaker.lower() != "inter_segment_gap":
             start_s, end_s = seconds(start, "start", where), seconds(end, "end", where)
             yield Segment(speaker, start_s, end_s, text, where, recording, channel)
+
+
+def read_uem(path: Path) -> Iterator[Segment]:
+    for where, fields in _records(path):
+        if len(fields) < 4:
+            raise RightVoiceError(where, f"it has {len(fields)} fields, not 4", _UEM_FORM)
+        *recording, channel, start, end = fields
+        start_s, end_s = seconds(start, "start", where), seconds(end, "end", where)
+        yield Segment("", start_s, end_s, None, where, " ".join(recording), channel)
 
 
 def read_ctm(path: Path) -> Iterator[Segment]:

@@ -8,7 +8,7 @@ from rightvoice.formats.text import read_json_values
 from rightvoice.formats.timed_text import Segment, seconds
 from rightvoice.util.files import write_json
 
-FORM = "Write a list of objects with session_id, speaker, start_time, end_time and words"
+SEGLST_FORM = "Write a list of objects with session_id, speaker, start_time, end_time and words"
 
 
 def read_seglst(path: Path) -> Iterator[Segment]:
@@ -16,7 +16,7 @@ def read_seglst(path: Path) -> Iterator[Segment]:
     for number, entry in enumerate(entries, 1):
         where = f"{path}, segment {number}"
         if not isinstance(entry, dict) or not (recording := _name(entry.get("session_id"))):
-            raise RightVoiceError(where, "it has no session_id", FORM)
+            raise RightVoiceError(where, "it has no session_id", SEGLST_FORM)
         if not isinstance(words := entry.get("words"), str | None):
             raise RightVoiceError(where, "its words are not a string", "Join them with spaces")
         start_s, end_s = (seconds(entry.get(f"{edge}_time"), edge, where, signed=True) for edge in ("start", "end"))

@@ -28,11 +28,15 @@ QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
 @dataclass(frozen=True)
 class TableRow:
-    """The asked columns of one row. A column that the table lacks reads as empty, and is not `in` the row."""
+    """The asked columns of one row. A column that the table lacks reads as empty, and is not `in` the row.
+
+    `unused` has the headers of the other columns.
+    """
 
     path: Path
     line: int
     cells: dict[str, str]
+    unused: tuple[str, ...] = ()
 
     def __getitem__(self, column: str) -> str:
         return self.cells.get(column, "")
@@ -79,8 +83,9 @@ def read_table(path: Path, required: Columns, optional: Columns | None = None) -
     keys = [fold(cell) for cell in header.cells]
     if twice := [header.cells[at] for at in places.values() if keys.count(keys[at]) > 1]:
         raise RightVoiceError(f"{path}, line {header.line}", f"two columns are called {twice[0]}", "Rename one")
+    unused = tuple(cell for at, cell in enumerate(header.cells) if cell and at not in places.values())
     for line, cells in _records(path, islice(enumerate(lines, 1), header.line, None), header):
-        row = TableRow(path, line, {name: cells[at] if at < len(cells) else "" for name, at in places.items()})
+        row = TableRow(path, line, {name: cells[at] if at < len(cells) else "" for name, at in places.items()}, unused)
         if any(cells[len(header.cells) :]):
             raise row.error(
                 f"the row has {len(cells)} cells and the header {len(header.cells)}",

@@ -4,7 +4,7 @@ import html
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from rightvoice.errors import RightVoiceError
@@ -15,6 +15,8 @@ UNSCORED = "<unscored>"
 
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]?\d(?:\.\d*)?)")
 _MARK = re.compile(r"<[^<>]*>|\[[^\[\]]*\]|\{[^{}]*\}")
+_NAME = re.compile(r"[^\s:!?,\[\]]{0,40}( [^\s:!?,]{1,40}){0,2}(?<!\.)")
+_MOST_NAMES = 8
 _NO_VOICE = re.compile(
     r"\W*(noise|music|baby|dog|click|typing|sil|silence|static|beep|ring(ing)?|dtmf|no.?speech|pause|sp)\W*", re.I
 )
@@ -75,3 +77,13 @@ def as_labels(segments: Iterable[Segment]) -> Iterator[Segment]:
             if marks and not text and all(map(_NO_VOICE.fullmatch, marks)):
                 continue
         yield segment._replace(start_s=round(start_s, 3), end_s=round(end_s, 3), text=text)
+
+
+def are_names(texts: Sequence[str]) -> bool:
+    """Whether labels name who speaks, rather than hold what is said: they are short, and few.
+
+    >>> are_names(["agent", "Anna Berg", "agent"]), are_names(["Hello.", "Yes"])
+    (True, False)
+    """
+    distinct = set(texts)
+    return len(distinct) <= max(_MOST_NAMES, len(texts) / 20) and all(map(_NAME.fullmatch, distinct))

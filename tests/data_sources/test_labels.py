@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rightvoice.data_sources.recordings.own import read_labels
+from rightvoice.data_sources.recordings.own_labels import read_labels
 from rightvoice.errors import RightVoiceError
 
 SEEDED = settings(derandomize=True, max_examples=25, deadline=None, database=None)
@@ -97,7 +97,7 @@ def test_stm_conventions(tmp_path):
         ("a.csv", "recording,speaker,start,end\nc,,1,2", "line 2: it names no speaker"),
         ("a.json", '[{"session_id": "c", "speaker": "A", "words": "yes"}]', "segment 1: it has no start time"),
         ("a.stm", "c 1 A yes it is", "line 1: its start is 'yes'"),
-        ("a.docx", "", "its format is not clear"),
+        ("a.docx", "", "not one that is read. Give CSV"),
     ],
 )
 def test_a_fault_is_named_with_its_place(tmp_path, name, text, message):

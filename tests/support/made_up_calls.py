@@ -39,3 +39,17 @@ def heard(samples, start_s=0.0, end_s=None):
     part = samples[round(start_s * 16_000) : end_s and round(end_s * 16_000)]
     power, hertz = np.abs(np.fft.rfft(part)) ** 2, np.fft.rfftfreq(len(part), 1 / 16_000)
     return {who for who, pitch in PITCH_HZ.items() if power[abs(hertz - pitch) < 100].sum() > power.sum() / 20 + 1e-3}
+
+
+def assert_true_to_its_labels(build):
+    for item in build:
+        mixture, target = item.audio("mixture"), item.target_reader.rpartition("/")[2]
+        assert heard(item.audio("sample")) == {target}
+        assert (target in heard(mixture)) != item.target_absent
+        assert len(mixture) == round(item.duration_s * 16_000)
+        for label in item.labels:
+            assert heard(mixture, label.start_s, label.end_s) == {label.speaker}
+            assert (label.role == "target") == (label.speaker == target)
+
+
+CALLS = {"one": turns_of("ann", "bob"), "two": turns_of("ann", "cy"), "three": turns_of("di", "ed")}

@@ -8,53 +8,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.made_up_calls import heard, mixed, turns_of, voice, write, write_labels
+from support.made_up_calls import CALLS, assert_true_to_its_labels, heard, mixed, voice, write, write_labels
 
 import rightvoice
 from rightvoice.builder.recorded import writing
 from rightvoice.builder.recorded.planning import plan_trials
 from rightvoice.data_sources.recordings.records import LabelledRecording, Recordings
 from rightvoice.formats.timed_text import Segment
-
-CALLS = {"one": turns_of("ann", "bob"), "two": turns_of("ann", "cy"), "three": turns_of("di", "ed")}
-
-
-@pytest.fixture
-def calls(tmp_path):
-    for name, turns in CALLS.items():
-        write(tmp_path / "audio" / f"{name}.wav", mixed(turns))
-    write_labels(tmp_path / "labels.csv", CALLS)
-    return tmp_path
-
-
-@pytest.fixture
-def attempt(cli, tmp_path):
-    def run(*flags, out="set", labels="labels.csv"):
-        sources = ("--audio", tmp_path / "audio", "--labels", tmp_path / labels)
-        return cli("import", *sources, "--out", tmp_path / out, "--jobs", 1, *flags)
-
-    return run
-
-
-@pytest.fixture
-def imported(attempt, tmp_path):
-    def run(*flags, out="set", **settings):
-        result = attempt(*flags, out=out, **settings)
-        assert result.exit_code == 0, result.stderr
-        return rightvoice.open_build(tmp_path / out)
-
-    return run
-
-
-def assert_true_to_its_labels(build):
-    for item in build:
-        mixture, target = item.audio("mixture"), item.target_reader.rpartition("/")[2]
-        assert heard(item.audio("sample")) == {target}
-        assert (target in heard(mixture)) != item.target_absent
-        assert len(mixture) == round(item.duration_s * 16_000)
-        for label in item.labels:
-            assert heard(mixture, label.start_s, label.end_s) == {label.speaker}
-            assert (label.role == "target") == (label.speaker == target)
 
 
 def test_each_speaker_is_the_target_and_gives_up_a_few_seconds(calls, imported):
@@ -229,7 +189,7 @@ def test_what_an_stm_file_bars_from_scoring_is_cut_out(calls, imported):
         ({"one": CALLS["one"][:2]}, (), "no speaker can be a target"),
         (CALLS, ("--target", "zed"), "Choose from ann, bob"),
         (CALLS, ("--clip-s", "nan"), "Give 5 seconds or more"),
-        (CALLS, ("--corpus", "lhotse"), "either --audio and --labels, or --corpus"),
+        (CALLS, ("--corpus", "lhotse"), "either --audio, or --corpus"),
     ],
 )
 def test_bad_input_is_refused_and_leaves_nothing(calls, attempt, labels, flags, message):
