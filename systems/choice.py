@@ -27,7 +27,6 @@ class Choice:
 
     Beside `command`, or a `pickled` file that holds the system, `spec` is only a name, and `fingerprint` tells
     one such object from another. `sample_s` is how much of the start of each enrollment it is given.
-    With `skip_first`, the caller supplies the first stage's outputs.
     """
 
     spec: str | None = None
@@ -41,7 +40,6 @@ class Choice:
     no_sample: bool = False
     sample_s: float | None = None
     threads: int = 1
-    skip_first: bool = False
     folder: Path = field(default_factory=Path.cwd)
 
     @property
@@ -96,7 +94,7 @@ def resolve(choice: Choice) -> tuple[System, SystemCard]:
     )
     if choice.sample_s and not card.uses_sample:
         raise RightVoiceError("--sample-s", f"{name} is given no sample", "Leave it out")
-    return replace(system, first=None) if choice.skip_first else system, card
+    return system, card
 
 
 def _found(choice: Choice, settings: dict[str, str]) -> tuple[System, list[str], str]:

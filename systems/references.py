@@ -1,22 +1,18 @@
-"""Which reference systems can run here, and running them so that a shared first stage runs once."""
+"""Which reference systems can run here, and with what settings."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 
-from rightvoice.dataset.items import Build
 from rightvoice.errors import RightVoiceError
 from rightvoice.systems.choice import Choice
 from rightvoice.systems.controls import CONTROLS
 from rightvoice.systems.registry import BUILT_INS
-from rightvoice.systems.run.runner import RunOptions, RunResult, run_system
 from rightvoice.util.extras import can_install, install_command, is_installed
-from rightvoice.util.jobs import Workers
 
 
 @dataclass(frozen=True)
 class ReferencePlan:
-    """`choices` has each first stage before its users, wanted or not. `left_out` says how to get the others."""
+    """`wanted` names controls too. `left_out` says how to get the systems that are not among the `choices`."""
 
     wanted: tuple[str, ...]
     choices: tuple[Choice, ...]
@@ -42,20 +38,10 @@ def plan_references(only: Sequence[str], settings: Mapping[str, str]) -> Referen
                 raise RightVoiceError(name, "it cannot run yet", f"It is {reason}")
             left_out[name] = reason
             continue
-        inherited: dict[str, str] = {}
-        for stage in filter(None, (BUILT_INS[name].first, name)):
-            inherited |= _settings_of(stage, settings)
-            choices.setdefault(stage, Choice(spec=stage, settings=tuple(inherited.items())))
+        # A chain takes the settings that were given for its first stage, too.
+        own = _settings_of(BUILT_INS[name].first or name, settings) | _settings_of(name, settings)
+        choices[name] = Choice(spec=name, settings=tuple(own.items()))
     return ReferencePlan(tuple(only or known), tuple(choices.values()), left_out)
-
-
-def run_reference(build: Build, choice: Choice, root: Path, options: RunOptions, workers: Workers) -> RunResult:
-    """Outputs go to `root/<name>`."""
-    first = BUILT_INS[choice.label].first
-    # Shards split a system without a sample differently, so another shard may not yet have made what this one needs.
-    if first and not workers.shard:
-        options = replace(options, first_outputs=root / first)
-    return run_system(build, choice, root / choice.label, options, workers)
 
 
 def _settings_of(name: str, settings: Mapping[str, str]) -> dict[str, str]:

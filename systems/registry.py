@@ -21,7 +21,7 @@ ENTRY_POINT_GROUP = "rightvoice.systems"
 
 @dataclass(frozen=True)
 class BuiltIn:
-    """`first` names the built-in whose outputs this one starts from. `needs` are settings that have no default.
+    """`first` names the built-in that this one runs first. `needs` are settings that have no default.
 
     `opt_in_extra` is an extra that it can run without. Installing it lets `references` download the weights.
     """

@@ -9,8 +9,8 @@ from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.store.records import Scores
 from rightvoice.system_info import HEADSET
 from rightvoice.systems.controls import CONTROLS, why_no_control
-from rightvoice.systems.references import ReferencePlan, run_reference
-from rightvoice.systems.run.runner import RunOptions, RunResult
+from rightvoice.systems.references import ReferencePlan
+from rightvoice.systems.run.runner import RunOptions, RunResult, run_system
 from rightvoice.util.jobs import Workers
 from rightvoice.util.progress import notify
 from rightvoice.workflows.running import score_run
@@ -46,7 +46,7 @@ def run_references(
     problems = []
     for choice in plan.choices:
         try:
-            result = run_reference(build, choice, outputs, running, workers)
+            result = run_system(build, choice, outputs / choice.label, running, workers)
         except RightVoiceError as error:
             problems.append(f"{choice.label} did not run: {error}")
             notify(problems[-1])
@@ -54,6 +54,6 @@ def run_references(
         on_run(result)
         if result.failures:
             problems.append(f"{choice.label} failed on {len(result.failures)} of its items.")
-        if scoring and choice.label in plan.wanted and (scores := score_run(build, result, scoring, workers)):
+        if scoring and (scores := score_run(build, result, scoring, workers)):
             scored.append(scores)
     return scored, problems

@@ -8,7 +8,6 @@ import sys
 import time
 import traceback
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -29,14 +28,11 @@ class HostedSystem:
     """The requests, in the order they come."""
 
     def describe(self, choice: Choice) -> SystemCard:
-        self._choice = choice
         self._system, card = resolve(choice)
         return card
 
     def digests(self) -> dict[str, str]:
-        return setting_digests(
-            resolve(replace(self._choice, skip_first=False))[0] if self._choice.skip_first else self._system
-        )
+        return setting_digests(self._system)
 
     def load(self) -> None:
         self._streams: list[StreamTimes] = []

@@ -9,7 +9,7 @@ from uuid import uuid4
 import msgspec
 import numpy as np
 
-from rightvoice.audio import SAMPLE_RATE, fit_length, read_audio, samples_hash, to_samples
+from rightvoice.audio import SAMPLE_RATE, samples_hash, to_samples
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.system_info import SweepPoint, is_control_name
@@ -27,16 +27,13 @@ FAILURES_BEFORE_GIVING_UP = 10
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
-    """`first_outputs` is a folder where the system's first stage has already run. `swept` is the setting
-    that a sweep varies.
-    """
+    """`swept` is the setting that a sweep varies."""
 
     name: str | None = None
     quick: bool = False
     time_limit_s: float | None = None
     overwrite: bool = False
     keep: bool = False
-    first_outputs: Path | None = None
     swept: str | None = None
 
 
@@ -59,7 +56,6 @@ class _RunJob:
     build_id: str
     card: SystemCard
     folder: OutputFolder
-    first: OutputFolder | None
     time_limit_s: float | None
     alone: bool = False
 
@@ -69,8 +65,7 @@ def run_system(build: Build, choice: Choice, outputs: Path, options: RunOptions,
     if options.overwrite and workers.shard:
         raise RightVoiceError("--overwrite", "one shard would delete the others' work", "Delete the folder first")
     folder = OutputFolder(outputs.expanduser().absolute())
-    first = OutputFolder(options.first_outputs.absolute()) if options.first_outputs else None
-    choice, key = replace(choice, skip_first=first is not None), uuid4().hex
+    key = uuid4().hex
     try:
         with borrowed_host(choice, key) as host:
             card = _named(host.card, choice, options)
@@ -81,8 +76,6 @@ def run_system(build: Build, choice: Choice, outputs: Path, options: RunOptions,
             notify(f"{card.name} streams, so --chunk has no effect.")
         if workers.jobs != 1 and not _tries_one_copy(workers):
             close_idle_hosts(key)
-        if first:
-            _check_first_stage(first, build, card)
         groups = workers.share(_groups(build.select(quick=options.quick), card.uses_sample))
         owner = None if options.overwrite else folder.owner()
         resuming = (
@@ -94,7 +87,7 @@ def run_system(build: Build, choice: Choice, outputs: Path, options: RunOptions,
         folder.claim(build.id, card.identity, ids, overwrite=options.overwrite, allow_changed_files=options.keep)
         folder.save_digests(digests)
         folder.summarise(card)
-        job = _RunJob(choice, key, build.id, card, folder, first, options.time_limit_s)
+        job = _RunJob(choice, key, build.id, card, folder, options.time_limit_s)
         return _run(job, groups, workers)
     finally:
         close_idle_hosts(key)
@@ -123,16 +116,6 @@ def _check_inputs(items: Sequence[Item], card: SystemCard, resumed: OutputFolder
                 cause = f"its mixture or sample has changed since the outputs in {resumed.root} were made"
                 raise RightVoiceError(item.folder, cause, START_AGAIN)
             bar.update()
-
-
-def _check_first_stage(first: OutputFolder, build: Build, card: SystemCard) -> None:
-    owner = first.owner()
-    if not owner or (owner.build_id, owner.identity) != (build.id, card.identity.first):
-        raise RightVoiceError(
-            first.root,
-            f"it does not hold the outputs of {card.name}'s first stage for this build",
-            "Run that stage there first, with the same settings",
-        )
 
 
 def _groups(items: Sequence[Item], uses_sample: bool) -> list[tuple[Item, ...]]:
@@ -210,13 +193,7 @@ def _run_group(job: _RunJob, group: tuple[Item, ...]) -> SystemFailed | None:
     mixture = item.audio("mixture")
     # A system declared to take no sample cannot use it after all.
     enrollment = item.audio("sample") if job.card.uses_sample else np.zeros(SAMPLE_RATE, dtype=np.float32)
-    before = Record()
     try:
-        if job.first:
-            if not job.first.is_done(item.id):
-                raise SystemFailed("has no output from its first stage", "")
-            mixture = fit_length(read_audio(job.first.output(item.id)), len(mixture))
-            before = job.first.record(item.id) or before
         with borrowed_host(job.choice, job.key) as host:
             result = host.extract(mixture, job.choice.shortened(enrollment), job.time_limit_s, item.native_rate)
     except SystemFailed as failure:
@@ -228,9 +205,9 @@ def _run_group(job: _RunJob, group: tuple[Item, ...]) -> SystemFailed | None:
     record = Record(
         audio_s=len(mixture) / SAMPLE_RATE + (result.stream.flushed_s if result.stream else 0.0),
         stream=result.stream,
-        wall_s=before.wall_s + result.wall_s,
-        cpu_s=before.cpu_s + result.cpu_s,
-        peak_memory_mb=(before.peak_memory_mb or 0) + (result.peak_memory_mb or 0) or None,
+        wall_s=result.wall_s,
+        cpu_s=result.cpu_s,
+        peak_memory_mb=result.peak_memory_mb,
         short_sample=len(enrollment) < to_samples(job.choice.sample_s or 0),
         inputs_digest=None if item.hashes else _inputs_digest(item, job.card),
     )

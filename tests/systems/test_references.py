@@ -1,9 +1,7 @@
 """The reference systems, and the command that runs them all."""
 
 import hashlib
-import json
 import threading
-from dataclasses import replace
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from importlib.util import find_spec
@@ -22,9 +20,7 @@ from rightvoice.systems.adapters.pitch_gate import pitch_gate, pitch_semitones
 from rightvoice.systems.choice import Choice, resolve
 from rightvoice.systems.references import plan_references
 from rightvoice.systems.run.pipeline import load_pipeline
-from rightvoice.systems.run.runner import RunOptions, run_system
 from rightvoice.util import extras, installation
-from rightvoice.util.jobs import Workers
 
 
 def installed(name, **settings):
@@ -156,39 +152,10 @@ class Net(torch.nn.Module):
     assert kept(read_audio(Path("out/item0.wav")), build[0].audio("mixture")) == pytest.approx(0.25**2, rel=0.01)
 
 
-def test_a_first_stage_is_reused_only_when_it_is_the_same_and_gives_the_same_result(hums, here):
-    Path("chain.py").write_text("""
-from rightvoice import System
-def load(gain):
-    open("loads", "a").write("x")
-    return lambda mixture: mixture * float(gain)
-FIRST = System(name="chain:FIRST", load=load, uses_sample=False, sample_rate=8000, settings={"gain": "2"})
-BOTH = System(load=lambda: lambda mixture, sample: mixture**2, first=FIRST)
-""")
-
-    def run(choice, folder, **options):
-        return run_system(hums, choice, Path(folder), RunOptions(**options), Workers(1))
-
-    both = Choice(spec="chain:BOTH")
-    run(both, "whole")
-    run(Choice(spec="chain:FIRST"), "first")
-    # As for a built-in, whose identity has no source file.
-    owner = json.loads(Path("first/.rightvoice/owner.json").read_text())
-    owner["identity"]["files"] = {}
-    Path("first/.rightvoice/owner.json").write_text(json.dumps(owner))
-    run(both, "reused", first_outputs=Path("first"))
-
-    assert Path("loads").read_text() == "xx"
-    assert all(Path(f"whole/{i.id}.wav").read_bytes() == Path(f"reused/{i.id}.wav").read_bytes() for i in hums)
-    with pytest.raises(RightVoiceError, match="first stage"):
-        run(replace(both, settings=(("gain", "3"),)), "other", first_outputs=Path("first"))
-
-
-def test_a_chain_is_planned_after_its_first_stage_with_its_settings(monkeypatch):
+def test_a_chain_is_planned_with_its_first_stages_settings(monkeypatch):
     monkeypatch.setattr(extras, "find_spec", lambda _: True)
     plan = plan_references(["deepfilternet3-gate-ecapa"], {"deepfilternet3.weights": "w"})
     assert [(choice.spec, choice.settings) for choice in plan.choices] == [
-        ("deepfilternet3", (("weights", "w"),)),
         ("deepfilternet3-gate-ecapa", (("weights", "w"),)),
     ]
     assert "--set usef-tfgridnet.checkout" in plan_references([], {}).left_out["usef-tfgridnet"]
