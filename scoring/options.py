@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from rightvoice.recogniser.base import Recogniser
 from rightvoice.scoring.metrics.vad import VadSettings
@@ -15,6 +16,7 @@ class ScoreOptions:
     `delay_samples` and `gain_db` describe the system: its output is that much later and louder than what it keeps of
     the mixture. With `cache=False`, transcripts are neither taken from the cache folder nor kept there.
     `with_metrics` are the choices of `--with`, such as `("pesq", "stoi")`. `words` and `vad` each add `turns`.
+    A `protocol` chooses the tools behind a published set's results.
     """
 
     quick: bool = False
@@ -32,3 +34,4 @@ class ScoreOptions:
     cache: bool = True
     with_metrics: tuple[str, ...] = ()
     vad: VadSettings | None = None
+    protocol: Literal["v1"] | None = None

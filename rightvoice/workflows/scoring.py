@@ -1,5 +1,6 @@
-"""Scoring what is not a folder of outputs: the controls, and arrays, functions and systems in this process."""
+"""Scoring with no folder of outputs named: the controls, and arrays, functions and systems in this process."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -10,7 +11,7 @@ from rightvoice.audio import SAMPLE_RATE, Samples
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.scoring.options import ScoreOptions
-from rightvoice.scoring.outputs.find import FunctionOutputs
+from rightvoice.scoring.outputs.find import FolderOutputs, FunctionOutputs
 from rightvoice.scoring.outputs.read import Decoded
 from rightvoice.scoring.pipeline.score import score_system
 from rightvoice.scoring.store.records import Scores
@@ -23,10 +24,20 @@ from rightvoice.util.jobs import Workers
 Arrays = Mapping[str, Any] | Callable[..., Any] | System
 
 
+def score_by_name(
+    build: Build, name: str, options: ScoreOptions, workers: Workers, channel: int | None = None
+) -> Scores:
+    """A control, or a system whose outputs are in `outputs/NAME` under the set."""
+    if name in CONTROLS:
+        return score_control(build, name, options, workers)
+    places = [place / "outputs" / name for place in (build.root, build.home)]
+    if folder := next(filter(os.path.isdir, places), None):
+        return score_system(build, name, FolderOutputs(folder, channel), options, workers)
+    cause = f"it is not a control ({name_some(CONTROLS)}), and has no outputs in {places[0]}"
+    raise RightVoiceError(name, cause, "Name their folder with --outputs, or in Python pass `outputs`")
+
+
 def score_control(build: Build, name: str, options: ScoreOptions, workers: Workers) -> Scores:
-    if name not in CONTROLS:
-        cause = f"it is not a control ({name_some(CONTROLS)}), and has no outputs"
-        raise RightVoiceError(name, cause, "Name their folder with --outputs, or in Python pass `outputs`")
     if reason := why_no_control(build, name):
         others = ", ".join(other for other in CONTROLS if not why_no_control(build, other))
         raise RightVoiceError(f"the {name} control", reason, f"This set's controls are {others}")
@@ -72,7 +83,7 @@ def _in_this_process(system: System) -> Callable[[Item], Samples]:
         mixture = item.audio("mixture")
         enrollment = item.audio("sample") if _uses_sample(system) else np.zeros(SAMPLE_RATE, dtype=np.float32)
         try:
-            return pipeline(mixture, enrollment)
+            return pipeline(mixture, enrollment, item.native_rate)
         except RightVoiceError as error:
             raise RightVoiceError(f"{error.subject} for {item.id}", error.cause, error.remedy) from None
 

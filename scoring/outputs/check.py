@@ -1,6 +1,6 @@
 """Whether a folder of outputs can be scored, and if not, everything that is wrong with it at once."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -10,10 +10,18 @@ import msgspec
 
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError, name_some
-from rightvoice.scoring.outputs.find import FolderOutputs, Found, OutputFile, Source, find_outputs
+from rightvoice.scoring.outputs.find import (
+    Abstention,
+    FolderOutputs,
+    Found,
+    OutputFile,
+    Source,
+    abstentions,
+    find_outputs,
+)
 from rightvoice.scoring.outputs.read import Decoded, check_header
 from rightvoice.scoring.outputs.remarks import describe_files, describe_missing, file_facts
-from rightvoice.scoring.store.records import ItemScore
+from rightvoice.scoring.store.records import ItemScore, Scores
 from rightvoice.system_info import SYSTEM_INFO, SystemInfo
 from rightvoice.util.files import file_digest, read_json
 from rightvoice.util.jobs import Workers
@@ -21,6 +29,8 @@ from rightvoice.util.store import Store
 
 T = TypeVar("T")
 
+# In place of the digest of an output that the system chose not to give.
+ABSTAINED = "abstained"
 _MOST_FAULTS_SHOWN = 10
 _OWNER = ".rightvoice/owner.json"
 
@@ -84,12 +94,17 @@ def take_inventory(
         _refuse_another_builds(folder, build)
     info_path = outputs.folder / SYSTEM_INFO
     info = read_json(info_path, SystemInfo, "Delete it, or run the system again") if info_path.is_file() else None
-    missing = [item.id for item in required if item.id not in found.files]
-    if missing or not any(item.id in found.files for item in items):
-        raise _missing_error(build, outputs, missing or [item.id for item in items], found, info)
-    sources, digests, faults = {}, {}, {}
+    abstained = abstentions(outputs.folder)
+    answered = found.files.keys() | abstained
+    missing = [item.id for item in required if item.id not in answered]
+    if missing or not any(item.id in answered for item in items):
+        raise _missing_error(build, outputs, missing or [item.id for item in items], answered, found, info)
+    sources: dict[str, Source] = {}
+    digests, faults = {}, {}
     for item in items:
-        if path := found.files.get(item.id):
+        if item.id in abstained:
+            sources[item.id], digests[item.id] = Abstention(), ABSTAINED
+        elif path := found.files.get(item.id):
             try:
                 make = partial(_digest, path, item)
                 digests[item.id] = remembered.of_file(item.id, path, str, make) if remembered else make()
@@ -115,6 +130,16 @@ def read_each(
         raise _all_faults(found)
 
 
+def scored_sources(build: Build, folder: Path, scores: Scores, items: Sequence[Item]) -> dict[str, Source]:
+    """The outputs of those items that are still in the folder as they were scored."""
+    try:
+        inventory = take_inventory(build, FolderOutputs(folder, scores.run.channel), items, required=())
+    except RightVoiceError:
+        return {}
+    scored = {key: score.output_digest for key, score in scores.items.items()}
+    return {key: source for key, source in inventory.sources.items() if inventory.digests[key] == scored.get(key)}
+
+
 def _refuse_another_builds(folder: Path, build: Build) -> None:
     """Every build has a clip-0000 of 30 s, so nothing else would show the mistake."""
     path = folder / _OWNER
@@ -127,6 +152,8 @@ def _refuse_another_builds(folder: Path, build: Build) -> None:
 
 
 def _digest(path: Path, item: Item) -> str:
+    if path.is_symlink() and not path.exists():
+        raise RightVoiceError(path, f"it is a link to {path.readlink()}, which is missing", "Make the link again")
     check_header(path, item)
     return file_digest(path)
 
@@ -160,14 +187,19 @@ def _failures(missing: Sequence[str], info: SystemInfo | None) -> str:
 
 
 def _missing_error(
-    build: Build, outputs: FolderOutputs, missing: Sequence[str], found: Found, info: SystemInfo | None
+    build: Build,
+    outputs: FolderOutputs,
+    missing: Sequence[str],
+    answered: Set[str],
+    found: Found,
+    info: SystemInfo | None,
 ) -> RightVoiceError:
     cause = f"{len(missing)} of the outputs are missing: {name_some(missing)}{_failures(missing, info)}"
     if near := [name for item_id in missing[:3] for name in found.near_matches(item_id)]:
         cause += f". Near matches that cannot be taken with certainty: {name_some(dict.fromkeys(near), 6)}"
     remedy = "Write one <id>.wav for each (an empty file means silence)"
-    if all(item.id in found.files for item in build.select(quick=True)):
+    if all(item.id in answered for item in build.select(quick=True)):
         remedy += ", or pass --quick: that subset is whole"
-    elif found.files:
+    elif answered:
         remedy += ", or pass --allow-missing for a run labelled partial"
     return RightVoiceError(outputs.folder, cause, remedy)

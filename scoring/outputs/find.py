@@ -5,9 +5,13 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+
+import msgspec
+import numpy as np
 
 from rightvoice.audio import AUDIO_SUFFIXES
 from rightvoice.dataset.items import Item
@@ -15,7 +19,9 @@ from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.outputs.read import Decoded, checked_array, decode
 
 MOST_FILES = 200_000
+RUN_LOG = "runs.jsonl"
 _DEEPEST = 3
+_OTHER_SUFFIXES = (".m4a", ".aac", ".webm", ".mka", ".wma", ".amr", ".caf", ".w64", ".au")
 _INPUT_NAMES = frozenset({"mixture", "mix", "sample"})
 _TOKEN = re.compile(r"[^\W_]+")
 
@@ -51,8 +57,20 @@ class OutputFile:
         return decode(self.path, item, self.channel)
 
 
+class Abstention:
+    """The system chose to return nothing, and its log says so."""
+
+    def read(self, item: Item) -> Decoded:
+        return Decoded(np.zeros(0, dtype=np.float32))
+
+
+class _LogLine(msgspec.Struct):
+    id: str = ""
+    status: str = ""
+
+
 Outputs = FolderOutputs | FunctionOutputs
-Source = OutputFile | FunctionOutputs
+Source = OutputFile | Abstention | FunctionOutputs
 
 
 @dataclass(frozen=True)
@@ -79,6 +97,7 @@ def find_outputs(folder: Path, ids: Sequence[str]) -> Found:
     names = sorted(islice(_audio_files(folder, "", _DEEPEST), MOST_FILES + 1))
     if len(names) > MOST_FILES:
         raise RightVoiceError(folder, f"it holds over {MOST_FILES:,} audio files", "Name the folder of one system")
+    names = [name for name in names if name.lower().endswith(AUDIO_SUFFIXES)] or names
     by_folded = {item_id.casefold(): item_id for item_id in ids}
     exact = set(ids)
     candidates: dict[str, list[tuple[str, str]]] = defaultdict(list)
@@ -103,15 +122,29 @@ def find_outputs(folder: Path, ids: Sequence[str]) -> Found:
     )
 
 
+def abstentions(folder: Path) -> set[str]:
+    """The ids whose last status is `abstained` in the log that Crele's runners append to. A line may be torn."""
+    statuses = {}
+    if (folder / RUN_LOG).is_file():
+        with (folder / RUN_LOG).open("rb") as log:
+            for line in log:
+                with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+                    entry = msgspec.json.decode(line, type=_LogLine)
+                    statuses[entry.id] = entry.status
+    return {item_id for item_id, status in statuses.items() if status == "abstained"}
+
+
 def _audio_files(folder: Path, prefix: str, depth: int) -> Iterator[str]:
     with os.scandir(folder) as entries:
         for entry in entries:
             if entry.name.startswith(".") or entry.name == "__MACOSX":
                 continue
-            if entry.name.lower().endswith(AUDIO_SUFFIXES) and entry.is_file():
+            path = Path(entry.path)
+            # A link that leads nowhere is kept, so that it is named as that.
+            if entry.name.lower().endswith(AUDIO_SUFFIXES + _OTHER_SUFFIXES) and (path.is_file() or not path.exists()):
                 yield prefix + entry.name
-            elif depth > 1 and entry.is_dir() and os.access(entry.path, os.R_OK | os.X_OK):
-                yield from _audio_files(Path(entry.path), f"{prefix}{entry.name}/", depth - 1)
+            elif depth > 1 and os.access(path, os.R_OK | os.X_OK) and path.is_dir():
+                yield from _audio_files(path, f"{prefix}{entry.name}/", depth - 1)
 
 
 def _named_item(stem: str, ids: Mapping[str, str]) -> tuple[str, str] | None:

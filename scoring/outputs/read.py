@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rightvoice.audio import NATIVE_RATE, SAMPLE_RATE, Samples, as_samples, doubled, resample_output
+from rightvoice.audio import SAMPLE_RATE, Samples, as_samples, resample_output
 from rightvoice.dataset.items import Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.formats.audio_files import AudioFile, open_audio
@@ -30,17 +30,11 @@ class Decoded:
     item: Item | None = None
 
     def at_16k(self) -> Samples:
-        """An output for a published 8 kHz set goes the way that its stems went, so that SI-SDR is as at 8 kHz."""
         if not len(self.samples):
             return self.samples
-        if self.item and self.item.native_rate == self.sample_rate == NATIVE_RATE:
-            return doubled(self.samples)
-        return resample_output(self.samples, self.sample_rate)
-
-
-def read_output(path: Path, channel: int | None = None) -> Samples:
-    """An output of any length as mono at 16 kHz; no samples for an empty one."""
-    return decode(path, None, channel).at_16k()
+        return resample_output(
+            self.samples, self.sample_rate, native_rate=self.item.native_rate if self.item else SAMPLE_RATE
+        )
 
 
 def check_header(path: Path, item: Item) -> None:
@@ -65,6 +59,8 @@ def decode(path: Path, item: Item | None, channel: int | None) -> Decoded:
                 )
             samples[length : length + len(block)] = _one_channel(path, block, channel)
             length += len(block)
+        if _is_empty(length / file.rate):
+            return Decoded(samples[:0].copy())
         _check_length(path, length / file.rate, item)
         return Decoded(samples[:length], file.rate, item)
 
@@ -85,7 +81,8 @@ def _opened(path: Path, item: Item | None) -> Iterator[AudioFile | None]:
         yield None
         return
     with open_audio(path) as file:
-        _check_length(path, file.duration_s or 0, item)
+        if file.duration_s and not _is_empty(file.duration_s):
+            _check_length(path, file.duration_s, item)
         if size and size > LARGEST_FILE_BYTES:
             cause = f"it is {size / 2**30:.1f} GiB, and the limit is {LARGEST_FILE_BYTES // 2**30} GiB"
             raise RightVoiceError(path, cause, "Write one channel at a lower rate")
@@ -108,6 +105,11 @@ def _one_channel(path: Path, block: Samples, channel: int | None) -> Samples:
             path, f"its {block.shape[1]} channels differ", "Choose one with --channel N (the first is 0)"
         )
     return block[:, 0]
+
+
+def _is_empty(duration_s: float) -> bool:
+    """Some runners write a few samples where a system returns nothing."""
+    return duration_s < 0.01
 
 
 def _check_length(subject: object, duration_s: float, item: Item | None) -> None:

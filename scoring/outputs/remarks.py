@@ -1,17 +1,17 @@
 """What a reader of the scores should know about the outputs: what was done to them, and what is odd about them."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rightvoice.audio import FRAME, SAMPLE_RATE, Samples
-from rightvoice.dataset.items import Item
+from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import name_some
 from rightvoice.scoring.metrics.si_sdr import CEILING_DB
 from rightvoice.scoring.metrics.stems import Stems
 from rightvoice.scoring.outputs.read import Decoded
-from rightvoice.scoring.store.records import ItemScore
+from rightvoice.scoring.store.records import Flag, ItemScore
 from rightvoice.system_info import SystemInfo
 
 _FFT_LENGTH = 256
@@ -23,6 +23,15 @@ _LEAST_WIDE_SHARE = 1e-5
 _MISSING = 10 ** (-25 / 10)
 _REMARKABLE_HZ = 6_500
 _COPY_IMPROVEMENT_DB = 10.0
+# Of the audio. A slow drift shows only in the long files.
+_NOTABLE_SHARE = 0.1
+
+
+class Remark(NamedTuple):
+    """One of a run's warnings, and the flag by which programs know it."""
+
+    text: str
+    flag: Flag | None = None
 
 
 def file_facts(item: Item, decoded: Decoded) -> dict[str, Any]:
@@ -61,9 +70,13 @@ def bandwidth_hz(stems: Stems, output: Samples) -> int | None:
     if stems.item.narrowband or stems.item.target_absent:
         return None
     starts = np.flatnonzero(stems.target_active[:-1]) * FRAME
-    frames = starts[:: len(starts) // _MOST_FRAMES + 1, None] + np.arange(_FFT_LENGTH)
-    target = stems.mixture if stems.from_labels else stems.audio("target")
-    heard, spoken = (_power_above(samples[frames]) for samples in (output, target))
+    starts = starts[:: len(starts) // _MOST_FRAMES + 1].tolist()
+    if not starts:
+        return None
+    target = stems.audio("mixture" if stems.from_labels else "target")
+    heard, spoken = (
+        _power_above(np.stack([each[at : at + _FFT_LENGTH] for at in starts])) for each in (output, target)
+    )
     if not heard[0] or spoken[np.searchsorted(_HZ, _WIDE_FROM_HZ)] <= _LEAST_WIDE_SHARE * spoken[0]:
         return None
     lacking = _HZ[heard / heard[0] < _MISSING * spoken / spoken[0]]
@@ -75,18 +88,19 @@ def _power_above(frames: Samples) -> np.ndarray:
     return np.cumsum(power[::-1])[::-1][-len(_HZ) :]
 
 
-def describe_bandwidth(scores: Sequence[ItemScore]) -> list[str]:
+def describe_bandwidth(scores: Sequence[ItemScore]) -> list[Remark]:
     widths = [score.bandwidth_hz for score in scores if score.bandwidth_hz]
     narrow = [width for width in widths if width < _REMARKABLE_HZ]
     if 2 * len(narrow) <= len(widths):
         return []
-    return [
+    text = (
         f"The outputs' bandwidth is about {np.median(narrow) / 1_000:.1f} kHz, on {len(narrow)} of {len(widths)} "
         "items whose target is wide-band. Leaks and selectivity are measured below 3.4 kHz, and do not show this loss."
-    ]
+    )
+    return [Remark(text, "narrow_band")]
 
 
-def describe_copies(scores: Sequence[ItemScore]) -> list[str]:
+def describe_copies(scores: Sequence[ItemScore]) -> list[Remark]:
     """At any gain or delay. A mixture that was clean already is no evidence."""
     copies = [
         score.id
@@ -96,7 +110,34 @@ def describe_copies(scores: Sequence[ItemScore]) -> list[str]:
     ]
     if not copies:
         return []
-    return [
+    text = (
         f"{len(copies)} of {len(scores)} outputs match target.wav to {CEILING_DB:g} dB or better "
         f"({name_some(copies, 4)}). Check that the system reads only mixture.wav and sample.wav."
-    ]
+    )
+    return [Remark(text, "copies_target")]
+
+
+def describe_timing(scores: Sequence[ItemScore], build: Build) -> list[Remark]:
+    """The two faults of timing that are not undone."""
+
+    def notable(some: Sequence[ItemScore]) -> bool:
+        some_s, all_s = (sum(build[score.id].duration_s for score in group) for group in (some, scores))
+        return some_s > _NOTABLE_SHARE * all_s
+
+    remarks = []
+    if notable(late := [score for score in scores if score.delay_past_limit_s]):
+        late_s = float(np.median([score.delay_past_limit_s or 0 for score in late]))
+        text = (
+            f"{len(late)} of {len(scores)} outputs are about {abs(late_s):.2f} s {'late' if late_s > 0 else 'early'}, "
+            "and only a delay of up to 1 s is undone, so their scores mean little. Take the delay off the files."
+        )
+        remarks.append(Remark(text, "delay_past_limit"))
+    if notable(drifting := [score for score in scores if score.drift_ppm]):
+        ppm = float(np.median([score.drift_ppm or 0 for score in drifting]))
+        text = (
+            f"{len(drifting)} of {len(scores)} outputs drift against their input: they get about "
+            f"{abs(ppm) * 0.06:.1f} ms {'later' if ppm > 0 else 'earlier'} each minute ({abs(ppm):,.0f} ppm). Drift is "
+            "not undone, and lowers SI-SDR most. Look for a wrong sample rate, or frames that are lost or repeated."
+        )
+        remarks.append(Remark(text, "drifts"))
+    return remarks

@@ -13,11 +13,14 @@ from rightvoice.dataset.manifest import Measured
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.store.records import SCORES_FORMAT_VERSION, ItemScore, Run
 from rightvoice.scoring.views.display.terminal import printable
-from rightvoice.util.files import digest, write_bytes
+from rightvoice.util.files import digest
+from rightvoice.util.overwrite import replacing
 
 PACK_FORMAT_VERSION = 1
 # Of the JSON. The full set with words needs about a tenth of this.
 LARGEST_MB = 128
+# Decoding takes far more memory than the text does. Real scores of that size stay below these, by the mark counted.
+_MOST_MARKS = {b"{": 1_000_000, b"[": 5_000_000, b",": 16_000_000}
 PACK_AGAIN = "Ask for it to be made again with `rightvoice pack`"
 _GZIP = b"\x1f\x8b"
 
@@ -43,20 +46,23 @@ class _PackHead(Struct):
     run: msgspec.Raw = msgspec.Raw(b"{}")
 
 
-def audio_digest(item: Item) -> str:
+def hashes_digest(item: Item) -> str:
     return digest(dict(item.hashes), length=12)
 
 
 def write_pack(path: Path, pack: Pack) -> None:
     """The same scores give the same bytes."""
     data = msgspec.json.encode(pack)
-    if len(data) > LARGEST_MB * 2**20:
-        cause = f"its scores are over the {LARGEST_MB} MB that a pack may hold"
+    if len(data) > LARGEST_MB * 2**20 or _too_many_entries(data):
+        cause = f"its scores are more than a pack may hold ({LARGEST_MB} MB)"
         raise RightVoiceError(pack.run.system, cause, "Copy its run.json and items.jsonl instead")
-    write_bytes(path, gzip.compress(data, mtime=0))
+    with replacing(path, _empty_or_pack, "Choose another --out", record=False) as scratch:
+        scratch.write_bytes(gzip.compress(data, mtime=0))
 
 
-def is_pack(path: Path) -> bool:
+def _empty_or_pack(path: Path) -> bool:
+    if not path.stat().st_size:
+        return True
     with path.open("rb") as file:
         try:
             return gzip.GzipFile(fileobj=file).read(64).startswith(b'{"format":"rightvoice-pack"')
@@ -92,9 +98,15 @@ def _unzipped(path: Path) -> bytes:
             raise RightVoiceError(path, "the file is cut short or damaged", "Copy or download it again") from None
     if data is None or len(data) > most:
         raise RightVoiceError(path, f"it holds over {LARGEST_MB} MB, which no pack does", PACK_AGAIN)
+    if _too_many_entries(data):
+        raise RightVoiceError(path, "it holds more entries than any pack does", PACK_AGAIN)
     if not data.lstrip().startswith(b"{"):
         raise _not_a_pack(path)
     return data
+
+
+def _too_many_entries(data: bytes) -> bool:
+    return any(data.count(mark) > most for mark, most in _MOST_MARKS.items())
 
 
 def _not_a_pack(path: Path) -> RightVoiceError:

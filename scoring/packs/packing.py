@@ -10,10 +10,11 @@ from msgspec.structs import replace
 
 from rightvoice.dataset.items import Build
 from rightvoice.errors import RightVoiceError
-from rightvoice.scoring.packs.pack_file import Pack, audio_digest, is_pack, write_pack
-from rightvoice.scoring.stats.coverage import coverage, rescoring, scope_of
+from rightvoice.scoring.packs.pack_file import Pack, hashes_digest, write_pack
+from rightvoice.scoring.stats.coverage import coverage, scope_of
 from rightvoice.scoring.store import folders
-from rightvoice.scoring.store.records import SCORER_VERSION, Run, Scores
+from rightvoice.scoring.store.records import Run, Scores
+from rightvoice.scoring.store.stems import why_stale
 
 # An error's own text may be a traceback, with paths and lines of a private system.
 _FAILED = "it failed where it was packed"
@@ -30,20 +31,13 @@ _FOLDERS = re.compile(
 
 def pack_scores(build: Build, root: Path, name: str, out: Path) -> Pack:
     scores = folders.load_scores(root, name)
-    signature = scores.run.signature
-    if signature.build_id != build.id:
-        cause = f"its scores are of build {signature.build_id}, and {build.root} is {build.id}"
-        raise RightVoiceError(name, cause, "Name their build with --build")
-    if signature.scorer_version < SCORER_VERSION:
-        cause = f"its scores are by scorer {signature.scorer_version}, which this release would not unpack"
-        raise RightVoiceError(name, cause, rescoring(scores))
-    if out.exists() and not (out.is_file() and (not out.stat().st_size or is_pack(out))):
-        raise RightVoiceError(out, "it exists, and is not a pack", "Choose another --out")
+    if stale := why_stale(build, root, scores):
+        raise RightVoiceError(name, stale, "Name the set that it was scored on with --build, or score it again")
     scores = within(build, scores)
     items = tuple(replace(item, error=_FAILED) if item.error else item for item in scores.items.values())
     pack = Pack(
         run=_without_paths(scores.run),
-        audio={item.id: audio_digest(build[item.id]) for item in items},
+        audio={item.id: hashes_digest(build[item.id]) for item in items},
         measured={item.id: measured for item in items if (measured := build[item.id].measured)},
         items=items,
     )

@@ -51,6 +51,7 @@ def unpack_scores(
             f"{counted(beyond, 'item')} beyond the quick subset are left out: unpack it on the full build for those."
         )
     folder = folders.system_folder(root, scores.run.system)
+    folders.check_ours(root, scores.run.system)
     if any((folder / file).exists() for file in (folders.RUN, folders.ITEMS)):
         local = folders.published_scores(root, scores.run.system)
         if local and within(build, local) == scores:

@@ -1,21 +1,21 @@
-"""The second stage: one delay and one gain per system, undone on every item before anything is measured.
+"""The second stage: the system's one gain and its typical delay, from what the check found in the quick subset.
 
-Turning everything down then hides nothing, and no item is scored at a lag or level of its own choosing.
+The gain is undone on every item, so that turning everything down hides nothing. Each item's own delay is undone where
+it shows one, so the system's delay serves only for its latency, and for items that show none.
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
-from msgspec import Struct
-from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from rightvoice.audio import Samples, amplitude
 from rightvoice.errors import counted
 from rightvoice.scoring.metrics.suppression import SILENT_BELOW_DB
-from rightvoice.scoring.options import ScoreOptions
+from rightvoice.scoring.outputs.remarks import Remark
 from rightvoice.scoring.pipeline.check import Inspection
-from rightvoice.scoring.pipeline.delay import shifted
+from rightvoice.scoring.pipeline.delay import Delay, shifted
 from rightvoice.scoring.pipeline.evidence import CLIPPED_SHARE, Evidence
 from rightvoice.scoring.pipeline.job import ScoringJob
 from rightvoice.scoring.store.records import Flag
@@ -25,11 +25,9 @@ _FEWEST_WINDOWS = 25  # 5 s
 _LOUDEST_PEAK = 1e6
 _PHASES_AGREE = 0.6
 _FEWEST_ITEMS = 8
-_LAG_TOLERANCE = 16
 _UNEVEN_DB = 6.0
 _NOTABLY_CLIPPED = 0.1
 _NEAR_FULL_SCALE_DB = -6.0
-_TOO_LITTLE_KEPT = "The outputs keep under 5 s of speech to calibrate on, so they are taken at 0 dB and with no delay."
 
 FLAG_WARNINGS: dict[Flag, str] = {
     "not_waveform_preserving": (
@@ -43,39 +41,55 @@ FLAG_WARNINGS: dict[Flag, str] = {
 }
 
 
-class Calibration(Struct, frozen=True):
-    """The system's output is `delay_samples` later and `gain_db` louder than what it keeps of the input."""
+@dataclass(frozen=True)
+class Calibration:
+    """The system's output is `delay_samples` later and `gain_db` louder than what it keeps of the input.
+
+    `item_delays` are those that single outputs showed. A delay that the user gave holds for all, and there are none.
+    """
 
     delay_samples: int = 0
     gain_db: float = 0.0
-    flags: tuple[Flag, ...] = ()
-    warnings: tuple[str, ...] = ()
+    remarks: tuple[Remark, ...] = ()
+    item_delays: Mapping[str, Delay] = field(default_factory=dict)
 
 
 def calibrate(job: ScoringJob, inspections: Mapping[str, Inspection]) -> Calibration:
     """From the same outputs in every shard, so all come to the same values."""
     if job.control:
         return Calibration()
-    options = job.options
-    evidence = [own for item in job.with_output(job.calibrating) if (own := inspections[item.id].evidence)]
-    found = estimate_calibration(evidence)
-    if found is None:
-        given = options.delay_samples is not None and options.gain_db is not None
-        return _with_given(
-            Calibration() if given else Calibration(flags=("uncalibrated",), warnings=(_TOO_LITTLE_KEPT,)), options
+    given_delay, given_db = job.options.delay_samples, job.options.gain_db
+    looked_at = [inspections[item.id] for item in job.with_output(job.calibrating)]
+    shown = [each.delay.samples for each in looked_at if each.delay and not each.delay.past_limit]
+    found_delay = round(float(np.percentile(shown, 50, method="nearest"))) if shown else None
+    found_db, remarks = estimate_gain([each.evidence for each in looked_at if each.evidence])
+    if found_db is not None:
+        # Any finer, and one changed output would move it, and have every item scored and transcribed again.
+        found_db = round(found_db, 1) + 0.0
+    elif given_db is None:
+        remarks.append(
+            Remark(
+                "The outputs keep under 5 s of speech to calibrate on, so their gain is taken as 0 dB.", "uncalibrated"
+            )
         )
-    used = _with_given(found, options)
+    delay_samples = (found_delay or 0) if given_delay is None else given_delay
+    gain_db = (found_db or 0.0) if given_db is None else float(given_db)
     # Claiming a high gain would make every leak look quiet, so the report says when a flag is at odds with the outputs.
-    if abs(used.gain_db - found.gain_db) > 3 or abs(used.delay_samples - found.delay_samples) > 2:
-        warning = (
-            f"Scored at a given delay and gain of {used.delay_samples} samples and {used.gain_db:g} dB, "
-            f"where the outputs show {found.delay_samples} samples and {found.gain_db:g} dB."
+    if (
+        found_db is not None
+        and found_delay is not None
+        and (abs(gain_db - found_db) > 3 or abs(delay_samples - found_delay) > 2)
+    ):
+        text = (
+            f"Scored at a given delay and gain of {delay_samples} samples and {gain_db:g} dB, "
+            f"where the outputs show {found_delay} samples and {found_db:g} dB."
         )
-        return replace(used, warnings=(*used.warnings, warning))
-    return used
+        remarks.append(Remark(text, "given_calibration"))
+    own = {key: each.delay for key, each in inspections.items() if each.delay and given_delay is None}
+    return Calibration(delay_samples, gain_db, tuple(remarks), own)
 
 
-def apply_calibration(samples: Samples, length: int, delay_samples: int, gain_db: float) -> Samples:
+def apply_calibration(samples: Samples, length: int, delay_samples: float, gain_db: float) -> Samples:
     aligned = shifted(samples, delay_samples, length)
     peak = float(max(aligned.max(initial=0), -aligned.min(initial=0)))
     # One wild item must not overflow. At 120 dB above full scale, every threshold has long been passed.
@@ -85,47 +99,34 @@ def apply_calibration(samples: Samples, length: int, delay_samples: int, gain_db
     return np.multiply(aligned, np.float32(scale), out=None if np.may_share_memory(aligned, samples) else aligned)
 
 
-def estimate_calibration(evidence: Sequence[Evidence]) -> Calibration | None:
-    """`None` if the outputs keep under 5 s of speech, unless clipping is why."""
+def estimate_gain(evidence: Sequence[Evidence]) -> tuple[float | None, list[Remark]]:
+    """In dB, with what the outputs' levels show to be wrong. There is none if they keep under 5 s of speech."""
     telling = [item for item in evidence if item.gains_db]
-    clipping = _clipping(evidence)
+    remarks = _clipping(evidence)
     if sum(len(item.gains_db) for item in telling) < _FEWEST_WINDOWS:
-        return (
-            Calibration(flags=("uncalibrated",), warnings=(f"{clipping} They are taken at 0 dB and with no delay.",))
-            if clipping
-            else None
-        )
-    lags = np.repeat([item.lag_samples for item in telling], [len(item.gains_db) for item in telling])
-    delay_samples = int(np.percentile(lags, 50, method="nearest"))
+        return None, remarks
     gain_db = float(np.percentile([gain for item in telling for gain in item.gains_db], GAIN_PERCENTILE))
-    flags: list[Flag] = []
-    warnings = []
+    # Clipping pins the outputs' peaks and bends their gains, and would pass for uneven levels.
+    remarks = remarks or _uneven_levels(telling, gain_db)
     if np.median([agreement for item in telling for agreement in item.phase_agreements]) < _PHASES_AGREE:
-        flags.append("not_waveform_preserving")
-    elif (astray := np.mean(np.abs(lags - delay_samples) > _LAG_TOLERANCE)) > 0.25:
-        warnings.append(f"The delay varies between items: {astray:.0%} of the speech is over 1 ms from the one used.")
+        remarks.append(Remark(FLAG_WARNINGS["not_waveform_preserving"], "not_waveform_preserving"))
+    return gain_db, [*remarks, *_noise_floor(evidence, gain_db)]
+
+
+def _uneven_levels(telling: Sequence[Evidence], gain_db: float) -> list[Remark]:
     item_gains_db = np.array([sorted(item.gains_db)[len(item.gains_db) * GAIN_PERCENTILE // 100] for item in telling])
-    if clipping:
-        # Clipping pins the outputs' peaks and bends their gains, and would pass for either of the faults below.
-        warnings.append(clipping)
-    elif _normalised_per_file(telling, item_gains_db):
-        flags.append("normalised_per_file")
-    elif (below_db := gain_db - np.median(item_gains_db)) > _UNEVEN_DB:
-        warnings.append(
-            f"A few loud outputs set the gain: most are {below_db:.0f} dB quieter, which flatters their silence and "
-            "can count their target as lost. Write every output at the level that the system gives."
-        )
-    warnings += [*(FLAG_WARNINGS[flag] for flag in flags), *_noise_floor(evidence, gain_db)]
-    return Calibration(delay_samples, round(gain_db, 4) + 0.0, tuple(flags), tuple(warnings))
+    if _normalised_per_file(telling, item_gains_db):
+        return [Remark(FLAG_WARNINGS["normalised_per_file"], "normalised_per_file")]
+    if (below_db := gain_db - np.median(item_gains_db)) <= _UNEVEN_DB:
+        return []
+    text = (
+        f"A few loud outputs set the gain: most are {below_db:.0f} dB quieter, which flatters their silence and "
+        "can count their target as lost. Write every output at the level that the system gives."
+    )
+    return [Remark(text, "uneven_gain")]
 
 
-def _with_given(found: Calibration, options: ScoreOptions) -> Calibration:
-    delay_samples = found.delay_samples if options.delay_samples is None else options.delay_samples
-    gain_db = found.gain_db if options.gain_db is None else float(options.gain_db)
-    return replace(found, delay_samples=delay_samples, gain_db=gain_db)
-
-
-def _clipping(evidence: Sequence[Evidence]) -> str | None:
+def _clipping(evidence: Sequence[Evidence]) -> list[Remark]:
     """Dither is all peaks too, so a quiet output counts only if it keeps speech."""
     shares = [
         item.clipped_share
@@ -133,24 +134,26 @@ def _clipping(evidence: Sequence[Evidence]) -> str | None:
         if item.clipped_share >= CLIPPED_SHARE and (item.gains_db or item.levels_db[0] > _NEAR_FULL_SCALE_DB)
     ]
     if not shares or len(shares) < _NOTABLY_CLIPPED * len(evidence):
-        return None
-    return (
+        return []
+    text = (
         f"{len(shares)} of the {len(evidence)} outputs calibrated on are clipped, typically in {np.median(shares):.1%} "
         "of their samples. Write them as floats, or with full scale at 1."
     )
+    return [Remark(text, "clipped")]
 
 
-def _noise_floor(evidence: Sequence[Evidence], gain_db: float) -> list[str]:
+def _noise_floor(evidence: Sequence[Evidence], gain_db: float) -> list[Remark]:
     """Comfort noise or a vocoder's hiss is no voice, but it is not silence either."""
     floors_db = [item.floor_db - gain_db for item in evidence if item.floor_db is not None]
     audible_db = [floor_db for floor_db in floors_db if floor_db >= -SILENT_BELOW_DB]
     if not audible_db:
         return []
-    return [
+    text = (
         f"A steady noise floor fills the output of {counted(len(audible_db), 'item')} whose target is absent, at about "
         f"{np.median(audible_db):+.0f} dB against the input's speech. Silence is -{SILENT_BELOW_DB:.0f} dB or less, so "
         "the floor alone lowers the rate of silence when absent, even if no voice leaks."
-    ]
+    )
+    return [Remark(text)]
 
 
 def _normalised_per_file(evidence: Sequence[Evidence], gains: NDArray[np.float64]) -> bool:

@@ -1,69 +1,239 @@
-"""Finding how late an output is, and undoing that."""
+"""Finding how late one output is, to a fraction of a sample, and undoing that.
 
-from collections.abc import Sequence
+A delay of a few samples cannot be heard, but ruins every measure that compares waveforms. The rise and fall of the
+output's level gives a rough delay. Short blocks from all through the item then give the exact one, by the phases of
+their spectra against the mixture's. The target stem is asked too, since an output may be far more like it.
+"""
+
+import math
+from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
 
-from rightvoice.audio import FRAME, SAMPLE_RATE, Samples, fit_length, frame_power
-from rightvoice.scoring.metrics.stems import Stems
+from rightvoice.audio import FRAME, SAMPLE_RATE, Samples, fit_length
 from rightvoice.scoring.metrics.suppression import Powers, power_without_offset
 
 LONGEST_DELAY = SAMPLE_RATE
-_TRANSFORM = 2**17
-_EXCERPT = _TRANSFORM - 2 * LONGEST_DELAY
-_CLEAR_CORRELATION = 0.3
+
+# Envelopes, in frames of 10 ms.
+_ENVELOPE_REACH = 1_000
+_SYLLABLE_FRAMES = 31
+_POSSIBLE_ENVELOPE = 0.25
+_CLEAR_ENVELOPE = 0.5
+_ENVELOPE_ERROR = 40  # samples
+
+# Blocks.
+_BLOCKS = 16
+_BLOCK = 4_096
+_REACH = 768
+_TAPER = np.hanning(_BLOCK).astype(np.float32)
+_RADIANS = 2 * np.pi * np.fft.rfftfreq(_BLOCK)
+_CLEAR_AGREEMENT = 0.2
+# In standard deviations of the agreement of unrelated phases, were the bins independent.
+_BEYOND_CHANCE = 9.0
+# A shift is made only if it takes this share off the output's error against the target: 0.1 dB of SI-SDR.
+_WORTH_SHIFTING = 0.023
+_LEAST_ERROR = 1e-5
+
+# Drift.
+_CLEAR_BLOCK = 0.5
+_FAINT_BLOCK = 0.1  # of the loudest
+_FEWEST_CLEAR_BLOCKS = 5
+_LEAST_DRIFT = 3  # samples
+
+_PIECE = 2**16
+_MARGIN = 2**12
 
 
-def shifted(samples: Samples, delay_samples: int, length: int) -> Samples:
-    """Undo a delay, then pad or trim."""
-    lead = min(max(0, -delay_samples), length)
-    kept = samples[max(0, delay_samples) :][: length - lead]
-    if len(kept) == length:
-        return kept
-    padded = np.empty(length, dtype=np.float32)
-    padded[:lead], padded[lead : lead + len(kept)], padded[lead + len(kept) :] = 0, kept, 0
-    return padded
+class Delay(Struct, frozen=True):
+    """How many samples late an output is. `drift_ppm` is how fast that grows, if it changes within the item."""
+
+    samples: float
+    drift_ppm: float | None = None
+
+    @property
+    def past_limit(self) -> bool:
+        return abs(self.samples) > LONGEST_DELAY + 0.5
 
 
-def clear_delay(output: Samples, references: Sequence[Samples]) -> int | None:
-    """From one output alone, against the first reference whose waveform it keeps."""
-    for reference in references:
-        lag, correlation = _waveform_lag(output, reference, frame_power(reference))
-        if correlation >= _CLEAR_CORRELATION:
-            return lag
-    return None
+def find_delay(output: Samples, mixture: Samples, target: Samples | None = None) -> Delay | None:
+    """`None` if the output follows neither of the others, as silence and noise do not."""
+    peak = float(max(output.max(initial=0), -output.min(initial=0)))
+    if peak < 1e-30 or len(mixture) < _BLOCK:
+        return None
+    # Squares of very large or very small floats do not fit in float32.
+    output = fit_length(output, len(mixture)) / np.float32(peak)
+    references = [mixture] if target is None or not target.any() else [mixture, target]
+    power = power_without_offset(output)
+    rough = _envelope_lags(power, [power_without_offset(reference) for reference in references])
+    starts = _loud_blocks(power)
+    centres = [0]
+    for lag, likeness in rough:
+        if likeness >= _POSSIBLE_ENVELOPE and all(abs(lag - centre) > _REACH / 3 for centre in centres):
+            centres.append(round(lag))
+    matches = [match for centre in centres for match in _matches(output, references, starts, centre)]
+    best = max(matches, key=lambda match: (match.clear, match.agreement))
+    if drifting := _drifting(max(matches, key=lambda match: int(match.clear_blocks.sum())), starts):
+        return drifting
+    if not best.clear:  # a system that makes its own waveform
+        lag, likeness = rough[0]
+        return Delay(0.0 if abs(lag) < _ENVELOPE_ERROR else float(round(lag))) if likeness >= _CLEAR_ENVELOPE else None
+    # A late copy of the other voice must not pass for a delay.
+    if abs(best.lag) > _REACH / 3 and any(match.clear and match.lag == 0 for match in matches):
+        return Delay(0.0)
+    centred = matches[: len(references)] if best.lag == 0 else _matches(output, references, starts, best.lag)
+    return Delay(_exact(centred[best.reference], next((one for one in centred[::-1] if one.clear), centred[0])))
 
 
-def find_lag(stems: Stems, output: Samples) -> int:
-    """The target is asked first: against the mixture, a late copy of the partner would pass for a delay."""
-    references = ["mixture"] if stems.item.target_absent else ["target", "mixture"]
-    for stem in references:
-        lag, correlation = _waveform_lag(output, stems.audio(stem), stems.power(stem))
-        if correlation >= _CLEAR_CORRELATION:
-            return lag
-    power = power_without_offset(fit_length(output, len(stems.mixture)))
-    return max((_envelope_lag(power, stems.power(stem)) for stem in references), key=lambda found: found[1])[0]
+def shifted(samples: Samples, delay_samples: float, length: int) -> Samples:
+    """Undo a delay, then pad or trim. With none to undo, the samples are exactly as they were."""
+    whole = round(delay_samples)
+    if whole != delay_samples:
+        return _shifted_by_phase(samples, whole, delay_samples - whole, length)
+    lead = min(max(0, -whole), length)
+    kept = samples[max(0, whole) :][: length - lead]
+    return kept if len(kept) == length else np.pad(kept, (lead, length - lead - len(kept)))
 
 
-def _waveform_lag(output: Samples, reference: Samples, power: Powers) -> tuple[int, float]:
-    """The peak of the cross-correlation, of either sign, over the 6 s in which the reference is loudest."""
-    frames = min(_EXCERPT // FRAME, len(power))
-    running = np.concatenate([[0], np.cumsum(power)])
-    start = int(np.argmax(running[frames:] - running[: len(running) - frames])) * FRAME
-    excerpt = reference[start : start + _EXCERPT]
-    around = shifted(output, start - LONGEST_DELAY, _TRANSFORM)
-    product = np.fft.rfft(around, norm="ortho") * np.fft.rfft(shifted(excerpt, 0, _TRANSFORM), norm="ortho").conj()
-    offset = int(np.argmax(np.abs(np.fft.irfft(product, norm="ortho")[: 2 * LONGEST_DELAY + 1])))
-    return offset - LONGEST_DELAY, abs(_cosine(around[offset : offset + len(excerpt)], excerpt))
+def clear_delay(output: Samples, references: tuple[Samples, Samples]) -> int | None:
+    """In whole samples, from one output alone. The references are the target and the mixture."""
+    delay = find_delay(output, references[1], references[0])
+    return None if delay is None or delay.past_limit else round(delay.samples)
 
 
-def _envelope_lag(output: Powers, reference: Powers) -> tuple[int, float]:
-    """To the nearest 10 ms, for a system that makes its own waveform."""
-    ours, theirs = (np.sqrt(power) - np.sqrt(power).mean() for power in (output, reference))
-    reach = LONGEST_DELAY // FRAME
-    scores = np.correlate(np.pad(ours, reach), theirs)
-    return (int(np.argmax(scores)) - reach) * FRAME, float(scores.max() / (np.linalg.norm(theirs) or 1))
+def unemitted(delay_samples: float) -> int:
+    """The samples at an item's end that a late system has not yet put out; negative for those at its start."""
+    return int(math.copysign(math.ceil(abs(delay_samples)), delay_samples))
 
 
-def _cosine(first: Samples, second: Samples) -> float:
-    return float(first @ second) / (float(np.linalg.norm(first)) * float(np.linalg.norm(second)) or 1.0)
+def _shifted_by_phase(samples: Samples, whole: int, fraction: float, length: int) -> Samples:
+    """In overlapping pieces, since a recording can last for hours."""
+    ramp = np.exp(2j * np.pi * np.fft.rfftfreq(_PIECE) * fraction).astype(np.complex64)
+    aligned, step = np.empty(length, dtype=np.float32), _PIECE - 2 * _MARGIN
+    for start in range(0, length, step):
+        spectrum = np.fft.rfft(shifted(samples, start + whole - _MARGIN, _PIECE), norm="ortho")
+        aligned[start : start + step] = np.fft.irfft(spectrum * ramp, norm="ortho")[_MARGIN:-_MARGIN][: length - start]
+    return aligned
+
+
+def _envelope_lags(output: Powers, references: list[Powers]) -> list[tuple[float, float]]:
+    """A lag in samples and a correlation against each reference and against what is not the target, the best first."""
+    if len(references) > 1:
+        references = [*references, np.maximum(references[0] - references[1], 0)]
+    reach = min(_ENVELOPE_REACH, len(output) // 2)
+    size = 1 << (len(output) + reach).bit_length()
+    ours, *theirs = (np.fft.rfft(_movement(power), size) for power in (output, *references))
+    found = []
+    for spectrum in theirs:
+        scores = np.roll(np.fft.irfft(ours * spectrum.conj(), size), reach + 1)[: 2 * reach + 3]
+        at = 1 + int(scores[1:-1].argmax())
+        before, top, after = scores[at - 1 : at + 2].tolist()
+        between = (after - before) / (2 * (2 * top - before - after)) if top > max(before, after) else 0.0
+        found.append(((at - 1 - reach + between) * FRAME, top))
+    return sorted(found, key=lambda each: -each[1])
+
+
+def _movement(power: Powers) -> Powers:
+    """The loudness about its mean over a syllable or two, scaled to a length of 1."""
+    loudness = np.sqrt(np.sqrt(power))
+    padded = np.pad(loudness, _SYLLABLE_FRAMES // 2, mode="edge")
+    moving = loudness - np.convolve(padded, np.full(_SYLLABLE_FRAMES, 1 / _SYLLABLE_FRAMES), "valid")
+    return moving / (np.linalg.norm(moving) or 1.0)
+
+
+def _loud_blocks(power: Powers) -> NDArray[np.intp]:
+    """Where the loudest block starts, in each of several equal parts of the output."""
+    frames = _BLOCK // FRAME
+    loudness = np.convolve(np.sqrt(power), np.hanning(frames), "valid")
+    parts = np.array_split(np.arange(len(loudness)), min(_BLOCKS, max(1, len(loudness) // frames)))
+    return np.array([part[loudness[part].argmax()] for part in parts]) * FRAME
+
+
+@dataclass(frozen=True)
+class _Match:
+    """The output's blocks against one reference's, taken `centre` samples earlier.
+
+    `agreement` is how well their phases agree at `lag`, from 0 to 1, and `clear` whether that is beyond chance.
+    `phases` is their cross-spectrum, weighted so that the loudest harmonics do not decide alone. `cross` is the plain
+    one, scaled to give a correlation.
+    """
+
+    reference: int
+    centre: int
+    lag: int
+    agreement: float
+    clear: bool
+    phases: NDArray[np.complex128]
+    cross: NDArray[np.complex128]
+    block_lags: NDArray[np.intp]
+    clear_blocks: NDArray[np.bool_]
+
+    def error_at(self, lag: float) -> float:
+        """The share of the output's power that the reference does not explain."""
+        return max(_LEAST_ERROR, 1 - float((self.cross @ np.exp(1j * _RADIANS * (lag - self.centre))).real) ** 2)
+
+
+def _matches(output: Samples, references: list[Samples], starts: NDArray[np.intp], centre: int) -> list[_Match]:
+    ours, matches = _spectra(output, starts), []
+    for number, reference in enumerate(references):
+        theirs = _spectra(reference, starts - centre)
+        cross = ours * theirs.conj()
+        weights = np.sqrt(np.abs(cross))
+        phases = cross * (1 / np.maximum(weights, 1e-15))
+        circular = np.fft.irfft(phases, norm="ortho") * np.float32(_BLOCK**0.5 / 2)
+        by_block = np.concatenate([circular[:, -_REACH:], circular[:, : _REACH + 1]], axis=1)
+        # Either sign will do, since an output may be inverted.
+        overall, magnitudes = np.abs(by_block.sum(axis=0)), np.abs(by_block)
+        totals = weights.sum(axis=1)
+        agreement = float(overall.max() / (totals.sum() or 1))
+        chance = math.sqrt(float(np.vdot(weights, weights)) / 2)
+        lengths = float(np.linalg.norm(ours.view(np.float32))) * float(np.linalg.norm(theirs.view(np.float32)))
+        matches.append(
+            _Match(
+                reference=number,
+                centre=centre,
+                lag=centre + int(overall.argmax()) - _REACH,
+                agreement=agreement,
+                clear=agreement >= _CLEAR_AGREEMENT and float(overall.max()) > _BEYOND_CHANCE * chance,
+                phases=phases.sum(axis=0).astype(np.complex128),
+                cross=cross.sum(axis=0).astype(np.complex128) / (lengths or 1),
+                block_lags=centre + magnitudes.argmax(axis=1) - _REACH,
+                clear_blocks=magnitudes.max(axis=1) > _CLEAR_BLOCK * totals.clip(_FAINT_BLOCK * totals.max()),
+            )
+        )
+    return matches
+
+
+def _spectra(samples: Samples, starts: NDArray[np.intp]) -> NDArray[np.complex64]:
+    blocks = np.stack([shifted(samples, start, _BLOCK) for start in starts.tolist()])
+    spectra = np.fft.rfft(blocks * _TAPER, norm="ortho").astype(np.complex64, copy=False)
+    spectra[:, :3] = 0  # an offset
+    return spectra
+
+
+def _exact(match: _Match, target: _Match) -> float:
+    """The top of the peak, by Newton's method. No delay, or a whole one, is preferred wherever it does as well."""
+    lag = float(match.lag)
+    for _ in range(4):
+        turned = match.phases * np.exp(1j * _RADIANS * (lag - match.centre))
+        lag -= min(max(float(turned.imag @ _RADIANS) / (float(turned.real @ _RADIANS**2) or math.inf), -0.3), 0.3)
+    # A codec can leave the mixture a sample or two from the target, and an undelayed output anywhere between.
+    plain = (0, round(lag)) if abs(lag) < 2 else (round(lag),)
+    good_enough = target.error_at(lag) * (1 + _WORTH_SHIFTING)
+    return float(next((whole for whole in plain if target.error_at(whole) <= good_enough), round(lag, 3)))
+
+
+def _drifting(match: _Match, starts: NDArray[np.intp]) -> Delay | None:
+    """If the blocks' own lags move one way through the item. The delay is then the middle one."""
+    lags, times = match.block_lags[match.clear_blocks], starts[match.clear_blocks]
+    if len(lags) < _FEWEST_CLEAR_BLOCKS:
+        return None
+    third = (len(lags) + 2) // 3
+    change, elapsed = (float(np.median(each[-third:]) - np.median(each[:third])) for each in (lags, times))
+    earlier, later = np.triu_indices(len(lags), 1)
+    backwards = np.mean((lags[later] - lags[earlier]) * np.sign(change) < -1)
+    if abs(change) < _LEAST_DRIFT or backwards > 0.1:
+        return None
+    return Delay(float(round(np.median(lags))), round(1e6 * change / elapsed, 1))

@@ -1,4 +1,4 @@
-"""What one item says about a system's delay and gain. It is only ever pooled: no item is scored at its own best."""
+"""What one item says about a system's gain. It is only ever pooled: no item is scored at a level of its own."""
 
 import numpy as np
 from msgspec import Struct
@@ -8,7 +8,7 @@ from rightvoice.audio import Samples, db
 from rightvoice.scoring.metrics.spectra import ALIKE, band_spectra, likeness
 from rightvoice.scoring.metrics.stems import Stems, speech_windows
 from rightvoice.scoring.metrics.suppression import power_without_offset, steady_floor_db
-from rightvoice.scoring.pipeline.delay import find_lag, shifted
+from rightvoice.scoring.pipeline.delay import shifted
 
 CLIPPED_SHARE = 0.001
 _MOST_WINDOWS = 40
@@ -24,7 +24,6 @@ class Evidence(Struct, frozen=True):
     `floor_db` is given where the target is absent and the output is steady: its level against the mixture's speech.
     """
 
-    lag_samples: int = 0
     gains_db: tuple[float, ...] = ()
     phase_agreements: tuple[float, ...] = ()
     levels_db: tuple[float, float, float, float] = (0.0, 0.0, 0.0, 0.0)
@@ -32,7 +31,7 @@ class Evidence(Struct, frozen=True):
     floor_db: float | None = None
 
 
-def gather_evidence(stems: Stems, output: Samples) -> Evidence:
+def gather_evidence(stems: Stems, output: Samples, delay_samples: float = 0) -> Evidence:
     peak = _peak(output)
     if peak < 1e-30:
         return Evidence()
@@ -40,15 +39,13 @@ def gather_evidence(stems: Stems, output: Samples) -> Evidence:
     output = output / np.float32(peak)
     clipped_share = _clipped_share(output, peak, stems.mixture)
     output -= output.mean()
-    lag = find_lag(stems, output)
-    gains_db, agreements = _kept_windows(stems, shifted(output, lag, len(stems.mixture)))
+    gains_db, agreements = _kept_windows(stems, shifted(output, round(delay_samples), len(stems.mixture)))
     floor_db = None
     if stems.item.target_absent:
         floor_db = steady_floor_db(power_without_offset(output), stems.power("mixture"), stems.others_active)
     peak_db, rms_db = 20 * float(np.log10(peak)), db(float(output @ output) / len(output))
     levels_db = (peak_db, peak_db + rms_db, 2 * db(_peak(stems.mixture)), db(stems.power("mixture").mean()))
     return Evidence(
-        lag_samples=lag,
         gains_db=tuple(np.round(gains_db + peak_db, 4).tolist()),
         phase_agreements=tuple(np.round(agreements, 2).tolist()),
         levels_db=levels_db,

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -22,7 +23,7 @@ from rightvoice.scoring.outputs.find import FolderOutputs, FunctionOutputs, Outp
 from rightvoice.scoring.pipeline.delay import LONGEST_DELAY
 from rightvoice.scoring.store import folders
 from rightvoice.scoring.store.records import CONTROL_DIGEST, SCORER_VERSION, is_control
-from rightvoice.scoring.store.stems import check_stems, stems_digest
+from rightvoice.scoring.store.stems import audio_digest, check_stems
 from rightvoice.system_info import is_control_name
 from rightvoice.util.files import digest
 from rightvoice.util.jobs import Workers
@@ -45,7 +46,7 @@ class ScoringJob:
     share: Sequence[Item]
     calibrating: Sequence[Item]
     inventory: Inventory
-    stems_digest: str | None
+    _audio_digests: dict[str, str] = field(default_factory=dict)
 
     @property
     def control(self) -> bool:
@@ -59,10 +60,15 @@ class ScoringJob:
         """A stage's results, by item id."""
         return Store(folders.work_folder(self.root, self.name) / name, must_keep=True)
 
+    def audio_digest(self, item_id: str) -> str:
+        if item_id not in self._audio_digests:
+            self._audio_digests[item_id] = audio_digest(self.build[item_id], self.root)
+        return self._audio_digests[item_id]
+
     def made_from(self, item_id: str, *more: object) -> str:
         """A digest of all that a result for this item rests on."""
         output = self.inventory.digests[item_id]
-        return digest(SCORER_VERSION, self.build.id, self.stems_digest, output, self.channel, *more)
+        return digest(SCORER_VERSION, self.build.id, self.audio_digest(item_id), output, self.channel, *more)
 
     def with_output(self, items: Sequence[Item]) -> list[Item]:
         return [item for item in items if item.id in self.inventory.sources]
@@ -71,6 +77,10 @@ class ScoringJob:
 def resolved(options: ScoreOptions, build: Build) -> ScoreOptions:
     """As the set allows, with what they imply. Afterwards `vad` is set exactly when turn-taking is measured."""
     check_calibration(options.delay_samples, options.gain_db)
+    if options.protocol:
+        from rightvoice.scoring.v1.protocol import under_protocol
+
+        options = under_protocol(build, options)
     chosen = chosen_metrics([*options.with_metrics, *([TURNS] if options.words or options.vad else [])])
     for key, reason in not_measured(build).items():
         if key in METRICS and (choice := METRICS[key].added_by) in chosen:
@@ -94,26 +104,24 @@ def prepare_scoring(
 ) -> Iterator[ScoringJob]:
     """A function's outputs are kept in files for as long as the job is open."""
     root = folders.scores_root(build, options.scores_dir)
-    previous = folders.published_run(root, name)  # refuses a folder that is another's or a later release's
+    folders.check_ours(root, name)
+    previous = folders.published_run(root, name)
     _check_name(root, name, outputs, options)
     items = build.select(quick=options.quick)
     share, calibrating = workers.share(items), [item for item in items if item.quick and item.kind != "swap"] or items
     checked = check_stems(list({item.id: item for item in (*share, *calibrating)}.values()), root, workers)
     share, calibrating = ([checked[item.id] for item in group] for group in (share, calibrating))
 
-    def job(inventory: Inventory) -> ScoringJob:
-        stems = stems_digest(build, root)
-        return ScoringJob(build, name, outputs, options, workers, root, share, calibrating, inventory, stems)
-
+    job = partial(ScoringJob, build, name, outputs, options, workers, root, share, calibrating)
+    # After a full scoring every output is looked at, so that a quick one can tell which results still hold.
+    known = build.items if previous and previous.scope == "full" else items
     if isinstance(outputs, FolderOutputs):
         given = options.delay_samples is not None and options.gain_db is not None
         needed = {item.id for item in (*share, *(() if given else calibrating))}
         required = [] if options.allow_missing else [item for item in items if item.id in needed]
-        # After a full scoring every output is looked at, so that a quick one can tell which results still hold.
-        known = build.items if previous and previous.scope == "full" else items
         yield job(take_inventory(build, outputs, known, required, folders.output_digests(root, name)))
     elif outputs.control:
-        ids = [item.id for item in build]
+        ids = [item.id for item in known]
         yield job(Inventory(dict.fromkeys(ids, outputs), dict.fromkeys(ids, CONTROL_DIGEST)))
     else:
         work = folders.work_folder(root, name)

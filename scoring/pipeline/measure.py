@@ -7,23 +7,26 @@ does nothing else again.
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from msgspec.structs import replace
 
-from rightvoice.audio import Samples
+from rightvoice.audio import SAMPLE_RATE, Samples, fit_length
 from rightvoice.dataset.items import Item
 from rightvoice.scoring.metrics.catalogue import TURNS
 from rightvoice.scoring.metrics.item_score import score_item
 from rightvoice.scoring.metrics.quality import OPTIONAL_METRICS
 from rightvoice.scoring.metrics.stems import Stems
 from rightvoice.scoring.metrics.turns import causes_in, score_turns
-from rightvoice.scoring.outputs.find import Source
-from rightvoice.scoring.outputs.read import checked_array
+from rightvoice.scoring.outputs.find import FunctionOutputs, Source
 from rightvoice.scoring.outputs.remarks import bandwidth_hz, file_facts
 from rightvoice.scoring.pipeline.calibrate import Calibration, apply_calibration
+from rightvoice.scoring.pipeline.check import inspect
+from rightvoice.scoring.pipeline.delay import Delay, unemitted
 from rightvoice.scoring.pipeline.job import ScoringJob, check_calibration
 from rightvoice.scoring.store.records import SCORER_VERSION, ItemScore, Scores, Signature
-from rightvoice.scoring.words.batch import ItemWords, NotTranscribed, WordBatch
+from rightvoice.scoring.v1.measures import v1_tallies
+from rightvoice.scoring.words.batch import ItemWords, NotTranscribed, WordBatch, moved
 from rightvoice.scoring.words.setup import WordSetup
 from rightvoice.util.files import digest
 from rightvoice.util.jobs import Workers
@@ -36,12 +39,27 @@ Scorer = Callable[[Stems, Samples, int], ItemScore]
 
 @dataclass(frozen=True)
 class _Task:
-    """`measures` are those to be taken of the item."""
+    """`delay` is the output's own, if it showed one. `measures` are those to be taken."""
 
     item: Item
     source: Source
-    delay_samples: int
+    delay: Delay | None
     measures: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Method:
+    """What is the same for all of a system's items.
+
+    `v1_timings` are the published set's word timings, which ask for its own measures too. `raw_words` means that the
+    recogniser is given the output as it was written, as that set's protocol has it.
+    """
+
+    delay_samples: int
+    gain_db: float
+    scorers: Mapping[str, Scorer]
+    v1_timings: Path | None = None
+    raw_words: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,9 +67,8 @@ class _Batch:
     """What a worker is given. `words` has the same items, in the same order."""
 
     system: str
+    method: _Method
     tasks: Sequence[_Task]
-    gain_db: float
-    scorers: Mapping[str, Scorer]
     words: WordBatch | None = None
 
     @property
@@ -65,29 +82,32 @@ class Measurement:
     def __init__(self, job: ScoringJob, calibration: Calibration, words: WordSetup | None) -> None:
         self.job, self.calibration = job, calibration
         self.failed: dict[str, ItemScore] = {}
-        settings = (words.settings if words else {}) | ({"stems": job.stems_digest} if job.stems_digest else {})
+        protocol = job.options.protocol
+        settings = (words.settings if words else {}) | ({"protocol": protocol} if protocol else {})
         signature = Signature(job.build.id, SCORER_VERSION, words.identity if words else None, settings)
         self.device = words.device if words else None
         # Without the VAD: adding or changing it transcribes nothing again.
         self.work_id = digest(signature, self.device, job.channel, words.key if words else None)
         self._stores = {USUAL: job.store(f"{USUAL}-{self.work_id}")}
-        self._scorers: dict[str, Scorer] = {}
+        scorers: dict[str, Scorer] = {}
         for name in job.options.with_metrics:
             if name == TURNS and (vad := job.options.vad):
-                self._scorers[name] = partial(score_turns, vad, causes_in(job.build))
+                scorers[name] = partial(score_turns, vad, causes_in(job.build))
                 self._stores[name] = job.store(f"{name}-{digest(vad.identity)}")
                 signature = signature.with_vad(vad.identity)
             else:
-                self._scorers[name], self._stores[name] = OPTIONAL_METRICS[name].score, job.store(name)
+                scorers[name], self._stores[name] = OPTIONAL_METRICS[name].score, job.store(name)
         self.signature = signature
+        timings = job.build.shipped_timings
+        self._method = _Method(calibration.delay_samples, calibration.gain_db, scorers, timings, bool(protocol))
 
     def results(self) -> dict[str, ItemScore]:
         """Of each output as it is now that has every measure, whichever scoring or shard took them."""
         results = {}
-        for item_id, output_digest in self.job.inventory.digests.items():
+        for item_id in self.job.inventory.digests:
             found = [score for name in self._stores if (score := self._find(name, item_id))]
             if len(found) == len(self._stores):
-                results[item_id] = _joined(found, output_digest)
+                results[item_id] = self._identified(_joined(found))
         return results | self.failed
 
     def lacking(self) -> dict[Item, list[str]]:
@@ -99,21 +119,29 @@ class Measurement:
         return lacking
 
     def batch(self, measures: Mapping[Item, Sequence[str]], words: WordBatch | None = None) -> _Batch:
-        sources, delay_samples = self.job.inventory.sources, self.calibration.delay_samples
-        tasks = [_Task(item, sources[item.id], delay_samples, tuple(names)) for item, names in measures.items()]
-        return _Batch(self.job.name, tasks, self.calibration.gain_db, self._scorers, words)
+        sources, calibration = self.job.inventory.sources, self.calibration
+        tasks = [
+            _Task(item, sources[item.id], calibration.item_delays.get(item.id), tuple(names))
+            for item, names in measures.items()
+        ]
+        return _Batch(self.job.name, self._method, tasks, words)
 
     def keep(self, name: str, score: ItemScore) -> None:
         if score.error:
-            self.failed[score.id] = replace(score, output_digest=self.job.inventory.digests[score.id])
+            self.failed[score.id] = self._identified(score)
         else:
             self._stores[name].keep(score.id, score, self._made_from(score.id))
+
+    def _identified(self, score: ItemScore) -> ItemScore:
+        audio = None if self.job.build[score.id].hashes else self.job.audio_digest(score.id)
+        return replace(score, output_digest=self.job.inventory.digests[score.id], audio_digest=audio)
 
     def _find(self, name: str, item_id: str) -> ItemScore | None:
         return self._stores[name].find(item_id, ItemScore, self._made_from(item_id))
 
     def _made_from(self, item_id: str) -> str:
-        return self.job.made_from(item_id, self.calibration.delay_samples, self.calibration.gain_db)
+        calibration, delay_given = self.calibration, self.job.options.delay_samples is not None
+        return self.job.made_from(item_id, calibration.delay_samples, delay_given, calibration.gain_db)
 
 
 def measure(measurements: Sequence[Measurement], words: WordSetup | None, workers: Workers) -> None:
@@ -128,17 +156,18 @@ def measure(measurements: Sequence[Measurement], words: WordSetup | None, worker
     _work_through(rest, measurements, workers)
 
 
-def score_array(item: Item, samples: object, *, delay_samples: int = 0, gain_db: float = 0.0) -> ItemScore:
-    """Score one output, mono at 16 kHz, without words. The system's delay and gain are undone, not estimated."""
+def score_array(item: Item, samples: object, *, delay_samples: int | None = None, gain_db: float = 0.0) -> ItemScore:
+    """Score one output, mono at 16 kHz, without words. Its delay is found unless given; one item shows no gain."""
     check_calibration(delay_samples, gain_db)
-    stems = Stems(item)
-    output = apply_calibration(checked_array(item, samples), len(stems.mixture), delay_samples, gain_db)
-    return score_item(stems, output, delay_samples)
+    source = FunctionOutputs(lambda _: samples)
+    delay = inspect(item, source.read(item)).delay if delay_samples is None else None
+    method = _Method(delay_samples or 0, gain_db, {})
+    return _usual(_read(_Task(item, source, delay, (USUAL,)), method), method, None)
 
 
 def as_scored(item: Item, source: Source, scores: Scores) -> Samples:
     """An output as the metrics had it: mono at 16 kHz, as long as the mixture, with its delay and gain undone."""
-    length = len(item.audio("mixture"))
+    length = len(Stems(item).mixture)
     return apply_calibration(source.read(item).at_16k(), length, scores.delay_of(item.id), scores.run.gain_db)
 
 
@@ -166,54 +195,81 @@ def _work_through(batches: Sequence[_Batch], measurements: Sequence[Measurement]
             by_name[batch.system].keep(name, score)
 
 
+@dataclass(frozen=True)
+class _Reading:
+    """`output` is calibrated, and `raw` is kept only for the published set's measures.
+
+    `facts` are the fields of an `ItemScore` that describe the file and its timing.
+    """
+
+    stems: Stems
+    output: Samples
+    delay_samples: float
+    raw: Samples
+    facts: Mapping[str, object]
+
+
 def _measure_batch(batch: _Batch) -> list[tuple[str, ItemScore]]:
     """Each result, after the name of its measure."""
-    readings = [_read(task, batch.gain_db) for task in batch.tasks]
-    outputs = [(reading.stems, reading.output, reading.delay_samples) for reading in readings]
-    transcripts = batch.words.transcribe(outputs) if batch.words else [None] * len(readings)
+    method = batch.method
+    readings = [_read(task, method) for task in batch.tasks]
+    audio = [
+        (one.stems, one.raw, 0.0) if method.raw_words else (one.stems, one.output, one.delay_samples)
+        for one in readings
+    ]
+    transcripts = batch.words.transcribe(audio) if batch.words else [None] * len(readings)
     return [
-        (name, _usual(reading, words) if name == USUAL else _chosen(reading, batch.scorers[name]))
+        (name, _usual(reading, method, words) if name == USUAL else _chosen(reading, method, name))
         for task, reading, words in zip(batch.tasks, readings, transcripts, strict=True)
         for name in task.measures
     ]
 
 
-@dataclass(frozen=True)
-class _Reading:
-    """A calibrated output. `facts` are the fields of an `ItemScore` that describe its file."""
-
-    stems: Stems
-    output: Samples
-    delay_samples: int
-    facts: Mapping[str, object]
-
-
-def _read(task: _Task, gain_db: float) -> _Reading:
+def _read(task: _Task, method: _Method) -> _Reading:
+    """The system's delay is undone, unless the output has one of its own."""
     decoded, stems = task.source.read(task.item), Stems(task.item)
-    output = apply_calibration(decoded.at_16k(), len(stems.mixture), task.delay_samples, gain_db)
-    return _Reading(stems, output, task.delay_samples, file_facts(task.item, decoded))
+    facts, samples = file_facts(task.item, decoded), decoded.at_16k()
+    delay_samples: float = method.delay_samples
+    if task.delay and task.delay.past_limit:
+        facts["delay_past_limit_s"] = round(task.delay.samples / SAMPLE_RATE, 3)
+    elif task.delay:
+        delay_samples = task.delay.samples
+        facts |= {"delay_samples": delay_samples, "drift_ppm": task.delay.drift_ppm}
+    output = apply_calibration(samples, len(stems.mixture), delay_samples, method.gain_db)
+    raw = fit_length(samples, len(stems.mixture)) if method.v1_timings else output
+    return _Reading(stems, output, delay_samples, raw, facts)
 
 
-def _usual(reading: _Reading, words: ItemWords | NotTranscribed | None) -> ItemScore:
-    stems, output = reading.stems, reading.output
+def _usual(reading: _Reading, method: _Method, words: ItemWords | NotTranscribed | None) -> ItemScore:
+    stems, output, delay_samples = reading.stems, reading.output, reading.delay_samples
     if isinstance(words, NotTranscribed):
         return ItemScore(id=stems.item.id, output_digest="", error=words.reason)
-    score = score_item(stems, output, reading.delay_samples, words[:2] if words else None)
-    return replace(score, bandwidth_hz=bandwidth_hz(stems, output), **reading.facts)
+    matched, v1 = None, {}
+    if words:
+        # Our measures go by the mixture's clock, and the published set's by the output's.
+        matched = words[0], moved(words[1], -delay_samples) if method.raw_words else words[1]
+        if method.v1_timings:
+            as_written = words[-1] if method.raw_words else moved(words[-1], delay_samples)
+            v1 = v1_tallies(stems.item, method.v1_timings, reading.raw, as_written)
+    score = score_item(stems, output, unemitted(delay_samples), matched)
+    return replace(score, v1=v1, bandwidth_hz=bandwidth_hz(stems, output), **reading.facts)
 
 
-def _chosen(reading: _Reading, scorer: Scorer) -> ItemScore:
+def _chosen(reading: _Reading, method: _Method, name: str) -> ItemScore:
     item = reading.stems.item
     if item.kind == "swap":
         return ItemScore(id=item.id, output_digest="")
-    return scorer(reading.stems, reading.output, reading.delay_samples)
+    score = method.scorers[name](reading.stems, reading.output, unemitted(reading.delay_samples))
+    if method.v1_timings:
+        return replace(score, v1=v1_tallies(item, method.v1_timings, reading.raw, None, [name]))
+    return score
 
 
-def _joined(scores: Sequence[ItemScore], output_digest: str) -> ItemScore:
+def _joined(scores: Sequence[ItemScore]) -> ItemScore:
     """The first, with the tallies of all."""
     return replace(
         scores[0],
-        output_digest=output_digest,
         tallies={key: tally for score in scores for key, tally in score.tallies.items()},
+        v1={key: tally for score in scores for key, tally in score.v1.items()} if scores[0].v1 else {},
         observations={key: values for score in scores for key, values in score.observations.items()},
     )

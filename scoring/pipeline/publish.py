@@ -1,16 +1,25 @@
 """The last stage: from per-item results to the `run.json` and `items.jsonl` that reports read."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
 from msgspec.structs import replace
 
 from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.scoring.outputs.find import FolderOutputs
-from rightvoice.scoring.outputs.remarks import describe_bandwidth, describe_copies, describe_files, describe_missing
+from rightvoice.scoring.outputs.remarks import (
+    Remark,
+    describe_bandwidth,
+    describe_copies,
+    describe_files,
+    describe_missing,
+    describe_timing,
+)
 from rightvoice.scoring.pipeline.job import ScoringJob
 from rightvoice.scoring.pipeline.measure import Measurement
 from rightvoice.scoring.store import folders
 from rightvoice.scoring.store.records import SCORES_FORMAT_VERSION, ItemScore, Run, Scores
+from rightvoice.scoring.store.stems import why_stale
 from rightvoice.system_info import SystemInfo
 from rightvoice.util.progress import notify
 
@@ -27,7 +36,12 @@ def publish(measurement: Measurement) -> Scores:
                 run, results = replace(run, scope="full"), still_full
             if change := _what_is_replaced(previous.run, run):
                 notify(change)
-        scores = folders.save_scores(job.root, _in_scope(job, run, results))
+            if any(
+                old.audio_digest not in (None, results.get(key, old).audio_digest)
+                for key, old in previous.items.items()
+            ):
+                notify(f"The set's stems have changed since {job.name} was scored. Score the other systems again too.")
+        scores = folders.save_scores(job.root, _in_scope(job, run, results, measurement.calibration.remarks))
     if failed and not job.options.allow_missing:
         raise RightVoiceError(
             name_some(failed),
@@ -51,8 +65,6 @@ def _describe_run(measurement: Measurement) -> Run:
         scope="quick" if job.options.quick or job.build.partial else "full",
         delay_samples=calibration.delay_samples,
         gain_db=calibration.gain_db,
-        flags=calibration.flags,
-        warnings=(*calibration.warnings, *job.inventory.warnings),
         outputs=folders.outputs_path(job.root, job.name, folder) if folder else None,
         channel=job.channel,
         info=info,
@@ -74,7 +86,8 @@ def _still_full(
     )
     if (lacking and changed) or any(item.id in lacking for item in job.build.select(quick=True)):
         return None
-    return previous.items | dict(results)
+    full = previous.items | dict(results)
+    return None if why_stale(job.build, job.root, Scores(run, full)) else full
 
 
 def _settings(run: Run) -> tuple[object, ...]:
@@ -85,8 +98,6 @@ def _what_is_replaced(previous: Run, run: Run) -> str | None:
     was, now = previous.signature, run.signature
     if was.scorer_version != now.scorer_version:
         return f"This replaces the {previous.scope} scoring of {run.system} by scorer version {was.scorer_version}."
-    if was.build_id == now.build_id and was.settings.get("stems") != now.settings.get("stems"):
-        return f"The set's stems have changed since {run.system} was scored. Score the other systems again too."
     if was.with_vad(None) != now.with_vad(None):
         return f"{run.system} was last scored with another signature (recogniser: {was.recogniser}). {_KEPT}"
     if (previous.scope, run.scope) == ("full", "quick"):
@@ -98,18 +109,34 @@ def _what_is_replaced(previous: Run, run: Run) -> str | None:
     return None
 
 
-def _in_scope(job: ScoringJob, run: Run, results: Mapping[str, ItemScore]) -> Scores:
+def _in_scope(job: ScoringJob, run: Run, results: Mapping[str, ItemScore], remarks: Sequence[Remark]) -> Scores:
     """The results that the run covers, with what a reader must know of them."""
     build = job.build
     ids = [item.id for item in build.select(quick=run.scope == "quick")]
     items = {item_id: results[item_id] for item_id in ids if item_id in results}
     missing = [item_id for item_id in ids if item_id not in items or items[item_id].error]
     scores = list(items.values())
-    warnings = [*_why_missing(job, missing, items), *run.warnings, *describe_files(scores, run.info)]
     if not job.control:
-        warnings += [*describe_copies(scores), *describe_bandwidth(scores)]
-    warnings += [*build.warnings, *(build.word_warnings if run.signature.recogniser else ())]
-    return Scores(replace(run, missing=tuple(missing), warnings=tuple(warnings)), items)
+        remarks = [*remarks, *describe_timing(scores, build), *describe_copies(scores), *describe_bandwidth(scores)]
+    warnings = (
+        *_why_missing(job, missing, items),
+        *(remark.text for remark in remarks),
+        *job.inventory.warnings,
+        *describe_files(scores, run.info),
+        *build.warnings,
+        *(build.word_warnings if run.signature.recogniser else ()),
+    )
+    flags = tuple(remark.flag for remark in remarks if remark.flag)
+    run = replace(run, missing=tuple(missing), flags=flags, warnings=warnings, delay_range_samples=_delay_range(scores))
+    return Scores(run, items)
+
+
+def _delay_range(scores: Sequence[ItemScore]) -> tuple[float, float] | None:
+    delays = [score.delay_samples for score in scores if score.delay_samples is not None]
+    if not delays:
+        return None
+    low, high = np.percentile(delays, (5, 95), method="nearest").tolist()
+    return low, high
 
 
 def _why_missing(job: ScoringJob, missing: list[str], items: Mapping[str, ItemScore]) -> Iterator[str]:

@@ -15,6 +15,7 @@ from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.scoring.store.records import SCORES_FORMAT_VERSION, ItemScore, Run, Scores, migrated
 from rightvoice.system_info import SYSTEM_INFO, SystemInfo
 from rightvoice.util.files import UnreadableFile, digest, file_digest, read_json, write_bytes, write_json
+from rightvoice.util.overwrite import check_replaceable
 from rightvoice.util.store import Store
 
 RUN = "run.json"
@@ -27,7 +28,14 @@ _RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?|.*\.(html|csv|json
 
 
 def scores_root(build: Build, scores_dir: Path | None = None) -> Path:
-    return build.home / "scores" if scores_dir is None else Path(scores_dir).expanduser().absolute()
+    if scores_dir is None:
+        return build.home / "scores"
+    root = Path(scores_dir).expanduser().absolute()
+    if build.shipped_scores and root.resolve() in (build.root.resolve(), build.shipped_scores.resolve()):
+        raise RightVoiceError(
+            f"--scores {scores_dir}", "the set's own files are there", "Leave it out, or name another"
+        )
+    return root
 
 
 def system_folder(root: Path, name: str) -> Path:
@@ -52,6 +60,13 @@ def work_folder(root: Path, name: str) -> Path:
 def output_digests(root: Path, name: str) -> Store:
     """Of a system's output files, by item id."""
     return Store(work_folder(root, name) / "digests")
+
+
+def check_ours(root: Path, name: str) -> None:
+    """Refuses a folder whose two files are not scores. Beside per-item results, they are ours even when damaged."""
+    folder = system_folder(root, name)
+    ours = bool(published_run(root, name)) or any(work_folder(root, name).glob("items-*"))
+    check_replaceable([folder / RUN, folder / ITEMS], lambda _: ours, "Move it away, or use another name or --scores")
 
 
 def publishing(root: Path, name: str) -> FileLock:

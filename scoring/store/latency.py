@@ -24,7 +24,7 @@ class LatencyParts(Struct, frozen=True, kw_only=True):
 
 def latency_of(run: Run) -> LatencyParts | None:
     """`None` unless the system streamed or `probe` found a bound, and its outputs showed their delay."""
-    if not run.info or (not run.delay_samples and "uncalibrated" in run.flags):
+    if not run.info or "delay_past_limit" in run.flags or (not run.delay_samples and "uncalibrated" in run.flags):
         return None
     return latency_parts(run.info.frame_times, run.info.look_ahead_ms, run.delay_samples)
 

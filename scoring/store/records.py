@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from rightvoice.system_info import CONTROL_NAMES, HEADSET, IDEAL_MASK, SystemInfo
 
-SCORES_FORMAT_VERSION = 1
+SCORES_FORMAT_VERSION = 2
 # Raise this whenever the same output could get another score.
-SCORER_VERSION = 2
+SCORER_VERSION = 3
 
 Tally = tuple[float, float]
 Tallies = dict[str, Tally]
@@ -107,6 +107,10 @@ class ItemScore(Struct, frozen=True, kw_only=True, omit_defaults=True):
     `sample_rate` is given for a file that was resampled, and `extra_samples` is how much too long it was.
     `bandwidth_hz` is the output's, where the target is wide-band. `observations` has each turn's value for the
     delays, whose quantiles are pooled from them; such a metric's tally gives the item's own median.
+
+    `delay_samples` is the delay that the output showed, which was undone. Without one the run's was, as it always was
+    before scorer 3. `delay_past_limit_s` and `drift_ppm` were found, and not undone. `audio_digest` is of the item's
+    stem files, in a set that gives no hashes of its own. `v1` has the published set's own measures.
     """
 
     id: str
@@ -122,6 +126,11 @@ class ItemScore(Struct, frozen=True, kw_only=True, omit_defaults=True):
     bandwidth_hz: int | None = None
     error: str | None = None
     observations: dict[str, tuple[float, ...]] = {}
+    delay_samples: float | None = None
+    delay_past_limit_s: float | None = None
+    drift_ppm: float | None = None
+    audio_digest: str | None = None
+    v1: Tallies = {}
 
 
 class Run(Struct, frozen=True, kw_only=True):
@@ -130,6 +139,7 @@ class Run(Struct, frozen=True, kw_only=True):
     `outputs` is the folder they were read from, relative to this file's; `None` for controls and arrays. `work_id`
     names the folder in `work/` that holds the per-item results. `with_metrics` are the choices of `--with`: they are no
     part of the signature, since they change no other number. `items_digest` is of the lines of `items.jsonl`.
+    `delay_samples` is the items' median, and `delay_range_samples` their 5th and 95th percentiles.
     """
 
     format_version: int
@@ -149,6 +159,7 @@ class Run(Struct, frozen=True, kw_only=True):
     work_id: str | None = None
     with_metrics: tuple[str, ...] = ()
     items_digest: str | None = None
+    delay_range_samples: tuple[float, float] | None = None
 
 
 class Scores(Struct, frozen=True):
@@ -157,9 +168,10 @@ class Scores(Struct, frozen=True):
     run: Run
     items: dict[str, ItemScore]
 
-    def delay_of(self, item_id: str) -> int:
+    def delay_of(self, item_id: str) -> float:
         """The delay in samples that was undone on an item."""
-        return self.run.delay_samples
+        own = self.items[item_id].delay_samples
+        return self.run.delay_samples if own is None else own
 
 
 def migrated(run: Run) -> Run:

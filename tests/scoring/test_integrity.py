@@ -7,6 +7,7 @@ import shutil
 import numpy as np
 import pytest
 import soundfile
+from msgspec.structs import replace
 from scipy import signal
 
 from rightvoice.audio import resample, resample_output
@@ -17,13 +18,15 @@ from rightvoice.scoring.metrics.si_sdr import si_sdr
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.check import check_outputs
 from rightvoice.scoring.outputs.find import FolderOutputs, FunctionOutputs
-from rightvoice.scoring.outputs.read import read_output
+from rightvoice.scoring.outputs.read import decode
 from rightvoice.scoring.pipeline.score import score_system
 from rightvoice.scoring.store import folders
+from rightvoice.scoring.store.records import Scores, Signature
+from rightvoice.scoring.store.stems import SCORED_STEMS, why_stale
 from rightvoice.scoring.views.report.pooling import make_report
 from rightvoice.systems.run.output_folder import Owner
 from rightvoice.util import store
-from rightvoice.util.files import read_json
+from rightvoice.util.files import digest, file_digest, read_json
 from rightvoice.util.jobs import Workers
 
 
@@ -117,8 +120,33 @@ def test_a_foreign_set_whose_partner_changed_is_scored_again(foreign, score, wri
     changed = open_build(foreign.root)
     after = score(changed, outputs)
     assert after.items == score(changed, outputs, "fresh").items != before.items
-    assert changed.id == foreign.id and after.run.signature != before.run.signature
+    assert changed.id == foreign.id and why_stale(changed, None, before) and not why_stale(changed, None, after)
     assert "stems have changed" in capsys.readouterr().err
+
+
+def test_scores_are_stale_once_the_end_of_a_foreign_mixture_has_changed(foreign, score, write_outputs, cli, tmp_path):
+    scores, root = score(foreign, FolderOutputs(write_outputs(leaky))), tmp_path / "scores"
+    stems = {f"{one.id}/{stem}": file_digest(one.path(stem)) for one in foreign for stem in SCORED_STEMS[:3]}
+    signature = Signature(foreign.id, 2, None, {"stems": digest(stems, length=10)})
+    by_scorer_2 = Scores(replace(scores.run, signature=signature), {})
+    assert not why_stale(foreign, root, scores) and not why_stale(foreign, root, by_scorer_2)
+
+    samples, rate = soundfile.read(foreign[3].path("mixture"), dtype="int16")
+    soundfile.write(foreign[3].path("mixture"), samples * (np.arange(len(samples)) < 5 * rate), rate)
+    changed = open_build(foreign.root)
+    assert changed.id == foreign.id and why_stale(changed, root, by_scorer_2)
+    packed = cli("pack", "--build", changed.root, "--scores", root, "--system", "mine", "--out", tmp_path / "a.rvpack")
+    assert packed.exit_code == 2 and "in 1 item (toy-3)" in packed.stderr
+
+
+@pytest.mark.parametrize("name", ["run.json", "items.jsonl"])
+def test_a_users_file_in_the_systems_folder_is_not_replaced(toy, score, write_outputs, tmp_path, name):
+    (theirs := tmp_path / "scores" / "mine" / name).parent.mkdir(parents=True)
+    theirs.write_text('{"epochs": 40}')
+    for _ in range(2):
+        with pytest.raises(RightVoiceError, match="did not write it"):
+            score(toy, FolderOutputs(write_outputs()))
+    assert theirs.read_text() == '{"epochs": 40}'
 
 
 def test_a_foreign_set_keeps_the_id_that_the_release_gave_it(tmp_path):
@@ -223,5 +251,5 @@ def test_our_resampling_costs_under_half_a_db_at_20_db(tmp_path, rate):
     there = {"ours": resample_output(output, 16_000, rate), "ideal": signal.resample(output, 2 * rate)}
     for samples in there.values():
         soundfile.write(tmp_path / "output.wav", samples, rate, subtype="FLOAT")
-        assert si_sdr(read_output(tmp_path / "output.wav"), target) > si_sdr(output, target) - 0.5
+        assert si_sdr(decode(tmp_path / "output.wav", None, None).at_16k(), target) > si_sdr(output, target) - 0.5
     assert si_sdr(resample_output(there["ours"], rate), output) > 45

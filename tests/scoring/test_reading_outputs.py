@@ -15,7 +15,8 @@ from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.metrics.si_sdr import si_sdr
 from rightvoice.scoring.outputs.check import check_outputs
 from rightvoice.scoring.outputs.find import FolderOutputs, find_outputs
-from rightvoice.scoring.outputs.read import check_header, checked_array, decode, read_output
+from rightvoice.scoring.outputs.read import check_header, checked_array, decode
+from rightvoice.scoring.pipeline.delay import find_delay
 
 
 @pytest.fixture
@@ -78,7 +79,7 @@ def test_another_rate_is_resampled_without_delay(read, item, rate):
 def test_empty_files_are_empty(read):
     no_frames = encoded(np.zeros(0))
     tagged = no_frames + b"LIST" + struct.pack("<I", 400) + b"INFO" + b"x" * 396
-    assert [len(read(data)) for data in (b"", no_frames, tagged)] == [0, 0, 0]
+    assert [len(read(data)) for data in (b"", no_frames, tagged, encoded(np.zeros(100)))] == [0, 0, 0, 0]
 
 
 @pytest.mark.parametrize("size", [0, 0xFFFFFFFF, 0x7FFFFFFF, 0x7FFFF000, 0x80000000, 4_096])
@@ -117,6 +118,20 @@ def test_flac_from_a_pipe(read, clean):
 @pytest.mark.parametrize("trailer", [b"LIST" + struct.pack("<I", 300) + b"x" * 300, b"TAG" + b"x" * 125, b"ID3\3" * 99])
 def test_metadata_after_the_audio_is_not_audio(read, clean, trailer):
     assert np.array_equal(read(encoded(clean) + trailer), clean)
+
+
+@pytest.mark.parametrize("name", ["toy-0.wav", "toy-0.webm"])
+def test_an_output_is_read_by_its_content_and_on_its_containers_clock(item, tmp_path, name):
+    """Opus in WebM, without the packets of the pause before the partner speaks."""
+    partner = item.audio("partner")
+    with av.open(tmp_path / name, "w", format="webm") as container:
+        stream = container.add_stream("libopus", rate=16_000, layout="mono")
+        frame = av.AudioFrame.from_ndarray(partner[None], format="flt", layout="mono")
+        frame.sample_rate, frame.pts = 16_000, 0
+        packets = [*stream.encode(frame), *stream.encode(None)]
+        container.mux([*packets[:10], *packets[120:]])
+    output = decode(find_outputs(tmp_path, [item.id]).files[item.id], item, None).at_16k()
+    assert abs(find_delay(output, item.audio("mixture")).samples) < 160
 
 
 def test_channels(read, item, clean):
@@ -184,7 +199,7 @@ def test_a_damaged_header_is_read_or_refused_and_never_silence(tmp_path_factory,
     path = tmp_path_factory.getbasetemp() / "damaged.wav"
     path.write_bytes(data)
     try:
-        samples = read_output(path)
+        samples = decode(path, None, None).at_16k()
     except RightVoiceError:
         return
     assert samples.any()

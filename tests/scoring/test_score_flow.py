@@ -17,7 +17,7 @@ from rightvoice.recogniser.base import Word
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs import find
 from rightvoice.scoring.outputs.find import FolderOutputs, FunctionOutputs
-from rightvoice.scoring.outputs.read import read_output
+from rightvoice.scoring.outputs.read import decode
 from rightvoice.scoring.pipeline import measure
 from rightvoice.scoring.pipeline.calibrate import apply_calibration
 from rightvoice.scoring.pipeline.measure import score_array
@@ -95,10 +95,12 @@ def test_one_array_scores_as_its_file_does(score, write_outputs, build):
     scores = score(folder)
     assert (scores.run.delay_samples, scores.run.gain_db) == (100, pytest.approx(-20, abs=0.05))
     item, gain_db = build[0], scores.run.gain_db
-    alone = score_array(item, late_and_quiet(item), delay_samples=100, gain_db=gain_db)
+    alone = score_array(item, late_and_quiet(item), gain_db=gain_db)
     assert alone.tallies == scores.items[item.id].tallies
     assert np.allclose(
-        apply_calibration(read_output(folder / f"{item.id}.wav"), len(leaky(item)), 100, -20), leaky(item), atol=1e-6
+        apply_calibration(decode(folder / f"{item.id}.wav", None, None).at_16k(), len(leaky(item)), 100, -20),
+        leaky(item),
+        atol=1e-6,
     )
 
 
@@ -141,6 +143,13 @@ def test_a_used_folder_scores_as_a_fresh_one_and_old_results_do_not_pile_up(scor
     fresh = score(folder, name="fresh")
     assert (used.items, used.run.gain_db) == (fresh.items, fresh.run.gain_db)
     assert len(list(root.glob("mine/work/items-*/*"))) == 10
+
+
+def test_a_gain_that_moves_by_a_hair_has_nothing_else_scored_again(score, write_outputs, scored, build):
+    score(write_outputs(leaky))
+    scored.clear()
+    assert score(write_outputs(lambda item: leaky(item) * 1.003, items=[build[1]])).run.gain_db == 0
+    assert scored == ["toy-1"]
 
 
 def test_an_output_is_decoded_twice_whatever_is_measured(score, write_outputs, recogniser, monkeypatch):
@@ -346,6 +355,34 @@ def test_a_folder_of_another_name_or_a_later_release_is_not_overwritten(score, w
         score(folder, name="copy")
     (root / "mine" / "run.json").write_text('{"format_version": 99}')
     with pytest.raises(RightVoiceError, match="Upgrade"):
+        score(folder)
+
+
+def test_outputs_under_the_set_need_no_flag(cli, toy, write_outputs, tmp_path):
+    copy = shutil.copytree(toy.root, tmp_path / "set", ignore=shutil.ignore_patterns("scores"))
+    shutil.copytree(write_outputs(leaky), copy / "outputs" / "mine")
+    assert cli("score", "--build", copy, "--system", "mine", "--no-words", "--jobs", 1).exit_code == 0
+    assert len(folders.load_scores(copy / "scores", "mine").items) == 10
+
+
+def test_an_abstention_is_empty_output_and_an_error_is_missing(score, write_outputs, build):
+    folder = write_outputs(leaky, items=build.items[2:])
+    statuses = [("toy-0", "error"), ("toy-0", "abstained"), ("toy-1", "abstained"), ("toy-1", "error")]
+    lines = [{"run": "start"}, *({"id": key, "status": status} for key, status in [*statuses, ("toy-2", "abstained")])]
+    (folder / "runs.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines) + '{"id": "toy-1", "sta')
+    scores = score(folder, allow_missing=True)
+    assert scores.run.missing == ("toy-1",)
+    assert [item.id for item in scores.items.values() if item.empty] == ["toy-0", "toy-2"]
+
+
+def test_outputs_may_be_links_and_one_that_leads_nowhere_is_named(score, build, tmp_path, pooled):
+    (folder := tmp_path / "links").mkdir()
+    for item in build:
+        (folder / f"{item.id}.wav").symlink_to(item.path("mixture"))
+    assert pooled(score(folder), "si_sdr_improvement") == 0
+    (folder / "toy-4.wav").unlink()
+    (folder / "toy-4.wav").symlink_to(tmp_path / "gone.wav")
+    with pytest.raises(RightVoiceError, match=r"toy-4\.wav: it is a link to .*gone\.wav"):
         score(folder)
 
 

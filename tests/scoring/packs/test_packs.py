@@ -15,7 +15,7 @@ from rightvoice.scoring.packs import pack_file
 from rightvoice.scoring.packs.packing import pack_scores
 from rightvoice.scoring.packs.unpacking import unpack_scores
 from rightvoice.scoring.store.folders import list_systems, load_scores, save_scores
-from rightvoice.scoring.store.records import SCORER_VERSION, ItemScore, Run, Scores, Signature
+from rightvoice.scoring.store.records import SCORER_VERSION, ItemScore, Run, Scores, Signature, is_control
 from rightvoice.system_info import SystemInfo
 
 
@@ -113,7 +113,6 @@ def test_the_errors_that_format_1_quoted_are_not_packed(speech_build, tmp_path):
     ("edit", "said"),
     [
         (lambda pack: pack["run"]["signature"].update(build_id="feed"), "of build feed"),
-        (lambda pack: pack["run"]["signature"].update(scorer_version=1), "by scorer 1"),
         (lambda pack: pack["run"]["signature"].update(scorer_version=99), "Upgrade"),
         (other_samples(input_level_db=1.0), "audio differs in 1 of 30 items (clip-0003)"),
         (other_samples(rt60_s=0.05), "audio differs in 1 of 30 items (clip-0003)"),
@@ -129,6 +128,12 @@ def test_the_errors_that_format_1_quoted_are_not_packed(speech_build, tmp_path):
             "lacks",
         ),
         (lambda pack: pack["items"][0].update(tallies={"si_sdr": [1e300, 1]}), "a number"),
+        (lambda pack: pack["items"][0].update(tallies={"failure_rate": [7, 1]}), "failure_rate of clip-0000"),
+        (lambda pack: pack["items"][0].update(tallies={"si_sdr": [90, 1]}), "si_sdr of clip-0000"),
+        (lambda pack: pack["items"][0].update(tallies={"leak_events_per_min": [-3, 1]}), "a number"),
+        (lambda pack: pack["items"][0].update(tallies={"leak_events_per_min": [3, 1e-300]}), "a number"),
+        (lambda pack: pack["items"][0].update(parts={"elapsed": {"a": {"target_lost_rate": [1, -2]}}}), "a number"),
+        (lambda pack: pack["items"][0].update(observations={"onset_delay_ms": [1e9]}), "a number"),
         (lambda pack: pack["items"][0].update(tallies=3), "damaged"),
         (lambda pack: pack["run"].update(system="a\x1b[2J"), "no usable name"),
         (lambda pack: pack["run"].update(system="oracle"), "control's name"),
@@ -149,6 +154,33 @@ def test_samples_that_are_only_rounded_otherwise_are_accepted_with_a_warning(pac
     assert (result.exit_code, result.output.count("rounded otherwise")) == (0, warnings)
     assert sum("another kind of CPU" in text for text in load_scores(here, "net").run.warnings) == warnings
     assert "here already" in unpack(path).output
+
+
+def test_a_pack_of_an_earlier_scorer_keeps_its_own_signature(packed, unpack, here, speech_build, tmp_path):
+    save_scores(here, invented(speech_build, "mine"))
+    result = unpack(packed(edit=lambda pack: pack["run"]["signature"].update(scorer_version=2)))
+    assert result.exit_code == 0 and f"scorer is 2 against {SCORER_VERSION}" in " ".join(result.stderr.split())
+    assert pack_scores(speech_build, here, "net", tmp_path / "again.rvpack").run.signature.scorer_version == 2
+
+
+def test_a_small_file_of_millions_of_items_is_refused_before_they_are_decoded(packed, unpack):
+    path, item = packed(), b'{"id":"a","output_digest":""},'
+    data = gzip.decompress(path.read_bytes()).replace(b'"items":[', b'"items":[' + item * 1_000_000)
+    path.write_bytes(gzip.compress(data, 1))
+    assert "more entries than any pack" in unpack(path).stderr
+
+
+def test_format_1_gets_the_flags_that_it_held_as_sentences(speech_build, here):
+    said = "The outputs keep under 5 s of speech to calibrate on, so they are taken at 0 dB and with no delay."
+    save_scores(here, invented(speech_build, warnings=(said,)))
+    assert load_scores(here, "net").run.flags == ("uncalibrated",)
+
+
+def test_a_system_that_an_earlier_release_let_have_a_controls_name_is_kept(cli, speech_build, here):
+    theirs = save_scores(here, invented(speech_build, "ideal-mask"))
+    result = cli("score", "--build", speech_build.root, "--scores", here, "--system", "ideal-mask", "--no-words")
+    assert "a system of yours" in result.stderr
+    assert load_scores(here, "ideal-mask") == theirs and not is_control(theirs)
 
 
 def test_bad_files_get_an_error(packed, unpack, here, monkeypatch):
@@ -244,6 +276,6 @@ def test_packs_go_between_a_quick_build_and_the_full_one(packed, speech_build, t
 def test_packing_again_gives_the_same_bytes_and_spares_other_files(packed, speech_build, tmp_path):
     assert packed().read_bytes() == packed().read_bytes()
     (notes := tmp_path / "notes.txt").write_text("mine")
-    with pytest.raises(RightVoiceError, match="not a pack"):
+    with pytest.raises(RightVoiceError, match="did not write it"):
         pack_scores(speech_build, tmp_path / "there", "net", notes)
     assert notes.read_text() == "mine"
