@@ -6,6 +6,7 @@ every value is a sum over a sum. Our own counts and the shipped ones become tall
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -32,44 +33,32 @@ Frames = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class Measure:
-    """It depends on one kind of `tool`. Its value in JSON is `scale` times the ratio of its tallies."""
+    """It depends on one kind of `tool`. Its value is `scale` times the ratio of its tallies, in the unit `shown_as`."""
 
     metric: Metric
     tool: ToolKind
     heading: str
+    shown_as: str = "per_min"
     scale: float = 1.0
 
+
+_of_words = partial(Metric, unit="ratio", better="lower", margin=0.01)
+_a_minute = partial(Metric, unit="per_min", better="lower", margin=1.0)
+_F1 = Metric("activity_f1", "activity F1", "share", "higher", margin=0.02)
+_MATCH = Metric("voice_match", "voice match", "score", "higher", limits=(-1, 1), margin=0.02)
+_QUALITY = Metric("quality", "quality", "score", "higher", limits=(1, 5), margin=0.1)
 
 MEASURES = {
     measure.metric.key: measure
     for measure in (
-        Measure(Metric("words_lost", "target words lost", "ratio", "lower", margin=0.01), "asr", "Words lost %"),
-        Measure(
-            Metric("wrong_voice_per_100", "wrong-voice words per 100", "ratio", "lower", margin=0.01),
-            "asr",
-            "Wrong /100",
-            scale=100.0,
-        ),
-        Measure(
-            Metric("wrong_voice_per_min", "wrong-voice words a minute", "per_min", "lower", margin=1.0),
-            "asr",
-            "Wrong /min",
-        ),
-        Measure(
-            Metric("silent_words_per_min", "words while the target is silent", "per_min", "lower", margin=1.0),
-            "asr",
-            "Silent /min",
-        ),
-        Measure(
-            Metric("absent_words_per_min", "words while the target is absent", "per_min", "lower", margin=1.0),
-            "asr",
-            "Absent /min",
-        ),
-        Measure(Metric("activity_f1", "activity F1", "share", "higher", margin=0.02), "vad", "Activity F1"),
-        Measure(
-            Metric("voice_match", "voice match", "score", "higher", limits=(-1, 1), margin=0.02), "embed", "Voice match"
-        ),
-        Measure(Metric("quality", "quality", "score", "higher", limits=(1, 5), margin=0.1), "mos", "Quality P.808"),
+        Measure(_of_words("words_lost", "% of words lost"), "asr", "Words lost %", "ratio"),
+        Measure(_of_words("wrong_voice_per_100", "wrong-voice words per 100"), "asr", "Wrong /100", scale=100.0),
+        Measure(_a_minute("wrong_voice_per_min", "wrong-voice words a minute"), "asr", "Wrong /min"),
+        Measure(_a_minute("silent_words_per_min", "words a minute of silence"), "asr", "Silent /min"),
+        Measure(_a_minute("absent_words_per_min", "words a minute of absence"), "asr", "Absent /min"),
+        Measure(_F1, "vad", "Activity F1", "fraction"),
+        Measure(_MATCH, "embed", "Voice match", "fraction"),
+        Measure(_QUALITY, "mos", "Quality P.808", "score"),
     )
 }
 
