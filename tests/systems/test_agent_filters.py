@@ -29,6 +29,7 @@ from livekit import rtc
 CALLS = []
 
 class Quieter(rtc.FrameProcessor):
+    enabled = True
     def __init__(self, strength=0.0, enabled=True, rate=None):
         self.gain, self.enabled, self.rate = 1 - strength, enabled, rate
         CALLS.append("new")
