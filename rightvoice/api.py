@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 
@@ -26,7 +26,7 @@ from rightvoice.systems.run.runner import RunOptions, RunResult, run_system
 from rightvoice.util.jobs import Workers
 from rightvoice.workflows.reporting import report_on
 from rightvoice.workflows.running import chosen_system
-from rightvoice.workflows.scoring import Arrays, output_for, score_arrays, score_control
+from rightvoice.workflows.scoring import Arrays, output_for, score_arrays, score_by_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -94,13 +94,19 @@ def import_recordings(
     samples: Folder | None = None,
     target: str | Sequence[str] = (),
     clip_s: float | None = None,
+    channel: int | None = None,
+    add: str | Sequence[str] = (),
+    levels: Sequence[float] | None = None,
+    speech: Folder | None = None,
+    noise: Folder | None = None,
+    seed: int | None = None,
     global_speakers: bool = False,
     mix_down: bool = False,
     language: str | None = None,
     yes: bool = False,
     jobs: int | None = None,
 ) -> Build:
-    """As `rightvoice import`: a set of real recordings, from `audio` and `labels`, or a `corpus` at `path`."""
+    """As `rightvoice import`: a set of real recordings, from `audio`, or from a `corpus` at `path`."""
     from rightvoice.workflows.importing import import_set
 
     return import_set(
@@ -113,6 +119,12 @@ def import_recordings(
         samples=_path(samples),
         targets=[target] if isinstance(target, str) else target,
         clip_s=clip_s,
+        channel=channel,
+        add=add.split(",") if isinstance(add, str) else add,
+        levels=levels,
+        speech=_path(speech),
+        noise=_path(noise),
+        seed=seed,
         global_speakers=global_speakers,
         mix_down=mix_down,
         language=language,
@@ -161,11 +173,11 @@ def run(
         return run_system(build, choice, Path(outputs), options, Workers(jobs))
 
 
-def score_item(item: Item, output: Any, *, delay_samples: int = 0, gain_db: float = 0.0) -> dict[str, float]:
+def score_item(item: Item, output: Any, *, delay_samples: int | None = None, gain_db: float = 0.0) -> dict[str, float]:
     """The metrics that need no recogniser, for one item. Nothing is written.
 
     `output` is an array or tensor at 16 kHz, `(audio, rate)`, or a function or `System` to call on the item.
-    A metric that the item does not define is left out. The system's delay and gain are as given, not estimated.
+    A metric that the item does not define is left out. The delay is found unless it is given; the gain is as given.
     """
     return _values(score_array(item, output_for(item, output), delay_samples=delay_samples, gain_db=gain_db))
 
@@ -177,12 +189,13 @@ def score(
     *,
     quick: bool = False,
     words: bool = True,
-    recogniser: str | None = None,
+    recogniser: str | Callable[..., object] | None = None,
     device: str = "auto",
     delay_samples: int | None = None,
     gain_db: float | None = None,
     with_metrics: Sequence[str] = (),
     vad: str | Mapping[str, float] | None = None,
+    protocol: Literal["v1"] | None = None,
     allow_missing: bool = False,
     scores_dir: Folder | None = None,
     jobs: int | None = None,
@@ -201,11 +214,12 @@ def score(
         gain_db=gain_db,
         with_metrics=chosen_metrics(with_metrics),
         vad=None if vad is None else vad_settings(vad),
+        protocol=protocol,
         allow_missing=allow_missing,
         scores_dir=_path(scores_dir),
     )
     if outputs is None:
-        return score_control(build, name, options, Workers(jobs))
+        return score_by_name(build, name, options, Workers(jobs))
     if isinstance(outputs, str | os.PathLike):
         return score_system(build, name, FolderOutputs(Path(outputs).expanduser()), options, Workers(jobs))
     return score_arrays(build, name, outputs, options, Workers(jobs))

@@ -20,6 +20,7 @@ from rightvoice.scoring.stats.coverage import scope_of
 from rightvoice.scoring.stats.units import scored
 from rightvoice.scoring.store import folders
 from rightvoice.scoring.store.records import Scores, is_control
+from rightvoice.scoring.store.stems import why_stale
 from rightvoice.util.extras import MissingExtra
 from rightvoice.util.jobs import Workers
 
@@ -40,10 +41,8 @@ def diagnose_system(
         raise RightVoiceError("diagnose", NO_STEM, f"Use `rightvoice listen --worst`. {NO_STEMS_REMEDY}")
     root = folders.scores_root(build, options.scores_dir)
     scores = folders.load_scores(root, name)
-    if scores.run.signature.build_id != build.id:
-        raise RightVoiceError(
-            name, f"its scores are of another build ({scores.run.signature.build_id})", folders.RESCORE
-        )
+    if cause := why_stale(build, root, scores):
+        raise RightVoiceError(name, cause, folders.RESCORE)
     storage.load_stages(root, scores)  # refuses a later release's results, before any is replaced
     quick = options.quick or scores.run.scope == "quick"
     pool = with_target(build, quick=quick)

@@ -15,11 +15,11 @@ from rightvoice.scoring.diagnosis.case import Case, cache_entry
 from rightvoice.scoring.diagnosis.options import DiagnoseOptions
 from rightvoice.scoring.diagnosis.records import Measure, Status
 from rightvoice.scoring.metrics.stems import Stems
-from rightvoice.scoring.outputs.find import FunctionOutputs, OutputFile, Source, find_outputs
+from rightvoice.scoring.outputs.check import scored_sources
+from rightvoice.scoring.outputs.find import FunctionOutputs, Source
 from rightvoice.scoring.pipeline.measure import as_scored
 from rightvoice.scoring.store import folders
 from rightvoice.scoring.store.records import Scores
-from rightvoice.util.files import file_digest
 from rightvoice.util.jobs import Workers
 from rightvoice.util.store import Store
 
@@ -130,16 +130,11 @@ class DiagnosisJob:
         if not folder.is_dir():
             cause = f"the outputs of {run.system} are no longer there"
             raise RightVoiceError(folder, cause, "Put them back, or score them where they are now")
-        files = find_outputs(folder, [item.id for item in self.build]).files
-        changed = [
-            item.id
-            for item in items
-            if item.id not in files or file_digest(files[item.id]) != self.scores.items[item.id].output_digest
-        ]
-        if changed:
+        sources = scored_sources(self.build, folder, self.scores, items)
+        if changed := [item.id for item in items if item.id not in sources]:
             cause = f"outputs have changed or gone since they were scored ({name_some(changed)})"
             raise RightVoiceError(folder, cause, folders.RESCORE)
-        return {item.id: OutputFile(files[item.id], run.channel) for item in items}
+        return sources
 
 
 def _measure(cache: Store, kind: type[T], measure: Callable[[Case], T], task: _Task) -> T:

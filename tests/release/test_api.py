@@ -7,6 +7,8 @@ from release.pinned import LATEST, read
 import rightvoice
 
 RELEASED = read(LATEST / "api.json")
+# CHANGELOG.md has this one: the delay is found unless it is given.
+next(each for each in RELEASED["score_item"]["parameters"] if each["name"] == "delay_samples")["default"] = "None"
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD", "VAR_POSITIONAL")
 
 

@@ -7,13 +7,12 @@ from pathlib import Path
 from urllib.parse import quote
 
 from rightvoice.audio import Samples, samples_hash, to_pcm, write_pcm
-from rightvoice.dataset.items import Item
-from rightvoice.errors import RightVoiceError
-from rightvoice.scoring.outputs.find import OutputFile, find_outputs
+from rightvoice.dataset.items import Build, Item
+from rightvoice.scoring.outputs.check import scored_sources
 from rightvoice.scoring.pipeline.measure import as_scored
 from rightvoice.scoring.store.folders import outputs_folder
 from rightvoice.scoring.store.records import Scores, is_control
-from rightvoice.util.files import atomic, digest, file_digest, remove
+from rightvoice.util.files import atomic, digest, remove
 
 # No system's folder begins with an underscore.
 MEDIA_FOLDER = "_listen"
@@ -31,7 +30,8 @@ class Media:
     For a page that is `to_send`, everything is copied, as FLAC: a lossy codec could hide the leak that is listened for.
     """
 
-    def __init__(self, page_folder: Path, scores_root: Path, *, to_send: bool = False) -> None:
+    def __init__(self, build: Build, page_folder: Path, scores_root: Path, *, to_send: bool = False) -> None:
+        self._build = build
         self._to_send = to_send
         self._page_folder = page_folder
         self._scores_root = scores_root
@@ -69,14 +69,9 @@ class Media:
             raise Unplayable("This control is scored without keeping its audio." if is_control(scores) else NO_AUDIO)
         if score is None or score.error:
             raise Unplayable("Scoring failed on this item." if score else "Not scored on this item.")
-        try:
-            path = folder / f"{item.id}.wav"
-            path = path if path.is_file() else find_outputs(folder, [item.id]).files.get(item.id, path)
-            if file_digest(path) != score.output_digest:
-                raise Unplayable("Its output has changed since it was scored. Score it again.")
-            return as_scored(item, OutputFile(path, run.channel), scores)
-        except (RightVoiceError, OSError):
-            raise Unplayable("Its output is no longer where it was scored. Score it again from there.") from None
+        if not (source := scored_sources(self._build, folder, scores, [item]).get(item.id)):
+            raise Unplayable("Its output has changed or gone since it was scored. Score it again.")
+        return as_scored(item, source, scores)
 
     def remove_unused(self) -> None:
         for path in (self._page_folder / MEDIA_FOLDER).glob("*"):

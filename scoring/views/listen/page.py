@@ -8,6 +8,7 @@ from rightvoice.errors import RightVoiceError, name_some
 from rightvoice.scoring.stats.summary import summarise_build
 from rightvoice.scoring.store import folders
 from rightvoice.scoring.store.records import Scores, is_control
+from rightvoice.scoring.store.stems import why_stale
 from rightvoice.scoring.views.display.html import LISTEN_PAGE, REPORT_PAGE, pages_folder, render
 from rightvoice.scoring.views.listen.audio import MEDIA_FOLDER, MEDIA_NAME, Media
 from rightvoice.scoring.views.listen.choice import across_buckets, ranks_by_words, worst_items
@@ -58,7 +59,7 @@ def write_listen(
     controls = {name: one for name, one in played.items() if is_control(one.scores)}
     stem = next((stem for stem, name in CONTROL_OF_STEM.items() if name == system and name in controls), None)
     systems = [one for name, one in played.items() if name not in controls or (name == system and not stem)]
-    media = Media(folder, scores_root, to_send=bool(out))
+    media = Media(build, folder, scores_root, to_send=bool(out))
     views = []
     with progress_bar("Drawing items", len(items)) as bar:
         for item in items:
@@ -122,12 +123,12 @@ def _load(build: Build, root: Path, wanted: str | None) -> dict[str, Scores]:
     scores = {}
     for name in dict.fromkeys([*([wanted] if wanted else []), *folders.list_systems(root)]):
         one = folders.load_scores(root, name)
-        if one.run.signature.build_id == build.id:
+        if not (cause := why_stale(build, root, one)):
             scores[name] = one
         elif name == wanted:
-            raise RightVoiceError(name, "its scores are of another build", "Score it again on this one")
+            raise RightVoiceError(name, cause, folders.RESCORE)
         else:
-            notify(f"{name} is left out: its scores are of another build.")
+            notify(f"{name} is left out: {cause}.")
     return scores
 
 
