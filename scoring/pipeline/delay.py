@@ -28,6 +28,8 @@ _ENVELOPE_ERROR = 40  # samples
 _BLOCKS = 16
 _BLOCK = 4_096
 _REACH = 768
+_NEAR = 256
+_NO_DELAY = 0.03  # samples
 _TAPER = np.hanning(_BLOCK).astype(np.float32)
 _RADIANS = 2 * np.pi * np.fft.rfftfreq(_BLOCK)
 _CLEAR_AGREEMENT = 0.2
@@ -39,7 +41,7 @@ _LEAST_ERROR = 1e-5
 
 # Drift.
 _CLEAR_BLOCK = 0.5
-_FAINT_BLOCK = 0.1  # of the loudest
+_FAINT_BLOCK = 0.02  # of the loudest
 _FEWEST_CLEAR_BLOCKS = 5
 _LEAST_DRIFT = 3  # samples
 
@@ -67,24 +69,28 @@ def find_delay(output: Samples, mixture: Samples, target: Samples | None = None)
     output = fit_length(output, len(mixture)) / np.float32(peak)
     references = [mixture] if target is None or not target.any() else [mixture, target]
     power = power_without_offset(output)
+    blocks, matches = _loud_blocks(output, power), []
+    for reference in references:
+        matches.append(match := _match(blocks, reference, 0))
+        if match.clear and abs(match.exact_lag) < _NO_DELAY and not _drifting(match, blocks):
+            return Delay(0.0)
     rough = _envelope_lags(power, [power_without_offset(reference) for reference in references])
-    starts = _loud_blocks(power)
-    centres = [0]
     for lag, likeness in rough:
-        if likeness >= _POSSIBLE_ENVELOPE and all(abs(lag - centre) > _REACH / 3 for centre in centres):
-            centres.append(round(lag))
-    matches = [match for centre in centres for match in _matches(output, references, starts, centre)]
-    best = max(matches, key=lambda match: (match.clear, match.agreement))
-    if drifting := _drifting(max(matches, key=lambda match: int(match.clear_blocks.sum())), starts):
+        if likeness >= _POSSIBLE_ENVELOPE and all(abs(lag - match.centre) > _NEAR for match in matches):
+            matches += [_match(blocks, reference, round(lag)) for reference in references]
+    if drifting := _drifting(max(matches, key=lambda match: int(match.clear_blocks.sum())), blocks):
         return drifting
-    if not best.clear:  # a system that makes its own waveform
+    clear = [match for match in matches if match.clear]
+    if not clear:  # a system that makes its own waveform
         lag, likeness = rough[0]
         return Delay(0.0 if abs(lag) < _ENVELOPE_ERROR else float(round(lag))) if likeness >= _CLEAR_ENVELOPE else None
+    lag = max(clear, key=lambda match: match.agreement).lag
     # A late copy of the other voice must not pass for a delay.
-    if abs(best.lag) > _REACH / 3 and any(match.clear and match.lag == 0 for match in matches):
+    if abs(lag) > _NEAR and any(match.lag == 0 for match in clear):
         return Delay(0.0)
-    centred = matches[: len(references)] if best.lag == 0 else _matches(output, references, starts, best.lag)
-    return Delay(_exact(centred[best.reference], next((one for one in centred[::-1] if one.clear), centred[0])))
+    return Delay(
+        _plainest([_match(blocks, reference, lag) for reference in references] if lag else matches[: len(references)])
+    )
 
 
 def shifted(samples: Samples, delay_samples: float, length: int) -> Samples:
@@ -143,12 +149,12 @@ def _movement(power: Powers) -> Powers:
     return moving / (np.linalg.norm(moving) or 1.0)
 
 
-def _loud_blocks(power: Powers) -> NDArray[np.intp]:
-    """Where the loudest block starts, in each of several equal parts of the output."""
-    frames = _BLOCK // FRAME
-    loudness = np.convolve(np.sqrt(power), np.hanning(frames), "valid")
-    parts = np.array_split(np.arange(len(loudness)), min(_BLOCKS, max(1, len(loudness) // frames)))
-    return np.array([part[loudness[part].argmax()] for part in parts]) * FRAME
+@dataclass(frozen=True)
+class _Blocks:
+    """Of the output: where each starts, and its spectrum."""
+
+    starts: NDArray[np.intp]
+    spectra: NDArray[np.complex64]
 
 
 @dataclass(frozen=True)
@@ -156,17 +162,15 @@ class _Match:
     """The output's blocks against one reference's, taken `centre` samples earlier.
 
     `agreement` is how well their phases agree at `lag`, from 0 to 1, and `clear` whether that is beyond chance.
-    `phases` is their cross-spectrum, weighted so that the loudest harmonics do not decide alone. `cross` is the plain
-    one, scaled to give a correlation.
+    `cross` is their cross-spectrum, scaled to give a correlation.
     """
 
-    reference: int
     centre: int
     lag: int
+    exact_lag: float
     agreement: float
     clear: bool
-    phases: NDArray[np.complex128]
-    cross: NDArray[np.complex128]
+    cross: NDArray[np.complex64]
     block_lags: NDArray[np.intp]
     clear_blocks: NDArray[np.bool_]
 
@@ -175,35 +179,13 @@ class _Match:
         return max(_LEAST_ERROR, 1 - float((self.cross @ np.exp(1j * _RADIANS * (lag - self.centre))).real) ** 2)
 
 
-def _matches(output: Samples, references: list[Samples], starts: NDArray[np.intp], centre: int) -> list[_Match]:
-    ours, matches = _spectra(output, starts), []
-    for number, reference in enumerate(references):
-        theirs = _spectra(reference, starts - centre)
-        cross = ours * theirs.conj()
-        weights = np.sqrt(np.abs(cross))
-        phases = cross * (1 / np.maximum(weights, 1e-15))
-        circular = np.fft.irfft(phases, norm="ortho") * np.float32(_BLOCK**0.5 / 2)
-        by_block = np.concatenate([circular[:, -_REACH:], circular[:, : _REACH + 1]], axis=1)
-        # Either sign will do, since an output may be inverted.
-        overall, magnitudes = np.abs(by_block.sum(axis=0)), np.abs(by_block)
-        totals = weights.sum(axis=1)
-        agreement = float(overall.max() / (totals.sum() or 1))
-        chance = math.sqrt(float(np.vdot(weights, weights)) / 2)
-        lengths = float(np.linalg.norm(ours.view(np.float32))) * float(np.linalg.norm(theirs.view(np.float32)))
-        matches.append(
-            _Match(
-                reference=number,
-                centre=centre,
-                lag=centre + int(overall.argmax()) - _REACH,
-                agreement=agreement,
-                clear=agreement >= _CLEAR_AGREEMENT and float(overall.max()) > _BEYOND_CHANCE * chance,
-                phases=phases.sum(axis=0).astype(np.complex128),
-                cross=cross.sum(axis=0).astype(np.complex128) / (lengths or 1),
-                block_lags=centre + magnitudes.argmax(axis=1) - _REACH,
-                clear_blocks=magnitudes.max(axis=1) > _CLEAR_BLOCK * totals.clip(_FAINT_BLOCK * totals.max()),
-            )
-        )
-    return matches
+def _loud_blocks(output: Samples, power: Powers) -> _Blocks:
+    """The loudest in each of several equal parts."""
+    frames = _BLOCK // FRAME
+    loudness = np.convolve(np.sqrt(power), np.hanning(frames), "valid")
+    parts = np.array_split(np.arange(len(loudness)), min(_BLOCKS, max(1, len(loudness) // frames)))
+    starts = np.array([part[loudness[part].argmax()] for part in parts]) * FRAME
+    return _Blocks(starts, _spectra(output, starts))
 
 
 def _spectra(samples: Samples, starts: NDArray[np.intp]) -> NDArray[np.complex64]:
@@ -213,21 +195,52 @@ def _spectra(samples: Samples, starts: NDArray[np.intp]) -> NDArray[np.complex64
     return spectra
 
 
-def _exact(match: _Match, target: _Match) -> float:
-    """The top of the peak, by Newton's method. No delay, or a whole one, is preferred wherever it does as well."""
-    lag = float(match.lag)
-    for _ in range(4):
-        turned = match.phases * np.exp(1j * _RADIANS * (lag - match.centre))
+def _match(blocks: _Blocks, reference: Samples, centre: int) -> _Match:
+    ours, theirs = blocks.spectra, _spectra(reference, blocks.starts - centre)
+    cross = ours * theirs.conj()
+    # By the root of the magnitudes, so that the loudest harmonics do not decide alone.
+    weights = np.sqrt(np.abs(cross))
+    phases, totals = cross * (1 / np.maximum(weights, 1e-15)), weights.sum(axis=1)
+    circular = np.fft.irfft(phases, norm="ortho") * np.float32(_BLOCK**0.5 / 2)
+    by_block = np.concatenate([circular[:, -_REACH:], circular[:, : _REACH + 1]], axis=1)
+    # Either sign will do, since an output may be inverted.
+    overall, magnitudes = np.abs(by_block.sum(axis=0)), np.abs(by_block)
+    offset, peak = int(overall.argmax()) - _REACH, float(overall.max())
+    agreement, chance = peak / (float(totals.sum()) or 1), math.sqrt(float(np.vdot(weights, weights)) / 2)
+    lengths = float(np.linalg.norm(ours.view(np.float32))) * float(np.linalg.norm(theirs.view(np.float32)))
+    return _Match(
+        centre=centre,
+        lag=centre + offset,
+        exact_lag=centre + _top_of_peak(phases.sum(axis=0), offset),
+        agreement=agreement,
+        clear=agreement >= _CLEAR_AGREEMENT and peak > _BEYOND_CHANCE * chance,
+        cross=cross.sum(axis=0) / (lengths or 1),
+        block_lags=centre + magnitudes.argmax(axis=1) - _REACH,
+        clear_blocks=magnitudes.max(axis=1) > _CLEAR_BLOCK * totals.clip(_FAINT_BLOCK * totals.max()),
+    )
+
+
+def _top_of_peak(cross: NDArray[np.complex64], lag: float) -> float:
+    """Of a cross-spectrum's correlation, between its samples, by Newton's method."""
+    for _ in range(3):
+        turned = cross * np.exp(1j * _RADIANS * lag)
         lag -= min(max(float(turned.imag @ _RADIANS) / (float(turned.real @ _RADIANS**2) or math.inf), -0.3), 0.3)
+    return lag
+
+
+def _plainest(matches: list[_Match]) -> float:
+    """The best match's lag; or none, or a whole one, if that does as well against the target, which comes last."""
+    clear = [match for match in matches if match.clear] or matches[:1]
+    lag, target = max(clear, key=lambda match: match.agreement).exact_lag, clear[-1]
     # A codec can leave the mixture a sample or two from the target, and an undelayed output anywhere between.
     plain = (0, round(lag)) if abs(lag) < 2 else (round(lag),)
     good_enough = target.error_at(lag) * (1 + _WORTH_SHIFTING)
     return float(next((whole for whole in plain if target.error_at(whole) <= good_enough), round(lag, 3)))
 
 
-def _drifting(match: _Match, starts: NDArray[np.intp]) -> Delay | None:
+def _drifting(match: _Match, blocks: _Blocks) -> Delay | None:
     """If the blocks' own lags move one way through the item. The delay is then the middle one."""
-    lags, times = match.block_lags[match.clear_blocks], starts[match.clear_blocks]
+    lags, times = match.block_lags[match.clear_blocks], blocks.starts[match.clear_blocks]
     if len(lags) < _FEWEST_CLEAR_BLOCKS:
         return None
     third = (len(lags) + 2) // 3
