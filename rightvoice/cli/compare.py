@@ -48,19 +48,38 @@ def command(
     if no_worse and allow_mixed:
         raise RightVoiceError("--no-worse", "it allows no loss, and --allow-mixed allows one", "Leave one of them out")
 
+    import msgspec
+
     from rightvoice.dataset.build_folder import open_build
-    from rightvoice.scoring.store.folders import load_scores, scores_root
-    from rightvoice.scoring.views.compare.text import describe
-    from rightvoice.scoring.views.compare.verdict import compare
+    from rightvoice.scoring.store.folders import load_run, load_scores, scores_root
+    from rightvoice.scoring.views.compare.text import describe, describe_shipped
+    from rightvoice.scoring.views.compare.verdict import compare_with_shipped
+    from rightvoice.scoring.views.v1_table import is_shipped
+    from rightvoice.workflows.reporting import compared
 
     changes = dict(_parse_margin(text) for text in margins)
     build = open_build(build_dir)
     root = scores_root(build, scores_dir)
-    comparison = compare(build, load_scores(root, a), load_scores(root, b), quick=quick, margins=changes)
-    click.echo(json.dumps(comparison.as_json(), indent=1) if as_json else describe(comparison, no_worse=no_worse))
-    if no_worse and not comparison.no_worse.shown:
+    of_a, of_b = (
+        name if is_shipped(build, name) and not load_run(root, name) else load_scores(root, name) for name in (a, b)
+    )
+    if isinstance(of_a, str) or isinstance(of_b, str):
+        if changes or no_worse:
+            cause = "a shipped result has none of the metrics that they are for"
+            raise RightVoiceError("--margin and --no-worse", cause, "Leave them out")
+        with_shipped = compare_with_shipped(build, of_a, of_b, quick=quick)
+        verdict, document, text = (
+            with_shipped.verdict,
+            msgspec.to_builtins(with_shipped),
+            describe_shipped(with_shipped),
+        )
+    else:
+        comparison = compared(build, of_a, of_b, root=root, quick=quick, margins=changes)
+        verdict, document, text = comparison.verdict, comparison.as_json(), describe(comparison, no_worse=no_worse)
+    click.echo(json.dumps(document, indent=1) if as_json else text)
+    if no_worse and not document["no_worse"]["shown"]:
         sys.exit(1)
-    if comparison.verdict == "worse" or (comparison.verdict == "mixed" and not allow_mixed):
+    if verdict == "worse" or (verdict == "mixed" and not allow_mixed):
         sys.exit(1)
 
 

@@ -91,8 +91,7 @@ def command(
     root = folders.scores_root(build, scores_dir)
     # A mistake in a name must not wait for the controls to be scored.
     for name in (name for name in names if name not in CONTROL_NAMES):
-        if folders.load_scores(root, name).run.signature.build_id != build.id:
-            raise RightVoiceError(name, "its scores are of another build", "Score it again on this one")
+        folders.load_scores(root, name)
     stored = StoredScores(build, root, Workers(jobs), quick=quick)
     other_controls = not keys or set(names).isdisjoint(CONTROL_NAMES)
     shown = replace(stored.report(goal, names, other_controls=other_controls), columns=keys)

@@ -1,6 +1,6 @@
 """A report on scored systems, with the controls that it needs."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -9,10 +9,13 @@ from tempfile import TemporaryDirectory
 from rightvoice.dataset.items import Build
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.diagnosis.display import for_report
+from rightvoice.scoring.judge.paired import Margins
 from rightvoice.scoring.metrics.vad import vad_settings
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.store.folders import list_systems, load_scores, scores_root
 from rightvoice.scoring.store.records import SCORER_VERSION, Scores, is_control
+from rightvoice.scoring.store.stems import why_stale
+from rightvoice.scoring.views.compare.verdict import Comparison, compare
 from rightvoice.scoring.views.report.pooling import make_report
 from rightvoice.scoring.views.report.records import Report
 from rightvoice.scoring.views.report.requirements import Goal
@@ -22,14 +25,29 @@ from rightvoice.util.jobs import Workers
 from rightvoice.util.progress import notify
 from rightvoice.workflows.scoring import score_control
 
+_SCORE_AGAIN = "Score it again on this set"
+
 
 def report_on(build: Build, scores: Sequence[Scores], *, quick: bool = False, goal: Goal | None = None) -> Report:
     """Of these scores alone. If the mixture is not among them, its stored scores or new ones stand in."""
-    known = list(scores)
+    stale = _stale(build, None, scores)
+    fresh = [one for one in scores if one.run.system not in stale]
     with suppress(RightVoiceError):
-        known.append(load_scores(scores_root(build), "mixture"))
-    mixture = _mixture(build, known, replace(_control_options(scores, quick=quick), vad=None), Workers(1))
-    return make_report(build, scores, quick=quick, mixture=mixture, goal=goal)
+        if not why_stale(build, None, stored := load_scores(scores_root(build), "mixture")):
+            fresh.append(stored)
+    _refuse_stale(stale, goal)
+    mixture = _mixture(build, fresh, replace(_control_options(scores, quick=quick), vad=None), Workers(1))
+    return make_report(build, scores, quick=quick, mixture=mixture, goal=goal, stale=stale)
+
+
+def compared(
+    build: Build, a: Scores, b: Scores, *, root: Path | None = None, quick: bool = False, margins: Margins | None = None
+) -> Comparison:
+    """`root` is the folder of scores, where digests of the set's audio are remembered."""
+    comparison = compare(build, a, b, quick=quick, margins=margins)
+    for name, why in _stale(build, root, (a, b)).items():
+        raise RightVoiceError(name, why, _SCORE_AGAIN)
+    return comparison
 
 
 class StoredScores:
@@ -41,23 +59,52 @@ class StoredScores:
     def __init__(self, build: Build, root: Path, workers: Workers, *, quick: bool) -> None:
         self.build, self.quick = build, quick
         stored = {name: load_scores(root, name) for name in list_systems(root)}
-        systems = list(stored.values())
-        options = replace(_control_options(systems, quick=quick), scores_dir=root)
-        possible = [name for name in CONTROL_NAMES if name != IDEAL_MASK and not why_no_control(build, name)]
-        if wanted := [name for name in possible if name not in stored or _is_outdated(stored[name], systems, options)]:
-            command = f"rightvoice score --system mixture{' --quick' if options.quick else ''}"
+        stale = _stale(build, root, stored.values())
+        fresh = {name: one for name, one in stored.items() if name not in stale}
+        known = list(fresh.values())
+        options = replace(_control_options(known, quick=quick), scores_dir=root)
+        wanted = [
+            name
+            for name in CONTROL_NAMES
+            if name != IDEAL_MASK
+            and not why_no_control(build, name)
+            and (name not in stored or (is_control(stored[name]) and stored[name].run.signature.build_id == build.id))
+            and (name not in fresh or _is_outdated(fresh[name], known, options))
+        ]
+        if wanted:
+            command = f"rightvoice score --system {wanted[0]}{' --quick' if options.quick else ''}"
             hint = f" `{command}` adds a control's words." if build.has_stems or build.has_text else ""
             notify(f"Scoring controls without words: {', '.join(wanted)}.{hint}")
-            stored |= {name: score_control(build, name, options, workers) for name in wanted}
-        self.scores = list(stored.values())
+            fresh |= {name: score_control(build, name, options, workers) for name in wanted}
+        self.scores = list(fresh.values())
+        self._stale = {name: why for name, why in stale.items() if name not in fresh}
         self._mixture = _mixture(build, self.scores, options, workers)
         self._diagnoses = for_report(build, root, self.scores)
 
     def report(self, goal: Goal | None = None, names: Collection[str] = (), *, other_controls: bool = True) -> Report:
         """Of the systems named, or of all."""
+        _refuse_stale(self._stale, goal)
         kept = [one for one in self.scores if one.run.system in names or (other_controls and is_control(one))]
-        chosen, diagnoses = kept if names else self.scores, self._diagnoses
-        return make_report(self.build, chosen, quick=self.quick, diagnoses=diagnoses, mixture=self._mixture, goal=goal)
+        return make_report(
+            self.build,
+            kept if names else self.scores,
+            quick=self.quick,
+            diagnoses=self._diagnoses,
+            mixture=self._mixture,
+            goal=goal,
+            stale={} if names else self._stale,
+        )
+
+
+def _stale(build: Build, root: Path | None, scores: Iterable[Scores]) -> dict[str, str]:
+    return {one.run.system: why for one in scores if (why := why_stale(build, root, one))}
+
+
+def _refuse_stale(stale: Mapping[str, str], goal: Goal | None) -> None:
+    """A report can leave a system out, but not one that was asked for or that a requirement is of."""
+    asked = goal.names or (stale if goal.requirements and not goal.pick else ()) if goal else ()
+    for name in (name for name in asked if name in stale):
+        raise RightVoiceError(name, stale[name], _SCORE_AGAIN)
 
 
 def _control_options(scores: Sequence[Scores], *, quick: bool) -> ScoreOptions:
@@ -87,10 +134,9 @@ def _is_outdated(stored: Scores, scores: Sequence[Scores], options: ScoreOptions
 
 def _mixture(build: Build, scores: Sequence[Scores], options: ScoreOptions, workers: Workers) -> Scores | None:
     """Scores that stand for doing nothing. New ones are not kept, as they would replace what the user has stored."""
-    own = [one for one in scores if one.run.signature.build_id == build.id]
-    if stored := next((one for one in own if one.run.system == "mixture" and _serves(one, own, options)), None):
+    if stored := next((one for one in scores if one.run.system == "mixture" and _serves(one, scores, options)), None):
         return stored
-    if all(map(is_control, own)):
+    if all(map(is_control, scores)):
         return None
     notify("Scoring the mixture, to hold the systems against it. Score it as you did them, and this step is skipped.")
     with TemporaryDirectory(prefix="rightvoice-") as scratch:

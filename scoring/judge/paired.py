@@ -124,10 +124,8 @@ class Paired:
 
     @property
     def verdict(self) -> Verdict:
-        if self.loses_something:
-            return "mixed" if self.gains_something else "worse"
-        doubted = self.possible_losses or self.unmeasured_in_b or self.target_unmeasured
-        return "better" if self.gains_something and not doubted else "no clear difference"
+        doubted = bool(self.possible_losses or self.unmeasured_in_b or self.target_unmeasured)
+        return verdict_of(gains=self.gains_something, loses=self.loses_something, doubted=doubted)
 
     def wins_among(self, rivals: int) -> bool:
         """Whether B's surest gain still holds when any of so many comparisons could have shown one."""
@@ -202,6 +200,13 @@ def pair(a: Coverage, b: Coverage, margins: Margins | None = None) -> Paired:
         unmeasured_in_a=unmeasured(table_a, table_b),
         unmeasured_in_b=unmeasured(table_b, table_a),
     )
+
+
+def verdict_of(*, gains: bool, loses: bool, doubted: bool) -> Verdict:
+    """`doubted` says that B is not shown to keep as much of the target."""
+    if loses:
+        return "mixed" if gains else "worse"
+    return "better" if gains and not doubted else "no clear difference"
 
 
 def shared_keys(a: Coverage, b: Coverage) -> set[str]:

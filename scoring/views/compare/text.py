@@ -1,6 +1,6 @@
 """A comparison for a terminal of 80 columns. The verdict comes last, where a log's reader looks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from rightvoice.dataset.buckets import bucket_title, label_title
 from rightvoice.errors import counted, name_some
@@ -8,7 +8,7 @@ from rightvoice.scoring.judge.collapses import Collapse, Collapses
 from rightvoice.scoring.judge.findings import Difference, Differences
 from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.stats.intervals import FEWEST_ITEMS, Estimate
-from rightvoice.scoring.views.compare.verdict import Comparison
+from rightvoice.scoring.views.compare.verdict import Comparison, ShippedComparison
 from rightvoice.scoring.views.display.numbers import interval, number, quantity
 from rightvoice.scoring.views.display.terminal import listed, printable, table_lines, wrap
 from rightvoice.scoring.views.display.wording import heading, provenance, thin
@@ -38,6 +38,11 @@ def describe(comparison: Comparison, *, no_worse: bool = False) -> str:
         f"A is {comparison.a}; B is {comparison.b}. Paired on the {counted(comparison.items, 'item')} that both have"
         + (" in the quick subset." if comparison.shared.scope == "quick" else "."),
     ]
+    tests: list[Difference | Collapses] = [
+        *comparison.overall.values(),
+        *(comparison.long or {}).values(),
+        comparison.collapses,
+    ]
     blocks = [
         "\n".join(map(wrap, opening)),
         _table("Clips", comparison.overall, comparison),
@@ -49,10 +54,12 @@ def describe(comparison: Comparison, *, no_worse: bool = False) -> str:
         _why_unclear(comparison),
         _collapses(comparison.collapses),
         _bucket_findings(comparison),
+        comparison.v1.text() if comparison.v1 else "",
         listed("Warnings", comparison.warnings),
         f"Signature: {printable(comparison.signature)}",
         listed(
-            wrap(_verdict(comparison)), [*comparison.reasons, *(f"Caution for {one}" for one in comparison.cautions)]
+            wrap(_verdict(comparison, tests)),
+            [*comparison.reasons, *(f"Caution for {one}" for one in comparison.cautions)],
         ),
     ]
     if no_worse:
@@ -62,9 +69,12 @@ def describe(comparison: Comparison, *, no_worse: bool = False) -> str:
     return "\n\n".join(block for block in blocks if block)
 
 
-def _verdict(comparison: Comparison) -> str:
-    cells = [*comparison.overall.values(), *(comparison.long or {}).values(), comparison.collapses]
-    doubted = comparison.verdict == "no clear difference" and any(cell.finding == "better" for cell in cells)
+def describe_shipped(comparison: ShippedComparison) -> str:
+    return f"{comparison.v1.text()}\n\n{wrap(_verdict(comparison, comparison.v1.differences.values()))}"
+
+
+def _verdict(comparison: Comparison | ShippedComparison, tests: Iterable[Difference | Collapses]) -> str:
+    doubted = comparison.verdict == "no clear difference" and any(test.finding == "better" for test in tests)
     return "Verdict: " + (_NO_WIN if doubted else _VERDICTS[comparison.verdict]).format(a=comparison.a, b=comparison.b)
 
 

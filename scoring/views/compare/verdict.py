@@ -12,7 +12,7 @@ from rightvoice.errors import RightVoiceError, counted, name_some
 from rightvoice.scoring.judge.collapses import Collapses
 from rightvoice.scoring.judge.findings import Differences
 from rightvoice.scoring.judge.no_worse import Breach, bound_losses
-from rightvoice.scoring.judge.paired import Change, Margins, Paired, Verdict, pair
+from rightvoice.scoring.judge.paired import Change, Margins, Paired, Verdict, pair, verdict_of
 from rightvoice.scoring.metrics.catalogue import COLLAPSE_KEY, METRICS, TURN_KEYS
 from rightvoice.scoring.stats.coverage import Scope, cite, conflicts, coverage, rescoring, scope_of
 from rightvoice.scoring.stats.intervals import FEWEST_ITEMS
@@ -21,6 +21,7 @@ from rightvoice.scoring.store.records import Scores
 from rightvoice.scoring.views.display.caveats import notes_on, said_once
 from rightvoice.scoring.views.display.numbers import quantity, scale, symbol
 from rightvoice.scoring.views.display.wording import source_of_words
+from rightvoice.scoring.views.v1_table import V1Comparison, compare_v1
 
 COMPARISON_FORMAT_VERSION = 1
 
@@ -66,9 +67,33 @@ class Comparison(Struct, frozen=True, kw_only=True):
     buckets: dict[str, dict[str, Differences]]
     collapses: Collapses
     no_worse: NoWorse
+    v1: V1Comparison | None
 
     def as_json(self) -> dict[str, Any]:
         return msgspec.json.decode(msgspec.json.encode(self))
+
+
+class ShippedComparison(Struct, frozen=True):
+    """With a result that the published set ships, which has only that set's own measures."""
+
+    a: str
+    b: str
+    verdict: Verdict
+    v1: V1Comparison
+
+
+def compare_with_shipped(build: Build, a: Scores | str, b: Scores | str, *, quick: bool = False) -> ShippedComparison:
+    """A name stands for that shipped system."""
+    sides = [side.run for side in (a, b) if not isinstance(side, str)]
+    if (found := compare_v1(build, a, b, quick=quick or any(run.scope == "quick" for run in sides))) is None:
+        raise RightVoiceError(sides[0].system, "it lacks the published set's measures", "Score it again with words")
+    if any(run.missing for run in sides):
+        raise RightVoiceError(sides[0].system, "some of its items have no score", "Score the missing ones first")
+    findings = {cell.finding for cell in found.differences.values()}
+    verdict = verdict_of(
+        gains="better" in findings, loses="worse" in findings, doubted="words_lost" not in found.differences
+    )
+    return ShippedComparison(found.a, found.b, verdict, found)
 
 
 def compare(build: Build, a: Scores, b: Scores, *, quick: bool = False, margins: Margins | None = None) -> Comparison:
@@ -105,6 +130,7 @@ def compare(build: Build, a: Scores, b: Scores, *, quick: bool = False, margins:
         buckets=buckets,
         collapses=paired.collapses,
         no_worse=_no_worse(paired),
+        v1=compare_v1(build, a, b, quick=quick),
     )
 
 

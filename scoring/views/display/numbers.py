@@ -7,8 +7,17 @@ from rightvoice.scoring.stats.intervals import Estimate
 
 SHARE = "share"
 # Any other unit is its own symbol.
-_SYMBOLS = {"db": "dB", SHARE: "%", "ratio": "%", "per_min": "", "windows_per_min": "", "score": "", "delay_ms": "ms"}
-_DECIMALS = {"Hz": 0, "": 2, "MOS": 2, "score": 2, "delay_ms": 0}
+_SYMBOLS = {
+    "db": "dB",
+    SHARE: "%",
+    "ratio": "%",
+    "per_min": "",
+    "windows_per_min": "",
+    "score": "",
+    "fraction": "",
+    "delay_ms": "ms",
+}
+_DECIMALS = {"Hz": 0, "": 2, "MOS": 2, "score": 2, "fraction": 3, "delay_ms": 0}
 
 
 def symbol(unit: str) -> str:
@@ -46,6 +55,10 @@ def interval(unit: str, estimate: Estimate, joint: str = " to ", *, brief: bool 
         decimals = (0 if abs(bound) >= 10 else min(_decimals(unit), 2)) if brief else _decimals(unit)
         ends.append(f"{outwards(round(bound * 10**decimals, 6)) / 10**decimals:.{decimals}f}")
     return joint.join(ends)
+
+
+def with_interval(value: str, ends: str) -> str:
+    return f"{value} ({ends})" if ends else value
 
 
 def _resolved(unit: str) -> str:

@@ -89,7 +89,7 @@ def _markdown_supplements(supplements: Mapping[str, Supplement]) -> Iterator[str
     for title, one in supplements.items():
         yield from _markdown_list(title, one.sentences) or [f"## {_markdown(title)}"]
         for table in one.tables:
-            yield from (f"### {_markdown(table.title)}", _pipes(table.header, table.rows))
+            yield from (table.title and f"### {_markdown(table.title)}", _pipes(table.header, table.rows))
         yield from map(_markdown, one.notes)
 
 

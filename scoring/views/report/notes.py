@@ -35,6 +35,8 @@ def _doubts(system: SystemReport) -> Iterator[str]:
             yield "Not clearly better than the mixture."
     if "silence" in system.not_clearly_better_than:
         yield "It keeps no more of the target than silence does."
+    if system.delay_spread:
+        yield f"Its delay differs by item: nine in ten are from {system.delay_spread}. Each item's own is undone."
     yield from system.cautions
 
 

@@ -16,6 +16,7 @@ from rightvoice.scoring.stats.units import Estimates, Unit, bucket_cells, estima
 from rightvoice.scoring.store.latency import latency_of
 from rightvoice.scoring.store.records import PART_LABELS, Scores
 from rightvoice.scoring.views.display.caveats import notes_on, said_once, unlike
+from rightvoice.scoring.views.display.numbers import with_interval
 from rightvoice.scoring.views.display.wording import CONTROL_MEANINGS, joined, source_of_words
 from rightvoice.scoring.views.report import added, answer
 from rightvoice.scoring.views.report.notes import weakness_sentence
@@ -27,8 +28,11 @@ from rightvoice.scoring.views.report.records import (
     Standing,
     Supplement,
     SystemReport,
+    TextTable,
 )
 from rightvoice.scoring.views.report.requirements import Goal
+from rightvoice.scoring.views.v1_table import TITLE as V1_TITLE
+from rightvoice.scoring.views.v1_table import V1Table, v1_table
 
 
 def make_report(
@@ -39,17 +43,23 @@ def make_report(
     diagnoses: Mapping[str, Supplement] | None = None,
     mixture: Scores | None = None,
     goal: Goal | None = None,
+    stale: Mapping[str, str] | None = None,
 ) -> Report:
     """Every system with intervals, overall and by bucket. It is of the quick subset if no system was scored on more.
 
     Systems are held against the `mixture` among the scores, or the one given here, which then has no row.
-    `diagnoses`, by system name, are carried into the JSON and the pages as they are.
+    `diagnoses`, by system name, are carried into the JSON and the pages as they are. `stale` has the systems to leave
+    out, each with the reason.
     """
-    own = [one for one in scores if one.run.signature.build_id == build.id]
+    foreign = (one.run for one in scores if one.run.signature.build_id != build.id)
+    stale = {run.system: f"its scores are of another build ({run.signature.build_id})" for run in foreign} | {
+        **(stale or {})
+    }
+    own = [one for one in scores if one.run.system not in stale]
     runs = [coverage(build, one, quick=quick) for one in own]
     entrants = [run for run in runs if not run.control] or runs
     if entrants and not quick and all(run.scores.run.scope == "quick" for run in entrants):
-        return make_report(build, scores, quick=True, diagnoses=diagnoses, mixture=mixture, goal=goal)
+        return make_report(build, scores, quick=True, diagnoses=diagnoses, mixture=mixture, goal=goal, stale=stale)
 
     controls = {run.name: run for run in runs if run.control}
     nothing = coverage(build, mixture, quick=quick) if mixture else controls.get("mixture")
@@ -67,20 +77,33 @@ def make_report(
     systems = {name: pooled[name] for group in groups for name in group.systems}
     for ranking in rankings:
         systems |= {name: _judged(systems[name], ranking, controls.get("silence")) for name in ranking.order}
-    supplements = {added.TITLE: added.by_added_level(systems)}
+    published = v1_table(build, sorted(own, key=lambda one: [*systems].index(one.run.system)), quick=quick)
+    supplements = {added.TITLE: added.by_added_level(systems), V1_TITLE: _v1_supplement(published)}
     report = Report(
         build=summary,
         groups=tuple(groups),
-        warnings=tuple(_warnings(scores, systems)),
+        warnings=tuple(_warnings(stale, systems)),
         systems=systems,
         supplements={title: one for title, one in supplements.items() if one},
+        v1={row.name: row.cells for row in published.rows} if published else {},
     )
     return _answered(report, rankings, goal or Goal())
 
 
-def _warnings(scores: Sequence[Scores], systems: Mapping[str, SystemReport]) -> Iterator[str]:
-    for run in (one.run for one in scores if one.run.system not in systems):
-        yield f"{run.system} is left out: its scores are of another build ({run.signature.build_id}). Score it again."
+def _v1_supplement(table: V1Table | None) -> Supplement | None:
+    if table is None:
+        return None
+    rows = tuple(
+        (row.name + " (shipped)" * row.shipped, *(with_interval(*row.shown(key)) for key in table.headings))
+        for row in table.rows
+    )
+    shown = TextTable("", ("System", *table.headings.values()), rows)
+    return Supplement(tuple(table.findings), (shown,), notes=tuple(table.notes))
+
+
+def _warnings(stale: Mapping[str, str], systems: Mapping[str, SystemReport]) -> Iterator[str]:
+    for name, why in stale.items():
+        yield f"{name} is left out: {why}. Score it again."
     tracks = [system.no_sample_track for system in systems.values() if system.no_sample_track is not None]
     if tracks and not any(estimate.n for track in tracks for estimate in track.values()):
         yield "The no-sample track is empty: in no scored clip is the target known to be clearly the main voice."
@@ -109,6 +132,7 @@ def _system(
         items=len(run.items),
         missing=run.missing,
         delay_samples=stored.delay_samples,
+        delay_range_samples=stored.delay_range_samples,
         gain_db=stored.gain_db,
         flags=stored.flags,
         caveats=(*differs, *notes.caveats),

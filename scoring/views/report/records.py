@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from rightvoice.audio import SAMPLE_RATE
 from rightvoice.scoring.judge.ranking import Effect
 from rightvoice.scoring.judge.weaknesses import Weakness
 from rightvoice.scoring.stats.coverage import Scope
@@ -14,6 +15,7 @@ from rightvoice.scoring.stats.intervals import Estimate
 from rightvoice.scoring.stats.summary import BuildSummary
 from rightvoice.scoring.stats.units import Estimates
 from rightvoice.scoring.store.latency import LatencyParts
+from rightvoice.scoring.views.v1_table import V1Cells
 from rightvoice.system_info import SystemInfo
 
 REPORT_FORMAT_VERSION = 1
@@ -73,6 +75,7 @@ class SystemReport(Struct, frozen=True, kw_only=True):
     items: int
     missing: tuple[str, ...]
     delay_samples: int
+    delay_range_samples: tuple[float, float] | None
     gain_db: float
     flags: tuple[str, ...]
     caveats: tuple[str, ...]
@@ -97,6 +100,12 @@ class SystemReport(Struct, frozen=True, kw_only=True):
     @property
     def label(self) -> str:
         return f"{self.name} ({', '.join(self.caveats)})" if self.caveats else self.name
+
+    @property
+    def delay_spread(self) -> str:
+        """Of the middle nine tenths of its items, where they differ by more than a sample."""
+        low, high = self.delay_range_samples or (0, 0)
+        return f"{1000 * low / SAMPLE_RATE:z.1f} to {1000 * high / SAMPLE_RATE:z.1f} ms" if high - low > 1 else ""
 
     @property
     def figures(self) -> Estimates:
@@ -168,6 +177,7 @@ class Report(Struct, frozen=True, kw_only=True):
     """`answer` says in sentences why `pick` is the system to pick, or why there is none.
 
     Only a pick by one metric can fail to be clear. `columns` are the keys chosen with `--metric`, or none for all.
+    `v1` has the published set's own measures, of our systems and its shipped ones. JSON has them under `systems`.
     """
 
     format_version: int = REPORT_FORMAT_VERSION
@@ -181,6 +191,7 @@ class Report(Struct, frozen=True, kw_only=True):
     requirements: tuple[Outcome, ...] = ()
     columns: tuple[str, ...] = ()
     supplements: dict[str, Supplement] = {}
+    v1: dict[str, V1Cells] = {}
 
     @property
     def entrants(self) -> list[SystemReport]:
@@ -198,7 +209,10 @@ class Report(Struct, frozen=True, kw_only=True):
     def as_json(self) -> dict[str, Any]:
         systems = {name: _with_columns(system, self.columns) for name, system in self.systems.items()}
         # Through the encoder, so that tuples are lists and any NaN is null.
-        return msgspec.json.decode(msgspec.json.encode(replace(self, systems=systems)))
+        document: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(replace(self, systems=systems)))
+        for name, cells in document.pop("v1").items():
+            document["systems"].setdefault(name, {"name": name, "shipped": True})["v1"] = cells
+        return document
 
     def rows(self) -> list[Cell]:
         """Every defined estimate."""

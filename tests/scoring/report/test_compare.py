@@ -140,6 +140,7 @@ def test_quick_pairs_with_full_on_the_shared_items_and_says_so():
         (Signature(BUILD.id, 1, "whisper-tiny", {}), "recogniser is whisper-base against whisper-tiny"),
         (Signature("other", 2, "whisper-base", {}), "build is 0123abcd against other; scorer is 1 against 2"),
         (Signature(BUILD.id, 1, "whisper-base", {"transcripts": "given"}), "transcripts is unset against given"),
+        (Signature(BUILD.id, 1, "whisper-base", {"references": "text"}), "references is unset against text"),
     ],
 )
 def test_different_signatures_are_refused(signature, message):
