@@ -23,7 +23,7 @@ REIMPORT = "Run the same `rightvoice import` command again"
 
 _BUILT_MARKS = frozenset({"hashes", "timeline", "turns"})
 
-Stored = TypeVar("Stored", Row, Trial, PublishedRow)
+Stored = TypeVar("Stored", bound=msgspec.Struct)
 
 
 def open_build(path: str | os.PathLike[str]) -> Build:

@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 
 import huggingface_hub
 from huggingface_hub.hf_api import RepoFile
-from huggingface_hub.utils import disable_progress_bars
+from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from rightvoice.dataset.build_folder import read_manifest
 from rightvoice.dataset.manifest import BUILD_INFO, MANIFEST

@@ -134,9 +134,8 @@ def published_set(root: Path, rows: Sequence[PublishedRow]) -> Build:
         corpora=(AudibleCorpus("speech is from", "LibriTTS-R"),),
         origin="They are from Crele's RightVoice v1, whose conversations are simulated from read speech.",
         notes=(
-            "This is Crele's published RightVoice v1. Its stems were taken before the device chain, so an output that "
-            "keeps the mixture's band and gain control cannot reach the oracle's SI-SDR.",
-            "Reference words are the set's own, which are Whisper's reading of the clean utterances.",
+            "Its stems were taken before the device chain, and its reference words are Whisper's reading of the clean "
+            "utterances.",
         ),
         warnings=unlisted_warnings(root, items),
         home_name=HOME,

@@ -42,7 +42,7 @@ class Measure:
     scale: float = 1.0
 
 
-_of_words = partial(Metric, unit="ratio", better="lower", margin=0.01)
+_a_word = partial(Metric, unit="ratio", better="lower", margin=0.01)
 _a_minute = partial(Metric, unit="per_min", better="lower", margin=1.0)
 _F1 = Metric("activity_f1", "activity F1", "share", "higher", margin=0.02)
 _MATCH = Metric("voice_match", "voice match", "score", "higher", limits=(-1, 1), margin=0.02)
@@ -51,8 +51,8 @@ _QUALITY = Metric("quality", "quality", "score", "higher", limits=(1, 5), margin
 MEASURES = {
     measure.metric.key: measure
     for measure in (
-        Measure(_of_words("words_lost", "% of words lost"), "asr", "Words lost %", "ratio"),
-        Measure(_of_words("wrong_voice_per_100", "wrong-voice words per 100"), "asr", "Wrong /100", scale=100.0),
+        Measure(_a_word("words_lost", "% of words lost"), "asr", "Words lost %", "ratio"),
+        Measure(_a_word("wrong_voice_per_100", "wrong-voice words per 100"), "asr", "Wrong /100", scale=100.0),
         Measure(_a_minute("wrong_voice_per_min", "wrong-voice words a minute"), "asr", "Wrong /min"),
         Measure(_a_minute("silent_words_per_min", "words a minute of silence"), "asr", "Silent /min"),
         Measure(_a_minute("absent_words_per_min", "words a minute of absence"), "asr", "Absent /min"),

@@ -97,7 +97,8 @@ def own_results(scores: Scores) -> Results | None:
         recogniser = f"supplied transcripts ({supplied})"
     elif settings.get("protocol") == PROTOCOL and (size := _WHISPER_SIZE.search(recogniser)):
         recogniser = _beam_whisper(size[0])
-    tools = THEIR_TOOLS | {"asr": recogniser, "embed": _ENCODER_TITLES[MATCH_CHOICES[choice]] if choice else "none"}
+    encoder = _ENCODER_TITLES[MATCH_CHOICES[choice]] if choice else "none"
+    tools: dict[ToolKind, str] = {**THEIR_TOOLS, "asr": recogniser, "embed": encoder}
     return Results(run.system, tools, tallies, shipped=False)
 
 

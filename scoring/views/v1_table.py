@@ -97,7 +97,7 @@ class V1Comparison(Struct, frozen=True):
     def text(self) -> str:
         a, b = V1Row(self.a, False, self.of_a), V1Row(self.b, False, self.of_b)
         lines = [["", self.a, self.b, "Change", "95%", ""]]
-        unlike = {}
+        unlike: dict[tuple[str, str], None] = {}
         for key in (key for key in MEASURES if key in self.of_a.keys() | self.of_b.keys()):
             values = [number(MEASURES[key].shown_as, row.cells.get(key, V1Cell()).value) for row in (a, b)]
             if cell := self.differences.get(key):
@@ -189,7 +189,7 @@ def _cells(
     estimates = [within(metric.limits, one) for metric, one in zip(_METRICS, estimates, strict=True)]
     return {
         key: V1Cell(
-            **asdict(estimate) | _scaled(key, estimate),
+            **asdict(replace(estimate, **_scaled(key, estimate))),
             tool=results.tools[measure.tool],
             like_shipped=results.tools[measure.tool] == tools[measure.tool],
             against={name: found[key] for name, found in compared.items() if key in found},
