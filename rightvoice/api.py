@@ -17,14 +17,13 @@ from rightvoice.scoring.pipeline.measure import score_array
 from rightvoice.scoring.pipeline.score import score_system
 from rightvoice.scoring.store import folders
 from rightvoice.scoring.store.records import ItemScore, Scores
-from rightvoice.scoring.views.compare import verdict
 from rightvoice.scoring.views.compare.verdict import Comparison
 from rightvoice.scoring.views.report.records import Cell, Report
 from rightvoice.scoring.views.report.requirements import parse_goal
 from rightvoice.systems.protocol import System
 from rightvoice.systems.run.runner import RunOptions, RunResult, run_system
 from rightvoice.util.jobs import Workers
-from rightvoice.workflows.reporting import report_on
+from rightvoice.workflows.reporting import compared, report_on
 from rightvoice.workflows.running import chosen_system
 from rightvoice.workflows.scoring import Arrays, output_for, score_arrays, score_by_name
 
@@ -249,7 +248,7 @@ def compare(
     build: Build, a: Scores, b: Scores, *, quick: bool = False, margins: Mapping[str, float | None] | None = None
 ) -> Comparison:
     """The paired verdict on `b` against `a`. `margins` are as for `--margin`, with `None` for off."""
-    return verdict.compare(build, a, b, quick=quick, margins=margins)
+    return compared(build, a, b, quick=quick, margins=margins)
 
 
 def report_frame(report: Report) -> "pd.DataFrame":

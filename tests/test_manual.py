@@ -86,6 +86,11 @@ def test_choosing_a_vendor(follow, tmp_path):
     follow("Choose a vendor on my own calls")
     summary = (tmp_path / "calls/summary.html").read_text()
     assert all(name in summary for name in ("vendor-a", "vendor-b"))
+    assert {item.buckets["added_level"] for item in rightvoice.open_build(tmp_path / "calls")} == {
+        "none",
+        "-20 dB",
+        "-5 dB",
+    }
 
 
 def test_gating_ci(follow):

@@ -58,6 +58,7 @@ def imported_item(trial: Trial, root: Path) -> Item:
         native_rate=NATIVE_RATE if trial.source_rate == NATIVE_RATE and not trial.labels else SAMPLE_RATE,
         labels=trial.labels,
         recording=trial.recording,
+        recorded_spans_s=trial.source_spans_s,
         swap=trial.swap,
         added=trial.added,
         clusters=_clusters(trial),

@@ -63,8 +63,9 @@ class Item:
     labels: tuple[Label, ...] = field(default=(), hash=False)
     # The folder that holds `dry/`, with the clean utterances of `turns`.
     dry_root: Path | None = None
-    # The real recording that the item is cut from.
+    # The real recording that the item is cut from, and the parts of it that the item holds.
     recording: str | None = None
+    recorded_spans_s: tuple[tuple[float, float], ...] = ()
     swap: Swap | None = None
     # What was added to a user's call, and which items share its excerpt.
     added: Added | None = None

@@ -38,12 +38,12 @@ def _environment() -> jinja2.Environment:
     environment.globals.update(words=wording, numbers=numbers, metrics=METRICS, version=__version__)
     environment.filters.update(
         percent=lambda share: f"{100 * share:.2f}%",
-        clock=_clock,
+        clock=clock,
         minus=lambda text: text.replace("-", "\N{MINUS SIGN}"),
         lines=partial(textwrap.wrap, break_on_hyphens=False),
     )
     return environment
 
 
-def _clock(seconds: float) -> str:
+def clock(seconds: float) -> str:
     return f"{int(seconds) // 60}:{int(seconds) % 60:02}"

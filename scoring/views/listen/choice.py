@@ -18,15 +18,19 @@ MOST_LONG_FILES = 1
 
 
 def across_buckets(build: Build, scores: Sequence[Scores], count: int) -> list[Item]:
-    """Each next item is the one whose labels have been heard least, among those the most systems were scored on."""
+    """Each next item is the one whose labels have been heard least, among those the most systems were scored on.
+
+    Before any system is scored, untouched calls come first: they are the reference, which the user must check.
+    """
     systems = [one for one in scores if not is_control(one)]
     times_scored = Counter(item.id for one in systems for item in scored(one, build.items))
     waiting = [item for item in build if item.kind != "swap"] or list(build)
     heard: Counter[tuple[str, str]] = Counter()
     chosen: list[Item] = []
 
-    def merit(item: Item) -> tuple[int, float]:
-        return times_scored[item.id], sum(1 / (1 + heard[label]) ** 2 for label in item.buckets.items())
+    def merit(item: Item) -> tuple[int, bool, float]:
+        untouched = not systems and item.added is not None and item.added.kind == "none"
+        return times_scored[item.id], untouched, sum(1 / (1 + heard[label]) ** 2 for label in item.buckets.items())
 
     while waiting and len(chosen) < count:
         chosen.append(max(waiting, key=merit))

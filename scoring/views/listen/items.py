@@ -17,6 +17,7 @@ from rightvoice.scoring.metrics.stems import active_spans
 from rightvoice.scoring.metrics.words import Span
 from rightvoice.scoring.stats.coverage import item_values
 from rightvoice.scoring.store.records import ItemScore, Scores
+from rightvoice.scoring.views.display.html import clock
 from rightvoice.scoring.views.display.numbers import quantity
 from rightvoice.scoring.views.listen.audio import Media, Unplayable
 from rightvoice.scoring.views.listen.choice import OUTRIGHT_FAILURES
@@ -188,7 +189,8 @@ def _summary(item: Item) -> str:
         return "Target alone"
     if item.recording:
         added = (item.buckets.get(bucket, "none") for bucket in ("added", "added_level"))
-        return ", ".join([item.recording, *(label_title(label) for label in added if label != "none")])
+        start = f" from {clock(item.recorded_spans_s[0][0])}" if item.recorded_spans_s else ""
+        return ", ".join([item.recording + start, *(label_title(label) for label in added if label != "none")])
     return CAPTURES.get(item.buckets.get("capture", ""), "Conversation")
 
 

@@ -1,5 +1,6 @@
 """Which items `--worst` puts first."""
 
+import dataclasses
 import re
 
 import numpy as np
@@ -9,8 +10,9 @@ from support.invented import make_build, make_scores, without
 from support.made_up_calls import mixed, turns_of, voice, write, write_labels
 
 import rightvoice
+from rightvoice.dataset.manifest import Added
 from rightvoice.scoring.store.records import MarkedWord, Scores
-from rightvoice.scoring.views.listen.choice import worst_items
+from rightvoice.scoring.views.listen.choice import across_buckets, worst_items
 from rightvoice.scoring.views.listen.faults import count_faults, judge
 
 BUILD = make_build(3)
@@ -63,6 +65,12 @@ def test_an_item_with_no_signal_measure_goes_by_its_words(wrong_words, expected)
     scores = scored("mine", [marked("lost", 2), marked("lost", 1), marked("partner", wrong_words)], (10, 20, 0))
     items = {**scores.items, BUILD[2].id: replace(scores.items[BUILD[2].id], tallies={})}
     assert order(Scores(scores.run, items), None) == expected
+
+
+def test_before_any_scoring_the_untouched_calls_are_played_first():
+    added = (Added(excerpt=0, kind=kind) for kind in ("tv", "none", "talker"))
+    items = tuple(dataclasses.replace(item, added=one) for item, one in zip(BUILD, added, strict=True))
+    assert across_buckets(dataclasses.replace(BUILD, items=items), [], 1) == [items[1]]
 
 
 def test_each_fault_of_the_oracle_excuses_one_of_its_kind_at_its_place():
