@@ -69,7 +69,7 @@ def prepare_trouble(
 ) -> Trouble:
     """Checks the options, and the folders that they name. The order of kinds and levels makes no difference."""
     _check_options(kinds, levels_db, speech, noise)
-    readers, clips = speech and load_speech(speech), noise and load_noise(noise)
+    readers, clips = load_speech(speech) if speech else None, load_noise(noise) if noise else None
     noise_bank = make_noise_bank(clips, workers)
     if clips and not noise_bank.clips:
         reasons = name_some((f"{file}: {reason}" for file, reason in noise_bank.left_out.items()), 3)
@@ -79,7 +79,7 @@ def prepare_trouble(
         # Adding zero makes one level of 0 and -0.
         levels_db=tuple(sorted({float(level_db) + 0.0 for level_db in levels_db})) if kinds else (),
         seed=seed,
-        speech=readers and make_speech_bank(readers, workers),
+        speech=make_speech_bank(readers, workers) if readers else None,
         speech_root=readers.root.absolute() if readers else Path(),
         noise=noise_bank,
         noise_root=clips.root.absolute() if clips else Path(),
