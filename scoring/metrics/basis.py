@@ -14,6 +14,13 @@ def lacks_words(build: Build) -> bool:
     return not (build.has_stems or build.has_text)
 
 
+def refused_choices(build: Build) -> dict[str, str]:
+    """Each choice of `--with` that would add nothing on this set, with the reason."""
+    lacking = not_measured(build)
+    possible = {one.added_by for key, one in METRICS.items() if key not in lacking}
+    return {one.added_by: lacking[key] for key, one in METRICS.items() if one.added_by and one.added_by not in possible}
+
+
 def not_measured(build: Build) -> dict[str, str]:
     """Each metric and control that the set cannot have, with the reason."""
     reasons = {} if build.has_stems else dict.fromkeys((*NEED_STEM, "oracle", IDEAL_MASK), NO_STEM)

@@ -60,6 +60,8 @@ class Metric:
     limits: tuple[float, float] | None = None
     # A key and a share: the metric is that quantile of all the values that items have under that key.
     quantile: tuple[str, float] | None = None
+    # A key: the metric is the equal error rate of telling absent items from the others by their values under it.
+    detects: str | None = None
     of_triples: bool = False
 
     needs_words: bool = False
@@ -107,6 +109,24 @@ def _barge_ins_by(cause: str, title: str, place: int, meaning: str) -> Metric:
     return metric.in_column(place, f"{cause.title()}/a min", f"The false barge-ins that {meaning}.", "barge_ins")
 
 
+def _dnsmos(key: str, title: str, place: int, meaning: str) -> Metric:
+    metric = _score(f"dnsmos_{key}", f"DNSMOS {title}", limits=(1, 5), added_by="dnsmos", needs_stem=False)
+    return metric.in_column(place, f"DNSMOS/{title}", meaning, "quality")
+
+
+def _similarities(choice: str, to_target: str, to_enrollment: str, title: str, place: int) -> tuple[Metric, Metric]:
+    similarity = partial(_score, question="kept", limits=(-1, 1), added_by=choice)
+    meaning = "How like {} the output is to a speaker encoder, up to 1."
+    return (
+        similarity(to_target, f"{title} similarity").in_column(
+            place, f"{title}/similarity", meaning.format("the target's voice"), "quality"
+        ),
+        similarity(to_enrollment, f"{title} similarity to the sample", needs_stem=False).in_column(
+            place + 1, f"{title}/to sample", meaning.format("the voice sample"), "quality"
+        ),
+    )
+
+
 def _delay(key: str, title: str, question: Question, quantile: tuple[str, float]) -> Metric:
     return _of_turns(key, title, "delay_ms", "lower", question, limits=DELAY_LIMITS_MS, quantile=quantile)
 
@@ -127,9 +147,9 @@ METRICS = {
             "How close the output's waveform is to the target's voice alone, from -30 to 50 dB.",
             "detail",
         ),
-        _si_sdr("si_sdr_improvement", "SI-SDR improvement", limits=(-80, 80))
-        .in_column(30, "SI-SDRi/dB", "How much closer to the target's waveform the output is than the mixture was.")
-        .in_summary("Signal gain", "How much closer to the wanted voice alone the audio gets (SI-SDR improvement)."),
+        _si_sdr("si_sdr_improvement", "SI-SDR improvement", limits=(-80, 80)).in_column(
+            30, "SI-SDRi/dB", "How much closer to the target's waveform the output is than the mixture was."
+        ),
         _si_sdr("si_sdr_median", "Median SI-SDR", quantile=("si_sdr", 0.5)).in_column(
             20,
             "Median/SI-SDR",
@@ -209,6 +229,12 @@ METRICS = {
             limits=LEVEL_LIMITS_DB,
             skill=_SILENCE,
         ),
+        Metric("absent_eer", "Absent-target EER", "share", "lower", "absent", detects="output_level_db").in_column(
+            115,
+            "Absent/EER %",
+            "The equal error rate of telling from the output's level that the target is absent.",
+            "detail",
+        ),
         Metric("output_level_db", "Output's level", "db", None, limits=OUTPUT_LEVEL_LIMITS_DB),
         _of_words(
             "wrong_voice_rate",
@@ -261,16 +287,10 @@ METRICS = {
         )
         .in_column(80, "Target/recall %", "Of the target's words, the share that a recogniser hears in the output.")
         .in_summary("Words kept", "The share of the wanted speaker's words that a recogniser still hears."),
-        _of_words("target_wer", "Target WER", "ratio", "lower")
-        .in_column(
+        _of_words("target_wer", "Target WER", "ratio", "lower").in_column(
             60,
             "Target/WER %",
             "Word errors over the target's words. Both leaked and lost words count, and silence has 100%.",
-        )
-        .in_summary(
-            "Word errors",
-            "Mistakes in a transcript of the output, per word of the wanted speaker. Silence has 100%, and other "
-            "people's words can take it higher.",
         ),
         _of_words("target_insertion_rate", "Insertions", "ratio", "lower", "removed").in_column(
             190, "Inserted/words %", "The part of target WER that is extra words: leaked or invented.", "errors"
@@ -366,20 +386,16 @@ METRICS = {
         _score("stoi", "STOI", limits=(-1, 1), added_by="stoi", question="kept").in_column(
             150, "STOI/", "Predicted intelligibility against the target, up to 1.", "quality"
         ),
-        _score("dnsmos_ovrl", "DNSMOS overall", limits=(1, 5), added_by="dnsmos", needs_stem=False).in_column(
-            170, "DNSMOS/overall", "Predicted quality of the output alone, from 1 to 5, whoever speaks.", "quality"
+        _si_sdr("sdr", "SDR", added_by="sdr").in_column(
+            160, "SDR/dB", "BSS Eval's SDR: as SI-SDR, but it forgives a filter of 512 taps.", "quality"
         ),
-        _score(
-            "speaker_similarity", "Speaker similarity", limits=(-1, 1), added_by="similarity", question="kept"
-        ).in_column(
-            180,
-            "Speaker/similarity",
-            "How like the target's voice the output is to a speaker encoder, up to 1.",
-            "quality",
-        ),
-        _score(
-            "campplus_similarity", "CAM++ similarity", limits=(-1, 1), added_by="similarity-campplus", question="kept"
-        ).in_column(310, "CAM++/similarity", "Speaker similarity by WeSpeaker's CAM++, up to 1.", "quality"),
+        _dnsmos("ovrl", "overall", 170, "Predicted quality of the output alone, from 1 to 5, whoever speaks."),
+        _dnsmos("sig", "SIG", 171, "Predicted quality of the speech in the output, from 1 to 5."),
+        _dnsmos("bak", "BAK", 172, "Predicted quality of the background in the output, from 1 to 5."),
+        _dnsmos("p808", "P.808", 173, "Predicted quality of the output by DNSMOS's older network, from 1 to 5."),
+        *_similarities("similarity", "speaker_similarity", "enrollment_similarity", "Speaker", 180),
+        *_similarities("similarity-campplus", "campplus_similarity", "campplus_enrollment_similarity", "CAM++", 182),
+        *_similarities("similarity-ecapa", "ecapa_similarity", "ecapa_enrollment_similarity", "ECAPA", 184),
         _of_turns(
             "false_barge_ins_per_min",
             "False barge-ins a minute",
@@ -439,8 +455,6 @@ COLUMNS = dict(
 )
 HEADLINE = {key: column for key, column in COLUMNS.items() if column.group == "headline"}
 NEED_STEM = tuple(key for key, one in METRICS.items() if one.needs_stem)
-# Systems are ordered by the first of these that they have.
-RANKED_BY = ("target_wer", "si_sdr_improvement", "selectivity_db")
 # The share of items that collapse, less those that recover, is of two systems: it has a margin, but is no metric.
 COLLAPSE_KEY = "collapse_rate"
 DEFAULT_MARGINS = {key: one.margin for key, one in METRICS.items() if one.margin is not None} | {COLLAPSE_KEY: 0.01}
@@ -449,6 +463,3 @@ DEFAULT_MARGINS = {key: one.margin for key, one in METRICS.items() if one.margin
 def improvement(key: str, difference: float | None) -> float:
     """A change in a metric, with the sign that makes an improvement positive."""
     return (difference or 0.0) * (1 if METRICS[key].better == "higher" else -1)
-
-
-gain = improvement

@@ -10,15 +10,18 @@ from rightvoice.audio import FRAME, FRAME_S, SAMPLE_RATE, Samples
 from rightvoice.dataset.items import Item
 from rightvoice.recogniser.base import Word
 from rightvoice.scoring.metrics.activity import activity_scores, audible_from
-from rightvoice.scoring.metrics.selectivity import ItemWindows, leak_reference_db, measure_windows
-from rightvoice.scoring.metrics.si_sdr import si_sdr, si_sdr_of_pairs
-from rightvoice.scoring.metrics.stems import LONG_SILENCE_S, Stems, active_spans
+from rightvoice.scoring.metrics.intelligibility import TargetSpeech
+from rightvoice.scoring.metrics.selectivity import ItemWindows, measure_windows
+from rightvoice.scoring.metrics.si_sdr import FrameSums
+from rightvoice.scoring.metrics.stems import LONG_SILENCE_S, Stems, active_spans, emitted_span
 from rightvoice.scoring.metrics.suppression import (
+    CAP_DB,
     WINDOW_FRAMES,
     Mask,
     Powers,
+    is_faint,
     is_silent,
-    only_others_speak,
+    level_against_db,
     power_without_offset,
     suppression_db,
 )
@@ -36,6 +39,9 @@ from rightvoice.scoring.store.records import PART_LABELS, ItemScore, Tallies
 LEAST_IMPROVEMENT_DB = 1.0
 ALREADY_CLEAN_DB = 20.0
 RE_ENTRY_S = 5.0
+# A real channel has its own noise and crosstalk, and is never 60 dB down.
+_REAL_CHANNEL_BELOW_DB = 25.0
+_ESTOI_KEYS = ("estoi", "estoi_early")
 _ACTIVITY_KEYS = ("activity_precision", "activity_recall", "activity_f1")
 _ELAPSED_EDGES_S = (60, 180, 300)
 _SILENCE_EDGES_S = (5, 12, 30)
@@ -46,13 +52,14 @@ def score_item(
 ) -> ItemScore:
     """`words` is what was said and what was heard. The caller fills in what it knows of the output's file."""
     item = stems.item
-    # A delayed system has not yet put out the item's last samples, and would be marked down for them alone.
-    emitted = slice(max(0, -delay_samples), max(0, len(output) - max(0, delay_samples)))
-    windows = measure_windows(stems, output, emitted)
+    emitted = emitted_span(len(output), delay_samples)
     if item.kind == "swap":
-        return _swap_score(item, windows)
-    tallies = _si_sdr_tallies(stems, output, emitted) | _power_tallies(stems, output, emitted, windows)
-    tallies |= windows.tallies()
+        return _swap_score(item, measure_windows(stems, output, emitted))
+    power = power_without_offset(output)
+    tallies, likeness = _intelligibility(stems, output, power, emitted)
+    windows = measure_windows(stems, output, emitted, likeness)
+    waveforms = _Waveforms(stems, output, emitted)
+    tallies |= waveforms.tallies() | _power_tallies(stems, power, emitted, windows) | windows.tallies()
     attribution = None
     if words:
         reference, heard = words
@@ -64,7 +71,7 @@ def score_item(
         id=item.id,
         output_digest="",
         tallies=_as_floats(tallies),
-        parts=_parts(stems, output, emitted, windows, attribution) if item.kind == "long" else {},
+        parts=_parts(stems, waveforms, windows, attribution) if item.kind == "long" else {},
         words=attribution.marked() if attribution else (),
     )
 
@@ -78,61 +85,96 @@ def _as_floats(tallies: Tallies) -> Tallies:
     return {key: (float(count), float(total)) for key, (count, total) in tallies.items() if total}
 
 
-def _si_sdr_tallies(stems: Stems, output: Samples, emitted: slice) -> Tallies:
-    if stems.item.target_absent or stems.from_labels:
-        return {}
-    signals = (output, stems.mixture, stems.audio("target"), stems.audio("target_early"))
-    after, before, early = si_sdr_of_pairs([samples[emitted] for samples in signals], [(0, 2), (1, 2), (0, 3)])
-    if after is None or before is None:
-        return {}
-    return _means(
-        si_sdr=after,
-        si_sdr_improvement=after - before,
-        si_sdr_overlap=_si_sdr_during(output, stems, stems.target_active & stems.partner_active, emitted),
-        si_sdr_early=early,
-        failure_rate=after - before < LEAST_IMPROVEMENT_DB if before < ALREADY_CLEAN_DB else None,
-    )
+def _intelligibility(stems: Stems, output: Samples, power: Powers, emitted: slice) -> tuple[Tallies, Powers | None]:
+    """ESTOI, and the output's likeness to the target in the frames where even the mixture is mostly the target."""
+    speech, item = TargetSpeech(stems, emitted), stems.item
+    if not speech.measurable:
+        return {}, None
+    early = [stems.signal("target_early")] if item.has("target_early") else []
+    found = speech.compare(output, *early)
+    target = stems.voice_power("target") * stems.device_gain
+    likeness = np.where(target >= stems.power("mixture") / 2, speech.likeness(found[0]), np.nan)
+    if stems.from_labels:
+        return {}, likeness
+    silent = is_faint(power, target)
+    return {key: (0.0 if silent else one.estoi, 1) for key, one in zip(_ESTOI_KEYS, found, strict=False)}, likeness
 
 
-def _si_sdr_during(estimate: Samples, stems: Stems, frames: Mask, emitted: slice) -> float | None:
-    """Over the chosen frames joined end to end, if they make 200 ms."""
-    chosen = np.flatnonzero(frames)
-    chosen = chosen[(chosen * FRAME >= emitted.start) & ((chosen + 1) * FRAME <= emitted.stop)]
-    if len(chosen) < WINDOW_FRAMES or stems.from_labels:
-        return None
+class _Waveforms:
+    """SI-SDR, of the whole item or of some of its frames."""
 
-    def joined(samples: Samples) -> Samples:
-        return samples[: stems.frames * FRAME].reshape(-1, FRAME)[chosen].ravel()
+    _OUTPUT, _MIXTURE, _TARGET, _EARLY = range(4)
 
-    return si_sdr(joined(estimate), joined(stems.audio("target")))
+    def __init__(self, stems: Stems, output: Samples, emitted: slice) -> None:
+        self._stems, self._sums = stems, None
+        self._emitted = np.zeros(stems.frames, dtype=bool)
+        self._emitted[_whole_frames(emitted)] = True
+        if not (stems.item.target_absent or stems.from_labels):
+            signals = [output, *map(stems.signal, ("mixture", "target", "target_early"))]
+            pairs = [(self._OUTPUT, self._TARGET), (self._MIXTURE, self._TARGET), (self._OUTPUT, self._EARLY)]
+            self._sums = FrameSums(signals, pairs, emitted)
+
+    def tallies(self) -> Tallies:
+        after, before = self._of_output_and_mixture(slice(None))
+        if self._sums is None or after is None or before is None:
+            return {}
+        overlap = self.during(self._stems.target_active & self._stems.partner_active)
+        return _means(
+            si_sdr=after,
+            si_sdr_improvement=after - before,
+            si_sdr_overlap=overlap["si_sdr"][0] if overlap else None,
+            si_sdr_early=self._sums.si_sdr(self._OUTPUT, self._EARLY),
+            failure_rate=after - before < LEAST_IMPROVEMENT_DB if before < ALREADY_CLEAN_DB else None,
+        )
+
+    def during(self, frames: Mask) -> Tallies:
+        """Over these frames joined end to end, if the target is active in 200 ms of them."""
+        frames = frames & self._emitted
+        after, before = self._of_output_and_mixture(np.flatnonzero(frames))
+        if after is None or before is None or (frames & self._stems.target_active).sum() < WINDOW_FRAMES:
+            return {}
+        return _means(si_sdr=after, si_sdr_improvement=after - before)
+
+    def _of_output_and_mixture(self, frames: NDArray[np.intp] | slice) -> list[float | None]:
+        return [self._sums and self._sums.si_sdr(one, self._TARGET, frames) for one in (self._OUTPUT, self._MIXTURE)]
 
 
-def _power_tallies(stems: Stems, output: Samples, emitted: slice, windows: ItemWindows) -> Tallies:
+def _whole_frames(span: slice) -> slice:
+    return slice(-(-span.start // FRAME), span.stop // FRAME)
+
+
+def _power_tallies(stems: Stems, power: Powers, emitted: slice, windows: ItemWindows) -> Tallies:
     """Silence, suppression and activity."""
-    frames = slice(-(-emitted.start // FRAME), emitted.stop // FRAME)
-    power, mixture = (power_without_offset(samples)[frames] for samples in (output, stems.mixture))
+    frames = _whole_frames(emitted)
+    power, mixture = power[frames], power_without_offset(stems.signal("mixture"))[frames]
     if not len(power):
         return {}
-    silent = is_silent(power, mixture, (stems.target_active | stems.others_active)[frames])
+    speech = (stems.target_active | stems.others_active)[frames]
+    silent, tallies = is_silent(power, mixture, speech), _means(output_level_db=level_against_db(power, mixture))
     if stems.item.target_absent:
-        return _means(absent_silent_rate=silent, absent_suppression_db=suppression_db(power, mixture))
-    reference_db = leak_reference_db(windows.target.passed)
-    tallies = _means(muted_rate=silent) | _activity_tallies(stems, power, frames, reference_db)
-    if stems.item.labels:  # a real channel is never 60 dB down
-        alone = stems.alone("partner")[frames]
-    else:
-        alone = only_others_speak(stems.power("target")[frames], mixture, stems.others_active[frames])
+        return tallies | _means(absent_silent_rate=silent, absent_suppression_db=suppression_db(power, mixture, speech))
+    reference_db = windows.leak_reference_db
+    tallies |= _means(muted_rate=silent) | _activity_tallies(stems, power, frames, reference_db)
+    alone = _only_others_speak(stems)[frames]
     # With no target's level to hold it against, suppression would be a measure of volume.
     if alone.sum() >= WINDOW_FRAMES and len(windows.target.passed):
-        tallies |= _means(partner_suppression_db=suppression_db(power[alone], mixture[alone], reference_db))
+        found_db = suppression_db(power[alone], mixture[alone], speech[alone], reference_db)
+        tallies |= _means(partner_suppression_db=found_db)
     return tallies
+
+
+def _only_others_speak(stems: Stems) -> Mask:
+    """The target's stem, reverberation included, must be far enough down there for the oracle to read well."""
+    below_db = _REAL_CHANNEL_BELOW_DB if stems.item.labels else CAP_DB
+    quiet = stems.power("target") <= stems.power("mixture") * 10 ** (-below_db / 10)
+    return quiet & (stems.alone("partner") if stems.item.labels else stems.others_active)
 
 
 def _activity_tallies(stems: Stems, power: Powers, frames: slice, reference_db: float) -> Tallies:
     """The threshold follows the target's level in the output, so that volume buys nothing."""
     if not stems.target_active.any():
         return {}
-    spoken = stems.power("mixture" if stems.from_labels else "target")
+    spoken = stems.voice_power("target") * stems.device_gain
     audible = audible_from(spoken[stems.target_active])
     speaking = (stems.labelled("target") if stems.item.labels else spoken > audible)[frames]
     scores = activity_scores(power > audible * 10 ** (reference_db / 10), speaking)
@@ -153,14 +195,10 @@ def _swap_score(item: Item, windows: ItemWindows) -> ItemScore:
 
 
 def _parts(
-    stems: Stems, output: Samples, emitted: slice, windows: ItemWindows, attribution: Attribution | None
+    stems: Stems, waveforms: _Waveforms, windows: ItemWindows, attribution: Attribution | None
 ) -> dict[str, dict[str, Tallies]]:
     def tallies(frames: Mask) -> Tallies:
-        found = windows.tallies(frames)
-        if (stems.target_active & frames).sum() >= WINDOW_FRAMES:
-            after, before = (_si_sdr_during(samples, stems, frames, emitted) for samples in (output, stems.mixture))
-            if after is not None and before is not None:
-                found |= _means(si_sdr=after, si_sdr_improvement=after - before)
+        found = windows.tallies(frames) | waveforms.during(frames)
         if attribution:
             found |= rate_tallies(attribution, lambda time_s: frames[min(int(time_s / FRAME_S), len(frames) - 1)])
         return _as_floats(found)

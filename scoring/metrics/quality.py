@@ -1,18 +1,20 @@
-"""What `--with` adds: PESQ, STOI, DNSMOS and speaker similarity. They are slow or need an extra, and decide no verdict.
+"""What `--with` adds: PESQ, STOI, SDR, DNSMOS and speaker similarity. They are slow, or need an extra.
 
-They are made for short utterances, so an item is cut into equal pieces. Which of them count, and how much, depends on
-the target alone, so every system is averaged over the same speech. An output that is silent in a piece, or that the
-measure cannot take, gets the floor.
+They are made for single utterances. Such an item, as in LibriMix, goes to each library as it does in papers: whole, and
+at the rate at which it was published. A conversation is cut into equal pieces. Which of them count, and how much,
+depends on the target alone, so every system is averaged over the same speech. An output that is silent in a piece, or
+that the measure cannot take, gets the lowest value.
 """
 
 import math
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
+from scipy import fft
 
 from rightvoice.audio import (
     FRAME,
@@ -21,154 +23,187 @@ from rightvoice.audio import (
     Samples,
     active_frames,
     amplitude,
-    db,
     frame_power,
+    resample,
     speech_level_db,
     to_samples,
 )
+from rightvoice.dataset.codecs import NARROWBAND_RATE
+from rightvoice.dataset.items import Item
 from rightvoice.errors import named
-from rightvoice.scoring.metrics.catalogue import TURNS
-from rightvoice.scoring.metrics.dnsmos import dnsmos
-from rightvoice.scoring.metrics.stems import Stems, active_spans
+from rightvoice.recogniser.torch_runtime import one_torch_thread
+from rightvoice.scoring.metrics.catalogue import METRICS, SI_SDR_LIMITS_DB, TURNS
+from rightvoice.scoring.metrics.dnsmos import dnsmos, p808
+from rightvoice.scoring.metrics.stems import Stems, active_spans, emitted_span
+from rightvoice.scoring.metrics.suppression import is_faint, power_without_offset
 from rightvoice.scoring.store.records import ItemScore, Tallies
 from rightvoice.speaker_encoders import ONNX, load_encoder
 from rightvoice.util.extras import require_extra
 
-# From the reference and the output to a value for each key of the floors, in their order; `None` if it has none.
-PieceMeasure = Callable[[Samples, Samples], tuple[float, ...] | None]
-
-LONGEST_PIECE_S = 32.0  # all of a clip
+# Each choice keeps to its encoder, whatever else is installed: similarities from two encoders do not compare.
+ENCODERS = {"similarity": "resemblyzer", "similarity-campplus": ONNX, "similarity-ecapa": "ecapa"}
 LEAST_SPEECH_S = 1.0
-SILENT_DB = -60.0
-# Always this one, whatever else is installed: similarities from two encoders do not compare.
-ENCODER = "resemblyzer"
 DNSMOS_LEVEL_DB = -26.0
-_PAUSE_S = 0.3
+_LONGEST_PIECE_S = 32.0  # all of a clip
+_LONGEST_UTTERANCE_S = 40.0  # LibriSpeech's reach 35 s
 # PESQ's C code has room for 50 utterances, and writes past it. An utterance lasts 0.2 s or more, and so does the pause
 # after it, so this cannot hold that many.
 _LONGEST_PESQ_S = 16.0
+_PAUSE_S = 0.3
 _STOI_TOO_SHORT = 1e-5
 
 
-def over_pieces(
-    measure: PieceMeasure,
-    floors: Mapping[str, float],
-    stems: Stems,
-    output: Samples,
-    delay_samples: int,
-    longest_s: float = LONGEST_PIECE_S,
-) -> Tallies:
-    """The mean over pieces, weighted by the target's speech in each."""
-    if stems.item.target_absent:
-        return {}
-    # Without a stem only DNSMOS is taken, which asks of the reference just when the target speaks.
-    target = stems.voice("target")
-    lowest = np.array(list(floors.values()))
-    edges = np.linspace(0, len(target), math.ceil(len(target) / to_samples(longest_s)) + 1).astype(int)
-    values, weights = [], []
-    for start, stop in pairwise(edges):
-        speech_s = stems.target_active[start // FRAME : stop // FRAME].sum() * FRAME_S
-        if speech_s < LEAST_SPEECH_S:
-            continue
-        # A delayed system has not yet put out the item's last samples.
-        emitted = slice(max(start, -delay_samples), min(stop, len(target) - delay_samples))
-        found = None if _silent(output[emitted], target[emitted]) else measure(target[emitted], output[emitted])
-        if found is None and measure(target[start:stop], target[start:stop]) is None:
-            continue
-        values.append(lowest if found is None else np.fmax(found, lowest))
-        weights.append(speech_s)
-    if not values:
-        return {}
-    means = np.average(values, axis=0, weights=weights)
-    return {key: (round(float(mean), 6), 1.0) for key, mean in zip(floors, means, strict=True)}
+@dataclass(frozen=True)
+class Piece:
+    """Some or all of an item's target and output, at 16 kHz. `gain_db` is the system's, which has been undone."""
+
+    item: Item
+    target: Samples
+    output: Samples
+    gain_db: float
+
+    @property
+    def rate(self) -> int:
+        return self.item.native_rate if is_one_utterance(self.item) else SAMPLE_RATE
+
+    def as_published(self) -> tuple[Samples, Samples]:
+        """The target and the output at `rate`. This undoes `audio.doubled`, and drops what an output has above."""
+        if self.rate == SAMPLE_RATE:
+            return self.target, self.output
+        count = len(self.target) // 2
+        spectrum = fft.rfft(self.output[: 2 * count].astype(np.float64))[: count // 2 + 1]
+        if count % 2 == 0:
+            spectrum[-1] *= 2
+        return self.target[: 2 * count : 2], (fft.irfft(spectrum, count) / 2).astype(np.float32)
+
+    @cached_property
+    def speech(self) -> tuple[Samples, Samples]:
+        """The target and the output, without the target's long pauses."""
+        kept = np.zeros(len(self.target), dtype=bool)
+        for start_s, end_s in active_spans(active_frames(frame_power(self.target)), _PAUSE_S):
+            kept[to_samples(max(0, start_s - _PAUSE_S / 2)) : to_samples(end_s + _PAUSE_S / 2)] = True
+        return self.target[kept], self.output[kept]
 
 
-def _silent(output: Samples, target: Samples) -> bool:
-    """These measures ignore level, and would judge dither or rounding error as if it were turned up."""
-    if not (output.any() and target.any()):
-        return True
-    return db(output.var(dtype=np.float64)) - db(target.var(dtype=np.float64)) < SILENT_DB
+@dataclass(frozen=True)
+class OptionalMetric:
+    """A choice of `--with`. `measure` gives a value for each of the catalogue's metrics that it adds, in their order.
+
+    It gives `None` for a piece that it cannot take.
+    """
+
+    name: str
+    measure: Callable[[Piece], tuple[float, ...] | None]
+    extra: str | None = None
+    longest_s: float = _LONGEST_PIECE_S
+
+    def score(self, stems: Stems, output: Samples, delay_samples: int, gain_db: float = 0.0) -> ItemScore:
+        """The mean over pieces, weighted by the target's speech in each. `gain_db` was undone in `output`."""
+        metrics = [one for one in METRICS.values() if one.added_by == self.name]
+        # A similarity or a correlation can be under 0, but silence is no worse than that.
+        floors = np.array(
+            [low if one.unit == "db" else max(low, 0) for one in metrics for low, _ in [one.limits or (0, 0)]]
+        )
+        emitted, target = emitted_span(stems.length, delay_samples), stems.voice("target")
+        values, weights = [], []
+        for span, speech_s in self._spans(stems):
+            part = slice(max(span.start, emitted.start), min(span.stop, emitted.stop))
+            piece = Piece(stems.item, target[part], output[part], gain_db)
+            silent = is_faint(*map(power_without_offset, (piece.output, piece.target))) or not piece.speech[1].any()
+            found = None if silent else self.measure(piece)
+            if found is not None or self.measure(Piece(stems.item, target[span], target[span], 0.0)) is not None:
+                values.append(floors if found is None else np.fmax(found, floors))
+                weights.append(speech_s)
+        tallies: Tallies = {}
+        for metric, mean in zip(metrics, np.average(values, axis=0, weights=weights) if values else (), strict=False):
+            if not (metric.needs_stem and stems.from_labels):
+                tallies[metric.key] = (round(float(mean), 6), 1.0)
+        return ItemScore(id=stems.item.id, output_digest="", tallies=tallies)
+
+    def _spans(self, stems: Stems) -> Iterator[tuple[slice, float]]:
+        """Those that count, with the seconds of the target's speech in each."""
+        whole = is_one_utterance(stems.item)
+        count = 1 if whole else math.ceil(stems.length / to_samples(self.longest_s))
+        for start, stop in pairwise(np.linspace(0, stems.length, count + 1).astype(int).tolist()):
+            speech_s = stems.target_active[start // FRAME : stop // FRAME].sum() * FRAME_S
+            if speech_s >= (FRAME_S if whole else LEAST_SPEECH_S) and not stems.item.target_absent:
+                yield slice(start, stop), speech_s
 
 
-def _pesq(reference: Samples, output: Samples) -> tuple[float] | None:
-    """Wide-band (P.862.2) on telephone items too, so that a mean is on one scale.
+def is_one_utterance(item: Item) -> bool:
+    """A published mixture of utterances, as LibriMix's are, is a recording that nothing divides into turns."""
+    return item.recording is not None and not item.labels and item.duration_s <= _LONGEST_UTTERANCE_S
 
-    Given long pauses, PESQ aligns the reference's speech with the wrong stretch, and can award white noise 4.5.
+
+def _pesq(piece: Piece) -> tuple[float] | None:
+    """A conversation is taken wide-band (P.862.2) even from a telephone, so that a set's mean is on one scale.
+
+    Given its long pauses, PESQ would align the target's speech with the wrong stretch, and can award white noise 4.5.
     """
     from pesq import PesqError, pesq
 
-    speech = _while_speaking(reference, output)
-    if not speech.any():
-        return None
-    spoken = _while_speaking(reference, reference)
-    value = pesq(SAMPLE_RATE, spoken, speech, "wb", on_error=PesqError.RETURN_VALUES)
+    signals = piece.as_published() if is_one_utterance(piece.item) else piece.speech
+    mode = "nb" if piece.rate == NARROWBAND_RATE else "wb"
+    value = pesq(piece.rate, *signals, mode, on_error=PesqError.RETURN_VALUES)
     if value in (PesqError.OUT_OF_MEMORY_REF, PesqError.OUT_OF_MEMORY_DEG, PesqError.OUT_OF_MEMORY_TMP):
         raise MemoryError("PESQ ran out of memory")
     return (value,) if value > 0 else None
 
 
-def _stoi(reference: Samples, output: Samples) -> tuple[float, float] | None:
+def _stoi(piece: Piece) -> tuple[float] | None:
     from pystoi import stoi
 
-    # ESTOI draws noise from numpy's global generator, which decides its value wherever the output is all zeros.
-    state = np.random.get_state()
-    np.random.seed(0)
-    try:
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            plain, extended = (stoi(reference, output, SAMPLE_RATE, extended) for extended in (False, True))
-    finally:
-        np.random.set_state(state)
-    return None if plain == _STOI_TOO_SHORT else (plain, extended)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        value = stoi(*piece.as_published(), piece.rate)
+    return None if value == _STOI_TOO_SHORT else (value,)
 
 
-def _dnsmos(reference: Samples, output: Samples) -> tuple[float] | None:
-    speech = _while_speaking(reference, output)
-    if not speech.any():
-        return None
-    return (dnsmos(speech * np.float32(amplitude(DNSMOS_LEVEL_DB - speech_level_db(speech))))["dnsmos_overall"],)
+def _sdr(piece: Piece) -> tuple[float]:
+    """BSS Eval's, which forgives any filter of 512 taps. Of a perfect copy, rounding can leave a NaN."""
+    import torch
+    from torchmetrics.functional.audio import signal_distortion_ratio
+
+    target, output = (torch.from_numpy(samples.astype(np.float64)) for samples in piece.as_published())
+    with one_torch_thread():
+        value = float(signal_distortion_ratio(output / output.norm(), target / target.norm()))
+    return (float(np.fmin(value, SI_SDR_LIMITS_DB[1])),)
 
 
-def _similarity(name: str, reference: Samples, output: Samples) -> tuple[float] | None:
-    speech = _while_speaking(reference, output)
-    if not speech.any():
-        return None
-    encoder = load_encoder(name)
-    return (float(encoder.embed_voice(speech) @ encoder.embed_voice(_while_speaking(reference, reference))),)
+def _dnsmos(piece: Piece) -> tuple[float, ...]:
+    """It minds the level, and would mark a conversation down for being rightly silent while the target is."""
+    if whole := is_one_utterance(piece.item):
+        samples = resample(piece.as_published()[1] * np.float32(amplitude(piece.gain_db)), piece.rate)
+    else:
+        samples = piece.speech[1] * np.float32(amplitude(DNSMOS_LEVEL_DB - speech_level_db(piece.speech[1])))
+    found = dnsmos(samples, as_published=whole)
+    return (
+        found["dnsmos_overall"],
+        found["dnsmos_signal"],
+        found["dnsmos_background"],
+        p808(samples, as_published=whole),
+    )
 
 
-def _while_speaking(reference: Samples, samples: Samples) -> Samples:
-    """Without the reference's long pauses. DNSMOS would mark an output down for being rightly silent in them."""
-    kept = np.zeros(len(samples), dtype=bool)
-    for start_s, end_s in active_spans(active_frames(frame_power(reference)), _PAUSE_S):
-        kept[to_samples(max(0, start_s - _PAUSE_S / 2)) : to_samples(end_s + _PAUSE_S / 2)] = True
-    return samples[kept]
-
-
-pesq_tallies = partial(over_pieces, _pesq, {"pesq": 1.0}, longest_s=_LONGEST_PESQ_S)
-stoi_tallies = partial(over_pieces, _stoi, {"stoi": 0.0, "estoi": 0.0})
-dnsmos_tallies = partial(over_pieces, _dnsmos, {"dnsmos_ovrl": 1.0})
-similarity_tallies = partial(over_pieces, partial(_similarity, ENCODER), {"speaker_similarity": 0.0})
-# Always WeSpeaker's CAM++, the default.
-campplus_tallies = partial(over_pieces, partial(_similarity, ONNX), {"campplus_similarity": 0.0})
-
-
-@dataclass(frozen=True)
-class OptionalMetric:
-    """`tally` takes the stems, the calibrated output and the system's delay in samples."""
-
-    tally: Callable[[Stems, Samples, int], Tallies]
-    extra: str | None = None
-
-    def score(self, stems: Stems, output: Samples, delay_samples: int) -> ItemScore:
-        return ItemScore(id=stems.item.id, output_digest="", tallies=self.tally(stems, output, delay_samples))
+def _similarity(encoder_name: str, piece: Piece) -> tuple[float, float]:
+    """To the target, and to the enrollment."""
+    target, output, enrollment = map(
+        load_encoder(encoder_name).embed_voice, (*piece.speech, piece.item.audio("sample"))
+    )
+    return float(output @ target), float(output @ enrollment)
 
 
 OPTIONAL_METRICS = {
-    "pesq": OptionalMetric(pesq_tallies, "pesq"),
-    "stoi": OptionalMetric(stoi_tallies, "stoi"),
-    "dnsmos": OptionalMetric(dnsmos_tallies, "dnsmos"),
-    "similarity": OptionalMetric(similarity_tallies, ENCODER),
-    "similarity-campplus": OptionalMetric(campplus_tallies),
+    one.name: one
+    for one in (
+        OptionalMetric("pesq", _pesq, "pesq", _LONGEST_PESQ_S),
+        OptionalMetric("stoi", _stoi, "stoi"),
+        OptionalMetric("sdr", _sdr, "sdr"),
+        OptionalMetric("dnsmos", _dnsmos, "dnsmos"),
+        *(
+            OptionalMetric(name, partial(_similarity, encoder), None if encoder == ONNX else encoder)
+            for name, encoder in ENCODERS.items()
+        ),
+    )
 }
 
 

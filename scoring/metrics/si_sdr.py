@@ -8,13 +8,15 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from rightvoice.audio import Samples
+from rightvoice.audio import FRAME, Samples
+from rightvoice.scoring.metrics.catalogue import SI_SDR_LIMITS_DB
+from rightvoice.scoring.metrics.spectra import Signal
 
-FLOOR_DB = -30.0
-CEILING_DB = 50.0
-_BLOCK = 8_192  # stays in the cache, and under the size at which BLAS would split a sum among threads
-_ONES = np.ones(_BLOCK)
+FLOOR_DB, CEILING_DB = map(float, SI_SDR_LIMITS_DB)
+_BLOCK = 100 * FRAME  # stays in the processor's cache
+_ONES = np.ones(FRAME)
 _ROUNDING = 1e-12
 
 
@@ -25,27 +27,45 @@ def si_sdr(estimate: Samples, reference: Samples) -> float | None:
     >>> round(si_sdr(3 * voice + 0.3 * noise, voice), 3), si_sdr(0 * voice, voice), si_sdr(voice, 0 * voice)
     (20.0, -30.0, None)
     """
-    return si_sdr_of_pairs([estimate, reference], [(0, 1)])[0]
+    return FrameSums([estimate, reference], [(0, 1)]).si_sdr(0, 1)
 
 
-def si_sdr_of_pairs(signals: Sequence[Samples], pairs: Sequence[tuple[int, int]]) -> list[float | None]:
-    """For each (estimate, reference) pair of positions in `signals`, in one pass over them."""
-    length = len(signals[0])
-    sums = np.zeros(len(signals))
-    raw = {(i, j): 0.0 for pair in pairs for i in pair for j in pair if i <= j}
-    buffer = np.empty((len(signals), _BLOCK))
-    for start in range(0, length, _BLOCK):
-        block = buffer[:, : length - start]
-        rows = list(block)
-        for row, signal in zip(rows, signals, strict=True):
-            row[:] = signal[start : start + _BLOCK]
-        sums += block @ _ONES[: length - start]
-        for i, j in raw:
-            raw[i, j] += rows[i].dot(rows[j])
-    products = {(i, j): float(total - sums[i] * sums[j] / max(length, 1)) for (i, j), total in raw.items()}
-    # Of a constant signal, only rounding error is left when its mean is taken off.
-    energy = {i: products[i, i] if products[i, i] > _ROUNDING * raw[i, i] else 0.0 for pair in pairs for i in pair}
-    return [_ratio_db(energy[i], products[min(i, j), max(i, j)], energy[j]) for i, j in pairs]
+class FrameSums:
+    """What SI-SDR needs of some signals, summed in each 10 ms frame. One pass then serves any choice of frames.
+
+    `pairs` are an estimate's and a reference's positions in `signals`. Samples outside the `span` do not count.
+    """
+
+    def __init__(self, signals: Sequence[Signal], pairs: Sequence[tuple[int, int]], span: slice = slice(None)) -> None:
+        start, stop, _ = span.indices(len(signals[0]))
+        frames = -(-len(signals[0]) // FRAME)
+        self._counts = np.diff(np.clip(np.arange(frames + 1) * FRAME, start, max(start, stop)))
+        self._sums = np.zeros((len(signals), frames))
+        self._products = {(i, j): np.zeros(frames) for pair in pairs for i in pair for j in pair if i <= j}
+        buffer = np.zeros((len(signals), _BLOCK))
+        for first in range(start // FRAME * FRAME, stop, _BLOCK):
+            low, high = max(first, start), min(first + _BLOCK, stop)
+            buffer[:, high - first :] = 0
+            for row, signal in zip(buffer, signals, strict=True):
+                row[low - first : high - first] = signal[low:high]
+            place = slice(first // FRAME, -(-high // FRAME))
+            block = buffer.reshape(len(signals), -1, FRAME)[:, : place.stop - place.start]
+            self._sums[:, place] = np.vecdot(block, _ONES)
+            for (i, j), products in self._products.items():
+                np.vecdot(block[i], block[j], out=products[place])
+
+    def si_sdr(self, estimate: int, reference: int, frames: NDArray[np.intp] | slice = slice(None)) -> float | None:
+        """Over these frames, joined end to end."""
+        count = max(int(self._counts[frames].sum()), 1)
+
+        def about_the_means(i: int, j: int) -> float:
+            raw = self._products[min(i, j), max(i, j)][frames].sum()
+            centred = float(raw - self._sums[i, frames].sum() * self._sums[j, frames].sum() / count)
+            # Of a constant signal, only rounding error is left when its mean is taken off.
+            return 0.0 if i == j and centred <= _ROUNDING * raw else centred
+
+        pairs = ((estimate, estimate), (estimate, reference), (reference, reference))
+        return _ratio_db(*(about_the_means(*pair) for pair in pairs))
 
 
 def _ratio_db(estimate_energy: float, product: float, reference_energy: float) -> float | None:

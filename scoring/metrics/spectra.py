@@ -5,12 +5,13 @@ them make a 200 ms window.
 """
 
 from collections.abc import Iterator
+from typing import Protocol
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from rightvoice.audio import Samples
+from rightvoice.audio import FRAME, SAMPLE_RATE, Samples
 
 Cells = NDArray[np.float32]
 
@@ -24,10 +25,46 @@ ALIKE = 0.7
 
 _HANN = np.hanning(FFT_LENGTH + 1)[:-1].astype(np.float32)
 _FRAME_STARTS = np.arange(HOPS_PER_WINDOW) * HOP - (FFT_LENGTH - HOP) // 2
-_WINDOWS_AT_ONCE = 16  # keeps the work in the processor's cache
+# These keep the work in the processor's cache.
+_WINDOWS_AT_ONCE = 16
+_FRAMES_AT_ONCE = 400
 
 
-def band_spectra(samples: Samples, windows: NDArray[np.intp]) -> NDArray[np.complex64]:
+class Signal(Protocol):
+    """An array of samples, or something too long to hold, from which parts can be cut as from one."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, part: slice, /) -> Samples: ...
+
+
+def padded_part(signal: Signal, start: int, stop: int) -> Samples:
+    """With zeros beyond the signal's ends.
+
+    >>> padded_part(np.float32([1, 2]), -1, 3)
+    array([0., 1., 2., 0.], dtype=float32)
+    """
+    inside = signal[max(start, 0) : max(stop, 0)]
+    if len(inside) == stop - start:
+        return inside
+    part = np.zeros(stop - start, np.float32)
+    part[max(-start, 0) :][: len(inside)] = inside
+    return part
+
+
+def bin_at(frequency_hz: float) -> int:
+    return round(frequency_hz * FFT_LENGTH / SAMPLE_RATE) - BAND.start
+
+
+def frame_blocks(signal: Signal) -> Iterator[tuple[slice, Samples]]:
+    """The whole frames of 10 ms as rows, a block at a time, with their place among all."""
+    count = len(signal) // FRAME
+    for start in range(0, count, _FRAMES_AT_ONCE):
+        stop = min(start + _FRAMES_AT_ONCE, count)
+        yield slice(start, stop), signal[start * FRAME : stop * FRAME].reshape(-1, FRAME)
+
+
+def band_spectra(samples: Signal, windows: NDArray[np.intp]) -> NDArray[np.complex64]:
     """The chosen windows of the signal, as windows by frames by bins."""
     spectra = np.empty((len(windows), HOPS_PER_WINDOW, BINS), np.complex64)
     for block, found in _transforms(samples, windows):
@@ -35,7 +72,7 @@ def band_spectra(samples: Samples, windows: NDArray[np.intp]) -> NDArray[np.comp
     return spectra
 
 
-def band_power(samples: Samples, windows: NDArray[np.intp], needed: NDArray[np.bool_] | None = None) -> Cells:
+def band_power(samples: Signal, windows: NDArray[np.intp], needed: NDArray[np.bool_] | None = None) -> Cells:
     """Windows that are not `needed` are left at zero."""
     power = np.empty((len(windows), HOPS_PER_WINDOW, BINS), np.float32)
     rows = np.arange(len(windows))
@@ -47,15 +84,13 @@ def band_power(samples: Samples, windows: NDArray[np.intp], needed: NDArray[np.b
     return power
 
 
-def _transforms(samples: Samples, windows: NDArray[np.intp]) -> Iterator[tuple[slice, NDArray[np.complex64]]]:
-    if not len(windows):
-        return
-    frames = sliding_window_view(samples, FFT_LENGTH)
+def _transforms(samples: Signal, windows: NDArray[np.intp]) -> Iterator[tuple[slice, NDArray[np.complex64]]]:
     # The very first and last frames move inwards by 6 ms, which spares a padded copy of the signal.
-    starts = (windows[:, None] * WINDOW + _FRAME_STARTS).clip(0, len(frames) - 1)
+    starts = (windows[:, None] * WINDOW + _FRAME_STARTS).clip(0, len(samples) - FFT_LENGTH)
     for start in range(0, len(windows), _WINDOWS_AT_ONCE):
         block = slice(start, start + _WINDOWS_AT_ONCE)
-        chosen = frames[starts[block]]
+        first, last = starts[block].min(), starts[block].max()
+        chosen = sliding_window_view(samples[first : last + FFT_LENGTH], FFT_LENGTH)[starts[block] - first]
         chosen *= _HANN
         # Without `norm`, numpy widens the transform to float64 and takes five times as long.
         yield block, np.fft.rfft(chosen, norm="forward")[..., BAND].astype(np.complex64, copy=False)

@@ -1,60 +1,127 @@
 """An item's stems as the metrics need them: each read once, with who speaks when."""
 
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import pairwise
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rightvoice.audio import FRAME, FRAME_S, Samples, active_frames, fit_length
+from rightvoice.audio import FRAME, FRAME_S, Samples, active_frames, fit_length, to_samples
 from rightvoice.dataset.items import Item
+from rightvoice.dataset.manifest import Role
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.metrics.activity import frames_of
-from rightvoice.scoring.metrics.spectra import WINDOW
+from rightvoice.scoring.metrics.spectra import WINDOW, Signal, frame_blocks
 from rightvoice.scoring.metrics.suppression import Mask, Powers
 
 FRAMES_PER_WINDOW = WINDOW // FRAME
 LONG_SILENCE_S = 2.0
 # As in scoring diarization: people do not place a label's edges better than this, and a room rings on after them.
 LABEL_COLLAR_S = 0.25
-# Calibration looks at a few dozen windows, and would copy hours of audio several times over to find them.
+# Longer audio is not held whole.
 LONGEST_FRAMES = 60_000  # 10 min
+_READ_AT_ONCE = 2**20
 _FEWEST_SPEECH_FRAMES = 5
 
-Side = Literal["target", "partner"]
+
+@dataclass(frozen=True)
+class _InParts:
+    """A signal whose parts are made when they are asked for, from their start and stop."""
+
+    length: int
+    make: Callable[[int, int], Samples]
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, part: slice, /) -> Samples:
+        start, stop, _ = part.indices(self.length)
+        return self.make(start, max(start, stop))
 
 
 class Stems:
     """Powers and activity are per 10 ms frame. A stem that the item does not have is silent.
 
+    A recording can last for hours, so the metrics take each stem as a `Signal`. `audio` and `mixture` hold all of one.
     In a real recording, a side is active only inside its labels. `from_labels` says that those are all there is.
     """
 
     def __init__(self, item: Item) -> None:
         self.item = item
         self.from_labels = not item.has("target")
-        self.mixture = self._read("mixture")
-        self.frames = len(self.mixture) // FRAME
-        self._audio = {"mixture": self.mixture}
+        self._audio: dict[str, Samples] = {}
+        self._last_read: dict[str, tuple[int, Samples]] = {}
         self._power: dict[str, Powers] = {}
+        self.length = self._length()
+        self.frames = self.length // FRAME
+
+    @property
+    def mixture(self) -> Samples:
+        return self.audio("mixture")
 
     def audio(self, stem: str) -> Samples:
         if stem not in self._audio:
-            silent = not self.item.has(stem) or (self.item.target_absent and stem.startswith("target"))
-            samples = np.zeros(len(self.mixture), np.float32) if silent else self._read(stem)
-            if stem in self.item.hashes and len(samples) != len(self.mixture):
+            samples = self._read(stem) if self._holds(stem) else np.zeros(self.length, np.float32)
+            if stem in self.item.hashes and len(samples) != self.length:
                 raise RightVoiceError(
                     self.item.path(stem), "it is not as long as the mixture", "Check the build with `rightvoice verify`"
                 )
-            self._audio[stem] = fit_length(samples, len(self.mixture))
+            self._audio[stem] = fit_length(samples, self.length)
         return self._audio[stem]
+
+    def signal(self, stem: str) -> Signal:
+        if self.frames <= LONGEST_FRAMES:
+            return self.audio(stem)
+        return _InParts(self.length, partial(self._read_part, stem))
+
+    def part(self, stem: str, start: int, stop: int) -> Samples:
+        return self.signal(stem)[start:stop]
+
+    def voice(self, side: Role) -> Signal:
+        """A side's stem. In a recording that has none, the nearest thing is the mixture inside the side's labels."""
+        if not self.from_labels:
+            return self.signal(side)
+        inside = np.append(self.labelled(side), False)
+
+        def during_labels(start: int, stop: int) -> Samples:
+            kept = np.repeat(inside[start // FRAME : stop // FRAME + 1], FRAME)[start % FRAME :][: stop - start]
+            return self.part("mixture", start, stop) * kept
+
+        return _InParts(self.length, during_labels)
+
+    @property
+    def others(self) -> Signal:
+        """The partner and any bystander that has a stem."""
+        if not self.item.has("bystander"):
+            return self.signal("partner")
+        return _InParts(self.length, lambda *span: self.part("partner", *span) + self.part("bystander", *span))
+
+    def other_voices(self) -> Samples:
+        return self.others[:]
+
+    @property
+    def background(self) -> Signal | None:
+        """A set made elsewhere does not part its background from coding error, so there it is all that is left."""
+        if self.item.has("background"):
+            return self.signal("background")
+        if self.item.separate_background:
+            return None
+        return _InParts(
+            self.length,
+            lambda *span: self.part("mixture", *span) - self.part("target", *span) - self.others[slice(*span)],
+        )
 
     def power(self, stem: str) -> Powers:
         if stem not in self._power:
-            frames = self.audio(stem)[: self.frames * FRAME].reshape(-1, FRAME)
-            self._power[stem] = np.vecdot(frames, frames).astype(np.float64) / FRAME
+            power = self._power[stem] = np.zeros(self.frames)
+            for place, frames in frame_blocks(self.signal(stem)) if self._holds(stem) else ():
+                power[place] = np.vecdot(frames, frames) / np.float64(FRAME)
         return self._power[stem]
+
+    def voice_power(self, side: Role) -> Powers:
+        return self.power("mixture") * self.labelled(side) if self.from_labels else self.power(side)
 
     @cached_property
     def target_active(self) -> Mask:
@@ -65,74 +132,100 @@ class Stems:
         return self._active("partner")
 
     @cached_property
-    def others_active(self) -> Mask:
-        """When a partner or a bystander speaks."""
-        if not self.item.has("bystander"):
-            return self.partner_active
-        return self.partner_active | active_frames(self.power("bystander"))
+    def bystander_active(self) -> Mask:
+        """The published set has no stem for its bystanders, and says when they speak."""
+        return active_frames(self.power("bystander")) if self.item.has("bystander") else self.labelled("bystander")
 
-    def labelled(self, side: Side, collar_s: float = 0.0) -> Mask:
+    @cached_property
+    def others_active(self) -> Mask:
+        return self.partner_active | self.bystander_active
+
+    @cached_property
+    def device_gain(self) -> float:
+        """How much more power the voices have in the mixture than in their stems. It is 1 unless those came before."""
+        speaking = self.target_active | self.partner_active
+        if not (self.item.stems_before_device and speaking.any()):
+            return 1.0
+        # Any other sound can only raise the ratio.
+        if (speaking & ~self.bystander_active).sum() >= FRAMES_PER_WINDOW:
+            speaking &= ~self.bystander_active
+        voices = self.power("target") + self.power("partner")
+        loud = speaking & (voices >= np.median(voices[speaking]))
+        return float(np.median(self.power("mixture")[loud] / voices[loud]))
+
+    def labelled(self, side: Role, collar_s: float = 0.0) -> Mask:
         return labelled_frames(self.item, side, self.frames, collar_s)
 
-    def alone(self, side: Side) -> Mask:
+    def alone(self, side: Role) -> Mask:
         """When a side of a real recording is active, clear of every label of the other's."""
         active = self.target_active if side == "target" else self.others_active
         return active & ~self.labelled("partner" if side == "target" else "target", LABEL_COLLAR_S)
 
-    def voice(self, side: Side) -> Samples:
-        return self.mixture_during(side) if self.from_labels else self.audio(side)
+    def _length(self) -> int:
+        if self.item.duration_s > LONGEST_FRAMES * FRAME_S:
+            return to_samples(self.item.duration_s)
+        self._audio["mixture"] = self._read("mixture")
+        return len(self.mixture)
 
-    def mixture_during(self, side: Side) -> Samples:
-        """Silent outside the side's labels: the nearest thing to its stem in a recording that has none."""
-        return self.mixture * np.pad(np.repeat(self.labelled(side), FRAME), (0, len(self.mixture) % FRAME))
-
-    def other_voices(self) -> Samples:
-        partner = self.audio("partner")
-        if not self.item.has("bystander"):
-            return partner
-        return partner + self.audio("bystander")
-
-    def background(self) -> Samples | None:
-        """A set made elsewhere does not part its background from coding error, so there it is all that is left."""
-        if self.item.has("background"):
-            return self.audio("background")
-        return None if self.item.separate_background else self.mixture - self.audio("target") - self.other_voices()
+    def _holds(self, stem: str) -> bool:
+        return self.item.has(stem) and not (self.item.target_absent and stem.startswith("target"))
 
     def _read(self, stem: str) -> Samples:
         return self.item.audio(stem)
 
-    def _active(self, side: Side) -> Mask:
+    def _read_part(self, stem: str, start: int, stop: int) -> Samples:
+        """The metrics go through a stem in order, so what follows is read too."""
+        if not self._holds(stem):
+            return np.zeros(stop - start, np.float32)
+        first, samples = self._last_read.get(stem, (0, np.zeros(0, np.float32)))
+        if start < first or stop > first + len(samples):
+            first, count = start, max(stop - start, _READ_AT_ONCE)
+            samples = fit_length(self.item.audio(stem, slice(first, first + count)), count)
+            self._last_read[stem] = first, samples
+        return samples[start - first : stop - first]
+
+    def _active(self, side: Role) -> Mask:
         """Without the labels, crosstalk in a real channel would pass for its own speaker."""
-        power = self.power("mixture" if self.from_labels else side)
+        power = self.voice_power(side)
         return active_frames(power * self.labelled(side) if self.item.labels else power)
 
 
 class StemsExcerpt(Stems):
-    """The ten minutes in which the target talks most. Without stems, a side's is the mixture while it is labelled."""
+    """The ten minutes in which the target talks most, to calibrate on. Without stems, a side's is its `voice`."""
 
     def __init__(self, item: Item) -> None:
         running = np.cumsum(np.append(False, labelled_frames(item, "target", round(item.duration_s / FRAME_S))))
         spoken = running[LONGEST_FRAMES:] - running[:-LONGEST_FRAMES]
         self._first = int(spoken.argmax()) if len(spoken) else 0
+        self._span = slice(self._first * FRAME, (self._first + LONGEST_FRAMES) * FRAME)
         super().__init__(item)
+        for side in ("target", "partner") if self.from_labels else ():
+            self._audio[side] = self.voice(side)[:]
 
     def cut(self, samples: Samples) -> Samples:
-        return samples[self._first * FRAME : (self._first + LONGEST_FRAMES) * FRAME].copy()
+        return samples[self._span].copy()
 
-    def audio(self, stem: str) -> Samples:
-        if self.from_labels and stem in ("target", "partner") and stem not in self._audio:
-            self._audio[stem] = self.mixture_during("target" if stem == "target" else "partner")
-        return super().audio(stem)
-
-    def labelled(self, side: Side, collar_s: float = 0.0) -> Mask:
+    def labelled(self, side: Role, collar_s: float = 0.0) -> Mask:
         return labelled_frames(self.item, side, self._first + self.frames, collar_s)[self._first :]
 
+    def _length(self) -> int:
+        self._audio["mixture"] = self._read("mixture")
+        return len(self.mixture)
+
+    def _holds(self, stem: str) -> bool:
+        return stem in self._audio or super()._holds(stem)
+
     def _read(self, stem: str) -> Samples:
-        return self.cut(super()._read(stem))
+        return self.item.audio(stem, self._span if self.item.duration_s > LONGEST_FRAMES * FRAME_S else None)
 
 
-def labelled_frames(item: Item, side: Side, frames: int, collar_s: float = 0.0) -> Mask:
-    return frames_of(((label.start_s, label.end_s) for label in item.labels if label.role == side), frames, collar_s)
+def emitted_span(length: int, delay_samples: int) -> slice:
+    """A delayed system has not yet put out the item's last samples, and would be marked down for them alone."""
+    return slice(max(0, -delay_samples), max(0, length - max(0, delay_samples)))
+
+
+def labelled_frames(item: Item, side: Role, frames: int, collar_s: float = 0.0) -> Mask:
+    return frames_of(((one.start_s, one.end_s) for one in item.segments if one.role == side), frames, collar_s)
 
 
 def speech_windows(active: Mask) -> Mask:

@@ -7,7 +7,9 @@ does not count.
 import numpy as np
 from numpy.typing import NDArray
 
-from rightvoice.audio import FRAME, Samples, db
+from rightvoice.audio import FRAME, db
+from rightvoice.scoring.metrics.catalogue import OUTPUT_LEVEL_LIMITS_DB
+from rightvoice.scoring.metrics.spectra import Signal, frame_blocks
 
 Powers = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -16,33 +18,40 @@ CAP_DB = 60.0
 SILENT_BELOW_DB = 40.0
 WINDOW_FRAMES = 20
 _STEADY_WITHIN_DB = 3.0
-_FRAMES_AT_ONCE = 30_000  # 5 min: a recording can last for hours
 
 
-def power_without_offset(samples: Samples) -> Powers:
+def power_without_offset(signal: Signal) -> Powers:
     """Each frame's mean square about its own mean."""
-    frames = samples[: len(samples) // FRAME * FRAME].reshape(-1, FRAME)
-    if len(frames) > _FRAMES_AT_ONCE:
-        starts = range(0, len(frames), _FRAMES_AT_ONCE)
-        return np.concatenate([power_without_offset(frames[at : at + _FRAMES_AT_ONCE].ravel()) for at in starts])
-    frames = frames - np.einsum("ij->i", frames)[:, None] / np.float32(FRAME)
-    return np.vecdot(frames, frames).astype(np.float64) / FRAME
+    power = np.empty(len(signal) // FRAME)
+    for place, frames in frame_blocks(signal):
+        centred = frames - np.einsum("ij->i", frames)[:, None] / np.float32(FRAME)
+        power[place] = np.vecdot(centred, centred)
+    return power / FRAME
 
 
-def suppression_db(output: Powers, mixture: Powers, reference_db: float = 0.0) -> float | None:
+def level_against_db(output: Powers, mixture: Powers) -> float | None:
+    """The output's power over the mixture's, from which a detector would tell that the target is absent."""
+    return float(np.clip(db(output.sum() / mixture.sum()), *OUTPUT_LEVEL_LIMITS_DB)) if mixture.any() else None
+
+
+def suppression_db(output: Powers, mixture: Powers, speech: Mask, reference_db: float = 0.0) -> float | None:
     """Mixture, taken at `reference_db`, over output. Without a cap, one silent item would outweigh all the others.
 
-    >>> suppression_db(np.array([0.01]), np.array([1.0])), suppression_db(np.array([0.0]), np.array([1.0]))
-    (20.0, 60.0)
+    A few loud moments hold most of the power, and muting only those would read as suppression. So the ratio is also
+    taken in each 200 ms of `speech` and averaged, and the smaller suppression counts.
+
+    >>> mixture, speech = np.repeat([1000.0, 1, 1, 1, 1], 20), np.ones(100, bool)
+    >>> outputs = mixture / 100, 0 * mixture, mixture.clip(0, 1)
+    >>> [round(suppression_db(output, mixture, speech), 1) for output in outputs]
+    [20.0, 60.0, 1.0]
     """
     if not mixture.any():
         return None
-    return min(max(reference_db + db(mixture.sum()) - db(output.sum()), -CAP_DB), CAP_DB)
-
-
-def only_others_speak(target: Powers, mixture: Powers, others_active: Mask) -> Mask:
-    """Frames of other voices in which the target, reverberation included, is below the cap: the oracle reaches it."""
-    return others_active & (target <= mixture * 10 ** (-CAP_DB / 10))
+    passed = output.sum() / mixture.sum()
+    ours, theirs = (_window_means(power[speech]) for power in (output, mixture))
+    if theirs.any():
+        passed = max(passed, np.mean(ours[theirs > 0] / theirs[theirs > 0]))
+    return min(max(reference_db - db(passed), -CAP_DB), CAP_DB)
 
 
 def is_silent(output: Powers, mixture: Powers, speech: Mask) -> bool:
@@ -53,13 +62,18 @@ def is_silent(output: Powers, mixture: Powers, speech: Mask) -> bool:
     return bool(loudest < _speech_level(mixture, speech) * 10 ** (-SILENT_BELOW_DB / 10))
 
 
+def is_faint(output: Powers, target: Powers) -> bool:
+    """Whether it is 60 dB under the target. A measure that ignores level would judge such dither as if it were loud."""
+    return db(output.sum()) - db(target.sum()) < -CAP_DB
+
+
 def steady_floor_db(output: Powers, mixture: Powers, speech: Mask) -> float | None:
     """The output's level against the mixture's speech, if it hardly moves from one 200 ms to the next.
 
     >>> steady_floor_db(np.full(100, 0.001), np.ones(100), np.ones(100, bool))
     -30.0
     """
-    windows = output[: len(output) // WINDOW_FRAMES * WINDOW_FRAMES].reshape(-1, WINDOW_FRAMES).mean(axis=1)
+    windows = _window_means(output)
     if len(windows) < 2 or not mixture.any():
         return None
     low, high = np.percentile(windows, (10, 90))
@@ -68,3 +82,7 @@ def steady_floor_db(output: Powers, mixture: Powers, speech: Mask) -> float | No
 
 def _speech_level(mixture: Powers, speech: Mask) -> float:
     return float(mixture[speech].mean() if speech.any() else mixture.mean())
+
+
+def _window_means(power: Powers) -> Powers:
+    return power[: len(power) // WINDOW_FRAMES * WINDOW_FRAMES].reshape(-1, WINDOW_FRAMES).mean(axis=1)

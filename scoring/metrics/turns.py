@@ -6,6 +6,9 @@ turn that it does not hear even there is not asked of any system.
 
 A VAD that is stuck open starts only once. So it is closed at the start of each of the target's silences, and every
 further 2 s for which it stays open there is one more false barge-in: an agent that resumed would be stopped again.
+
+Any voice can open a VAD. So a turn is heard only if the target's own speech is in the output while it is open, as told
+by their likeness frame by frame. Without stems that cannot be told in overlap, so a turn wholly in it is left out.
 """
 
 from collections import Counter
@@ -16,12 +19,15 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from rightvoice.audio import FRAME_S, SAMPLE_RATE, Samples, active_frames, fit_length, samples_hash, to_samples
+from rightvoice.audio import FRAME_S, SAMPLE_RATE, Samples, fit_length, samples_hash, to_samples
 from rightvoice.dataset.items import Item
 from rightvoice.scoring.metrics.activity import frames_of
 from rightvoice.scoring.metrics.catalogue import DELAY_LIMITS_MS
-from rightvoice.scoring.metrics.stems import LABEL_COLLAR_S, Stems, active_spans
-from rightvoice.scoring.metrics.vad import Detection, VadSettings, detect, speech_probabilities
+from rightvoice.scoring.metrics.intelligibility import LEAST_LIKENESS, TargetSpeech
+from rightvoice.scoring.metrics.spectra import Signal, frame_blocks
+from rightvoice.scoring.metrics.stems import LABEL_COLLAR_S, Stems, active_spans, emitted_span
+from rightvoice.scoring.metrics.suppression import Mask
+from rightvoice.scoring.metrics.vad import Detection, VadSettings, detect
 from rightvoice.scoring.store.records import ItemScore, Tallies
 from rightvoice.util.files import cache_dir, digest
 from rightvoice.util.store import Store
@@ -31,7 +37,12 @@ LATE_MS = 300
 COLLAR_S = 0.25
 SHORTEST_SILENCE_S = 0.5
 # Raise this with any change to the detector.
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
+# In frames of perfect likeness: what shows the target's speech, unless the turn is too short to give that much; and
+# what must be lacking before it to show that it started late. Other speech gets there by chance in about 5% of turns.
+_CLEAR_EVIDENCE = 6.0
+_LEAST_SHARE_OF_EVIDENCE = 0.3
+_CLEAR_LACK = 2.5
 Cause = Literal["partner", "bystander", "echo", "noise"]
 
 _JUDGED_S = 0.3
@@ -42,12 +53,28 @@ _WINDOW = np.hanning(512)
 
 @dataclass(frozen=True)
 class TargetTurn:
-    """`trigger_s` is when the VAD opens on the target alone. `next_s` is when the target next sounds, or the end."""
+    """`next_s` is when the target next sounds, or the end. `alone` is what the VAD finds there in the target alone."""
 
     start_s: float
-    trigger_s: float
     end_s: float
     next_s: float
+    alone: tuple[Detection, ...]
+
+    @property
+    def trigger_s(self) -> float:
+        return self.alone[0].trigger_s
+
+    @property
+    def frames(self) -> slice:
+        return slice(round(self.start_s / FRAME_S), round(self.end_s / FRAME_S))
+
+    def detected(self, detections: Sequence[Detection]) -> Mask:
+        """Its frames in or near a detection, which lags the sound."""
+        spans = ((one.start_s - self.start_s, one.end_s - self.start_s) for one in detections)
+        return frames_of(spans, self.frames.stop - self.frames.start, COLLAR_S)
+
+    def overlapping(self, detections: Sequence[Detection]) -> list[Detection]:
+        return [one for one in detections if one.start_s < self.end_s and one.end_s > self.start_s]
 
 
 def score_turns(
@@ -55,9 +82,9 @@ def score_turns(
 ) -> ItemScore:
     """`causes` are those that the set has. Each is counted over all the silence, so that they add up."""
     turns, silences = turns_and_silences(stems, vad)
-    probabilities = speech_probabilities(output)
-    # A delayed system has not yet put out the item's last samples.
-    first_s, last_s = max(0, -delay_samples) / SAMPLE_RATE, (len(output) - max(0, delay_samples)) / SAMPLE_RATE
+    probabilities = vad.probabilities(output)
+    emitted = emitted_span(len(output), delay_samples)
+    first_s, last_s = emitted.start / SAMPLE_RATE, emitted.stop / SAMPLE_RATE
     turns = [turn for turn in turns if first_s <= turn.trigger_s <= last_s]
     silences = [(max(start_s, first_s), min(end_s, last_s)) for start_s, end_s in silences]
     silences = [(start_s, end_s) for start_s, end_s in silences if start_s < end_s]
@@ -69,11 +96,13 @@ def score_turns(
         for time_s in np.arange(one.start_s, one.end_s, AGAIN_AFTER_S).tolist()
     )
     silent_min = round(sum(end_s - start_s for start_s, end_s in silences) / 60, 9)
-    onsets_ms, ends_ms = _delays_ms(turns, detect(probabilities, vad), vad, last_s)
+    detections = detect(probabilities, vad)
+    onsets = _onsets_ms(turns, detections, _OwnSpeech(stems, output, emitted))
+    onsets_ms, ends_ms = tuple(one for one in onsets if one is not None), _ends_ms(turns, detections, vad, last_s)
     tallies: Tallies = {
         "false_barge_ins_per_min": (barge_ins.total(), silent_min),
         **{f"false_barge_ins_{cause}_per_min": (barge_ins[cause], silent_min) for cause in causes},
-        "missed_turn_rate": (len(turns) - len(onsets_ms), len(turns)),
+        "missed_turn_rate": (onsets.count(None), len(onsets)),
         "late_turn_end_rate": (sum(delay > LATE_MS for delay in ends_ms), len(ends_ms)),
     }
     delays = {key: own for key, own in (("onset_delay_ms", onsets_ms), ("turn_end_delay_ms", ends_ms)) if own}
@@ -82,22 +111,64 @@ def score_turns(
     return ItemScore(id=stems.item.id, output_digest="", tallies=defined, observations=delays)
 
 
-def _delays_ms(
+class _OwnSpeech:
+    """Where an output holds the target's own speech. Each frame's likeness, less what is asked of it, is evidence."""
+
+    def __init__(self, stems: Stems, output: Samples, emitted: slice) -> None:
+        speech = TargetSpeech(stems, emitted)
+        ours = in_mixture = np.full(stems.frames, np.nan)
+        if speech.measurable:
+            ours, in_mixture = (speech.likeness(*speech.compare(one)) for one in (output, stems.signal("mixture")))
+        # Where the target is buried in the mixture, little can be asked of an output that keeps all of it.
+        asked = np.clip(in_mixture / 2, 0, LEAST_LIKENESS)
+        self._evidence, self._in_mixture = np.nan_to_num(ours - asked), np.nan_to_num(in_mixture - asked)
+        self._tellable = stems.alone("target") if stems.from_labels else stems.target_active
+
+    def can_tell(self, turn: TargetTurn) -> bool:
+        return bool((self._tellable[turn.frames] & turn.detected(turn.alone)).any())
+
+    def start_s(self, turn: TargetTurn, detections: Sequence[Detection]) -> float | None:
+        """When it starts in a turn, if it does while the VAD is open. This is Page's test for a change."""
+        possible = self._in_mixture[turn.frames] @ turn.detected(turn.alone)
+        enough = min(_CLEAR_EVIDENCE, _LEAST_SHARE_OF_EVIDENCE * possible)
+        if enough <= 0:
+            return turn.start_s
+        running = np.cumsum(np.append(0, self._evidence[turn.frames] * turn.detected(detections)))
+        (shown,) = np.nonzero(running - np.minimum.accumulate(running) >= enough)
+        if not len(shown):
+            return None
+        before = running[: shown[0]]
+        return turn.start_s + (int(before.argmin()) * FRAME_S if before.min() < -_CLEAR_LACK else 0.0)
+
+
+def _onsets_ms(turns: Sequence[TargetTurn], detections: Sequence[Detection], own: _OwnSpeech) -> list[float | None]:
+    """For each turn that can be judged, the time until the VAD is open on the target's speech, if it ever is."""
+    onsets: list[float | None] = []
+    for turn in filter(own.can_tell, turns):
+        during = turn.overlapping(detections)
+        if not during or (own_s := own.start_s(turn, during)) is None:
+            onsets.append(None)
+            continue
+        first = next((one for one in during if one.end_s > own_s), during[-1])
+        # A VAD that other sound has opened is given the time that it takes on the target alone: a leak gains nothing.
+        alone_s = own_s + turn.trigger_s - turn.start_s if first.start_s < own_s else 0.0
+        onsets.append(_ms(max(first.trigger_s, alone_s) - turn.start_s))
+    return onsets
+
+
+def _ends_ms(
     turns: Sequence[TargetTurn], detections: Sequence[Detection], vad: VadSettings, last_s: float
-) -> tuple[tuple[float, ...], tuple[float, ...]]:
-    """The onset of each turn that triggers, and the added wait after each that leaves time to be late."""
-    onsets, ends = [], []
+) -> tuple[float, ...]:
+    """The added wait after each turn that leaves time to be late."""
+    ends = []
     for turn in turns:
-        during = [one for one in detections if one.start_s < turn.end_s and one.end_s > turn.start_s]
-        if during:
-            onsets.append(_ms(during[0].trigger_s - turn.start_s))
-        room_s = min(turn.next_s, last_s) - turn.end_s
+        during, room_s = turn.overlapping(detections), min(turn.next_s, last_s) - turn.end_s
         # Nearer than this, the target's own next turn could be what holds the VAD open.
         if _ms(room_s - vad.min_silence_s) > LATE_MS:
             # On the turns' own grid, so that the target alone adds exactly nothing.
             held_s = round(during[-1].end_s / FRAME_S) * FRAME_S - turn.end_s if during else 0.0
             ends.append(_ms(min(held_s, room_s)))
-    return tuple(onsets), tuple(ends)
+    return tuple(ends)
 
 
 def _ms(delay_s: float) -> float:
@@ -116,24 +187,25 @@ def turns_and_silences(stems: Stems, vad: VadSettings) -> tuple[list[TargetTurn]
     turns = []
     for start_s, end_s in active_spans(own, vad.min_silence_s):
         first, stop = round(start_s / FRAME_S), round(end_s / FRAME_S)
-        triggers = [one.trigger_s for one in detections if one.trigger_s <= end_s + FRAME_S and one.end_s > start_s]
-        if triggers and (active := stems.target_active[first:stop]).any():
+        alone = tuple(one for one in detections if one.trigger_s <= end_s + FRAME_S and one.end_s > start_s)
+        if alone and (active := stems.target_active[first:stop]).any():
             next_s = (stop + int(np.append(sounding[stop:], True).argmax())) * FRAME_S
-            turns.append(TargetTurn(start_s + int(active.argmax()) * FRAME_S, triggers[0], end_s, next_s))
+            turns.append(TargetTurn(start_s + int(active.argmax()) * FRAME_S, end_s, next_s, alone))
 
     silent = ~frames_of(active_spans(sounding, vad.min_silence_s), stems.frames, COLLAR_S)
     return turns, [span for span in active_spans(silent, FRAME_S) if span[1] - span[0] >= SHORTEST_SILENCE_S]
 
 
-def _detect_once(alone: Samples, vad: VadSettings) -> list[Detection]:
+def _detect_once(alone: Signal, vad: VadSettings) -> list[Detection]:
     """The target is the same for every system, so it is cached as its reference words are."""
-    cache, name = Store(cache_dir() / "turns" / digest(_CACHE_VERSION, vad.identity)), samples_hash(alone)
-    return cache.value(f"{name[:2]}/{name}", list[Detection], lambda: detect(speech_probabilities(alone), vad))
+    store = Store(cache_dir() / "turns" / digest(_CACHE_VERSION, vad.identity))
+    name = digest([samples_hash(frames) for _, frames in frame_blocks(alone)])
+    return store.value(f"{name[:2]}/{name}", list[Detection], lambda: detect(vad.probabilities(alone), vad))
 
 
 def causes_in(items: Iterable[Item]) -> tuple[Cause, ...]:
     """A set with no echo must not report that echo causes nothing."""
-    return ("partner", *sorted({_bystander_kind(item) for item in items if item.has("bystander")}), "noise")
+    return ("partner", *sorted({_bystander_kind(item) for item in items if _has_bystander(item)}), "noise")
 
 
 def cause_at(stems: Stems, output: Samples, start_s: float) -> Cause:
@@ -141,18 +213,22 @@ def cause_at(stems: Stems, output: Samples, start_s: float) -> Cause:
     near = slice(max(0, round((start_s - LABEL_COLLAR_S) / FRAME_S)), round((start_s + _JUDGED_S) / FRAME_S))
     if stems.from_labels:
         return "partner" if stems.labelled("partner")[near].any() else "noise"
-    speaking = {"partner": stems.partner_active}
-    if stems.item.has("bystander"):
-        speaking["bystander"] = active_frames(stems.power("bystander"))
+    # The published set's bystanders are in `others`, with its background.
+    bystander = "bystander" if stems.item.has("bystander") else "others"
+    speaking = {"partner": stems.partner_active, bystander: stems.bystander_active}
     voices = [name for name, active in speaking.items() if active[near].any()]
     if not voices:
         return "noise"
     piece = slice(to_samples(start_s), to_samples(start_s + _JUDGED_S))
-    spoken = [stems.audio(name)[piece] for name in voices]
-    shares = _shares(output[piece], [*spoken, stems.mixture[piece] - sum(spoken)])[:-1]
+    spoken = [stems.signal(name)[piece] for name in voices]
+    shares = _shares(output[piece], [*spoken, stems.signal("mixture")[piece] - sum(spoken)])[:-1]
     if shares.sum() < _LEAST_VOICE_SHARE:
         return "noise"
     return "partner" if voices[shares.argmax()] == "partner" else _bystander_kind(stems.item)
+
+
+def _has_bystander(item: Item) -> bool:
+    return item.has("bystander") or any(segment.role == "bystander" for segment in item.segments)
 
 
 def _bystander_kind(item: Item) -> Cause:

@@ -67,11 +67,11 @@ def test_turning_up_brings_back_no_lost_speech(toy):
     assert lost > 0.5 and values(toy[0], output * amplitude(15))["target_lost_rate"] == lost
 
 
-def test_a_loud_moment_that_hides_leaks_costs_the_target(toy):
+def test_a_loud_moment_hides_no_leak_and_wins_no_swap(toy):
     output = toy[0].audio("mixture")
     output[16_000:19_200] *= amplitude(40)
-    found = values(toy[0], output)
-    assert found["leak_events_per_min"] == 0 and found["target_lost_rate"] > 0.75
+    assert values(toy[0], output)["leak_events_per_min"] == pytest.approx(300)
+    assert score_array(dataclasses.replace(toy[0], kind="swap"), output).swap_right is False
 
 
 @pytest.mark.parametrize("delay", [-16_000, 16_000])

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from support import labelled, planted, planted_turns
+from support.planted_changes import other_voice
 
 import rightvoice
 from rightvoice.errors import RightVoiceError
@@ -98,6 +99,26 @@ def test_turns_shorter_than_the_muting_are_missed(build):
     assert none == 0 and missed == count - 1 > 0
 
 
+@pytest.mark.parametrize("from_labels", [False, True])
+def test_another_voice_throughout_is_no_turn_of_the_targets(build, from_labels, tmp_path):
+    few = clips(build, 4, lambda item: item.audio("partner").any())
+    as_scored = labelled.without_stems(few, tmp_path) if from_labels else few
+    scores = [turns.score_turns(VadSettings(), (), Stems(as_scored[item.id]), other_voice(item), 0) for item in few]
+    missed, count = np.sum([one.tallies["missed_turn_rate"] for one in scores], axis=0)
+    assert missed >= 0.7 * count and count > 5
+
+
+def test_another_voice_that_holds_the_vad_open_makes_no_onset_earlier(build):
+    def onset_ms(target, other):
+        outputs = [(item, np.float32(target(item) + other * other_voice(item))) for item in build.items[:3]]
+        scores = [turns.score_turns(VadSettings(), (), Stems(item), output, 0) for item, output in outputs]
+        return np.median([delay for one in scores for delay in one.observations["onset_delay_ms"]])
+
+    alone_ms = onset_ms(planted.oracle, 0)
+    assert onset_ms(planted.oracle, 0.2) == pytest.approx(alone_ms, abs=35)
+    assert onset_ms(planted_turns.with_onsets_muted, 0.2) - alone_ms == pytest.approx(300, abs=100)
+
+
 def test_a_partner_who_talks_on_makes_turn_ends_late(values):
     found = values("talks on")
     assert found["late_turn_end_rate"] > 0.8 and found["turn_end_delay_ms"] == pytest.approx(1000, abs=200)
@@ -125,7 +146,7 @@ def test_delay_and_gain_change_nothing(scored, values):
 
 
 def test_a_vad_that_is_stuck_open_does_not_look_good(build, monkeypatch):
-    monkeypatch.setattr(turns, "speech_probabilities", lambda samples: np.ones(len(samples) // 512 + 1))
+    monkeypatch.setattr(VadSettings, "probabilities", lambda _, samples: np.ones(len(samples) // 512 + 1))
     scores = [turns.score_turns(VadSettings(), (), Stems(item), item.audio("mixture"), 0) for item in build.items[:4]]
     rate, late = (
         np.divide(*np.sum([one.tallies.get(key, (0, 0)) for one in scores], axis=0))
@@ -151,7 +172,7 @@ def test_labels_alone_tell_a_gate_from_the_mixture(build, tmp_path):
     counts = {"gate": np.zeros(2), "mixture": np.zeros(2)}
     for item in labelled.without_stems(clips(build, 4), tmp_path):
         stems = Stems(item)
-        for name, output in (("gate", stems.mixture_during("target")), ("mixture", stems.mixture)):
+        for name, output in (("gate", stems.voice("target")[:]), ("mixture", stems.mixture)):
             tallies = turns.score_turns(VadSettings(), causes_in([item]), stems, output, 0).tallies
             counts[name] += [tallies[f"false_barge_ins{part}_per_min"][0] for part in ("_partner", "")]
     assert counts["gate"][1] == 0 and counts["mixture"][0] > max(5, counts["mixture"][1] / 2)
@@ -196,7 +217,9 @@ def test_they_come_with_words_and_another_vad_transcribes_nothing(toy, tmp_path)
     assert all("false_barge_ins_per_min" in item.tallies for item in first.items.values())
 
 
-@pytest.mark.parametrize("given", ["", "on", "on=high", "on=nan", "on=2", "off=0.9", "silence=1", {"on": None}, 3])
+@pytest.mark.parametrize(
+    "given", ["", "on", "on=high", "on=nan", "on=2", "off=0.9", "silence=1", "webrtc", {"on": None}, 3]
+)
 def test_bad_settings_are_refused(given):
     with pytest.raises(RightVoiceError, match="--vad"):
         vad_settings(given)
@@ -204,8 +227,8 @@ def test_bad_settings_are_refused(given):
 
 def test_the_vad_hears_a_target_once_for_each_setting(build, tmp_path, monkeypatch):
     monkeypatch.setenv("RIGHTVOICE_CACHE", str(tmp_path))
-    heard, real = [], turns.speech_probabilities
-    monkeypatch.setattr(turns, "speech_probabilities", lambda samples: heard.append(1) or real(samples))
+    heard, real = [], VadSettings.probabilities
+    monkeypatch.setattr(VadSettings, "probabilities", lambda *given: heard.append(1) or real(*given))
     settings = (VadSettings(), VadSettings(), vad_settings({"min_silence_s": 0.1}))
     first, again, other = (turns.turns_and_silences(Stems(build[0]), vad) for vad in settings)
     assert len(heard) == 2 and first == again != other

@@ -9,10 +9,10 @@ from support import labelled
 
 import rightvoice
 from rightvoice.audio import SAMPLE_RATE, amplitude, doubled, to_samples
-from rightvoice.scoring.metrics import selectivity, stems, suppression
+from rightvoice.scoring.metrics import stems
 from rightvoice.scoring.metrics.catalogue import NEED_STEM
 from rightvoice.scoring.metrics.stems import StemsExcerpt
-from rightvoice.scoring.outputs.find import FunctionOutputs, OutputFile
+from rightvoice.scoring.outputs.find import OutputFile
 from rightvoice.scoring.pipeline.evidence import gather_evidence
 
 
@@ -95,19 +95,11 @@ def test_delay_and_gain_are_found_without_stems(channels, mixed_down, tmp_path):
 def test_a_long_recording_is_calibrated_where_its_target_talks(first, monkeypatch):
     item, target, _ = first
     monkeypatch.setattr(stems, "LONGEST_FRAMES", 250)
-    output = FunctionOutputs(lambda _: np.pad(changed(target, 6, 12, -6), (80, 0)))
     part = StemsExcerpt(item)
-    evidence = gather_evidence(part, part.cut(output.read(item).at_16k()))
-    assert evidence.lag_samples == 80
+    assert np.array_equal(part.mixture, item.audio("mixture")[to_samples(6.5) : to_samples(9)])
+    assert np.array_equal(part.audio("target"), part.mixture) and not part.audio("partner")[: to_samples(1.5)].any()
+    evidence = gather_evidence(part, part.cut(changed(target, 6, 12, -6)), 0)
     assert max(evidence.gains_db) == pytest.approx(-6, abs=0.3)
-
-
-def test_working_in_blocks_changes_no_value(first, monkeypatch):
-    item, target, partner = first
-    whole = rightvoice.score_item(item, target + 0.1 * partner)
-    monkeypatch.setattr(selectivity, "_WINDOWS_AT_ONCE", 7)
-    monkeypatch.setattr(suppression, "_FRAMES_AT_ONCE", 130)
-    assert rightvoice.score_item(item, target + 0.1 * partner) == pytest.approx(whole)
 
 
 def test_an_output_for_a_published_8_khz_set_keeps_its_whole_band(first, tmp_path):

@@ -1,0 +1,33 @@
+"""The equal error rate of telling from an output's level that the target is absent."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import rightvoice
+from rightvoice.audio import amplitude
+from rightvoice.scoring.metrics.detection import det_curve, equal_error_rate
+
+
+@pytest.mark.parametrize("rate", [0.02, 0.1, 0.3])
+def test_a_detector_with_a_known_error_rate(rate):
+    """Levels scatter by 6 dB about two means, as far apart as gives that rate."""
+    rng = np.random.default_rng(0)
+    present, absent = rng.normal(-3, 6, 5_000), rng.normal(-3 + 12 * stats.norm.ppf(rate), 6, 2_000)
+    assert equal_error_rate(present, absent) == pytest.approx(rate, abs=0.02)
+    assert equal_error_rate(present - 30, absent - 30) == equal_error_rate(present, absent)
+
+
+def test_a_gate_has_only_two_levels_and_its_rate_lies_on_the_line_between_them():
+    present, absent = [0] * 9 + [-120], [0] + [-120] * 9
+    assert equal_error_rate(present, absent) == pytest.approx(0.1)
+    assert equal_error_rate([0] * 10, absent) == pytest.approx(1 / 11)
+    assert equal_error_rate(absent, present) == pytest.approx(0.9)
+    assert np.allclose(det_curve(present, absent), [[-120, 0, np.inf], [0, 0.1, 1], [1, 0.1, 0]])
+
+
+@pytest.mark.parametrize(("gain", "level_db"), [(1, 0), (amplitude(-25), -25), (0, -120)])
+def test_present_and_absent_items_have_the_outputs_level(toy, gain, level_db):
+    for item in (toy[0], toy[9]):
+        found = rightvoice.score_item(item, gain * item.audio("mixture"))
+        assert found["output_level_db"] == pytest.approx(level_db, abs=0.001)
