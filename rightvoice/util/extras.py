@@ -23,6 +23,7 @@ EXTRAS = {
     "dnsmos": ("speechmos",),
     "pesq": ("pesq",),
     "stoi": ("pystoi",),
+    "sdr": ("torch", "torchmetrics"),
     "praat": ("parselmouth",),
 }
 
