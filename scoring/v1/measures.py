@@ -17,6 +17,8 @@ from rightvoice.audio import SAMPLE_RATE, Samples, fit_length, to_samples
 from rightvoice.dataset.items import Item
 from rightvoice.recogniser.base import Word
 from rightvoice.scoring.metrics.catalogue import Metric
+from rightvoice.scoring.metrics.dnsmos import p808
+from rightvoice.scoring.metrics.quality import ENCODERS
 from rightvoice.scoring.store.records import Tallies
 from rightvoice.scoring.v1.words import normalised, reference_words, word_errors
 
@@ -24,8 +26,6 @@ FRAME_S = 0.02
 SHORTEST_OUTPUT_S = 0.01
 SHORTEST_MATCH_S = 1.0
 QUALITY_CHOICE = "dnsmos"
-# The choices of `--with` that give a voice match, each with its encoder. Theirs comes first, and the first is shown.
-MATCH_CHOICES = {"similarity-ecapa": "ecapa", "similarity-campplus": "onnx", "similarity": "resemblyzer"}
 
 ToolKind = Literal["asr", "vad", "embed", "mos"]
 Frames = NDArray[np.bool_]
@@ -96,8 +96,10 @@ def v1_tallies(
         speech = frames_within(() if empty or not active.any() else _speech_spans(output), item)
         tallies |= activity_tallies(*(int(one.sum()) for one in (speech & active, speech & ~active, active & ~speech)))
     for choice in () if empty else with_metrics:
-        if choice in MATCH_CHOICES and active.sum() >= round(SHORTEST_MATCH_S / FRAME_S):
-            tallies[choice] = (_voice_match(MATCH_CHOICES[choice], output, item.audio("target"), active), 1.0)
+        if choice == QUALITY_CHOICE:
+            tallies["quality"] = (p808(output), 1.0)
+        elif choice in ENCODERS and active.sum() >= round(SHORTEST_MATCH_S / FRAME_S):
+            tallies[choice] = (_voice_match(ENCODERS[choice], output, item.audio("target"), active), 1.0)
     return tallies
 
 

@@ -16,8 +16,9 @@ from msgspec import Meta, Struct, field
 from rightvoice.dataset.build_folder import read_manifest
 from rightvoice.dataset.items import Build, Item
 from rightvoice.dataset.published_set import REFETCH
+from rightvoice.scoring.metrics.quality import ENCODERS
 from rightvoice.scoring.store.records import Scores, Tallies
-from rightvoice.scoring.v1.measures import MATCH_CHOICES, ToolKind, activity_tallies, word_tallies
+from rightvoice.scoring.v1.measures import ToolKind, activity_tallies, word_tallies
 
 PROTOCOL = "v1"
 THEIR_WHISPER = "large-v3"
@@ -30,6 +31,7 @@ THEIR_TOOLS: dict[ToolKind, str] = {
 # Our name for each of their controls.
 CONTROLS = {"control_clean": "oracle", "control_mixture": "mixture", "control_silence": "silence"}
 
+# Of several that a scoring has, the first gives its voice match.
 _ENCODER_TITLES = {"ecapa": THEIR_TOOLS["embed"], "onnx": "CAM++", "resemblyzer": "Resemblyzer"}
 _WHISPER_SIZE = re.compile(r"\b(?:(?:large-v3-)?turbo|large-v\d|(?:tiny|base|small|medium)(?:\.en)?)\b")
 
@@ -84,9 +86,10 @@ class _Line(Struct):
 def own_results(scores: Scores) -> Results | None:
     """`None` for a scoring without them, as one without words is."""
     run = scores.run
-    choice = next((one for one in MATCH_CHOICES if one in run.with_metrics), None)
+    choices = {ENCODERS[one]: one for one in run.with_metrics if one in ENCODERS}
+    encoder = next((name for name in _ENCODER_TITLES if name in choices), "")
     tallies = {
-        item.id: {"voice_match" if key == choice else key: tally for key, tally in item.v1.items()}
+        item.id: {"voice_match" if key == choices.get(encoder) else key: tally for key, tally in item.v1.items()}
         for item in scores.items.values()
         if item.v1
     }
@@ -97,8 +100,7 @@ def own_results(scores: Scores) -> Results | None:
         recogniser = f"supplied transcripts ({supplied})"
     elif settings.get("protocol") == PROTOCOL and (size := _WHISPER_SIZE.search(recogniser)):
         recogniser = _beam_whisper(size[0])
-    encoder = _ENCODER_TITLES[MATCH_CHOICES[choice]] if choice else "none"
-    tools: dict[ToolKind, str] = {**THEIR_TOOLS, "asr": recogniser, "embed": encoder}
+    tools: dict[ToolKind, str] = {**THEIR_TOOLS, "asr": recogniser, "embed": _ENCODER_TITLES.get(encoder, "none")}
     return Results(run.system, tools, tallies, shipped=False)
 
 
