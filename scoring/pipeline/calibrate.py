@@ -28,11 +28,12 @@ _FEWEST_ITEMS = 8
 _UNEVEN_DB = 6.0
 _NOTABLY_CLIPPED = 0.1
 _NEAR_FULL_SCALE_DB = -6.0
+_TOO_LITTLE_KEPT = Remark("The outputs keep under 5 s of speech, so their gain is taken as 0 dB.", "uncalibrated")
 
 FLAG_WARNINGS: dict[Flag, str] = {
     "not_waveform_preserving": (
         "The outputs do not preserve the waveform, as with a generative system. SI-SDR understates such a system: "
-        "judge it by words, selectivity and swaps."
+        "judge it by intelligibility, words and selectivity."
     ),
     "normalised_per_file": (
         "The outputs seem to be normalised file by file, which turns quiet residue up and spoils what is measured "
@@ -61,25 +62,16 @@ def calibrate(job: ScoringJob, inspections: Mapping[str, Inspection]) -> Calibra
     given_delay, given_db = job.options.delay_samples, job.options.gain_db
     looked_at = [inspections[item.id] for item in job.with_output(job.calibrating)]
     shown = [each.delay.samples for each in looked_at if each.delay and not each.delay.past_limit]
-    found_delay = round(float(np.percentile(shown, 50, method="nearest"))) if shown else None
-    found_db, remarks = estimate_gain([each.evidence for each in looked_at if each.evidence])
-    if found_db is not None:
-        # Any finer, and one changed output would move it, and have every item scored and transcribed again.
-        found_db = round(found_db, 1) + 0.0
-    elif given_db is None:
-        remarks.append(
-            Remark(
-                "The outputs keep under 5 s of speech to calibrate on, so their gain is taken as 0 dB.", "uncalibrated"
-            )
-        )
-    delay_samples = (found_delay or 0) if given_delay is None else given_delay
-    gain_db = (found_db or 0.0) if given_db is None else float(given_db)
+    found_delay = round(float(np.percentile(shown, 50, method="nearest"))) if shown else 0
+    exact_db, remarks = estimate_gain([each.evidence for each in looked_at if each.evidence])
+    if exact_db is None and given_db is None:
+        remarks.append(_TOO_LITTLE_KEPT)
+    # Any finer, and one changed output would move it, and have every item scored and transcribed again.
+    found_db = round(exact_db or 0.0, 1) + 0.0
+    delay_samples = found_delay if given_delay is None else given_delay
+    gain_db = found_db if given_db is None else float(given_db)
     # Claiming a high gain would make every leak look quiet, so the report says when a flag is at odds with the outputs.
-    if (
-        found_db is not None
-        and found_delay is not None
-        and (abs(gain_db - found_db) > 3 or abs(delay_samples - found_delay) > 2)
-    ):
+    if exact_db is not None and (abs(gain_db - found_db) > 3 or (shown and abs(delay_samples - found_delay) > 2)):
         text = (
             f"Scored at a given delay and gain of {delay_samples} samples and {gain_db:g} dB, "
             f"where the outputs show {found_delay} samples and {found_db:g} dB."

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from support import planted_changes as planted
 
 from rightvoice.audio import amplitude, resample
 from rightvoice.scoring.metrics.stems import Stems
@@ -26,6 +27,11 @@ def test_a_dc_offset_sets_no_gain(toy):
 def test_the_gain_is_found(toy, scale):
     gain_db, remarks = calibrate(toy.items[:4], lambda item: scale * item.audio("target"))
     assert (gain_db, remarks) == (pytest.approx(20 * np.log10(abs(scale)), abs=0.01), [])
+
+
+def test_a_tenth_of_the_targets_windows_do_not_move_the_gain(toy):
+    gain_db, _ = calibrate(toy, planted.chain(planted.mixture, planted.target_windows_turned(0.1, 19)))
+    assert gain_db == pytest.approx(0, abs=0.5)
 
 
 def test_a_gain_set_by_a_few_boosted_items_is_reported(toy):
