@@ -1,7 +1,7 @@
 """Reading one output. What cannot be read faithfully is refused: it never becomes silence."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,16 +18,22 @@ LARGEST_FILE_BYTES = 2**30
 RATES_HZ = (4_000, 192_000)
 MOST_CHANNELS = 16
 _SAME_CHANNELS = 1e-3  # of the peak: copies of one channel may be rounded apart
+_LONGEST_WHOLE_S = 600.0
+_PIECE_S = 60
 _LONGEST_S = 6 * 3_600.0
 
 
 @dataclass(frozen=True)
 class Decoded:
-    """Mono, at the file's own rate. An empty output has no samples. `item` is the one that it is for, if known."""
+    """Mono, and empty for an empty output. `item` is the one that it is for, if known.
+
+    It is at the file's own rate, unless a long recording had to be `resampled_from` that as it was read.
+    """
 
     samples: Samples
     sample_rate: int = SAMPLE_RATE
     item: Item | None = None
+    resampled_from: int | None = None
 
     def at_16k(self) -> Samples:
         if not len(self.samples):
@@ -50,19 +56,16 @@ def decode(path: Path, item: Item | None, channel: int | None) -> Decoded:
         if channel is not None and file.channels > 1 and not 0 <= channel < file.channels:
             raise RightVoiceError(path, f"it has no channel {channel}", f"Pass --channel 0 to {file.channels - 1}")
         # A block at a time, so that neither unused channels nor a file of unstated length fill the memory.
+        blocks: Iterable[Samples] = (_one_channel(path, block, channel) for block in file.blocks())
+        rate, resampled_from = file.rate, None
+        if item and item.duration_s > _LONGEST_WHOLE_S and rate > SAMPLE_RATE:
+            blocks, rate, resampled_from = _at_16k_in_pieces(blocks, rate), SAMPLE_RATE, rate
         longest_s = min(file.duration_s or math.inf, 2 * item.duration_s if item else _LONGEST_S) + LENGTH_TOLERANCE_S
-        samples, length = np.empty(round(longest_s * file.rate), dtype=np.float32), 0
-        for block in file.blocks():
-            if length + len(block) > len(samples):
-                raise RightVoiceError(
-                    path, f"it lasts over {longest_s:.0f} s", "Write an output as long as the mixture"
-                )
-            samples[length : length + len(block)] = _one_channel(path, block, channel)
-            length += len(block)
-        if _is_empty(length / file.rate):
-            return Decoded(samples[:0].copy())
-        _check_length(path, length / file.rate, item)
-        return Decoded(samples[:length], file.rate, item)
+        samples = _joined(path, blocks, rate, longest_s)
+    if _is_empty(len(samples) / rate):
+        return Decoded(np.zeros(0, dtype=np.float32))
+    _check_length(path, len(samples) / rate, item)
+    return Decoded(samples, rate, item, resampled_from)
 
 
 def checked_array(item: Item, values: object) -> Samples:
@@ -93,6 +96,27 @@ def _opened(path: Path, item: Item | None) -> Iterator[AudioFile | None]:
                 f"Write at most {MOST_CHANNELS} channels, at {RATES_HZ[0]} to {RATES_HZ[1]} Hz",
             )
         yield file
+
+
+def _joined(path: Path, blocks: Iterable[Samples], rate: int, longest_s: float) -> Samples:
+    samples, length = np.empty(round(longest_s * rate), dtype=np.float32), 0
+    for block in blocks:
+        if length + len(block) > len(samples):
+            raise RightVoiceError(path, f"it lasts over {longest_s:.0f} s", "Write an output as long as the mixture")
+        samples[length : length + len(block)] = block
+        length += len(block)
+    return samples[:length]
+
+
+def _at_16k_in_pieces(blocks: Iterable[Samples], rate: int) -> Iterator[Samples]:
+    """Each piece is resampled with a second on both sides, so the joins do not show."""
+    held = np.zeros(rate, dtype=np.float32)
+    for block in blocks:
+        held = np.concatenate([held, block])
+        if (seconds := len(held) // rate) >= _PIECE_S:
+            yield resample_output(held[: seconds * rate], rate)[SAMPLE_RATE:-SAMPLE_RATE]
+            held = held[(seconds - 2) * rate :]
+    yield resample_output(np.pad(held, (0, rate)), rate)[SAMPLE_RATE:-SAMPLE_RATE]
 
 
 def _one_channel(path: Path, block: Samples, channel: int | None) -> Samples:

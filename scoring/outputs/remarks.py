@@ -38,8 +38,9 @@ def file_facts(item: Item, decoded: Decoded) -> dict[str, Any]:
     """The fields of an `ItemScore` that describe the output's file."""
     if not len(decoded.samples):
         return {"empty": True}
+    file_rate = decoded.resampled_from or decoded.sample_rate
     return {
-        "sample_rate": None if decoded.sample_rate == SAMPLE_RATE else decoded.sample_rate,
+        "sample_rate": None if file_rate == SAMPLE_RATE else file_rate,
         "extra_samples": round((len(decoded.samples) / decoded.sample_rate - item.duration_s) * SAMPLE_RATE),
     }
 
@@ -73,7 +74,7 @@ def bandwidth_hz(stems: Stems, output: Samples) -> int | None:
     starts = starts[:: len(starts) // _MOST_FRAMES + 1].tolist()
     if not starts:
         return None
-    target = stems.audio("mixture" if stems.from_labels else "target")
+    target = stems.signal("mixture" if stems.from_labels else "target")
     heard, spoken = (
         _power_above(np.stack([each[at : at + _FFT_LENGTH] for at in starts])) for each in (output, target)
     )

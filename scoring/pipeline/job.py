@@ -13,8 +13,8 @@ import soundfile
 from rightvoice.audio import SAMPLE_RATE, samples_hash
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
-from rightvoice.scoring.metrics.basis import NO_STEMS_REMEDY, lacks_words, not_measured
-from rightvoice.scoring.metrics.catalogue import METRICS, TURNS
+from rightvoice.scoring.metrics.basis import NO_STEMS_REMEDY, lacks_words, refused_choices
+from rightvoice.scoring.metrics.catalogue import TURNS
 from rightvoice.scoring.metrics.quality import chosen_metrics
 from rightvoice.scoring.metrics.vad import VadSettings
 from rightvoice.scoring.options import ScoreOptions
@@ -82,8 +82,8 @@ def resolved(options: ScoreOptions, build: Build) -> ScoreOptions:
 
         options = under_protocol(build, options)
     chosen = chosen_metrics([*options.with_metrics, *([TURNS] if options.words or options.vad else [])])
-    for key, reason in not_measured(build).items():
-        if key in METRICS and (choice := METRICS[key].added_by) in chosen:
+    for choice, reason in refused_choices(build).items():
+        if choice in chosen:
             raise RightVoiceError(f"--with {choice}", reason, f"Leave it out. {NO_STEMS_REMEDY}")
     if options.transcripts and lacks_words(build):
         raise RightVoiceError("--transcripts", "the set's labels have no text to match", "Import labels with text")

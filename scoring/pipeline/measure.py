@@ -96,7 +96,8 @@ class Measurement:
                 self._stores[name] = job.store(f"{name}-{digest(vad.identity)}")
                 signature = signature.with_vad(vad.identity)
             else:
-                scorers[name], self._stores[name] = OPTIONAL_METRICS[name].score, job.store(name)
+                scorers[name] = partial(OPTIONAL_METRICS[name].score, gain_db=calibration.gain_db)
+                self._stores[name] = job.store(name)
         self.signature = signature
         timings = job.build.shipped_timings
         self._method = _Method(calibration.delay_samples, calibration.gain_db, scorers, timings, bool(protocol))
@@ -167,7 +168,7 @@ def score_array(item: Item, samples: object, *, delay_samples: int | None = None
 
 def as_scored(item: Item, source: Source, scores: Scores) -> Samples:
     """An output as the metrics had it: mono at 16 kHz, as long as the mixture, with its delay and gain undone."""
-    length = len(Stems(item).mixture)
+    length = Stems(item).length
     return apply_calibration(source.read(item).at_16k(), length, scores.delay_of(item.id), scores.run.gain_db)
 
 
@@ -235,8 +236,8 @@ def _read(task: _Task, method: _Method) -> _Reading:
     elif task.delay:
         delay_samples = task.delay.samples
         facts |= {"delay_samples": delay_samples, "drift_ppm": task.delay.drift_ppm}
-    output = apply_calibration(samples, len(stems.mixture), delay_samples, method.gain_db)
-    raw = fit_length(samples, len(stems.mixture)) if method.v1_timings else output
+    output = apply_calibration(samples, stems.length, delay_samples, method.gain_db)
+    raw = fit_length(samples, stems.length) if method.v1_timings else output
     return _Reading(stems, output, delay_samples, raw, facts)
 
 

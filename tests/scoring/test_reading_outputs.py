@@ -76,6 +76,16 @@ def test_another_rate_is_resampled_without_delay(read, item, rate):
     assert si_sdr(read(encoded(soxr.resample(target, 16_000, rate), rate, "FLOAT")), target) > 45
 
 
+@pytest.mark.parametrize("rate", [44_100, 48_000])
+def test_a_long_recording_is_resampled_as_it_is_read_and_the_joins_do_not_show(read, clean, monkeypatch, rate):
+    data = encoded(soxr.resample(clean, 16_000, rate), rate, "FLOAT")
+    whole = read(data)
+    monkeypatch.setattr("rightvoice.scoring.outputs.read._LONGEST_WHOLE_S", 1)
+    monkeypatch.setattr("rightvoice.scoring.outputs.read._PIECE_S", 3)
+    monkeypatch.setattr("rightvoice.formats.audio_files.BLOCK_FRAMES", 10_000)
+    np.testing.assert_allclose(read(data)[100:-100], whole[100:-100], atol=1e-5)
+
+
 def test_empty_files_are_empty(read):
     no_frames = encoded(np.zeros(0))
     tagged = no_frames + b"LIST" + struct.pack("<I", 400) + b"INFO" + b"x" * 396
