@@ -259,7 +259,8 @@ def report_frame(report: Report) -> "pd.DataFrame":
 
 
 def item_frame(build: Build, *scores: Scores) -> "pd.DataFrame":
-    """A row for each system and item, with a column for each metric and, as `bucket_<name>`, each bucket.
+    """A row for each system and item, with a column for each metric, each measured condition and, as `bucket_<name>`,
+    each bucket.
 
     Rates are pooled from counts, so the mean of a column is not the report's value.
     """
@@ -276,6 +277,7 @@ def item_frame(build: Build, *scores: Scores) -> "pd.DataFrame":
             "target_absent": item.target_absent,
             "target_reader": item.target_reader,
             **{f"bucket_{name}": label for name, label in item.buckets.items()},
+            **item.conditions,
             **_values(each.items[item.id]),
         }
         for each in scores

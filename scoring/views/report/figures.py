@@ -25,7 +25,7 @@ POINT_RADIUS = 4
 
 @dataclass(frozen=True)
 class Axis:
-    """From `low` to `high` in the unit shown, with a tick every `step`."""
+    """From `low` to `high` in the unit shown, with a tick at each multiple of `step`. `key` may also be a unit."""
 
     key: str
     low: float
@@ -41,15 +41,21 @@ class Axis:
             for number in ((cell.value,) if cell.thin and not whole else (cell.value, cell.low, cell.high))
             if number is not None
         ]
-        least, most = min([0.0, *shown]), max([1.0, *shown])
+        return cls.between(key, min([0.0, *shown]), max([1.0, *shown]))
+
+    @classmethod
+    def between(cls, key: str, least: float, most: float, *, tight: bool = False) -> "Axis":
+        """Unless `tight`, it ends on ticks."""
         power = 10 ** math.floor(math.log10((most - least) / 5))
         step = next(power * factor for factor in (1, 2, 2.5, 5, 10) if (most - least) / (power * factor) <= 5)
-        return cls(key, math.floor(least / step) * step, math.ceil(most / step) * step, step)
+        ends = (least, most) if tight else (math.floor(least / step) * step, math.ceil(most / step) * step)
+        return cls(key, *ends, step)
 
     @property
     def ticks(self) -> list[tuple[float, str]]:
-        count = round((self.high - self.low) / self.step)
-        return [(index / count, f"{self.low + index * self.step:zg}") for index in range(count + 1)]
+        first, last = math.ceil(round(self.low / self.step, 6)), math.floor(round(self.high / self.step, 6))
+        values = (index * self.step for index in range(first, last + 1))
+        return [((value - self.low) / (self.high - self.low), f"{value:zg}") for value in values]
 
     def span(self, cell: Estimate) -> "PlottedInterval":
         def place(number: float | None) -> float:
@@ -111,10 +117,14 @@ class Point:
     badge: tuple[int, int]
     readings: tuple[str, str]
 
+    @property
+    def place(self) -> tuple[float, float]:
+        return self.x.at, self.y.at
+
 
 @dataclass(frozen=True)
 class TradeOff:
-    """`name` is its file's. `not_shown` says who has no point, and why."""
+    """`name` is its file's. `not_shown` says who has no point, and why. Each of `sweeps` is joined by a line."""
 
     name: str
     title: str
@@ -124,6 +134,7 @@ class TradeOff:
     y_title: str
     points: list[Point]
     not_shown: list[str]
+    sweeps: list[list[Point]]
     height: int = PLOT_HEIGHT
 
 
@@ -133,10 +144,17 @@ def letters(report: Report) -> dict[str, str]:
 
 
 def styles(report: Report) -> dict[str, str]:
-    """The CSS classes of each system's marks. Controls are grey; past the last colour, marks are hollow."""
-    entrants = [name for name, system in report.systems.items() if not system.control]
-    own = {name: f"s{at % COLOURS}{' hollow' * (at // COLOURS % 2)}" for at, name in enumerate(entrants)}
-    return {name: own.get(name, f"control {name}") for name in report.systems}
+    """The CSS classes of each system's marks. Controls are grey; past the last colour, marks are hollow.
+
+    The settings of one sweep share theirs.
+    """
+    family = {one.name: one.name for one in report.entrants}
+    family |= {name: sweep.rows[0] for sweep in report.sweeps for name in sweep.rows}
+    own = {
+        name: f"s{at % COLOURS}{' hollow' * (at // COLOURS % 2)}"
+        for at, name in enumerate(dict.fromkeys(family.values()))
+    }
+    return {name: own[family[name]] if name in family else f"control {name}" for name in report.systems}
 
 
 def bucket_panels(tables: Sequence[Table], key: str, build: BuildSummary) -> list[Panel]:
@@ -174,15 +192,14 @@ def bucket_panels(tables: Sequence[Table], key: str, build: BuildSummary) -> lis
 
 
 def trade_offs(report: Report) -> list[TradeOff]:
-    """What gets through against what is lost: in words, and in signal too if a system has no words."""
+    """What gets through against what is lost: in words, in turns, and in signal too if a system has no words."""
     in_words = _trade_off(report, "trade_off", "target_word_recall", "wrong_voice_rate")
-    plotted = {point.system.name for point in in_words.points} if in_words else set()
-    if report.entrants and not any(system.name in plotted for system in report.entrants):
-        in_words = None
-    if in_words and all(system.control or name in plotted for name, system in report.systems.items()):
-        return [in_words]
-    name = "trade_off_signal" if in_words else "trade_off"
-    return [plot for plot in (in_words, _trade_off(report, name, "target_lost_rate", "leak_events_per_min")) if plot]
+    in_turns = _trade_off(report, "trade_off_turns", "missed_turn_rate", "false_barge_ins_per_min")
+    in_signal = None
+    if not in_words or len(report.entrants) > sum(not point.system.control for point in in_words.points):
+        name = "trade_off_signal" if in_words else "trade_off"
+        in_signal = _trade_off(report, name, "target_lost_rate", "leak_events_per_min")
+    return [plot for plot in (in_words, in_turns, in_signal) if plot]
 
 
 def _trade_off(report: Report, name: str, x_key: str, y_key: str) -> TradeOff | None:
@@ -190,15 +207,15 @@ def _trade_off(report: Report, name: str, x_key: str, y_key: str) -> TradeOff | 
     x_title = "Target words lost" if in_words else METRICS[x_key].title
     systems, absent = [], dict[str, list[str]]()
     for system in report.systems.values():
-        if system.overall[x_key].n and system.overall[y_key].n:
+        if system.figure(x_key).n and system.figure(y_key).n:
             systems.append(system)
         else:
-            why = "scored without words" if in_words and not system.recogniser else "no clip measures both"
+            why = "scored without words" if in_words and not system.recogniser else "no item measures both"
             absent.setdefault(why, []).append(system.name)
-    if not systems:
+    if all(system.control for system in systems) and (report.entrants or not systems):
         return None
-    lost = [complement(one.overall[x_key]) if in_words else one.overall[x_key] for one in systems]
-    leaked = [one.overall[y_key] for one in systems]
+    lost = [complement(one.figure(x_key)) if in_words else one.figure(x_key) for one in systems]
+    leaked = [one.figure(y_key) for one in systems]
     x_axis, y_axis = Axis.around(x_key, lost, whole=True), Axis.around(y_key, leaked, whole=True)
     badges = _badges(
         [(x_axis.span(x).at, (1 - y_axis.span(y).at) * PLOT_HEIGHT) for x, y in zip(lost, leaked, strict=True)]
@@ -209,7 +226,11 @@ def _trade_off(report: Report, name: str, x_key: str, y_key: str) -> TradeOff | 
     ]
     not_shown = [f"Not shown ({why}): {', '.join(names)}." for why, names in absent.items()]
     title = f"{METRICS[y_key].title} against {x_title.lower()}"
-    return TradeOff(name, title, x_axis, y_axis, f"{x_title} (%)", wording.heading(y_key), points, not_shown)
+    point_of = {point.system.name: point for point in points}
+    sweeps = [
+        own for sweep in report.sweeps if len(own := [point_of[row] for row in sweep.rows if row in point_of]) > 1
+    ]
+    return TradeOff(name, title, x_axis, y_axis, f"{x_title} (%)", wording.heading(y_key), points, not_shown, sweeps)
 
 
 def _reading(key: str, cell: Estimate) -> str:

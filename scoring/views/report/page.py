@@ -3,13 +3,14 @@
 import base64
 import gzip
 import re
+from itertools import chain
 from pathlib import Path
 
 from rightvoice.dataset.items import Build
 from rightvoice.scoring.metrics.catalogue import COLUMNS, HEADLINE, METRICS
 from rightvoice.scoring.views.display.html import LISTEN_PAGE, REPORT_PAGE, pages_folder, render
 from rightvoice.scoring.views.display.wording import provenance
-from rightvoice.scoring.views.report import figures
+from rightvoice.scoring.views.report import curves, figures
 from rightvoice.scoring.views.report.columns import HEADINGS
 from rightvoice.scoring.views.report.exports import to_csv, to_latex, to_markdown
 from rightvoice.scoring.views.report.notes import all_warnings, headline_notes, weakest_or_why_none
@@ -31,6 +32,7 @@ PLOTTED = sorted(
     ),
     key=lambda key: (key not in HEADLINE, not METRICS[key].needs_words),
 )
+CURVED = (*HEADLINE, "target_wer", "target_lost_rate", "false_barge_ins_per_min", "missed_turn_rate")
 
 
 def write_report(build: Build, report: Report, scores_root: Path, *, summary: bool = False) -> Path:
@@ -72,6 +74,12 @@ def _files(report: Report) -> dict[str, str]:
     by_bucket = bucket_tables(report) + part_tables(report)
     plotted = [key for key in report.columns or PLOTTED if key in METRICS]
     panels = {key: drawn for key in plotted if (drawn := figures.bucket_panels(by_bucket, key, report.build))}
+    by_condition = {
+        key: own
+        for key in plotted
+        if key in (report.columns or CURVED) and (own := curves.condition_plots(report, key))
+    }
+    det = [plot] if (plot := curves.det_plot(report)) and "absent_eer" in (report.columns or METRICS) else []
     shared = {"report": report, "build": report.build}
     marks = {"style_of": figures.styles(report), "letter_of": figures.letters(report)}
 
@@ -80,10 +88,14 @@ def _files(report: Report) -> dict[str, str]:
         key: render("buckets.svg", key=key, panels=panels[key], notes=notes, **shared, **marks) for key in panels
     }
     drawings |= {plot.name: render("trade_off.svg", plot=plot, notes=notes, **marks) for plot in trade_offs}
+    every_curve = [*chain(*by_condition.values()), *det]
+    drawings |= {plot.name: render("curve_file.svg", plot=plot, notes=notes, **marks) for plot in every_curve}
     exports = {"report.md": to_markdown(report), "report.csv": to_csv(report), "report.tex": to_latex(report)}
 
     plots = {key: render("bucket_panels.html", key=key, panels=panels[key], **marks) for key in panels}
     carried = exports | {f"{name}.svg": text for name, text in drawings.items()} | plots
+    curve_panels = {key: render("curve_panels.html", plots=own, **marks) for key, own in by_condition.items()}
+    carried |= {f"curves of {key}": text for key, text in curve_panels.items()}
     paneled = {panel.title for drawn in panels.values() for panel in drawn}
     html = render(
         REPORT_PAGE,
@@ -94,6 +106,8 @@ def _files(report: Report) -> dict[str, str]:
         weakest=weakest_or_why_none,
         trade_offs=trade_offs,
         plots=plots,
+        curves=curve_panels,
+        detection=render("curve_panels.html", plots=det, **marks) if det else "",
         buckets=[table.title for table in by_bucket if table.title in paneled],
         carried={name: _packed(text) for name, text in carried.items()},
         axis_around=figures.Axis.around,

@@ -1,6 +1,7 @@
 """Pooling scored systems into a report, and asking the judge once what follows."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from msgspec import structs
@@ -11,6 +12,7 @@ from rightvoice.scoring.judge.ranking import BEATS_NOTHING, Ranking, costs, grav
 from rightvoice.scoring.judge.weaknesses import weaknesses
 from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.stats.coverage import Coverage, cite, coverage, group_alike, leading_run
+from rightvoice.scoring.stats.curves import condition_bins, condition_curves, detection_curve
 from rightvoice.scoring.stats.summary import BuildSummary, summarise_build
 from rightvoice.scoring.stats.units import Estimates, Unit, bucket_cells, estimates, is_long, tally_table, units_of
 from rightvoice.scoring.store.latency import latency_of
@@ -27,10 +29,11 @@ from rightvoice.scoring.views.report.records import (
     Report,
     Standing,
     Supplement,
+    Sweep,
     SystemReport,
     TextTable,
 )
-from rightvoice.scoring.views.report.requirements import Goal
+from rightvoice.scoring.views.report.requirements import Goal, loudest_voices_sentence
 from rightvoice.scoring.views.v1_table import TITLE as V1_TITLE
 from rightvoice.scoring.views.v1_table import V1Table, v1_table
 
@@ -74,6 +77,10 @@ def make_report(
 
     summary = summarise_build(build, quick=quick)
     pooled = {run.name: _system(build, run, runs, summary, (diagnoses or {}).get(run.name)) for run in runs}
+    bins = condition_bins(build.select(quick=quick))
+    for run in runs:
+        curves = {"curves": condition_curves(run, bins), "detection_curve": detection_curve(run)}
+        pooled[run.name] = structs.replace(pooled[run.name], **curves)
     systems = {name: pooled[name] for group in groups for name in group.systems}
     for ranking in rankings:
         systems |= {name: _judged(systems[name], ranking, controls.get("silence")) for name in ranking.order}
@@ -84,10 +91,26 @@ def make_report(
         groups=tuple(groups),
         warnings=tuple(_warnings(stale, systems)),
         systems=systems,
+        sweeps=_sweeps(systems),
         supplements={title: one for title, one in supplements.items() if one},
         v1={row.name: row.cells for row in published.rows} if published else {},
     )
     return _answered(report, rankings, goal or Goal())
+
+
+def _sweeps(systems: Mapping[str, SystemReport]) -> tuple[Sweep, ...]:
+    values: dict[tuple[str, str], dict[str, str]] = {}
+    for system in systems.values():
+        if system.info and (point := system.info.sweep):
+            values.setdefault((point.system, point.key), {})[system.name] = point.value
+    return tuple(Sweep(*swept, _by_value(own)) for swept, own in values.items())
+
+
+def _by_value(values: Mapping[str, str]) -> tuple[str, ...]:
+    """As numbers, if they all are."""
+    with suppress(ValueError):
+        return tuple(sorted(values, key=lambda name: float(values[name])))
+    return tuple(sorted(values, key=values.__getitem__))
 
 
 def _v1_supplement(table: V1Table | None) -> Supplement | None:
@@ -212,12 +235,17 @@ def _answered(report: Report, rankings: Sequence[Ranking], goal: Goal) -> Report
         standings = {name: "meets the requirements" if name in values else "ruled out" for name in ranking.order}
         standings |= {pick: "pick"} if pick else {}
 
+    loudest = goal.loudest_voices_db(report.systems)
+    if loudest:
+        sentences.append(loudest_voices_sentence(loudest))
     cautions = said_once({name: report.systems[name].cautions for name in named[: answer.MOST_DESCRIBED]})
     sentences += [f"Caution for {caution}" for caution in cautions]
     if apart := [name for other in rankings if other is not ranking for name in other.order]:
         sentences.append(f"{joined(apart)} could not be compared with {joined(ranking.order, 2)}.")
     systems = {
-        name: system if system.control else structs.replace(system, standing=standings.get(name, "not compared"))
+        name: system
+        if system.control
+        else structs.replace(system, standing=standings.get(name, "not compared"), loudest_voice_db=loudest.get(name))
         for name, system in report.systems.items()
     }
     return structs.replace(

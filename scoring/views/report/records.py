@@ -11,6 +11,7 @@ from rightvoice.audio import SAMPLE_RATE
 from rightvoice.scoring.judge.ranking import Effect
 from rightvoice.scoring.judge.weaknesses import Weakness
 from rightvoice.scoring.stats.coverage import Scope
+from rightvoice.scoring.stats.curves import Curves
 from rightvoice.scoring.stats.intervals import Estimate
 from rightvoice.scoring.stats.summary import BuildSummary
 from rightvoice.scoring.stats.units import Estimates
@@ -62,6 +63,8 @@ class SystemReport(Struct, frozen=True, kw_only=True):
     `cautions` are what undermines a verdict on it, and `words` says where its words come from. `behind` names the
     systems that are clearly better at something and clearly worse at nothing. `weakest` words its `weaknesses`.
     `not_clearly_better_than` has each of `mixture` and `silence` that it does not beat, with the metric's key.
+    `curves` is by condition. `detection_curve` has a false alarm rate and a miss rate for each corner of the DET curve.
+    `loudest_voice_db` is the loudest other voice, against the target, up to which it meets the requirements.
     """
 
     name: str
@@ -94,6 +97,9 @@ class SystemReport(Struct, frozen=True, kw_only=True):
     behind: tuple[str, ...] = ()
     not_clearly_better_than: dict[str, str] = {}
     on_clean_calls: str | None = None
+    curves: Curves = {}
+    detection_curve: tuple[tuple[float, float], ...] = ()
+    loudest_voice_db: float | None = None
     latency_ms: float | None = None
     latency_parts: LatencyParts | None = None
 
@@ -147,6 +153,14 @@ class Group(Struct, frozen=True):
     controls: bool = False
 
 
+class Sweep(Struct, frozen=True):
+    """The rows that are one system at several values of one setting, in the order of the values."""
+
+    system: str
+    key: str
+    rows: tuple[str, ...]
+
+
 class Outcome(Struct, frozen=True):
     """Whether one system meets one requirement."""
 
@@ -161,7 +175,7 @@ class Cell(Struct, frozen=True):
     """One estimate with its place, for a flat table. `bucket` and `label` are empty where a table has none."""
 
     system: str
-    table: Literal["overall", "bucket", "long", "no_sample_track", "cost"]
+    table: Literal["overall", "bucket", "long", "no_sample_track", "curve", "cost"]
     bucket: str
     label: str
     metric: str
@@ -190,6 +204,7 @@ class Report(Struct, frozen=True, kw_only=True):
     pick_is_clear: bool = False
     requirements: tuple[Outcome, ...] = ()
     columns: tuple[str, ...] = ()
+    sweeps: tuple[Sweep, ...] = ()
     supplements: dict[str, Supplement] = {}
     v1: dict[str, V1Cells] = {}
 
@@ -233,6 +248,10 @@ def _with_columns(system: SystemReport, keys: Sequence[str]) -> SystemReport:
         system,
         overall=chosen(system.overall),
         buckets=in_each(system.buckets),
+        curves={
+            condition: tuple(replace(point, estimates=chosen(point.estimates)) for point in points)
+            for condition, points in system.curves.items()
+        },
         long=LongFiles(chosen(system.long.overall), in_each(system.long.parts)) if system.long else None,
         no_sample_track=chosen(system.no_sample_track) if system.no_sample_track else None,
     )
@@ -244,6 +263,8 @@ def _cells(system: SystemReport) -> list[Cell]:
         tables.append(("long", {"": {"": system.long.overall}, **system.long.parts}))
     if system.no_sample_track:
         tables.append(("no_sample_track", {"": {"": system.no_sample_track}}))
+    curves = {key: {f"{point.at:g}": point.estimates for point in points} for key, points in system.curves.items()}
+    tables.append(("curve", curves))
     tables.append(("cost", {"": {"": system.costs}}))
     return [
         Cell(system.name, table, bucket, label, key, *msgspec.structs.astuple(estimate))

@@ -4,14 +4,17 @@ import operator
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from rightvoice.errors import RightVoiceError, counted, named
 from rightvoice.scoring.metrics.catalogue import METRICS, TURN_KEYS
+from rightvoice.scoring.stats.curves import CurvePoint
 from rightvoice.scoring.stats.intervals import Estimate
 from rightvoice.scoring.views.display.numbers import interval
 from rightvoice.scoring.views.report.columns import HEADINGS, heading_named
 from rightvoice.scoring.views.report.records import Outcome, SystemReport
 
+_LEVEL = "target_to_others_db"
 _SIGNS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _NUMBER = r"[-+]?(?:\d{1,9}\.?\d*|\.\d+)(?:e-\d+)?"
 _FORM = re.compile(rf"\s*([\w-]+)\s*([<>]=?)\s*({_NUMBER})\s*(%|db|ms|mb)?\s*", re.IGNORECASE)
@@ -28,6 +31,11 @@ class Requirement:
 
     def holds(self, number: float | None) -> bool:
         return number is not None and _SIGNS[self.sign](number, self.bound)
+
+    def is_met(self, cell: Estimate, *, on_value: bool) -> bool:
+        """On the end of the 95% interval that is nearer to failing, or on the value. A cost has only a value."""
+        numbers = (cell.value,) if on_value or self.key not in METRICS else (cell.value, cell.low, cell.high)
+        return all(map(self.holds, numbers))
 
 
 @dataclass(frozen=True)
@@ -56,9 +64,39 @@ class Goal:
         whole = (one for one in self._asked(systems) if not (one.control or one.partial or one.name in failed))
         return {one.name: value for one in whole if (value := one.figure(self.pick or "").value) is not None}
 
+    def loudest_voices_db(self, systems: Mapping[str, SystemReport]) -> dict[str, float | None]:
+        """Against the target, the level of other voices up to which each system meets the requirements at every point.
+
+        What has no curve, such as a cost or silence when the target is absent, must be met overall.
+        """
+
+        def loudest_db(system: SystemReport) -> float | None:
+            points = system.curves[_LEVEL][::-1]
+            curved = {key for point in points for key in point.estimates}
+
+            def meets(point: CurvePoint, one: Requirement) -> bool:
+                cell = point.estimates.get(one.key, Estimate()) if one.key in curved else system.figure(one.key)
+                return one.is_met(cell, on_value=self.on_value)
+
+            met = takewhile(lambda point: all(meets(point, one) for one in self.requirements), points)
+            return max((0.0 - point.at for point in met), default=None)
+
+        whole = (one for one in self._asked(systems) if _LEVEL in one.curves and not one.partial)
+        return {one.name: loudest_db(one) for one in whole} if self.requirements else {}
+
     def _asked(self, systems: Mapping[str, SystemReport]) -> list[SystemReport]:
         chosen = [named(systems, name, "system in the report") for name in dict.fromkeys(self.names)]
         return chosen or [system for system in systems.values() if not system.control]
+
+
+def loudest_voices_sentence(loudest_db: Mapping[str, float | None]) -> str:
+    levels = [f"{name}, {level_db:+z.0f} dB" for name, level_db in loudest_db.items() if level_db is not None]
+    if not levels:
+        return "The items with the quietest other voices are not shown to meet the requirements on their own."
+    others = "; none for the rest" if len(levels) < len(loudest_db) else ""
+    return (
+        f"The loudest other voice, against the target, at which the requirements are met: {'; '.join(levels)}{others}."
+    )
 
 
 def parse_goal(
@@ -98,14 +136,13 @@ def parse_requirement(text: str) -> Requirement:
 
 
 def _outcome(system: SystemReport, requirement: Requirement, on_value: bool) -> Outcome:
-    """On the end of the 95% interval that is nearer to failing, or on the value. A cost has only a value."""
     key, cell = requirement.key, system.figure(requirement.key)
     by_value = met = requirement.holds(cell.value) and not system.partial
     if system.partial:
         reason = f"There is no score for {counted(len(system.missing), 'item')}, and the rest may flatter it."
     else:
         reason = _reading(key, cell)
-    if met and key in METRICS and not on_value and not (requirement.holds(cell.low) and requirement.holds(cell.high)):
+    if met and not requirement.is_met(cell, on_value=on_value):
         met = False
         reason += " The value meets it, but these items are too few to show it; --on-value judges the value."
     return Outcome(system.name, requirement.text, met, reason, by_value)

@@ -41,13 +41,14 @@ function showBucket() {
   byId("no-plot").hidden = panels.some((panel) => !panel.hidden);
 }
 
-async function showMetric() {
-  const key = byId("metric").value;
-  const plots = await unpack(key).text();
-  if (byId("metric").value !== key) return;
-  byId("plots").innerHTML = plots;
-  showBucket();
+async function showChosen(menu, box, prefix = "") {
+  const key = menu.value;
+  const plots = await unpack(prefix + key).text();
+  if (menu.value === key) box.innerHTML = plots;
 }
+
+const showMetric = () => showChosen(byId("metric"), byId("plots")).then(showBucket);
+const showCurves = () => showChosen(byId("curve-metric"), byId("curve-plots"), "curves of ");
 
 // The listening page may be written after this one, or left behind when this one is sent, so it is looked for on a click.
 function exists(address) {
@@ -76,8 +77,12 @@ for (const hint of document.querySelectorAll(".more-columns")) {
   new ResizeObserver(() => (hint.hidden = box.scrollWidth <= box.clientWidth + 1)).observe(box);
 }
 document.addEventListener("click", ({ target }) => target.dataset.file && download(target.dataset.file));
+if (byId("curves")) {
+  addEventListener("pageshow", showCurves);
+  byId("curve-metric").addEventListener("change", showCurves);
+}
 if (byId("plots")) {
-  const lines = document.querySelectorAll(".legend > span").length;
+  const lines = document.querySelectorAll("#buckets .legend > span").length;
   if (innerWidth < 700 || lines > MOST_LINES_FOR_ALL_BUCKETS) byId("bucket").selectedIndex = 1;
   showBucket();
   // After Back, a browser may put the menus as they were left.
