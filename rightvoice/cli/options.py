@@ -40,8 +40,8 @@ no_words = click.option("--no-words", is_flag=True, help="Skip the recogniser.")
 recogniser = click.option(
     "--recogniser",
     metavar="MODEL",
-    help="Whisper tiny, base, small, turbo or large-v3, a hub name, a folder, openai-whisper:SIZE or wav2vec2. "
-    "[default: small]",
+    help="Whisper tiny, base, small, turbo or large-v3, a hub name, a folder, openai-whisper:SIZE or wav2vec2; "
+    "or your own, as module:function or file.py:function. [default: small]",
 )
 language = click.option("--language", metavar="CODE", help="The recogniser's language. [default: the build's, or en]")
 device = click.option(
@@ -82,8 +82,8 @@ _with_metrics = click.option(
     metavar="LIST",
     multiple=True,
     callback=_chosen_metrics,
-    help="Also measure these, parted by commas: turns (it comes with words), pesq, stoi, dnsmos, similarity, "
-    "similarity-campplus. Some need an extra.",
+    help="Also measure these, parted by commas: turns (it comes with words), pesq, stoi, sdr, dnsmos, similarity, "
+    "similarity-campplus, similarity-ecapa. Some need an extra.",
 )
 
 
@@ -97,9 +97,10 @@ def _vad_settings(_: click.Context, __: click.Parameter, text: str | None) -> ob
 
 _vad = click.option(
     "--vad",
-    metavar="KEY=VALUE,...",
+    metavar="[livekit|pipecat,]KEY=VALUE,...",
     callback=_vad_settings,
-    help="Measure turn-taking with these VAD settings. [default: on=0.5,off=0.35,min_speech_s=0.05,min_silence_s=0.55]",
+    help="Measure turn-taking with these VAD settings, or with LiveKit's or Pipecat's own VAD. "
+    "[default: on=0.5,off=0.35,min_speech_s=0.05,min_silence_s=0.55]",
 )
 
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from msgspec import Struct
-from rightvoice.scoring.metrics.detection import det_curve
 
 from rightvoice.dataset.buckets import CONDITIONS
 from rightvoice.dataset.items import Item
 from rightvoice.scoring.metrics.catalogue import METRICS
+from rightvoice.scoring.metrics.detection import det_curve
 from rightvoice.scoring.stats.coverage import Coverage
 from rightvoice.scoring.stats.intervals import FEWEST_ITEMS, THIN_ITEMS
 from rightvoice.scoring.stats.units import Estimates, estimates
