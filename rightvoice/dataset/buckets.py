@@ -78,7 +78,7 @@ class Condition:
 
 CONDITIONS = {
     "added_level_db": Condition("Added level against the caller", "dB"),
-    "target_to_others_db": Condition("Target's level over the loudest other voice", "dB"),
+    "target_to_others_db": Condition("Level over the other voices", "dB"),
     "snr_db": Condition("SNR", "dB"),
     "overlap_share": Condition("Overlap", "share"),
     "sample_s": Condition("Sample length", "s"),

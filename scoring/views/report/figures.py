@@ -206,7 +206,8 @@ def _trade_off(report: Report, name: str, x_key: str, y_key: str) -> TradeOff | 
     in_words = METRICS[x_key].needs_words
     x_title = "Target words lost" if in_words else METRICS[x_key].title
     systems, absent = [], dict[str, list[str]]()
-    for system in report.systems.values():
+    # `silence` is always in the same corner, and would squeeze the rest into the other.
+    for system in (one for one in report.systems.values() if one.name != "silence"):
         if system.figure(x_key).n and system.figure(y_key).n:
             systems.append(system)
         else:
