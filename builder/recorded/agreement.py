@@ -19,7 +19,8 @@ _FEWEST_FRAMES = 200
 # Another clock is believed if it fits this well, and this much better, and the labels as they are cover this silence.
 _GOOD_FIT, _BETTER_FIT, _SOME_SILENCE = 0.6, 0.35, 0.2
 _SPEEDS = (1 / 6, 1 / 3, 1 / 2, 44.1 / 48, 48 / 44.1, 2, 3, 6, 60, 1000)
-_SHORTEST_STRAY_S = 1.0
+# Shorter sounds are mostly the speaker's own: a cough, or a keyboard.
+_SHORTEST_STRAY_S, _LEAST_ALONE_S = 3.0, 1.0
 _VAD_LEVEL_DB = -23.0
 _VAD_BLOCK = to_samples(64)  # whole steps of the VAD, and whole frames
 
@@ -133,5 +134,7 @@ def stray_sound(power: Samples, own: Mask, anyone: Mask) -> list[Span]:
     loud = (level > max(1e-3 * level[own].mean(), 10 * np.percentile(level, 5))) & ~own
     alone = loud & ~widened(anyone, LABEL_ERROR_S)
     runs = spans_in(mask_of(spans_in(loud, bridge_s=0.5), len(own)) & ~own)
-    lasting = mask_of((span for span in runs if within_s(alone, span) >= _SHORTEST_STRAY_S), len(own))
-    return spans_in(widened(lasting, 0.2) & ~own)
+    lasting = (
+        run for run in runs if within_s(loud, run) >= _SHORTEST_STRAY_S and within_s(alone, run) >= _LEAST_ALONE_S
+    )
+    return spans_in(widened(mask_of(lasting, len(own)), 0.2) & ~own)

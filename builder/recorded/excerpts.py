@@ -34,7 +34,7 @@ _FAINT_DB, _NEGLIGIBLE_DB = -15.0, -35.0
 _NOISY_DB = -15.0
 _ECHO_DB = -6.0
 _MUCH_OF_THE_PAUSES = 0.3
-_SIDE_ALONE = "Give the caller's side alone, or --labels and --target"
+_SIDE_ALONE = "Give the caller's side alone, or labels with speakers and --target"
 _TWO_VOICES_RATIO = 1.55
 _PERIODS = slice(SAMPLE_RATE // 400, SAMPLE_RATE // 60)
 
@@ -101,10 +101,11 @@ def _cut_side(folder: Path, request: SideRequest) -> CallSide:
         speaker, labels, others = _labelled_turns(request, line)
     else:
         speaker, labels, others = CALLER, _detected_turns(speech, line), []
-        _refuse_two_speakers(line, spans_of(labels))
     if (speech_s := total_s(spans_of(labels))) < LEAST_SPEECH_S:
         raise _refusal(f"channel {line.channel} holds {speech_s:.1f} s of speech, and {LEAST_SPEECH_S:g} s are needed")
     turns = mask_of(spans_of(labels), frames)
+    if recording.speakers in ([], [NAMELESS]):
+        _refuse_two_speakers(line, spans_in(turns, _PAUSE_S))
     dropped = _spoilt(turns, speech, line.level, mask_of(others, frames), mask_of(recording.unscored, frames))
     clear = ~mask_of([*(span for span, _ in dropped), *recording.unscored], frames)
     near = mask_of(spans_in(widened(turns & clear, _AROUND_S), bridge_s=1.0), frames)

@@ -15,11 +15,10 @@ from rightvoice.builder.recorded.enrollment import (
 )
 from rightvoice.builder.recorded.spans import cut_at_pauses, divided, spans_of, union, without
 from rightvoice.builder.turn_taking import part_of, total_s
-from rightvoice.data_sources.recordings.records import LabelledRecording, LeftOut, Recordings
+from rightvoice.data_sources.recordings.records import NAMELESS, LabelledRecording, LeftOut, Recordings
 from rightvoice.dataset.manifest import Swap
 from rightvoice.dataset.trials import Span
 from rightvoice.errors import RightVoiceError, name_some
-from rightvoice.formats.tables import name_key
 from rightvoice.formats.timed_text import Segment
 from rightvoice.util.files import digest
 
@@ -184,12 +183,11 @@ def _spread(
 
 
 def check_targets(found: Recordings, targets: Sequence[str]) -> None:
-    names = {name for each in found.recordings for name in (*each.speakers, *each.roles.values())}
     for target in targets:
-        if name_key(target) not in set(map(name_key, names)):
-            raise RightVoiceError(
-                f"--target {target}", "no speaker has this name", f"Choose from {name_some(sorted(names))}"
-            )
+        if not any(each.named([target]) for each in found.recordings):
+            names = {name for each in found.recordings for name in (*each.speakers, *each.roles.values())} - {NAMELESS}
+            remedy = f"Choose from {name_some(sorted(names))}" if names else "Take one side with --channel"
+            raise RightVoiceError(f"--target {target}", "no speaker has this name", remedy)
 
 
 def _speech_s(labels: Sequence[Segment], speaker: str) -> float:

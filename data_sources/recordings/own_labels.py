@@ -42,6 +42,8 @@ def read_labels(path: Path, *, nameless: bool = False) -> dict[str, list[Segment
     unused_columns: dict[str, None] = {}
     for file in files if path.is_file() else _label_files(root, files):
         found = read_label_file(root / file)
+        if not found.labels and path.is_dir():
+            notify(f"{root / file} holds no labels.")
         unused_columns |= dict.fromkeys(found.unused_columns)
         for label in found.labels:
             if not (label.speaker or nameless):

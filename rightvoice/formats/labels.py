@@ -148,8 +148,8 @@ def _cell_s(row: TableRow, name: str) -> float | None:
 
 
 def _read_json(path: Path) -> Iterator[Segment]:
-    first = next(iter(read_json_values(path)), None)
-    if reader := asr_reader(first):
+    first = (read_json_values(path) or [None])[0]
+    if isinstance(first, dict) and (reader := asr_reader(first)):
         yield from read_asr_json(reader, first, str(path))
         return
     if '"session_id"' not in read_text(path):

@@ -17,6 +17,7 @@ _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]?\d(?:\.\d*)?)")
 _MARK = re.compile(r"<[^<>]*>|\[[^\[\]]*\]|\{[^{}]*\}")
 _NAME = re.compile(r"[^\s:!?,\[\]]{0,40}( [^\s:!?,]{1,40}){0,2}(?<!\.)")
 _MOST_NAMES = 8
+_NOT_TEXT = re.compile(r"\x1b\[[\d;]*m|\0")  # a terminal's colours, and padding
 _NO_VOICE = re.compile(
     r"\W*(noise|music|baby|dog|click|typing|sil|silence|static|beep|ring(ing)?|dtmf|no.?speech|pause|sp)\W*", re.I
 )
@@ -47,8 +48,9 @@ def seconds(value: object, what: str, where: str, *, per_second: int = 1, signed
     text = "" if value is None else str(value).strip().removeprefix("'")
     if not text:
         raise RightVoiceError(where, f"it has no {what} time", remedy)
-    # In milliseconds, a comma parts the thousands.
-    text = re.sub(r"\s*s(ec)?$", "", text).replace(",", "." if per_second == 1 else "")
+    # A comma parts the thousands in milliseconds, and before a decimal point.
+    thousands = per_second != 1 or re.search(r",\d{3}\.", text)
+    text = re.sub(r"\s*s(ec)?$", "", text).replace(",", "" if thousands else ".")
     try:
         clock = _CLOCK.fullmatch(text)
         time_s = 3600 * int(clock[1] or 0) + 60 * int(clock[2]) + float(clock[3]) if clock else float(text) / per_second
@@ -72,7 +74,8 @@ def as_labels(segments: Iterable[Segment]) -> Iterator[Segment]:
             remedy = "Give its start and its end, from the start of the recording"
             raise RightVoiceError(segment.where, f"it {fault} at {start_s:g} s", remedy)
         if text is not None:
-            text = unicodedata.normalize("NFC", re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), text))
+            text = re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), _NOT_TEXT.sub("", text))
+            text = unicodedata.normalize("NFC", text)
             marks, text = _MARK.findall(text), " ".join(_MARK.sub(" ", text).split())
             if marks and not text and all(map(_NO_VOICE.fullmatch, marks)):
                 continue

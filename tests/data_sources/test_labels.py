@@ -75,6 +75,7 @@ def test_any_text_is_read_or_refused(tmp_path_factory, name, opening, pieces):
     "text",
     [
         "file,spk,start_ms,end_ms,word\ncall.wav,A,62500,63000,yes",
+        'file,spk,start,end,word\ncall,A,"0,062.5",63,yes',
         "session;speaker;begin;duration;words\ncall;A;62,5;0,5;yes",
         "speaker\tstart time\tend time\ttranscript\nA\t00:01:02.500\t1:03\t[cough] yes\nB\t1\t2\t[noise]",
     ],
