@@ -4,11 +4,13 @@ from collections import Counter
 from itertools import pairwise
 
 import numpy as np
+import practice_data
 import pytest
 import soundfile
 from msgspec.structs import replace
 from support import made_up
 
+import rightvoice
 from rightvoice.audio import active_frames, db, frame_power, from_pcm, read_pcm, speech_level_db, to_pcm, to_samples
 from rightvoice.builder.added import rendering
 from rightvoice.builder.added.trouble import add_trouble, prepare_trouble
@@ -202,6 +204,28 @@ def test_a_monologue_or_a_few_words_still_get_both_voices(tmp_path, turns_s):
     for row in add(tmp_path, calls, ["talker"], [-10])[0][1::2]:
         assert speech_level_db(from_pcm(stem(tmp_path, row, "partner"))) > -60
         assert of(row, "partner")[-1].end_s <= row.duration_s and of(row, "partner")[0].text is None
+
+
+def test_a_planted_suppression_reads_true_at_every_level_on_a_noisy_line(tmp_path):
+    """The line's own noise belongs to the caller's stem, and so stays in the output."""
+    practice_data.write_calls(tmp_path / "all")
+    (tmp_path / "calls").mkdir()
+    for name in ("call1.wav", "call3.wav"):
+        sides = soundfile.read(tmp_path / "all" / name)[0][: to_samples(25)]
+        hiss = np.random.default_rng(0).normal(0, 4e-4, sides.shape)
+        soundfile.write(tmp_path / "calls" / name, sides + hiss, 16_000)
+    calls = rightvoice.import_recordings(audio=tmp_path / "calls", channel=1, add=["tv"], out=tmp_path / "set", jobs=1)
+    for down_db in (6, 15):
+        (outputs := tmp_path / f"down{down_db}").mkdir()
+        for item in calls:
+            output = item.audio("target") + item.audio("partner") * 10 ** (-down_db / 20)
+            soundfile.write(outputs / f"{item.id}.wav", output, 16_000)
+        scores = rightvoice.score(calls, outputs.name, outputs, words=False, jobs=1)
+        levels = rightvoice.report(calls, scores).as_json()["systems"][outputs.name]["buckets"]["added_level"]
+        for level in ("-25 dB", "-15 dB", "-5 dB"):
+            for key in ("selectivity_db", "partner_suppression_db"):
+                assert levels[level][key]["value"] == pytest.approx(down_db, abs=1.5)
+        assert levels["none"]["target_lost_rate"]["value"] == 0
 
 
 def test_a_sum_that_clips_keeps_exact_stems_and_is_noted(tmp_path, noise):
