@@ -60,7 +60,7 @@ class Coverage:
     @cached_property
     def measured(self) -> set[str]:
         """The keys of the metrics that any of its items has."""
-        defined = self.table.denominators.any(axis=0)
+        defined = self.table.denominators.sum(axis=0)
         return {key for at, key in enumerate(KEYS) if defined[QUANTILES[key].column if key in QUANTILES else at]}
 
     @property

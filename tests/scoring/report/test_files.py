@@ -62,8 +62,8 @@ def test_an_old_summary_is_rewritten_and_a_users_is_left(root, report):
 def test_scores_of_audio_that_has_changed_pass_no_gate(root, report, cli):
     gate = ("--system", "wordy", "--require", "selectivity_db>=10")
     assert report(*gate).exit_code == 0
-    samples, rate = soundfile.read(root / "items" / "item3" / "target.wav")
-    soundfile.write(root / "items" / "item3" / "target.wav", samples / 2, rate)
+    samples, rate = soundfile.read(root / "items" / "item3" / "partner.wav")
+    soundfile.write(root / "items" / "item3" / "partner.wav", samples / 2, rate)
     for result in (report(*gate), cli("compare", "wordy", "wordy", "--build", root)):
         assert result.exit_code == 2
         assert "not what it was scored on" in result.stderr

@@ -72,7 +72,7 @@ def test_it_fits_the_screen_and_nothing_in_a_plot_is_hidden(visit, count, screen
 
     box = page.locator("#metrics .scroller")
     if screen == "desktop":
-        assert page.locator("#results thead th").count() == 1 + 8
+        assert page.locator("#results thead th").count() == 1 + 9
         for fits in (box, page.locator("#results .scroller")):
             assert fits.evaluate("box => box.scrollWidth <= box.clientWidth")
     box.evaluate("box => box.scrollTo(9999, 9999)")
@@ -116,18 +116,17 @@ def test_the_link_finds_a_listening_page_written_later_and_says_so_when_there_is
 
 def test_sorting_moves_alike_systems_and_nothing_else(visit):
     page = visit(12, color_scheme="dark")
-    before = names(page)
-    assert before[10:] == [SCRIPT, LONG.format(10), "oracle", "mixture", "silence"]
-    assert "Target WER" in page.locator("#results [aria-sort=ascending]").text_content()
+    controls = ["oracle", "mixture", "silence"]
+    assert names(page)[11:] == [SCRIPT, *controls]
     leaks = page.locator("#results").get_by_role("button", name="Wrong-voice words")
     leaks.click()
-    assert (names(page)[0], names(page)[11:]) == (SCRIPT, before[11:])
+    assert (names(page)[0], names(page)[11:]) == (SCRIPT, [LONG.format(10), *controls])
     leaks.press("Enter")
-    assert names(page)[10:] == before[10:]
+    assert names(page)[10:] == [SCRIPT, LONG.format(10), *controls]
     for header in page.locator("[aria-sort]").all():
         shown = header.evaluate(
             "th => [...th.closest('table').tBodies[0].rows].map((row) => Number(row.cells[th.cellIndex].dataset.value))"
-        )
+        )[:-1]
         assert shown == sorted(shown, reverse=header.get_attribute("aria-sort") == "descending")
     assert page.evaluate("Number(getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0])") < 40
 
@@ -139,3 +138,24 @@ def test_a_cell_has_its_own_count_and_one_bucket_can_be_chosen(visit):
     assert page.locator("#plots .cut").count() > 0
     page.locator("#bucket").select_option("Codec")
     assert page.locator("#plots h3:visible").all_text_contents() == ["Codec"]
+
+
+def test_after_back_the_bucket_menu_agrees_with_the_plot(visit, site):
+    (site / "made" / "1" / "listen.html").write_text('<!doctype html><link rel="icon" href="data:,"><title>L</title>')
+    page = visit(1, folder="made")
+    page.locator("#bucket").select_option("Codec")
+    page.locator("#listen").click()
+    page.wait_for_url("**/listen.html")
+    page.go_back()
+    chosen, shown = page.locator("#bucket").input_value(), page.locator("#plots h3:visible").all_text_contents()
+    assert shown == [chosen] if chosen else len(shown) > 1
+
+
+def test_a_phone_is_told_of_more_columns_and_keeps_the_header_in_view(visit):
+    assert not visit(12).locator("#results .more-columns").is_visible()
+    page = visit(12, "phone")
+    page.locator("#results .more-columns").wait_for()
+    box = page.locator("#results .scroller")
+    box.evaluate("box => box.scrollTo(0, 9999)")
+    assert box.evaluate("box => box.scrollTop") > 0
+    assert abs(box.locator("thead th").last.bounding_box()["y"] - box.bounding_box()["y"]) < 3

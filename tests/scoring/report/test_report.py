@@ -15,9 +15,11 @@ from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.store.records import ItemScore, Scores, Signature
 from rightvoice.scoring.views.display.wording import SYNTHETIC
 from rightvoice.scoring.views.report.exports import to_csv, to_latex, to_markdown
+from rightvoice.scoring.views.report.figures import bucket_panels
 from rightvoice.scoring.views.report.page import write_report
 from rightvoice.scoring.views.report.pooling import make_report
 from rightvoice.scoring.views.report.records import Supplement, TextTable
+from rightvoice.scoring.views.report.tables import bucket_tables
 from rightvoice.scoring.views.report.text import full_text, headline
 from rightvoice.system_info import SystemInfo
 
@@ -212,3 +214,20 @@ def test_a_run_with_no_scored_item_still_reports(tmp_path):
     report = make_report(BUILD, [Scores(MINE.run, {})])
     assert "No item has a score." in headline(report)
     assert "No item has a score." in write_report(BUILD, report, tmp_path).read_text()
+
+
+def test_a_bucket_with_one_label_has_no_panel():
+    build = replace(
+        BUILD, items=tuple(replace(one, buckets={"codec": "ab"[one.index % 2], "snr": "a"}) for one in BUILD)
+    )
+    report = make_report(build, [MINE])
+    assert [panel.title for panel in bucket_panels(bucket_tables(report), "si_sdr", report.build)] == [
+        "Codec",
+        "Duration",
+    ]
+
+
+def test_the_spread_of_delays_is_shown():
+    report = make_report(BUILD, [make_scores(BUILD, "hosted", delay_samples=160, delay_range_samples=(16.0, 304.0))])
+    assert report.as_json()["systems"]["hosted"]["delay_range_samples"] == [16, 304]
+    assert "from 1.0 to 19.0 ms" in " ".join(headline(report).split())

@@ -54,7 +54,7 @@ def test_it_prints_on_one_page_and_fits_a_phone(full_page, open_url):
     page.set_viewport_size({"width": 703, "height": 1000})
     spilt = "cells => cells.filter(cell => cell.scrollWidth > cell.clientWidth).map(cell => cell.innerText)"
     assert page.eval_on_selector_all("th, td", spilt) == []
-    table, notes = (page.locator(part).bounding_box() for part in ("table", ".notes"))
+    table, notes = (page.locator(part).bounding_box() for part in (".systems", ".notes"))
     assert table["y"] + table["height"] <= notes["y"]
 
 
