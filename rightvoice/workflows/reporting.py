@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from rightvoice.dataset.items import Build
 from rightvoice.errors import RightVoiceError
@@ -21,6 +20,7 @@ from rightvoice.scoring.views.report.records import Report
 from rightvoice.scoring.views.report.requirements import Goal
 from rightvoice.system_info import CONTROL_NAMES, IDEAL_MASK
 from rightvoice.systems.controls import why_no_control
+from rightvoice.util.files import cache_dir
 from rightvoice.util.jobs import Workers
 from rightvoice.util.progress import notify
 from rightvoice.workflows.scoring import score_control
@@ -133,15 +133,14 @@ def _is_outdated(stored: Scores, scores: Sequence[Scores], options: ScoreOptions
 
 
 def _mixture(build: Build, scores: Sequence[Scores], options: ScoreOptions, workers: Workers) -> Scores | None:
-    """Scores that stand for doing nothing. New ones are not kept, as they would replace what the user has stored."""
+    """Scores that stand for doing nothing. New ones go in the cache, so that they replace nothing that is stored."""
     if stored := next((one for one in scores if one.run.system == "mixture" and _serves(one, scores, options)), None):
         return stored
     if all(map(is_control, scores)):
         return None
-    notify("Scoring the mixture, to hold the systems against it. Score it as you did them, and this step is skipped.")
-    with TemporaryDirectory(prefix="rightvoice-") as scratch:
-        try:
-            return score_control(build, "mixture", replace(options, scores_dir=Path(scratch)), workers)
-        except RightVoiceError as error:
-            notify(f"The mixture could not be scored. {error}")
-            return None
+    try:
+        elsewhere = replace(options, scores_dir=cache_dir() / "mixture" / build.id)
+        return score_control(build, "mixture", elsewhere, workers)
+    except (RightVoiceError, OSError) as error:
+        notify(f"The mixture, which systems are held against, could not be scored. {error}")
+        return None

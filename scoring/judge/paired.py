@@ -34,6 +34,8 @@ Verdict = Literal["better", "worse", "mixed", "no clear difference"]
 Margins = Mapping[str, float | None]
 
 INTELLIGIBILITY = "estoi"
+# Up to this, a loss in a share is small.
+SMALL_SHARE = 0.05
 # These ignore the waveform. Each has the share of its margin by which it must move for SI-SDR's change to count.
 WITNESSES = {INTELLIGIBILITY: 1.0, "selectivity_db": 0.5, "partner_suppression_db": 0.5}
 
@@ -104,7 +106,7 @@ class Paired:
     def possible_losses(self) -> list[Change]:
         """Silence leaks nothing, so these rule out a win: the target is down by a margin, though within chance.
 
-        Where B is clearly more intelligible on the same items, chance is the likelier cause.
+        Where B is clearly more intelligible on the same items, chance is the likelier cause of a small one.
         """
         clearer = {change.on_long_files for change in self.found("better") if change.key == INTELLIGIBILITY}
         return [
@@ -112,7 +114,7 @@ class Paired:
             for change in self.changes
             if (metric := self.metrics[change.key]).guards_target
             and change.cell.finding != "worse"
-            and change.on_long_files not in clearer
+            and (change.on_long_files not in clearer or change.loss > SMALL_SHARE)
             and change.loss > 0
             and change.loss >= (metric.margin or 0.0)
         ]

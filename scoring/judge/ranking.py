@@ -12,7 +12,7 @@ from itertools import combinations
 from typing import Literal
 
 from rightvoice.scoring.judge.findings import Difference
-from rightvoice.scoring.judge.paired import INTELLIGIBILITY, Change, Paired, pair
+from rightvoice.scoring.judge.paired import INTELLIGIBILITY, SMALL_SHARE, Change, Paired, pair
 from rightvoice.scoring.metrics.catalogue import METRICS, improvement
 from rightvoice.scoring.stats.coverage import Coverage
 from rightvoice.scoring.stats.intervals import ALPHA, FEWEST_ITEMS
@@ -29,8 +29,9 @@ _PLACES: dict[Effect | None, int] = {
     "harm": 3,
 }
 
-# A loss is small up to the first of these, and is harm from the second: in a share, or else in margins.
-SMALL_SHARE, GRAVE_SHARE = 0.05, 0.25
+# A loss in a share is harm from this.
+GRAVE_SHARE = 0.25
+# In margins: a loss in any other metric is small up to the first, and one of intelligibility is harm from the second.
 SMALL_MARGINS, GRAVE_MARGINS = 3, 5
 # Systems that the comparisons leave level are listed by these.
 _LISTED_BY = (INTELLIGIBILITY, "selectivity_db", "target_word_recall", "si_sdr")
@@ -78,13 +79,13 @@ def _intelligibility_key(paired: Paired) -> str:
 
 @dataclass(frozen=True)
 class Lead:
-    """The best system on one metric, and how it stands to the closest of the others, if there is one."""
+    """The best system on one metric. `close` are those that it does not clearly lead, and `gap` is over `closest`."""
 
     name: str
     key: str
+    close: tuple[str, ...]
     closest: str | None
     gap: Difference | None
-    clear: bool
 
 
 class Ranking:
@@ -181,4 +182,4 @@ class Ranking:
 
         close = [other for other in others if not is_clear(gaps[other])]
         closest = next(iter(close or others), None)
-        return Lead(name, key, closest, gaps.get(closest or ""), clear=not close)
+        return Lead(name, key, tuple(close), closest, gaps.get(closest or ""))

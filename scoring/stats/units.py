@@ -12,6 +12,7 @@ from rightvoice.dataset.buckets import bucket_order, label_order
 from rightvoice.dataset.items import Item
 from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.metrics.swaps import triple_tallies
+from rightvoice.scoring.stats.equal_error import pool_equal_error
 from rightvoice.scoring.stats.intervals import Estimate, TallyTable, pool, reader_matrix, within
 from rightvoice.scoring.stats.median import Quantile, pool_quantiles
 from rightvoice.scoring.store.records import ItemScore, Scores, Tallies
@@ -84,6 +85,17 @@ def estimates(table: TallyTable, *, swap: bool = False) -> Estimates:
     pooled = dict(zip(KEYS, pool(table, METRIC_UNITS), strict=True))
     pooled |= zip(QUANTILES, pool_quantiles(table, list(QUANTILES.values())), strict=True)
     return {key: within(METRICS[key].limits, cell) for key, cell in pooled.items() if swap or key not in SWAP_KEYS}
+
+
+def detection_estimates(units: Sequence[Unit], table: TallyTable) -> Estimates:
+    """Of clips: the metrics that no one item has, as they set those with the target against those without."""
+    clips = np.array([unit.kind == "clip" for unit in units], dtype=bool)
+    absent = np.array([unit.target_absent for unit in units], dtype=bool)[clips]
+    return {
+        key: pool_equal_error(table.rows(clips), KEYS.index(metric.detects), absent)
+        for key, metric in METRICS.items()
+        if metric.detects
+    }
 
 
 def is_long(units: Sequence[Unit]) -> Mask:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rightvoice.dataset.items import Build
 from rightvoice.errors import name_some
 from rightvoice.scoring.stats.coverage import Coverage, Scope, conflicts, rescoring, score_command
-from rightvoice.scoring.store.records import FLAG_CAVEATS, UNDERMINING, Flag
+from rightvoice.scoring.store.records import FLAG_CAVEATS, Flag
 from rightvoice.scoring.views.display.overlap import overlap_warnings
 
 _CAUTIONS: dict[Flag, str] = {
@@ -17,6 +17,7 @@ _CAUTIONS: dict[Flag, str] = {
     "clipped": "The outputs are clipped, which lowers the figures.",
     "uneven_gain": "A few loud outputs set the gain, so the others may count as lost.",
     "given_calibration": "The delay or gain was given and not measured, which can flatter the figures.",
+    "narrow_band": "The outputs lack the treble, which the verdict does not weigh.",
 }
 
 
@@ -32,7 +33,7 @@ class RunNotes:
 def notes_on(build: Build, run: Coverage) -> RunNotes:
     stored = run.scores.run
     caveats, warnings = [FLAG_CAVEATS[flag] for flag in stored.flags], list(stored.warnings)
-    cautions = [_CAUTIONS[flag] for flag in stored.flags if flag in UNDERMINING and not run.control]
+    cautions = [_CAUTIONS[flag] for flag in stored.flags if flag in _CAUTIONS and not run.control]
     if stored.info and not stored.info.uses_sample and not run.control:
         caveats.append("no sample")
         cautions.append("It takes no voice sample, so it cannot know whose voice is wanted.")

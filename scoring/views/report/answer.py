@@ -13,7 +13,7 @@ from rightvoice.scoring.views.display.wording import joined
 from rightvoice.scoring.views.report.columns import HEADINGS
 from rightvoice.scoring.views.report.records import Outcome
 
-NO_SYSTEMS = ("There is nothing to pick yet: only controls have been scored.", "`rightvoice score` adds a system.")
+NO_SYSTEMS = ("There is nothing to pick yet: there are scores of controls only.", "`rightvoice score` adds a system.")
 # More systems than this are named, but get no sentence of their own.
 MOST_DESCRIBED = 3
 _STEADY = "avoiding outright failures"
@@ -59,11 +59,13 @@ def answer_by_metric(
         yield f"Pick {name}: of {among}, it has the {'highest' if heading.better == 'higher' else 'lowest'} {figure}."
         over = f"Its lead over {lead.closest} ({heading.quantity(values[lead.closest])})"
         spread = _spread(lead)
-        if lead.clear:
+        if not lead.close:
             yield f"{over} is clear{f', even among {tried} tried' * (tried > 2)}{spread}."
         else:
             why = "cannot be tested" if not spread else "is not clear" + f" among {tried} tried" * (tried > 2)
             yield f"{over} {why}, so either may be the better{spread}."
+    if ahead := [other for other in values if other in ranking.behind[name]]:
+        yield f"On the deciding metrics as a whole, it is behind {joined(ahead)}."
     if name in ranking.effects:
         yield against_nothing(ranking, name)
 

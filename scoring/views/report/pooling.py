@@ -14,7 +14,16 @@ from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.stats.coverage import Coverage, cite, coverage, group_alike, leading_run
 from rightvoice.scoring.stats.curves import condition_bins, condition_curves, detection_curve
 from rightvoice.scoring.stats.summary import BuildSummary, summarise_build
-from rightvoice.scoring.stats.units import Estimates, Unit, bucket_cells, estimates, is_long, tally_table, units_of
+from rightvoice.scoring.stats.units import (
+    Estimates,
+    Unit,
+    bucket_cells,
+    detection_estimates,
+    estimates,
+    is_long,
+    tally_table,
+    units_of,
+)
 from rightvoice.scoring.store.latency import latency_of
 from rightvoice.scoring.store.records import PART_LABELS, Scores
 from rightvoice.scoring.views.display.caveats import notes_on, said_once, unlike
@@ -54,10 +63,9 @@ def make_report(
     `diagnoses`, by system name, are carried into the JSON and the pages as they are. `stale` has the systems to leave
     out, each with the reason.
     """
-    foreign = (one.run for one in scores if one.run.signature.build_id != build.id)
-    stale = {run.system: f"its scores are of another build ({run.signature.build_id})" for run in foreign} | {
-        **(stale or {})
-    }
+    stale = dict(stale or {})
+    for run in (one.run for one in scores if one.run.signature.build_id != build.id):
+        stale.setdefault(run.system, f"its scores are of another build ({run.signature.build_id})")
     own = [one for one in scores if one.run.system not in stale]
     runs = [coverage(build, one, quick=quick) for one in own]
     entrants = [run for run in runs if not run.control] or runs
@@ -95,7 +103,11 @@ def make_report(
         supplements={title: one for title, one in supplements.items() if one},
         v1={row.name: row.cells for row in published.rows} if published else {},
     )
-    return _answered(report, rankings, goal or Goal())
+    report = _answered(report, rankings, goal or Goal())
+    if left_out := [name for name in stale if name not in CONTROL_MEANINGS]:
+        said = f"The answer leaves out {joined(left_out)}, whose scores are not of this set as it is now."
+        return structs.replace(report, answer=(*report.answer, said))
+    return report
 
 
 def _sweeps(systems: Mapping[str, SystemReport]) -> tuple[Sweep, ...]:
@@ -135,7 +147,7 @@ def _warnings(stale: Mapping[str, str], systems: Mapping[str, SystemReport]) -> 
 def _system(
     build: Build, run: Coverage, runs: Sequence[Coverage], summary: BuildSummary, diagnosis: Supplement | None
 ) -> SystemReport:
-    overall = estimates(run.table.rows(~is_long(run.units)), swap=True)
+    overall = estimates(run.table.rows(~is_long(run.units)), swap=True) | detection_estimates(run.units, run.table)
     buckets: Labelled = {}
     for bucket, label, chosen in bucket_cells(run.units):
         buckets.setdefault(bucket, {})[label] = estimates(run.table.rows(chosen))
@@ -228,12 +240,13 @@ def _answered(report: Report, rankings: Sequence[Ranking], goal: Goal) -> Report
         ranking = next((one for one in rankings if meeting.keys() & one.runs.keys()), rankings[0])
         values = {name: meeting[name] for name in ranking.order if name in meeting}
         lead = ranking.lead_on(goal.pick, values) if values else None
-        pick, clear, named = (lead.name, lead.clear, [lead.name]) if lead else (None, False, [])
+        pick, clear, named = (lead.name, not lead.close, [lead.name]) if lead else (None, False, [])
         sentences = list(
             answer.answer_by_metric(ranking, lead, values, outcomes) if lead else answer.none_meets(outcomes)
         )
-        standings = {name: "meets the requirements" if name in values else "ruled out" for name in ranking.order}
-        standings |= {pick: "pick"} if pick else {}
+        standings = {name: "behind" if name in values else "ruled out" for name in ranking.order}
+        if lead:
+            standings |= dict.fromkeys(lead.close, "in the running") | {lead.name: "pick"}
 
     loudest = goal.loudest_voices_db(report.systems)
     if loudest:
@@ -257,6 +270,6 @@ def _standing(name: str, ranking: Ranking) -> Standing:
     effect = ranking.effects.get(name)
     if ranking.partial or ranking.thin or effect is None:
         return "too early to say"
-    if effect == "harm" or effect == "no clear gain":
-        return "does harm" if effect == "harm" else effect
+    if name not in ranking.rivals:
+        return "does harm" if effect == "harm" else "no clear gain"
     return "pick" if name == ranking.pick else "in the running" if name in ranking.running else "behind"

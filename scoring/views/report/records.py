@@ -30,7 +30,6 @@ Standing = Literal[
     "does harm",
     "too early to say",
     "not compared",
-    "meets the requirements",
     "ruled out",
 ]
 

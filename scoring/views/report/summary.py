@@ -1,6 +1,7 @@
 """`summary.html`: the answer and the figures behind it, on one page, for someone who has not read the docs."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -67,7 +68,8 @@ class SummaryRow:
 
 
 def summary_page(build: Build, report: Report) -> str:
-    systems = sorted(report.entrants, key=lambda system: system.name != report.pick)[:MOST_SYSTEMS]
+    shown = {one.name for one in sorted(report.entrants, key=lambda one: one.name != report.pick)[:MOST_SYSTEMS]}
+    systems = [system for system in report.entrants if system.name in shown]
     keys, crowded = _columns(systems), len(systems) > FEW_SYSTEMS
     mixture = report.systems.get("mixture")
     if not systems or (mixture and mixture.words not in (None, *(system.words for system in systems[:1]))):
@@ -94,17 +96,14 @@ def summary_page(build: Build, report: Report) -> str:
         added=report.supplements.get(added.TITLE),
         added_title=added.TITLE,
         keys=keys,
-        questions={text: count for one, text in QUESTIONS.items() if (count := _asking(one, keys))},
+        questions=Counter(METRICS[key].question for key in keys),
+        titles=QUESTIONS,
         rows=list(map(row, systems)),
         nothing=row(mixture) if mixture else None,
         crowded=crowded,
         short=short,
         test_set=_test_set(build, report, quick=(systems[0].scope if systems else report.build.scope) == "quick"),
     )
-
-
-def _asking(question: str, keys: Sequence[str]) -> int:
-    return sum(METRICS[key].question == question for key in keys)
 
 
 def _columns(systems: Sequence[SystemReport]) -> list[str]:

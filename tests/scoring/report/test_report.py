@@ -231,3 +231,19 @@ def test_the_spread_of_delays_is_shown():
     report = make_report(BUILD, [make_scores(BUILD, "hosted", delay_samples=160, delay_range_samples=(16.0, 304.0))])
     assert report.as_json()["systems"]["hosted"]["delay_range_samples"] == [16, 304]
     assert "from 1.0 to 19.0 ms" in " ".join(headline(report).split())
+
+
+def test_absent_eer_is_pooled_from_the_levels_of_present_and_absent_clips():
+    """A quarter of each kind is at the other's level."""
+    clips = [
+        [item for item in BUILD if item.kind == "clip" and item.target_absent == absent] for absent in (False, True)
+    ]
+    items = {
+        item.id: ItemScore(
+            id=item.id, output_digest="", tallies={"output_level_db": (-40.0 * (absent != (at % 4 == 0)), 1)}
+        )
+        for absent, own in enumerate(clips)
+        for at, item in enumerate(own)
+    }
+    cell = make_report(BUILD, [Scores(MINE.run, items)]).systems["mine"].overall["absent_eer"]
+    assert cell.low < cell.value == 0.25 < cell.high and cell.n == 20

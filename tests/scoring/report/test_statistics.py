@@ -9,6 +9,7 @@ from support.simulation import World, coverage
 
 from rightvoice.scoring.metrics import selectivity, si_sdr, suppression
 from rightvoice.scoring.metrics.catalogue import METRICS
+from rightvoice.scoring.stats.equal_error import pool_equal_error
 from rightvoice.scoring.stats.intervals import TallyTable, difference, holm, pool, reader_matrix
 
 
@@ -139,3 +140,18 @@ def test_a_share_stays_in_range_whatever_the_order(items):
     assert 0 <= low <= value <= high <= 1
     assert low < high
     assert pooled(items[::-1]) == pytest.approx((low, value, high), abs=1e-7)
+
+
+def test_an_equal_error_rate_is_read_off_and_its_interval_holds_the_truth():
+    """Levels two deviations apart cross at 15.9%."""
+    rng, truth = np.random.default_rng(0), 0.1587
+
+    def estimate(present, absent):
+        levels = np.r_[rng.normal(0, 5, present), rng.normal(-10, 5, absent)][:, None]
+        table = TallyTable(levels, np.ones_like(levels), reader_matrix([()] * len(levels)))
+        return pool_equal_error(table, 0, np.arange(len(levels)) >= present)
+
+    large = estimate(3000, 3000)
+    assert abs(large.value - truth) < 0.02 and large.high - large.low < 0.04
+    assert sum(one.low <= truth <= one.high for one in (estimate(170, 20) for _ in range(40))) >= 38
+    assert (estimate(170, 20).n, estimate(170, 0).value) == (20, None)
