@@ -355,6 +355,18 @@ METRICS = {
             "The share of the target's speech that has lost a band, as to a low-pass filter.",
             "detail",
         ),
+        Metric(
+            "added_sound_rate",
+            "Added sound",
+            "share",
+            "lower",
+            "kept",
+            margin=0.02,
+            guards_target=True,
+            skill="adding no sound of its own",
+        ).in_column(
+            107, "Added/sound %", "The share of the target's speech with sound that was not in the input.", "detail"
+        ),
         Metric("target_measurable_share", "Target's speech measurable", "share", None),
         Metric("activity_precision", "Activity precision", "share", "higher", "removed").in_column(
             220, "Activity/prec. %", "Of the time that the output sounds, the share when the target speaks.", "errors"

@@ -38,7 +38,7 @@ _HANN = np.hanning(2 * _HOP + 2)[1:-1].astype(np.float32)
 # 1,024 samples at 16 kHz are five hops. Each 64 of them give 40 at 10 kHz, from a filter that reaches 60 to each side.
 _GROUP, _HOPS_PER_GROUP = 1_024, 5
 _ROW, _ROW_OUT, _REACH = 64, 40, 60
-_FRAMES_AT_ONCE = 250  # keeps the work in the processor's cache
+_FRAMES_AT_ONCE = 500  # keeps the work in the processor's cache
 _TINY = np.float32(1e-30)
 
 

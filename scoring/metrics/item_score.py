@@ -90,8 +90,7 @@ def _intelligibility(stems: Stems, output: Samples, power: Powers, emitted: slic
     speech, item = TargetSpeech(stems, emitted), stems.item
     if not speech.measurable:
         return {}, None
-    early = [stems.signal("target_early")] if item.has("target_early") else []
-    found = speech.compare(output, *early)
+    found = speech.compare(output, *([stems.signal("target_early")] if item.has("target_early") else []))
     target = stems.voice_power("target") * stems.device_gain
     likeness = np.where(target >= stems.power("mixture") / 2, speech.likeness(found[0]), np.nan)
     if stems.from_labels:

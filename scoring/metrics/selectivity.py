@@ -15,8 +15,8 @@ from scipy.ndimage import convolve1d
 
 from rightvoice.audio import FRAME_S, Samples, db
 from rightvoice.scoring.metrics.intelligibility import LEAST_LIKENESS
-from rightvoice.scoring.metrics.ownership import FEWEST_CELLS, Windows, total, voices_of
-from rightvoice.scoring.metrics.spectra import WINDOW, Cells, band_power, bin_at
+from rightvoice.scoring.metrics.ownership import FEWEST_CELLS, Voice, Windows, total, voices_of
+from rightvoice.scoring.metrics.spectra import BAND, SPEECH_BANDS, WIDE_BANDS, WINDOW, Cells, whole_band_power
 from rightvoice.scoring.metrics.stems import FRAMES_PER_WINDOW, Stems, speech_windows
 from rightvoice.scoring.metrics.suppression import CAP_DB, Mask, Powers
 from rightvoice.scoring.store.records import Tallies
@@ -31,13 +31,26 @@ _ABOVE_QUARTILE = 2.0  # 3 dB: room for the scatter of a system that makes its o
 # Cells with less of their window's power are too many to keep, and too faint to count.
 _LEAST_CELL_SHARE = 0.001
 _LOUD_SHARE = 0.1
-_BAND_STARTS = [bin_at(hz) for hz in (300, 1_000, 2_000)]
+_BAND_STARTS = [start - BAND.start for start in WIDE_BANDS[SPEECH_BANDS]]
+# No mask exceeds its input. This leaves room for an equaliser, and for a system that makes its own waveform.
+_ABOVE_INPUT = 4.0  # 6 dB
 _LIKENESS_WINDOWS = 11
 _FEWEST_LIKENESS_FRAMES = 20
 _WINDOWS_AT_ONCE = 150
 _WINDOW_MIN = FRAMES_PER_WINDOW * FRAME_S / 60
 
-_WINDOW_FIELDS = np.dtype([("window", np.intp), ("passed", float), ("weakest_band", float)])
+_WINDOW_FIELDS = np.dtype(
+    [
+        ("window", np.intp),
+        ("passed", float),
+        # The voice's own power in the mixture, and the least that passes in any of the `SPEECH_BANDS`.
+        ("power", float),
+        ("weakest_band", float),
+        # All sound, in the `WIDE_BANDS`.
+        ("output", float, len(WIDE_BANDS)),
+        ("mixture", float, len(WIDE_BANDS)),
+    ]
+)
 _CELL_FIELDS = np.dtype([("window", np.intp), ("passed", np.float32), ("weight", np.float32)])
 
 
@@ -45,7 +58,7 @@ _CELL_FIELDS = np.dtype([("window", np.intp), ("passed", np.float32), ("weight",
 class VoiceWindows:
     """The windows in which a voice speaks, as records. `passed` is NaN where it cannot be measured.
 
-    Only the target has `cells`, each with its share of its window's power, and a `weakest_band`.
+    Only the target has `cells`, each with its share of its window's power.
     """
 
     windows: NDArray[np.void]
@@ -72,6 +85,8 @@ class VoiceWindows:
 class ItemWindows:
     target: VoiceWindows
     others: VoiceWindows
+    # On a telephone line, a system may restore the bands that the line took away.
+    judged_bands: slice
 
     @property
     def leak_reference_db(self) -> float:
@@ -98,11 +113,13 @@ class ItemWindows:
         full_band = target.windows[~np.isnan(target.windows["weakest_band"])]
         muffled = full_band["weakest_band"] < full_band["passed"] * 10 ** (MUFFLED_DB / 10)
         muffled &= _audible(full_band["passed"], self.loss_reference_db)
+        added = self._has_added_sound(target.windows) if len(self.target.passed) else np.zeros(0, dtype=bool)
         tallies: Tallies = {
             "leak_events_per_min": (leaked.sum(), len(leaked) * _WINDOW_MIN),
             "leak_measurable_share": (len(leaked), len(others.windows)),
             "target_lost_rate": (len(kept) - kept.sum(), len(kept)),
             "target_muffled_rate": (muffled.sum(), len(muffled)),
+            "added_sound_rate": (added.sum(), len(added)),
             "target_measurable_share": (len(kept), len(target.windows)),
         }
         if target.level_db is not None:
@@ -112,6 +129,12 @@ class ItemWindows:
                 tallies["selectivity_db"] = (above_db, 1)
                 tallies["confusion_rate"] = (above_db <= -CLEARLY_LOUDER_DB, 1)
         return tallies
+
+    def _has_added_sound(self, windows: NDArray[np.void]) -> Mask:
+        """Whether the output has more than the mixture had, by an amount that can be heard beside the target."""
+        gain = np.fmax(windows["passed"], 10 ** (self.loss_reference_db / 10))
+        excess = (windows["output"] / gain[:, None] - _ABOVE_INPUT * windows["mixture"]).clip(0)
+        return _audible(excess[:, self.judged_bands].sum(axis=1), db(self.target.windows["power"].mean()))
 
 
 def selectivity_db(target_db: float, others_db: float) -> float:
@@ -132,51 +155,60 @@ def measure_windows(stems: Stems, output: Samples, emitted: slice, likeness: Pow
     chosen = chosen[(chosen * WINDOW >= emitted.start) & ((chosen + 1) * WINDOW <= emitted.stop)]
     voices, blocks = voices_of(stems), []
     for windows in np.array_split(chosen, len(chosen) // (_WINDOWS_AT_ONCE + 1) + 1):
-        ours, mixture = band_power(output, windows), band_power(stems.signal("mixture"), windows)
-        sides = zip(voices(windows, mixture), (target_speaks[windows], others_speak[windows]), strict=True)
-        target_side, others_side = (
-            _Owned(windows[rows], ours[rows], own := mixture[rows], *voice.owned(rows, own)) for voice, rows in sides
+        block = _Block(windows, *whole_band_power(output, windows), *whole_band_power(stems.signal("mixture"), windows))
+        target_voice, other_voices = voices(windows, block.mixture)
+        blocks.append(
+            (
+                *block.of_target(target_voice, target_speaks[windows]),
+                block.of_others(other_voices, others_speak[windows]),
+            )
         )
-        blocks.append((target_side.by_window(with_bands=True), target_side.by_cell(), others_side.by_window()))
     target, cells, others = (np.concatenate(found) for found in zip(*blocks, strict=True))
     if likeness is not None:
         replaced = _replaced(target, likeness)
         target["passed"][replaced[target["window"]] & ~np.isnan(target["passed"])] = 0
         cells["passed"][replaced[cells["window"]]] = 0
-    return ItemWindows(VoiceWindows(target, cells), VoiceWindows(others, cells[:0]))
+    judged_bands = SPEECH_BANDS if stems.item.narrowband else slice(None)
+    return ItemWindows(VoiceWindows(target, cells), VoiceWindows(others, cells[:0]), judged_bands)
 
 
 @dataclass(frozen=True)
-class _Owned:
-    """The output and the mixture in some windows, with the cells that one voice owns there."""
+class _Block:
+    """The output and the mixture in some windows. `rows` are those of them in which a voice speaks."""
 
     windows: Windows
     output: Cells
+    wide_output: NDArray[np.float32]
     mixture: Cells
-    owned: Cells
-    measurable: Mask
+    wide_mixture: NDArray[np.float32]
 
-    def by_window(self, *, with_bands: bool = False) -> NDArray[np.void]:
-        found = np.empty(len(self.windows), _WINDOW_FIELDS)
-        found["window"], found["weakest_band"] = self.windows, np.nan
-        found["passed"] = _ratio(total(self.output, self.owned), total(self.mixture, self.owned), self.measurable)
-        if with_bands:
-            ours, theirs, count = (
-                np.add.reduceat(np.einsum("wfb,wfb->wb", cells, self.owned), _BAND_STARTS, axis=1)
-                for cells in (self.output, self.mixture, self.owned)
-            )
-            enough = (count >= FEWEST_CELLS) & (theirs > 0) & self.measurable[:, None]
-            found["weakest_band"] = _ratio(ours, theirs, enough).min(axis=1)
+    def of_others(self, voice: Voice, rows: Mask) -> NDArray[np.void]:
+        output, mixture = self.output[rows], self.mixture[rows]
+        owned, measurable = voice.owned(rows, mixture)
+        found = np.zeros(len(owned), _WINDOW_FIELDS)
+        found["window"] = self.windows[rows]
+        found["passed"] = _ratio(total(output, owned), total(mixture, owned), measurable)
         return found
 
-    def by_cell(self) -> NDArray[np.void]:
-        in_window = np.where(self.measurable, total(self.mixture, self.owned), np.float32(np.inf))
-        weights = self.mixture * self.owned / in_window[:, None, None]
+    def of_target(self, voice: Voice, rows: Mask) -> tuple[NDArray[np.void], NDArray[np.void]]:
+        """Its windows, and its cells."""
+        output, mixture = self.output[rows], self.mixture[rows]
+        owned, measurable = voice.owned(rows, mixture)
+        ours, theirs, counts = (np.einsum("wfb,wfb->wb", cells, owned) for cells in (output, mixture, owned))
+        found = np.empty(len(owned), _WINDOW_FIELDS)
+        found["window"], found["power"] = self.windows[rows], theirs.sum(axis=1)
+        found["passed"] = _ratio(ours.sum(axis=1), theirs.sum(axis=1), measurable)
+        found["output"], found["mixture"] = self.wide_output[rows], self.wide_mixture[rows]
+        ours, theirs, counts = (np.add.reduceat(bins, _BAND_STARTS, axis=1) for bins in (ours, theirs, counts))
+        enough = (counts >= FEWEST_CELLS) & (theirs > 0) & measurable[:, None]
+        found["weakest_band"] = _ratio(ours, theirs, enough).min(axis=1)
+
+        weights = mixture * owned / np.where(measurable, found["power"], np.inf).astype(np.float32)[:, None, None]
         places = np.flatnonzero(weights > _LEAST_CELL_SHARE)
-        found = np.empty(len(places), _CELL_FIELDS)
-        found["window"] = self.windows[np.unravel_index(places, weights.shape)[0]]
-        found["passed"], found["weight"] = self.output.take(places) / self.mixture.take(places), weights.take(places)
-        return found
+        cells = np.empty(len(places), _CELL_FIELDS)
+        cells["window"] = found["window"][np.unravel_index(places, weights.shape)[0]]
+        cells["passed"], cells["weight"] = output.take(places) / mixture.take(places), weights.take(places)
+        return found, cells
 
 
 def _ratio(output: Cells, mixture: Cells, measurable: Mask) -> Powers:

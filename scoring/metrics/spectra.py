@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from rightvoice.audio import FRAME, SAMPLE_RATE, Samples
+from rightvoice.audio import FRAME, Samples
 
 Cells = NDArray[np.float32]
 
@@ -21,12 +21,16 @@ HOPS_PER_WINDOW = 10
 WINDOW = HOP * HOPS_PER_WINDOW
 BAND = slice(4, 109)
 BINS = BAND.stop - BAND.start
+# The first bin of each: 60, 300, 1,000, 2,000, 3,400 and 5,500 Hz. A DC offset, which nobody hears, stays under them.
+WIDE_BANDS = (2, 10, 32, 64, 109, 176)
+# Those of them that a telephone carries.
+SPEECH_BANDS = slice(1, 4)
 ALIKE = 0.7
 
 _HANN = np.hanning(FFT_LENGTH + 1)[:-1].astype(np.float32)
 _FRAME_STARTS = np.arange(HOPS_PER_WINDOW) * HOP - (FFT_LENGTH - HOP) // 2
 # These keep the work in the processor's cache.
-_WINDOWS_AT_ONCE = 16
+_WINDOWS_AT_ONCE = 32
 _FRAMES_AT_ONCE = 400
 
 
@@ -52,10 +56,6 @@ def padded_part(signal: Signal, start: int, stop: int) -> Samples:
     return part
 
 
-def bin_at(frequency_hz: float) -> int:
-    return round(frequency_hz * FFT_LENGTH / SAMPLE_RATE) - BAND.start
-
-
 def frame_blocks(signal: Signal) -> Iterator[tuple[slice, Samples]]:
     """The whole frames of 10 ms as rows, a block at a time, with their place among all."""
     count = len(signal) // FRAME
@@ -68,20 +68,27 @@ def band_spectra(samples: Signal, windows: NDArray[np.intp]) -> NDArray[np.compl
     """The chosen windows of the signal, as windows by frames by bins."""
     spectra = np.empty((len(windows), HOPS_PER_WINDOW, BINS), np.complex64)
     for block, found in _transforms(samples, windows):
-        spectra[block] = found
+        spectra[block] = found[..., BAND]
     return spectra
 
 
 def band_power(samples: Signal, windows: NDArray[np.intp], needed: NDArray[np.bool_] | None = None) -> Cells:
     """Windows that are not `needed` are left at zero."""
-    power = np.empty((len(windows), HOPS_PER_WINDOW, BINS), np.float32)
-    rows = np.arange(len(windows))
-    if needed is not None:
-        power[~needed], rows = 0, rows[needed]
+    power = np.zeros((len(windows), HOPS_PER_WINDOW, BINS), np.float32)
+    rows = np.arange(len(windows)) if needed is None else np.flatnonzero(needed)
     for block, found in _transforms(samples, windows[rows]):
-        magnitudes = np.abs(found)
-        power[rows[block]] = np.square(magnitudes, out=magnitudes)
+        power[rows[block]] = np.square(np.abs(found[..., BAND]))
     return power
+
+
+def whole_band_power(samples: Signal, windows: NDArray[np.intp]) -> tuple[Cells, NDArray[np.float32]]:
+    """As `band_power`, and each window's power in the `WIDE_BANDS`, which reach beyond that band."""
+    power = np.empty((len(windows), HOPS_PER_WINDOW, BINS), np.float32)
+    wide = np.empty((len(windows), len(WIDE_BANDS)), np.float32)
+    for block, found in _transforms(samples, windows):
+        every_bin = np.square(np.abs(found))
+        power[block], wide[block] = every_bin[..., BAND], np.add.reduceat(every_bin.sum(axis=1), WIDE_BANDS, axis=1)
+    return power, wide
 
 
 def _transforms(samples: Signal, windows: NDArray[np.intp]) -> Iterator[tuple[slice, NDArray[np.complex64]]]:
@@ -93,7 +100,7 @@ def _transforms(samples: Signal, windows: NDArray[np.intp]) -> Iterator[tuple[sl
         chosen = sliding_window_view(samples[first : last + FFT_LENGTH], FFT_LENGTH)[starts[block] - first]
         chosen *= _HANN
         # Without `norm`, numpy widens the transform to float64 and takes five times as long.
-        yield block, np.fft.rfft(chosen, norm="forward")[..., BAND].astype(np.complex64, copy=False)
+        yield block, np.fft.rfft(chosen, norm="forward").astype(np.complex64, copy=False)
 
 
 def likeness(first: Cells, second: Cells) -> NDArray[np.float32]:
