@@ -50,7 +50,6 @@ def command(
     from rightvoice.scoring.pipeline.score import score_system
     from rightvoice.scoring.views.report.pooling import make_report
     from rightvoice.scoring.views.report.text import headline
-    from rightvoice.scoring.views.v1_table import v1_table
     from rightvoice.workflows.scoring import score_by_name
 
     asked = ScoreOptions(words=not no_words, **settings)
@@ -72,8 +71,6 @@ def command(
         return
     click.echo(headline(make_report(build, [scores], quick=asked.quick)))
     run = scores.run
-    if table := v1_table(build, [scores], quick=asked.quick or run.scope == "quick"):
-        click.echo(table.text())
     low, high = run.delay_range_samples or (run.delay_samples, run.delay_samples)
     spread = f" (most items from {low:g} to {high:g})" if high - low >= 1 else ""
     click.echo(f"Delay {run.delay_samples} samples{spread}, gain {run.gain_db:z.2f} dB.")
