@@ -21,7 +21,10 @@ _LARGEST_NUMBER = 1e12
 _LONGEST_NAME = 500
 _ROUNDING = 1e-6
 # Of a metric that names no limits of its own.
-_UNIT_LIMITS = {"share": (0, 1), **dict.fromkeys(("ratio", "per_min", "windows_per_min"), (0, math.inf))}
+_UNIT_LIMITS: dict[str, tuple[float, float]] = {
+    "share": (0, 1),
+    **dict.fromkeys(("ratio", "per_min", "windows_per_min"), (0, math.inf)),
+}
 # Without AVX2, a coded mixture's level moves by up to about 0.1 dB, and the other measures stay as they are.
 _LEVEL_TOLERANCE_DB = 0.5
 # Of seconds and shares.
@@ -70,9 +73,12 @@ def _possible(key: str, tally: Tally) -> bool:
     total, count = tally
     if count < 0 or max(abs(total), count) > _LARGEST_NUMBER or abs(total) > _LARGEST_NUMBER * count > 0:
         return False
-    metric = METRICS.get(key)
-    limits = metric and (metric.limits or _UNIT_LIMITS.get(metric.unit))
-    return not (limits and count) or limits[0] - _ROUNDING <= total / count <= limits[1] + _ROUNDING
+    if not (count and (metric := METRICS.get(key))):
+        return True
+    low, high = metric.limits or _UNIT_LIMITS.get(metric.unit, (-math.inf, math.inf))
+    # A model's opinion score can stray a little off its scale.
+    slack = (high - low) / 20 if metric.unit == "score" else _ROUNDING
+    return low - slack <= total / count <= high + slack
 
 
 def _differences(build: Build, pack: Pack, changed: list[str]) -> Iterator[tuple[str, str]]:
