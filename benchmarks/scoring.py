@@ -25,6 +25,7 @@ from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FolderOutputs
 from rightvoice.scoring.pipeline.score import score_system
 from rightvoice.scoring.store.stems import SCORED_STEMS
+from rightvoice.util.allocator import keep_freed_memory
 from rightvoice.util.jobs import Workers
 
 SWAP_STEMS = tuple(stem for stem in SCORED_STEMS if stem != "target_early")
@@ -59,6 +60,7 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--cpu-time", action="store_true", help="for a busy machine; uses one process")
     arguments = parser.parse_args()
+    keep_freed_memory()  # as the command does, here for the reading too
     jobs = 1 if arguments.cpu_time else arguments.jobs
     seconds = partial(timed, cpu_time if arguments.cpu_time else time.perf_counter)
     items = open_build(arguments.build).select(quick=arguments.quick)
@@ -77,9 +79,9 @@ def main() -> None:
         def read(processes: int) -> None:
             list(Workers(processes).map(read_wavs, [paths[part::16] for part in range(16)], "Reading"))
 
-        def in_process() -> None:
+        def in_process(name: str = "timed") -> None:
             options = ScoreOptions(words=False, quick=arguments.quick, scores_dir=Path(scratch) / "called")
-            score_system(open_build(arguments.build), "timed", FolderOutputs(outputs), options, Workers(jobs))
+            score_system(open_build(arguments.build), name, FolderOutputs(outputs), options, Workers(jobs))
 
         def as_command() -> None:
             flags = [
@@ -98,6 +100,7 @@ def main() -> None:
         read(jobs)
         reading_s = min(seconds(partial(read, processes)) for processes in {1, jobs})
         first_s = [seconds(in_process), seconds(as_command)]
+        later_s = seconds(partial(in_process, "later"))
         write_outputs(changed, outputs, 0.05)
         again_s = [seconds(in_process), seconds(as_command)]
 
@@ -107,6 +110,7 @@ def main() -> None:
     for title, first, again in zip(("Scoring", "The command, with start-up and table"), first_s, again_s, strict=True):
         print(f"{title}: {first:.2f} s, {first / reading_s:.1f}x the reading")
         print(f"  again with {len(changed)} outputs changed: {again:.2f} s, {first / again:.1f}x faster")
+    print(f"A later system, which finds the stems checked: {later_s:.2f} s, {later_s / reading_s:.1f}x the reading")
 
 
 if __name__ == "__main__":
