@@ -26,6 +26,7 @@ CALLER = "caller"
 # Of the line before and after a turn. The rest of a longer silence is left out.
 _AROUND_S = 3.0
 _PAUSE_S = 0.3
+_BESIDE_S = 0.8
 _SHORTEST_TURN_S = 0.15
 _SHORTEST_VOICE_S = 0.4
 _SHORTEST_MUSIC_S = 2.0
@@ -33,7 +34,9 @@ _SHORTEST_MUSIC_S = 2.0
 _FAINT_DB, _NEGLIGIBLE_DB = -15.0, -35.0
 _NOISY_DB = -15.0
 _ECHO_DB = -6.0
-_MUCH_OF_THE_PAUSES = 0.3
+_MUCH_OF_THE_PAUSES, _MOST_OF_THEIR_TALK = 0.3, 0.5
+_LEAST_EVIDENCE_S = 4.0
+_LATEST_ECHO_FRAMES = 50
 _SIDE_ALONE = "Give the caller's side alone, or labels with speakers and --target"
 _TWO_VOICES_RATIO = 1.55
 _PERIODS = slice(SAMPLE_RATE // 400, SAMPLE_RATE // 60)
@@ -106,7 +109,7 @@ def _cut_side(folder: Path, request: SideRequest) -> CallSide:
     turns = mask_of(spans_of(labels), frames)
     if recording.speakers in ([], [NAMELESS]):
         _refuse_two_speakers(line, spans_in(turns, _PAUSE_S))
-    dropped = _spoilt(turns, speech, line.level, mask_of(others, frames), mask_of(recording.unscored, frames))
+    dropped = _spoilt(turns, speech, line, mask_of(others, frames), mask_of(recording.unscored, frames))
     clear = ~mask_of([*(span for span, _ in dropped), *recording.unscored], frames)
     near = mask_of(spans_in(widened(turns & clear, _AROUND_S), bridge_s=1.0), frames)
     kept = mask_of((span for span in spans_in(near & clear) if within_s(turns, span)), frames)
@@ -205,13 +208,14 @@ def _speech_power(level: Powers, turns: Mask) -> float:
 
 def _detected_turns(speech: Mask, line: _Line) -> list[Segment]:
     """What the VAD hears, less what is too faint to be the caller, and less the echo of the other side."""
-    level, usual = line.level, _speech_power(line.level, speech)
     # An echo comes up to a few tenths of a second after the other side, and is quieter than either side is.
-    echo = (level < maximum_filter1d(line.far, 61) * _ratio(SEPARATE_DB)) & (level < usual * _ratio(_ECHO_DB))
+    level, drowned = line.level, line.level < maximum_filter1d(line.far, 61) * _ratio(SEPARATE_DB)
+    usual = _speech_power(level, speech & ~drowned)
+    echo = drowned & (level < usual * _ratio(_ECHO_DB))
     loud = (level > usual * _ratio(_FAINT_DB)) & ~echo
     heard = speech & widened(speech & loud, LABEL_ERROR_S)
     # After a long silence, the VAD can miss a first word.
-    beside = widened(heard, 2 * _PAUSE_S)
+    beside = widened(heard, _BESIDE_S)
     words = (span for span in spans_in(loud) if span[1] - span[0] < 1 and within_s(beside, span))
     near = heard | mask_of(words, len(level))
     turns = (span for span in spans_in(near, _PAUSE_S) if span[1] - span[0] >= _SHORTEST_TURN_S)
@@ -239,14 +243,14 @@ def _labelled_turns(request: SideRequest, line: _Line) -> tuple[str, list[Segmen
     return speaker, by_speaker[speaker], others
 
 
-def _spoilt(turns: Mask, speech: Mask, level: Powers, others: Mask, unscored: Mask) -> list[tuple[Span, str]]:
+def _spoilt(turns: Mask, speech: Mask, line: _Line, others: Mask, unscored: Mask) -> list[tuple[Span, str]]:
     """Stretches with another voice or with music, and why. A turn that such sound runs into is part of the stretch."""
-    frames, usual = len(turns), _speech_power(level, turns)
+    frames, level, usual = len(turns), line.level, _speech_power(line.level, turns)
     pauses = ~widened(turns, LABEL_ERROR_S) & ~unscored
     audible = level > usual * _ratio(_NEGLIGIBLE_DB)
     voices = _lasting(speech & audible & pauses, _SHORTEST_VOICE_S)
-    if not others.any() and voices.sum() > max(_MUCH_OF_THE_PAUSES * pauses.sum(), 2 * LEAST_SPEECH_S / FRAME_S):
-        raise _refusal("another voice, such as a TV or an echo, is heard in much of it, and would count as the caller")
+    if not others.any():
+        _refuse_steady_voice(line, speech & audible, voices, pauses)
     floor = float(np.percentile(level[pauses], 10)) if pauses.sum() * FRAME_S >= 1 else 0.0
     if floor > usual * _ratio(_NOISY_DB):
         raise _refusal(
@@ -260,6 +264,28 @@ def _spoilt(turns: Mask, speech: Mask, level: Powers, others: Mask, unscored: Ma
         bad = (widened(sound | touched, LABEL_ERROR_S) & ~turns) | touched
         spoilt += [(span, why) for span in spans_in(bad)]
     return spoilt
+
+
+def _refuse_steady_voice(line: _Line, speech: Mask, voices: Mask, pauses: Mask) -> None:
+    """A voice that fills the pauses, or talks on while the other side does, is under the caller's speech too.
+
+    An echo does both, but only while the other side talks, and so can be left out.
+    """
+    theirs = line.far > _speech_power(line.far, line.far > line.far.max() * 1e-3) * _ratio(_FAINT_DB)
+    fills = voices.sum() > max(_MUCH_OF_THE_PAUSES * pauses.sum(), _LEAST_EVIDENCE_S / FRAME_S)
+    talks_on = (speech & theirs).sum() > max(_MOST_OF_THEIR_TALK * theirs.sum(), _LEAST_EVIDENCE_S / FRAME_S)
+    if (fills or talks_on) and not _follows_the_other_side(line, theirs):
+        raise _refusal("another voice, such as a TV, is heard in much of it, and would count as the caller")
+
+
+def _follows_the_other_side(line: _Line, theirs: Mask) -> bool:
+    """Whether the level rises and falls with the other side's, a moment later."""
+    frames = np.flatnonzero(theirs[:-_LATEST_ECHO_FRAMES])
+    if len(frames) * FRAME_S < 1:
+        return False
+    far, near = np.log(line.far[frames]), np.log(line.level + 1e-12)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return any(np.corrcoef(far, near[frames + lag])[0, 1] > 0.5 for lag in range(0, _LATEST_ECHO_FRAMES, 2))
 
 
 def _lasting(sound: Mask, least_s: float) -> Mask:

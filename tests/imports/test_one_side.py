@@ -103,7 +103,7 @@ def test_hold_music_and_a_fainter_voice_are_left_out(call, imported):
 
 
 def test_the_echo_of_the_other_side_is_no_turn(call, imported):
-    agent = line(AGENT_S, "male")
+    agent = line((*AGENT_S, *range(17, 41, 3)), "male")
     call(line(CALLER_S) + amplitude(-17) * np.roll(agent, 800), agent)
     assert turn_starts_s(imported("--channel", 1, labels=None)) == pytest.approx(CALLER_S, abs=0.25)
 
@@ -112,6 +112,11 @@ def test_the_echo_of_the_other_side_is_no_turn(call, imported):
     ("caller", "agent", "cause"),
     [
         (lambda: line(CALLER_S) + amplitude(-22) * line(np.arange(0, 57, 2.5), "male"), None, "such as a TV"),
+        (
+            lambda: line(CALLER_S) + amplitude(-8) * line(np.arange(0, 57, 2.5), number=1),
+            lambda: line(range(17, 41, 3), "male"),
+            "such as a TV",
+        ),
         (lambda: line(CALLER_S) + music(0, SECONDS) / 2, None, "noise or music is only"),
         (
             lambda: line(CALLER_S) + resample(line((6, 14, 20, 26), "male"), 3, 4)[: SECONDS * RATE],
