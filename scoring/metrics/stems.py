@@ -48,12 +48,16 @@ class Stems:
     In a real recording, a side is active only inside its labels. `from_labels` says that those are all there is.
     """
 
+    # The item's frame at which these start.
+    _first = 0
+
     def __init__(self, item: Item) -> None:
         self.item = item
         self.from_labels = not item.has("target")
         self._audio: dict[str, Samples] = {}
         self._last_read: dict[str, tuple[int, Samples]] = {}
         self._power: dict[str, Powers] = {}
+        self._labelled: dict[tuple[Role, float], Mask] = {}
         self.length = self._length()
         self.frames = self.length // FRAME
 
@@ -154,7 +158,10 @@ class Stems:
         return float(np.median(self.power("mixture")[loud] / voices[loud]))
 
     def labelled(self, side: Role, collar_s: float = 0.0) -> Mask:
-        return labelled_frames(self.item, side, self.frames, collar_s)
+        if (side, collar_s) not in self._labelled:
+            every = labelled_frames(self.item, side, self._first + self.frames, collar_s)
+            self._labelled[side, collar_s] = every[self._first :]
+        return self._labelled[side, collar_s]
 
     def alone(self, side: Role) -> Mask:
         """When a side of a real recording is active, clear of every label of the other's."""
@@ -204,9 +211,6 @@ class StemsExcerpt(Stems):
 
     def cut(self, samples: Samples) -> Samples:
         return samples[self._span].copy()
-
-    def labelled(self, side: Role, collar_s: float = 0.0) -> Mask:
-        return labelled_frames(self.item, side, self._first + self.frames, collar_s)[self._first :]
 
     def _length(self) -> int:
         self._audio["mixture"] = self._read("mixture")
