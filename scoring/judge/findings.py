@@ -15,7 +15,16 @@ from rightvoice.scoring.stats.intervals import ALPHA, FEWEST_ITEMS, Estimate, Ta
 from rightvoice.scoring.stats.median import quantile_difference, quantile_value
 
 Finding = Literal["better", "worse", "unclear"]
-Doubt = Literal["equal", "under_margin", "references_disagree", "waveform_only", "chance", "many_tests"]
+Doubt = Literal[
+    "equal",
+    "under_margin",
+    "references_disagree",
+    "waveform_only",
+    "threshold_only",
+    "volume_only",
+    "chance",
+    "many_tests",
+]
 # The test of collapses has few events to go on, so it takes this part of its family's 5%.
 COLLAPSE_SHARE = 1 / 3
 

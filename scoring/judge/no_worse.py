@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from rightvoice.scoring.judge.corroboration import UNCORROBORATED
 from rightvoice.scoring.judge.findings import Difference, readings
 from rightvoice.scoring.judge.paired import Change, Paired
 from rightvoice.scoring.metrics.catalogue import TURN_KEYS, improvement
@@ -57,7 +58,7 @@ def _breaches(paired: Paired, unasked: list[str]) -> Iterator[Breach]:
     # No set has long files enough to bound a rate, so beside clips they are held to their values.
     beside_clips = any(change.cell.n >= FEWEST_ITEMS and not change.on_long_files for change in paired.changes)
     for change in paired.changes:
-        if change.key in unasked or change.cell.why_unclear == "waveform_only":
+        if change.key in unasked or change.cell.why_unclear in UNCORROBORATED:
             continue
         metric = paired.metrics[change.key]
         cells, margin = readings(paired.long if change.on_long_files else paired.clips, metric), metric.margin or 0.0

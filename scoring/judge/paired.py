@@ -12,19 +12,11 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from msgspec.structs import replace
 
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.judge.collapses import Collapses, find_collapses
-from rightvoice.scoring.judge.findings import (
-    Difference,
-    Differences,
-    Finding,
-    differences,
-    improvement_in,
-    readings,
-    with_findings,
-)
+from rightvoice.scoring.judge.corroboration import corroborated
+from rightvoice.scoring.judge.findings import Difference, Differences, Finding, differences, with_findings
 from rightvoice.scoring.metrics.catalogue import COLLAPSE_KEY, DEFAULT_MARGINS, METRICS, TURN_KEYS, Metric, improvement
 from rightvoice.scoring.stats.coverage import Coverage
 from rightvoice.scoring.stats.intervals import ALPHA, TallyTable
@@ -36,8 +28,8 @@ Margins = Mapping[str, float | None]
 INTELLIGIBILITY = "estoi"
 # Up to this, a loss in a share is small.
 SMALL_SHARE = 0.05
-# These ignore the waveform. Each has the share of its margin by which it must move for SI-SDR's change to count.
-WITNESSES = {INTELLIGIBILITY: 1.0, "selectivity_db": 0.5, "partner_suppression_db": 0.5}
+# Against the mixture, no system wins that loses this much of it, though that is under its margin.
+LESS_INTELLIGIBLE = 0.01
 
 
 @dataclass(frozen=True)
@@ -109,15 +101,16 @@ class Paired:
         Where B is clearly more intelligible on the same items, chance is the likelier cause of a small one.
         """
         clearer = {change.on_long_files for change in self.found("better") if change.key == INTELLIGIBILITY}
-        return [
-            change
-            for change in self.changes
-            if (metric := self.metrics[change.key]).guards_target
-            and change.cell.finding != "worse"
-            and (change.on_long_files not in clearer or change.loss > SMALL_SHARE)
-            and change.loss > 0
-            and change.loss >= (metric.margin or 0.0)
-        ]
+
+        def counts(change: Change) -> bool:
+            least = self.metrics[change.key].margin or 0.0
+            if change.key == INTELLIGIBILITY and self.a.name == "mixture":
+                least = min(least, LESS_INTELLIGIBLE)
+            excused = change.on_long_files in clearer and change.loss <= SMALL_SHARE
+            return change.loss > 0 and change.loss >= least and not excused
+
+        unclear = (change for change in self.changes if change.cell.finding != "worse")
+        return [change for change in unclear if METRICS[change.key].guards_target and counts(change)]
 
     @property
     def target_unmeasured(self) -> bool:
@@ -153,7 +146,7 @@ class Paired:
         cells = list(bucket_cells(self.units))
         tables, _ = with_findings([_differences(self.tables, rows) for _, _, rows in cells], self.metrics.values())
         for (bucket, label, _), table in zip(cells, tables, strict=True):
-            yield bucket, label, _without_waveform_alone(table, self.a, self.b, self.chosen)
+            yield bucket, label, corroborated(table, self.chosen, waveforms_kept=_keep_waveform(self.a, self.b))
 
 
 def pair(a: Coverage, b: Coverage, margins: Margins | None = None) -> Paired:
@@ -182,7 +175,7 @@ def pair(a: Coverage, b: Coverage, margins: Margins | None = None) -> Paired:
     tables, long = (table_a, table_b), is_long(units)
     family = [_differences(tables, ~long, swap=True), _differences(tables, long)]
     family, collapse_p = with_findings(family, metrics.values(), collapses.p_value)
-    on_clips, on_long = (_without_waveform_alone(table, a, b, chosen) for table in family)
+    on_clips, on_long = (corroborated(table, chosen, waveforms_kept=_keep_waveform(a, b)) for table in family)
 
     def unmeasured(table: TallyTable, other: TallyTable) -> dict[str, int]:
         counts = ((table.denominators == 0) & (other.denominators > 0)).sum(axis=0).tolist()
@@ -246,30 +239,3 @@ def _differences(tables: tuple[TallyTable, TallyTable], rows: Mask, *, swap: boo
 
 def _keep_waveform(*runs: Coverage) -> bool:
     return not any("not_waveform_preserving" in run.scores.run.flags for run in runs)
-
-
-def _without_waveform_alone(table: Differences, a: Coverage, b: Coverage, chosen: frozenset[str]) -> Differences:
-    """A filter or a new phase ruins SI-SDR and changes nothing that is heard. So unless the user gave it a margin, it
-    counts only where a measure that ignores the waveform moves the same way, or intelligibility was not measured.
-    """
-
-    def witnessed(direction: float) -> bool:
-        return not _measured(table, INTELLIGIBILITY) or any(
-            all(
-                direction * improvement_in(METRICS[key], cell.value) >= share * DEFAULT_MARGINS[key]
-                and cell.p_value is not None
-                and cell.p_value < ALPHA
-                for cell in readings(table, METRICS[key])
-            )
-            for key, share in WITNESSES.items()
-        )
-
-    return table | {
-        key: replace(cell, finding="unclear", why_unclear="waveform_only")
-        for key, cell in table.items()
-        if cell.finding
-        and METRICS[key].needs_waveform
-        and key not in chosen
-        and cell.why_unclear not in ("equal", "under_margin", "references_disagree")
-        and not (_keep_waveform(a, b) and witnessed(math.copysign(1, improvement(key, cell.value))))
-    }

@@ -29,10 +29,11 @@ _PLACES: dict[Effect | None, int] = {
     "harm": 3,
 }
 
-# A loss in a share is harm from this.
+# A loss is harm from these: of intelligibility, by the metric that shows it, and in any share.
+GRAVE_LOSS = {INTELLIGIBILITY: 0.05, "si_sdr": 2.5}
 GRAVE_SHARE = 0.25
-# In margins: a loss in any other metric is small up to the first, and one of intelligibility is harm from the second.
-SMALL_MARGINS, GRAVE_MARGINS = 3, 5
+# A loss in a metric that is no share is small up to this many margins.
+SMALL_MARGINS = 3
 # Systems that the comparisons leave level are listed by these.
 _LISTED_BY = (INTELLIGIBILITY, "selectivity_db", "target_word_recall", "si_sdr")
 
@@ -58,7 +59,7 @@ def costs(paired: Paired) -> list[Change]:
 def grave_losses(paired: Paired) -> list[Change]:
     def is_grave(change: Change) -> bool:
         if change.key == _intelligibility_key(paired):
-            return change.loss >= GRAVE_MARGINS * (METRICS[change.key].margin or 0.0)
+            return change.loss >= GRAVE_LOSS[change.key]
         return METRICS[change.key].unit == "share" and change.loss >= GRAVE_SHARE
 
     return list(filter(is_grave, paired.found("worse")))

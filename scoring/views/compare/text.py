@@ -21,6 +21,8 @@ _DOUBTS = {
     "many_tests": "It would count alone, but may be chance among this many tests",
     "references_disagree": "The captured and the early target disagree, as when a system removes reverberation",
     "waveform_only": "Intelligibility and selectivity do not follow it, as with a filter or a new phase",
+    "threshold_only": "The other voices' level does not follow it, as when a steady leak lies near the threshold",
+    "volume_only": "The target's level moves with it, as when the volume is changed",
 }
 _VERDICTS = {
     "better": "better. {b} is better than {a}.",

@@ -130,6 +130,14 @@ def _picked(ranking: Ranking, name: str) -> Iterator[str]:
     elif count > 1:
         yield f"Pick {name}: it is the only one of the {count} systems that beats doing nothing."
     yield against_nothing(ranking, name)
+    pairs = [*(ranking.against(other, name) for other in others), ranking.against_nothing[name]]
+    for paired in pairs:
+        if (cell := paired.main["si_sdr"]).why_unclear == "waveform_only" and (cell.value or 0) < 0:
+            yield (
+                f"Its SI-SDR is {quantity('si_sdr', cell.b)} against {quantity('si_sdr', cell.a)} for {paired.a.name}. "
+                "That did not count, as a filter or a new phase would explain it, so listen before you decide."
+            )
+            break
 
 
 def _not_picked(ranking: Ranking) -> Iterator[str]:

@@ -4,6 +4,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from support.invented import make_build, make_controls, make_scores, shifted, without, without_buckets
 
 from rightvoice.errors import RightVoiceError
@@ -112,7 +113,7 @@ def test_a_system_that_mutes_everything_does_harm_and_is_no_rival():
         ({"target_lost_rate": 0.15}, "trade-off", False),
         ({"target_lost_rate": 0.4}, "harm", False),
         ({"confusion_rate": 0.4}, "harm", False),
-        ({"estoi": -0.02}, "trade-off", False),
+        ({"estoi": -0.015}, "trade-off", False),
         ({"estoi": -0.1}, "harm", False),
     ],
 )
@@ -169,6 +170,30 @@ def test_a_generative_system_is_picked_whatever_its_si_sdr():
     assert compare(BUILD, GOOD, vocoder).overall["si_sdr"].why_unclear == "waveform_only"
     assert compare(BUILD, GOOD, vocoder).verdict == "no clear difference"
     assert compare(BUILD, GOOD, vocoder, margins={"si_sdr": 1.0}).verdict == "worse"
+    assert "That did not count" in ask(FAIR, vocoder).answer[-1]
+
+
+def with_absent_levels(scores):
+    levels = ({"target_level_db": (0.0, 1.0)}, {"absent_suppression_db": (10.0, 1.0)})
+    items = {
+        key: replace(one, tallies=one.tallies | levels[BUILD[key].target_absent]) for key, one in scores.items.items()
+    }
+    return type(scores)(scores.run, items)
+
+
+@pytest.mark.parametrize(
+    ("change", "verdict"),
+    [
+        ({"leak_events_per_min": -30}, "no clear difference"),
+        ({"leak_events_per_min": -30, "selectivity_db": 0.6}, "better"),
+        ({"absent_suppression_db": 10}, "better"),
+        ({"absent_suppression_db": -10}, "worse"),
+        ({"absent_suppression_db": 10, "target_level_db": -8}, "no clear difference"),
+    ],
+)
+def test_neither_a_threshold_nor_the_volume_wins_alone(change, verdict):
+    base = with_absent_levels(FAIR)
+    assert compare(BUILD, base, like(base, "new", **change)).verdict == verdict
 
 
 @pytest.mark.parametrize(
