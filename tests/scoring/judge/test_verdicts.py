@@ -1,0 +1,87 @@
+"""Planted outputs on speech get the verdicts and the picks that they deserve."""
+
+import json
+
+import numpy as np
+import pytest
+import soundfile
+from msgspec.structs import replace
+from support import planted_changes, verdicts
+
+from rightvoice.audio import FRAME, SAMPLE_RATE, active_frames, frame_power
+from rightvoice.dataset.build_folder import open_build
+from rightvoice.recogniser.hub import RecogniserUnavailable
+from rightvoice.recogniser.load import load_recogniser
+from rightvoice.scoring.store.records import Scores
+
+EXCERPT_S = 8
+EXCERPTS = 16
+
+
+@pytest.fixture(scope="module")
+def excerpts(speech_build, tmp_path_factory):
+    """From each clip, the stretch in which both voices talk most: as many items as clips, for a quarter of the cost."""
+    root, frames, ids = tmp_path_factory.mktemp("excerpts"), EXCERPT_S * SAMPLE_RATE // FRAME, []
+    for item in (item for item in speech_build if item.kind == "clip" and not item.target_absent):
+        talking = [active_frames(frame_power(item.audio(stem))) for stem in ("target", "partner")]
+        both = np.minimum(*(np.convolve(one, np.ones(frames), "valid") for one in talking))
+        if both.max() >= frames / 5 and len(ids) < EXCERPTS:
+            (root / "items" / item.id).mkdir(parents=True)
+            for stem in item.stems:
+                samples = item.audio(stem)[0 if stem == "sample" else both.argmax() * FRAME :][: frames * FRAME]
+                soundfile.write(root / "items" / item.id / f"{stem}.wav", samples, SAMPLE_RATE)
+            ids.append(item.id)
+    assert len(ids) == EXCERPTS
+    (root / "manifest.jsonl").write_text("".join(json.dumps({"id": one}) + "\n" for one in ids))
+    return open_build(root)
+
+
+@pytest.fixture(scope="module")
+def bench(excerpts):
+    return verdicts.Bench(excerpts, excerpts.root / "scores")
+
+
+@pytest.mark.parametrize("case", verdicts.TABLE, ids=lambda case: " ".join([case[0].__name__, *map(str, case[1:])]))
+def test_the_table(bench, case):
+    row = case[0](bench, *case[1:])
+    assert row.holds, row
+
+
+SEEDS = [*range(5), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(5, 40))]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_no_chain_of_harmless_changes_makes_an_output_worse(bench, seed):
+    row = verdicts.harmless_chain(bench, seed)
+    assert row.holds, row
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_no_chain_of_harmful_changes_makes_an_output_better(bench, seed):
+    row = verdicts.harmful_chain(bench, seed)
+    assert row.holds, row
+
+
+def with_words(scores, leaked):
+    """As a recogniser would hear an output that keeps the target's words, and this share of the other voices'."""
+    words = {"target_word_recall": (18.0, 20.0), "wrong_voice_rate": (20 * leaked, 20.0)}
+    words["target_wer"] = (2 + 20 * leaked, 20.0)
+    items = {key: replace(item, tallies=item.tallies | words) for key, item in scores.items.items()}
+    return Scores(replace(scores.run, signature=replace(scores.run.signature, recogniser="invented")), items)
+
+
+def test_fewer_word_errors_do_not_get_the_gate_picked(bench):
+    gate, mask = with_words(bench.scores("gate", planted_changes.gate), 0.1), with_words(bench.mask(10), 0.7)
+    report = bench.report(gate, mask)
+    assert bench.compare(mask, gate).verdict == "mixed"
+    assert (report.pick, report.groups[0].systems) == (None, ("mask 10", "gate"))
+
+
+@pytest.mark.slow
+def test_the_tricks_and_the_floors_with_a_real_recogniser(excerpts, tmp_path):
+    try:
+        bench = verdicts.Bench(excerpts, tmp_path, words=True, recogniser=load_recogniser("base", device="cpu"))
+    except RecogniserUnavailable as error:
+        pytest.skip(str(error))
+    rows = [verdicts.floors(bench), *(verdicts.trick(bench, name) for name in planted_changes.TRICKS)]
+    assert [row for row in rows if not row.holds] == []
