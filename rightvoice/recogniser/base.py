@@ -5,12 +5,14 @@ from typing import Protocol, runtime_checkable
 
 from msgspec import Struct
 
-from rightvoice.audio import Samples, samples_hash
-from rightvoice.util.store import Store
+from rightvoice.audio import Samples
+from rightvoice.errors import RightVoiceError
+
+_LONGEST_NAME = 80
 
 
 class Word(Struct, frozen=True, array_like=True):
-    """One normalised word, timed from the start of the audio that was transcribed."""
+    """One word, timed from the start of the audio that was transcribed."""
 
     text: str
     start_s: float
@@ -36,7 +38,7 @@ class Recogniser(Protocol):
     def language(self) -> str: ...
 
     def transcribe(self, samples: Samples) -> list[Word]:
-        """The words in audio of any length, as a function of these samples alone. A failure raises."""
+        """The words in audio of any length, not normalised, from these samples alone. A failure raises."""
 
 
 @runtime_checkable
@@ -47,23 +49,9 @@ class BatchRecogniser(Protocol):
         """For each, exactly what `transcribe` gives."""
 
 
-def transcribe_all(recogniser: Recogniser, audios: Sequence[Samples], cache: Store | None) -> list[list[Word]]:
-    """The words of each, from the cache where it has them. The rest are transcribed together if the recogniser can."""
-    names = [f"{name[:2]}/{name}" for name in map(samples_hash, audios)]
-    found: dict[str, list[Word]] = {}
-    new = {}
-    for name, samples in zip(names, audios, strict=True):
-        words = (cache.find(name, list[Word]) if cache else None) if samples.any() else []
-        if words is None:
-            new[name] = samples
-        else:
-            found[name] = words
-    if isinstance(recogniser, BatchRecogniser):
-        transcripts = recogniser.transcribe_many(list(new.values()))
-    else:
-        transcripts = [recogniser.transcribe(samples) for samples in new.values()]
-    for name, words in zip(new, transcripts, strict=True):
-        found[name] = words
-        if cache:
-            cache.keep(name, words)
-    return [found[name] for name in names]
+def check_name(name: str, where: str) -> str:
+    """A user's name for a recogniser, which goes into the signature."""
+    if not name.strip() or len(name) > _LONGEST_NAME or not name.isprintable() or "|" in name:
+        remedy = f"Use one line of up to {_LONGEST_NAME} characters, without |"
+        raise RightVoiceError(where, f"{name[:_LONGEST_NAME]!r} cannot stand in a signature", remedy)
+    return name

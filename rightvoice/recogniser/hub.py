@@ -42,7 +42,7 @@ def resolve(model: str) -> str:
     raise RecogniserUnavailable(
         f"--recogniser {model}",
         "it is not a model's name, and no such folder exists",
-        "Give tiny, base, small, medium, turbo, large-v3, a hub name such as openai/whisper-large-v2, or a folder",
+        "Give tiny, base, small, medium, turbo, large-v3, a hub name, a folder, or your own module:function",
     )
 
 

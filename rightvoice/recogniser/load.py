@@ -1,12 +1,16 @@
 """A recogniser by name."""
 
+import re
+from pathlib import Path
+
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Recogniser
 from rightvoice.recogniser.gpu import choose_device, whisper_fault
 from rightvoice.recogniser.hub import SAFETENSORS, model_folder, published_weights, resolve
-from rightvoice.recogniser.openai_whisper import OpenAIWhisper
+from rightvoice.recogniser.openai_whisper import BEAM, BeamWhisper, OpenAIWhisper
 from rightvoice.recogniser.text import language_code
 from rightvoice.recogniser.torch_runtime import torch_device
+from rightvoice.recogniser.user_function import load_user_recogniser
 from rightvoice.recogniser.wav2vec2 import SETTINGS, Wav2Vec2
 from rightvoice.recogniser.whisper.engine import is_language
 from rightvoice.recogniser.whisper.transcription import Whisper
@@ -18,7 +22,8 @@ DEFAULT_WAV2VEC2 = "facebook/wav2vec2-base-960h"
 
 
 def load_recogniser(model: str | None = None, *, language: str = "en", device: str = "auto") -> Recogniser:
-    """`model` is a Whisper size, hub name or folder; `openai-whisper[:MODEL]`; or `wav2vec2[:MODEL]`.
+    """`model` is a Whisper size, hub name or folder; `openai-whisper[:MODEL][:beam5]`; `wav2vec2[:MODEL]`; or a user's
+    `module:function`.
 
     Weights are fetched here if they must be, and loaded only when something is transcribed.
     """
@@ -28,11 +33,25 @@ def load_recogniser(model: str | None = None, *, language: str = "en", device: s
     if backend == "wav2vec2":
         return load_wav2vec2(name, language=language, device=device)
     if backend == "openai-whisper":
-        require_extra(backend, f"--recogniser {backend}")
-        source = whisper_source(name or DEFAULT_WHISPER)
-        language = _whisper_language(language, source)
-        return OpenAIWhisper(published_weights(source, published_folder(source)), language, torch_device(device))
+        return _load_openai_whisper(name, language, device)
+    # A folder may have a colon too, as on Windows.
+    if model and name and model.rpartition(":")[2].replace(".", "_").isidentifier() and not Path(model).is_dir():
+        return load_user_recogniser(model, language)
     return load_whisper(model, language=language, device=device)
+
+
+def model_name(identity: str) -> str | None:
+    """The `--recogniser` that has this identity, if it is a built-in model with a short name.
+
+    >>> model_name("whisper-base@07ca/int8/en/v4"), model_name("openai-whisper:whisper-large-v3@9a/en/v1/beam5")
+    ('base', 'openai-whisper:large-v3:beam5')
+    """
+    if identity.startswith(f"wav2vec2:{Path(DEFAULT_WAV2VEC2).name}@"):
+        return "wav2vec2"
+    found = re.match(r"(openai-whisper:)?whisper-((?:tiny|base|small|medium)(?:\.en)?|large-v3(?:-turbo)?)@", identity)
+    if not found:
+        return None
+    return f"{found[1] or ''}{found[2].removeprefix('large-v3-')}{f':{BEAM}' if identity.endswith(BEAM) else ''}"
 
 
 def load_whisper(model: str | None = None, *, language: str = "en", device: str = "auto") -> Whisper:
@@ -51,6 +70,15 @@ def load_wav2vec2(model: str | None = None, *, language: str = "en", device: str
     source = resolve(model or DEFAULT_WAV2VEC2)
     folder = model_folder(source, SETTINGS, (SAFETENSORS,))
     return Wav2Vec2(published_weights(source, folder), language, torch_device(device))
+
+
+def _load_openai_whisper(name: str, language: str, device: str) -> OpenAIWhisper:
+    require_extra("openai-whisper", "--recogniser openai-whisper")
+    model = name.removesuffix(BEAM).removesuffix(":")
+    source = whisper_source(model or DEFAULT_WHISPER)
+    language = _whisper_language(language, source)
+    kind = BeamWhisper if name.endswith(BEAM) else OpenAIWhisper
+    return kind(published_weights(source, published_folder(source)), language, torch_device(device))
 
 
 def _whisper_language(language: str, source: str) -> str:

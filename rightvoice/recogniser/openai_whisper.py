@@ -9,12 +9,12 @@ from rightvoice.audio import Samples
 from rightvoice.recogniser.base import Word
 from rightvoice.recogniser.gpu import naming_a_full_card
 from rightvoice.recogniser.hub import SAFETENSORS
-from rightvoice.recogniser.text import normalise_timed
 from rightvoice.recogniser.torch_runtime import one_torch_thread
 from rightvoice.recogniser.whisper.weights import read_settings
 from rightvoice.recogniser.windows import WindowedRecogniser, by_window
 
 DECODING_VERSION = 1
+BEAM = "beam5"
 
 # Hugging Face's names for the tensors, and OpenAI's.
 _RENAMED = (
@@ -48,14 +48,28 @@ class OpenAIWhisper(WindowedRecogniser):
 
     def _transcribe(self, samples: Samples) -> list[Word]:
         with one_torch_thread():
-            words = transcribe_window(load_model(self.weights.folder, self.device), samples, self.language)
-        return normalise_timed(words, self.language)
+            return decode(load_model(self.weights.folder, self.device), samples, self.language, fp16=False)
 
 
-def transcribe_window(model: Any, samples: Samples, language: str) -> list[Word]:
-    """The package's own `transcribe`, greedy and without fallback."""
+class BeamWhisper(OpenAIWhisper):
+    """As the published RightVoice v1 was scored: beam 5, over the whole audio, whether or not it holds speech."""
+
+    ungated = True
+
+    @property
+    def identity(self) -> str:
+        return f"{super().identity}/{BEAM}"
+
+    def transcribe(self, samples: Samples) -> list[Word]:
+        with naming_a_full_card(self.device), one_torch_thread():
+            model = load_model(self.weights.folder, self.device)
+            return decode(model, samples, self.language, beam_size=5, fp16=self.device == "cuda")
+
+
+def decode(model: Any, samples: Samples, language: str, **options: object) -> list[Word]:
+    """The package's own `transcribe`, with no sampling and no conditioning on earlier text."""
     result = model.transcribe(
-        samples, language=language, temperature=0.0, condition_on_previous_text=False, word_timestamps=True, fp16=False
+        samples, language=language, temperature=0.0, condition_on_previous_text=False, word_timestamps=True, **options
     )
     words = (word for segment in result["segments"] for word in segment["words"])
     return [Word(word["word"], float(word["start"]), float(word["end"])) for word in words]

@@ -1,5 +1,6 @@
 """One form for what sounds the same, so that transcripts and recognised words can be compared."""
 
+import html
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
@@ -12,6 +13,9 @@ from rightvoice.recogniser.languages.spelling import respelt
 # These are written without spaces, so each character counts as a word.
 UNSPACED_LANGUAGES = frozenset({"zh", "yue", "ja", "th", "lo", "my", "km"})
 
+_BRACKETED = re.compile(r"<[^<>]*>|\[[^\[\]]*\]|\{[^{}]*\}|\+\+\w+\+\+")  # <unk>, [noise], {breath}, ++UM++
+# Colour codes, CTM's null word, %HESITATION, !SIL, and the number of a pronunciation, as in the(2).
+_NOT_A_WORD = re.compile(r"\x1b\[[\d;]*m|(?<!\S)@(?!\S)|(?<![^\s(])(?:%[A-Za-z]+|!SIL\b)|(?<=[^\s\d])\(\d+\)")
 _APOSTROPHES = str.maketrans(dict.fromkeys("\u2018\u2019\u02bc`", "'"))
 _WORD_STARTS = (" ", "\u2581")  # Whisper's mark and SentencePiece's
 _LONGEST_JOIN_S = 0.3
@@ -39,6 +43,16 @@ _LONGEST_PHRASE = 3
 def language_code(language: str) -> str:
     """Without a region or script: `pt-BR` is `pt`."""
     return language.lower().replace("_", "-").partition("-")[0]
+
+
+def without_marks(text: str) -> str:
+    """Less what other recognisers write that is not a word.
+
+    >>> without_marks("<i>caf&eacute;</i> [noise] the(2) %HESITATION").split()
+    ['café', 'the']
+    """
+    text = _BRACKETED.sub(" ", _NOT_A_WORD.sub("", text))
+    return re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), text)
 
 
 def normalise(text: str, language: str) -> list[str]:

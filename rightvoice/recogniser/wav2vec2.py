@@ -14,7 +14,6 @@ from rightvoice.audio import Samples, fit_length
 from rightvoice.recogniser.base import Word
 from rightvoice.recogniser.gpu import naming_a_full_card
 from rightvoice.recogniser.hub import RecogniserUnavailable
-from rightvoice.recogniser.text import normalise_timed
 from rightvoice.recogniser.torch_runtime import one_torch_thread
 from rightvoice.recogniser.windows import WindowedRecogniser, by_window, windows
 
@@ -41,7 +40,7 @@ class Wav2Vec2(WindowedRecogniser):
     def _transcribe(self, samples: Samples) -> list[Word]:
         _, letters = _load(self.weights.folder, self.device)
         best = self._forward(samples, hidden=False).logits[0].argmax(-1).tolist()
-        return normalise_timed(ctc_words([letters.get(index, "") for index in best]), self.language)
+        return ctc_words([letters.get(index, "") for index in best])
 
     def _forward(self, samples: Samples, *, hidden: bool) -> Any:
         import torch

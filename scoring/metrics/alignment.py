@@ -5,11 +5,14 @@ segment's. Both sequences must be in the order said. Only pairs that close are v
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from rightvoice.dataset.manifest import Role
 from rightvoice.recogniser.base import Word
+from rightvoice.recogniser.languages.homophones import sound_of
 
 TOLERANCE_S = 0.5
 # Words exactly 0.5 s apart are no pair, as in MeetEval, whichever way their times were rounded to binary.
@@ -43,6 +46,54 @@ class _Chain(NamedTuple):
 def midpoint_bounds(word: Word) -> tuple[float, float]:
     """The earliest and the latest that a word's midpoint can be."""
     return word.label_s if isinstance(word, SpokenWord) and word.label_s else (word.middle_s, word.middle_s)
+
+
+def spelt_as(voices: Sequence[Sequence[Word]], hypothesis: Sequence[Word]) -> list[Word]:
+    """The hypothesis, spelt as the nearby words of any voice are where they sound the same. Earlier voices go first.
+
+    >>> voice = [Word("any", 0, 0.75), Word("thing", 0.75, 2), Word("there", 2, 3), Word("upstairs", 3, 5)]
+    >>> hypothesis = [Word("anything", 0, 2), Word("their", 2, 3), Word("up", 3, 4), Word("stairs", 4, 5)]
+    >>> spelt_as([voice], hypothesis) == voice
+    True
+    """
+    single: dict[str, list[Word]] = defaultdict(list)
+    pairs: dict[str, list[tuple[Word, Word]]] = defaultdict(list)
+    for voice in voices:
+        for word in voice:
+            single[sound_of(word.text)].append(word)
+        for first, second in pairwise(voice):
+            pairs[first.text + second.text].append((first, second))
+
+    def spelling(word: Word) -> str | None:
+        texts = [other.text for other in single.get(sound_of(word.text), ()) if _is_near(other, word)]
+        return word.text if word.text in texts else next(iter(texts), None)
+
+    spelt: list[Word] = []
+    for word in hypothesis:
+        last, text = spelt[-1] if spelt else word, spelling(word)
+        joined = Word(last.text + word.text, last.start_s, word.end_s)
+        if spelt and (whole := spelling(joined)) and not (text and spelling(last)):
+            spelt[-1] = Word(whole, joined.start_s, joined.end_s)
+        elif not text and (split := _split(word, pairs.get(word.text, ()))):
+            spelt += split
+        else:
+            spelt.append(Word(text or word.text, word.start_s, word.end_s))
+    return spelt
+
+
+def _split(word: Word, pairs: Iterable[tuple[Word, Word]]) -> list[Word]:
+    """Into two that were said at its time, if there are such."""
+    for first, second in pairs:
+        edge_s = round(word.start_s + (word.end_s - word.start_s) * len(first.text) / len(word.text), 3)
+        halves = [Word(first.text, word.start_s, edge_s), Word(second.text, edge_s, word.end_s)]
+        if _is_near(first, halves[0]) and _is_near(second, halves[1]):
+            return halves
+    return []
+
+
+def _is_near(reference: Word, word: Word) -> bool:
+    earliest_s, latest_s = midpoint_bounds(reference)
+    return earliest_s - _REACH_S <= word.middle_s <= latest_s + _REACH_S
 
 
 def match(reference: Sequence[Word], hypothesis: Sequence[Word]) -> list[tuple[int, int]]:

@@ -16,7 +16,14 @@ from msgspec.structs import replace
 
 from rightvoice.dataset.manifest import Role
 from rightvoice.recogniser.base import Word
-from rightvoice.scoring.metrics.alignment import TOLERANCE_S, SpokenWord, errors_by_kind, match, midpoint_bounds
+from rightvoice.scoring.metrics.alignment import (
+    TOLERANCE_S,
+    SpokenWord,
+    errors_by_kind,
+    match,
+    midpoint_bounds,
+    spelt_as,
+)
 from rightvoice.scoring.store.records import Mark, MarkedWord, Tallies
 
 Span = tuple[float, float]
@@ -71,7 +78,7 @@ def between(reference: ReferenceTranscript, start_s: float, end_s: float) -> Ref
 
 def attribute(reference: ReferenceTranscript, hypothesis: Sequence[Word]) -> Attribution:
     """Match the target's words, then each other reader's among the words that are left."""
-    hypothesis = _in_order(hypothesis)
+    hypothesis = _in_order(spelt_as(_voices(reference.words), _in_order(hypothesis)))
     shared = _spoken_by_both(reference.words)
     owners = _owners(reference.words, hypothesis)
     marks: list[Mark] = []
@@ -125,13 +132,18 @@ def _rates_of(word: SpokenWord) -> list[str]:
     return ["target_word_recall"] + ["first_word_recall"] * word.first + ["backchannel_recall"] * word.backchannel
 
 
-def _owners(spoken: Sequence[SpokenWord], hypothesis: Sequence[Word]) -> dict[int, SpokenWord]:
-    """The spoken word behind each word of the hypothesis that has one."""
+def _voices(spoken: Sequence[SpokenWord]) -> list[list[SpokenWord]]:
+    """Each one's words in order, the target's first."""
     by_voice = defaultdict(list)
     for word in _in_order(spoken):
         by_voice[_ROLES.index(word.role), word.reader].append(word)
+    return [words for _, words in sorted(by_voice.items())]
+
+
+def _owners(spoken: Sequence[SpokenWord], hypothesis: Sequence[Word]) -> dict[int, SpokenWord]:
+    """The spoken word behind each word of the hypothesis that has one."""
     owners: dict[int, SpokenWord] = {}
-    for _, words in sorted(by_voice.items()):
+    for words in _voices(spoken):
         free = [index for index in range(len(hypothesis)) if index not in owners]
         owners |= {free[j]: words[i] for i, j in match(words, [hypothesis[index] for index in free])}
     return owners

@@ -3,81 +3,113 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from rightvoice.audio import SAMPLE_RATE, Samples
 from rightvoice.dataset.items import Item
-from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import BatchRecogniser, Recogniser, Word
-from rightvoice.scoring.metrics.stems import Stems
+from rightvoice.recogniser.text import normalise_timed
+from rightvoice.recogniser.transcriber import Transcriber
+from rightvoice.scoring.metrics.spectra import ALIKE, band_power, likeness
+from rightvoice.scoring.metrics.stems import Stems, speech_windows
 from rightvoice.scoring.metrics.words import ReferenceTranscript
-from rightvoice.scoring.words.from_labels import has_words
-from rightvoice.scoring.words.reference import reference_from_stems
-from rightvoice.scoring.words.transcription import Transcriber, holds_speech
+from rightvoice.scoring.words.reference import NotTranscribed, References, has_words
 from rightvoice.util.jobs import Workers
+
+__all__ = ["ItemWords", "NotTranscribed", "WordBatch", "grouped", "holds_speech", "moved"]
 
 # Sixteen clips fill the recogniser's batches, even when half of each is silence.
 _BATCH_S = 480.0
-_NOT_IN_TRANSCRIPTS = (
+_FAINTEST_VOICE = 1e-5  # 50 dB below the voice in the mixture
+_FEWEST_WINDOWS = 2
+_NOT_IN_TRANSCRIPTS = NotTranscribed(
     "its output holds speech, and the transcripts do not name it (to say that nothing was heard, give it a segment "
     "with no words, or in CTM the word @)"
 )
 
-ItemWords = tuple[ReferenceTranscript, list[Word]]
+# An item's stems, its calibrated output, and the delay in samples that was undone.
+Output = tuple[Stems, Samples, float]
+Transcripts = dict[str, list[Word] | NotTranscribed]
 
 
-@dataclass(frozen=True)
-class NotTranscribed:
-    """The item fails, since an empty transcript would score as no leak. The next scoring tries it again."""
+class ItemWords(NamedTuple):
+    """`hypothesis` is `as_written`, normalised. All times are the calibrated output's."""
 
-    reason: str
+    reference: ReferenceTranscript
+    hypothesis: list[Word]
+    as_written: list[Word]
 
 
 @dataclass(frozen=True)
 class WordBatch:
-    """An item that is not in `references` gets one from its stems. `given` are the words of `--transcripts`."""
+    """`source` transcribes the outputs, or holds their words from `--transcripts`."""
 
     items: tuple[Item, ...]
-    transcriber: Transcriber
-    references: Mapping[str, ReferenceTranscript]
-    given: Mapping[str, Sequence[Word]] | None
+    references: References
+    source: Transcriber | Mapping[str, Sequence[Word]]
+    language: str
 
-    def transcribe(self, outputs: Sequence[tuple[Stems, Samples, float]]) -> list[ItemWords | NotTranscribed | None]:
-        """From each item's stems, calibrated output and delay in samples. `None` for an item without word metrics."""
-        speech = {
-            stems.item.id: output
-            for stems, output, _ in outputs
-            if has_words(stems.item) and stems.item.id not in (self.given or ()) and holds_speech(stems, output)
-        }
-        together: dict[str, list[Word]] = {}
-        if self.given is None and len(speech) > 1:
-            # After a failure each is tried alone, which finds the item at fault or says what is wrong.
-            with suppress(Exception):
-                together = dict(zip(speech, self.transcriber.transcribe_many(list(speech.values())), strict=True))
-        return [
-            self._item_words(stems, speech.get(stems.item.id), delay_samples, together.get(stems.item.id))
-            for stems, _, delay_samples in outputs
-        ]
+    def transcribe(self, outputs: Sequence[Output]) -> list[ItemWords | NotTranscribed | None]:
+        """For each of `items`; `None` for one without word metrics."""
+        wanted = [each for each in outputs if isinstance(self.references.get(each[0].item.id), ReferenceTranscript)]
+        source = self.source
+        transcripts = _transcribed(source, wanted) if isinstance(source, Transcriber) else _given(source, wanted)
+        return [self._item_words(item.id, transcripts) for item in self.items]
 
-    def _item_words(
-        self, stems: Stems, speech: Samples | None, delay_samples: float, hypothesis: list[Word] | None
-    ) -> ItemWords | NotTranscribed | None:
-        item = stems.item
-        if not has_words(item):
-            return None
-        if self.given is not None:
-            if speech is not None:
-                return NotTranscribed(_NOT_IN_TRANSCRIPTS)
-            hypothesis = moved(self.given.get(item.id, ()), -delay_samples)
+    def _item_words(self, item_id: str, transcripts: Transcripts) -> ItemWords | NotTranscribed | None:
+        reference, words = self.references.get(item_id), transcripts.get(item_id, [])
+        if not isinstance(reference, ReferenceTranscript):
+            return reference
+        if isinstance(words, NotTranscribed):
+            return words
+        return ItemWords(reference, normalise_timed(words, self.language), words)
+
+
+def _transcribed(transcriber: Transcriber, outputs: Sequence[Output]) -> Transcripts:
+    ungated = getattr(transcriber.recogniser, "ungated", False)
+    speech = {stems.item.id: output for stems, output, _ in outputs if ungated or holds_speech(stems, output)}
+    if len(speech) > 1:
+        # After a failure each is tried alone, which finds the item at fault or says what is wrong.
+        with suppress(Exception):
+            return dict(zip(speech, transcriber.as_written(list(speech.values())), strict=True))
+    transcripts: Transcripts = {}
+    for item_id, output in speech.items():
         try:
-            if hypothesis is None:
-                hypothesis = [] if speech is None else self.transcriber.transcribe(speech)
-            return self.references.get(item.id) or reference_from_stems(stems, self.transcriber.transcribe), hypothesis
-        except RightVoiceError:
-            raise
-        except Exception as error:  # whatever a recogniser raises fails this item alone
-            return NotTranscribed(f"the recogniser failed ({error!r})")
+            (transcripts[item_id],) = transcriber.as_written([output])
+        except Exception as error:
+            transcripts[item_id] = NotTranscribed.after(error)
+    return transcripts
+
+
+def _given(words: Mapping[str, Sequence[Word]], outputs: Sequence[Output]) -> Transcripts:
+    transcripts: Transcripts = {}
+    for stems, output, delay_samples in outputs:
+        if stems.item.id in words:
+            transcripts[stems.item.id] = moved(words[stems.item.id], -delay_samples)
+        elif holds_speech(stems, output):
+            transcripts[stems.item.id] = _NOT_IN_TRANSCRIPTS
+    return transcripts
+
+
+def holds_speech(stems: Stems, output: Samples) -> bool:
+    """Whether to ask the recogniser, which makes words up on noise and music. It gets the whole output or none of it.
+
+    The VAD can miss reverberant telephone speech altogether, so an output that follows one of the voices passes too.
+    """
+    if not output.any():
+        return False
+    windows = np.flatnonzero(speech_windows(stems.target_active | stems.others_active))
+    output_power = band_power(output, windows)
+    for voice in (stems.mixture,) if stems.from_labels else (stems.audio("target"), stems.other_voices()):
+        voice_power = band_power(voice, windows)
+        audible = output_power.sum(axis=(1, 2)) > _FAINTEST_VOICE * voice_power.sum(axis=(1, 2))
+        if (audible & (likeness(np.sqrt(output_power), np.sqrt(voice_power)) >= ALIKE)).sum() >= _FEWEST_WINDOWS:
+            return True
+    from rightvoice.recogniser.vad import has_speech
+
+    return has_speech(output)
 
 
 def moved(words: Sequence[Word], later_samples: float) -> list[Word]:

@@ -1,24 +1,19 @@
 """A scoring's words, for other tools. Times are the outputs' own, as `--transcripts` reads them."""
 
-from functools import partial
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
-from rightvoice.recogniser.gpu import workers_for
 from rightvoice.scoring.metrics.basis import lacks_words
-from rightvoice.scoring.metrics.stems import Stems
-from rightvoice.scoring.metrics.words import ReferenceTranscript
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.store.folders import scores_root
 from rightvoice.scoring.store.records import Scores
 from rightvoice.scoring.words.batch import moved
 from rightvoice.scoring.words.formats import write_transcripts
-from rightvoice.scoring.words.from_labels import has_words
-from rightvoice.scoring.words.reference import reference_from_stems
+from rightvoice.scoring.words.reference import NotTranscribed, has_words
 from rightvoice.scoring.words.setup import set_up_words
-from rightvoice.scoring.words.transcription import Transcriber
 from rightvoice.util.jobs import Workers
 
 
@@ -30,7 +25,7 @@ def export_hypotheses(build: Build, scores: Scores, path: Path) -> None:
         ]
         for item in _with_words(build, scores, path)
     }
-    write_transcripts(path, {item_id: moved(words, scores.run.delay_samples) for item_id, words in hypotheses.items()})
+    write_transcripts(path, _as_output(hypotheses, scores))
 
 
 def export_reference(build: Build, scores: Scores, options: ScoreOptions, workers: Workers, path: Path) -> None:
@@ -38,21 +33,18 @@ def export_reference(build: Build, scores: Scores, options: ScoreOptions, worker
     items = _with_words(build, scores, path)
     setup = set_up_words(build, options)
     assert setup is not None, "the scores have words, so their options do"
-    references = setup.planned_references(build, items, workers, scores_root(build, options.scores_dir))
-    workers = workers_for(setup.transcriber.recogniser, workers)
-    unplanned = [item for item in items if item.id not in references]
-    references |= {
-        item.id: made for item, made in workers.map(partial(_from_stems, setup.transcriber), unplanned, "Timing words")
-    }
-    target = {
-        item.id: [
-            Word(word.text, *word.label_s) if word.label_s else word
-            for word in references[item.id].words
-            if word.role == "target" and not word.suspect
-        ]
-        for item in items
-    }
-    write_transcripts(path, {item_id: moved(words, scores.run.delay_samples) for item_id, words in target.items()})
+    references = setup.references(build, items, workers, scores_root(build, options.scores_dir))
+    target = {}
+    for item_id, reference in references.items():
+        if isinstance(reference, NotTranscribed):
+            raise RightVoiceError(item_id, reference.reason, "Run the command again")
+        counted = (word for word in reference.words if word.role == "target" and not word.suspect)
+        target[item_id] = [Word(word.text, *word.label_s) if word.label_s else word for word in counted]
+    write_transcripts(path, _as_output(target, scores))
+
+
+def _as_output(words: Mapping[str, Sequence[Word]], scores: Scores) -> dict[str, list[Word]]:
+    return {item_id: moved(own, scores.delay_of(item_id)) for item_id, own in words.items()}
 
 
 def _with_words(build: Build, scores: Scores, path: Path) -> list[Item]:
@@ -60,7 +52,3 @@ def _with_words(build: Build, scores: Scores, path: Path) -> list[Item]:
         remedy = "Import labels with text" if lacks_words(build) else "Leave out --no-words"
         raise RightVoiceError(path, "a scoring without words has none to export", remedy)
     return [item for item in build if has_words(item) and item.id in scores.items and not scores.items[item.id].error]
-
-
-def _from_stems(transcriber: Transcriber, item: Item) -> ReferenceTranscript:
-    return reference_from_stems(Stems(item), transcriber.transcribe)

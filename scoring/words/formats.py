@@ -1,7 +1,5 @@
 """Timed words in other tools' formats: NIST's CTM and MeetEval's SegLST. A recording's name is its item's id."""
 
-import html
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -12,20 +10,19 @@ from rightvoice.formats.seglst import read_seglst, write_seglst
 from rightvoice.formats.text import read_text
 from rightvoice.formats.timed_text import Segment
 from rightvoice.recogniser.base import Word
-from rightvoice.recogniser.text import normalise_timed
+from rightvoice.recogniser.text import without_marks
+from rightvoice.util.overwrite import check_replaceable, replacing
 from rightvoice.util.progress import notify
 
+_NAME_ANOTHER = "Delete it, or name another file"
 LARGEST_FILE_BYTES = 2**28
 _PAST_THE_END_S = 30.0  # recognisers that pad their input can time words inside the padding
 _MOST_REVERSED_S = 0.5  # aligners let a short word end just before it starts
 _LONG_SEGMENT_S = 5.0
-_BRACKETED = re.compile(r"<[^<>]*>|\[[^\[\]]*\]|\{[^{}]*\}|\+\+\w+\+\+")  # <unk>, [noise], {breath}, ++UM++
-# Colour codes, CTM's null word, %HESITATION, !SIL, and the number of a pronunciation, as in the(2).
-_NOT_A_WORD = re.compile(r"\x1b\[[\d;]*m|(?<!\S)@(?!\S)|(?<![^\s(])(?:%[A-Za-z]+|!SIL\b)|(?<=[^\s\d])\(\d+\)")
 
 
-def read_transcripts(path: Path, durations_s: Mapping[str, float], language: str) -> dict[str, list[Word]]:
-    """Normalised words by item id. A segment of several words shares its time among them, by their lengths."""
+def read_transcripts(path: Path, durations_s: Mapping[str, float]) -> dict[str, list[Word]]:
+    """By item id, as they are written. A segment of several words is one `Word`, until it is normalised."""
     by_item: dict[str, list[Segment]] = {}
     unknown: dict[str, None] = {}
     for segment in _segments(path):
@@ -39,7 +36,7 @@ def read_transcripts(path: Path, durations_s: Mapping[str, float], language: str
         raise RightVoiceError(path, cause if unknown else "it names no recording", remedy)
     words = {item_id: _item_words(item_id, durations_s[item_id], own) for item_id, own in by_item.items()}
     _check_word_times(path, words)
-    return {item_id: normalise_timed(own, language) for item_id, own in words.items()}
+    return words
 
 
 def _item_words(item_id: str, duration_s: float, segments: Sequence[Segment]) -> list[Word]:
@@ -55,8 +52,7 @@ def _item_words(item_id: str, duration_s: float, segments: Sequence[Segment]) ->
             raise RightVoiceError(where, f"{item_id} has words on two channels", "Keep the one that is scored")
         if segment.text is None:
             raise RightVoiceError(where, "it has no words", 'Give its text as "words", which may be empty')
-        text = _BRACKETED.sub(" ", _NOT_A_WORD.sub("", segment.text))
-        text = re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), text)
+        text = without_marks(segment.text)
         if not text.strip():
             continue
         if end_s < start_s - _MOST_REVERSED_S:
@@ -101,7 +97,15 @@ def write_transcripts(path: Path, words: Mapping[str, Sequence[Word]]) -> None:
         for item_id, own in words.items()
         for word in own or [Word("", 0.0, 0.0)]
     ]
-    (write_ctm if transcript_format(path) == "ctm" else write_seglst)(path, segments)
+    write = write_ctm if transcript_format(path) == "ctm" else write_seglst
+    with replacing(path, remedy=_NAME_ANOTHER) as scratch:
+        write(scratch, segments)
+
+
+def check_export(path: Path) -> None:
+    """Before hours of scoring, not after."""
+    transcript_format(path)
+    check_replaceable([path], remedy=_NAME_ANOTHER)
 
 
 def transcript_format(path: Path) -> str:

@@ -1,93 +1,90 @@
-"""Where a scoring's words come from: the reference's from the recogniser, the output's from it or from a file."""
+"""Where a scoring's words come from: the outputs' from a recogniser or a file, and the references' from the set."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from rightvoice.dataset.items import Build, Item
 from rightvoice.errors import RightVoiceError
-from rightvoice.recogniser.base import Word
+from rightvoice.recogniser.base import Word, check_name
 from rightvoice.recogniser.gpu import workers_for
-from rightvoice.scoring.metrics.words import ReferenceTranscript
+from rightvoice.recogniser.transcriber import Transcriber
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.words.batch import WordBatch, grouped
-from rightvoice.scoring.words.from_labels import has_text, reference_from_labels
-from rightvoice.scoring.words.reference import reference_from_plan
-from rightvoice.scoring.words.transcription import Transcriber
+from rightvoice.scoring.words.formats import read_transcripts
+from rightvoice.scoring.words.reference import References, make_references, reference_sources
 from rightvoice.util.files import cache_dir, file_digest
 from rightvoice.util.jobs import Workers
 
 
 @dataclass(frozen=True)
 class WordSetup:
-    """`transcripts` are the user's own, by item id, in the outputs' time."""
+    """`identity` names what transcribes the outputs. It and `settings` go into the signature.
 
-    transcriber: Transcriber
-    transcripts: dict[str, list[Word]] | None
+    `given` are the words of `--transcripts`, by item id, and `key` is that file's digest. There is then no
+    `transcriber`, unless the references need one.
+    """
+
+    identity: str
+    settings: dict[str, str]
+    language: str
+    transcriber: Transcriber | None
+    given: Mapping[str, Sequence[Word]] | None = None
     key: str | None = None
 
     @property
-    def identity(self) -> str:
-        return self.transcriber.recogniser.identity
-
-    @property
-    def settings(self) -> dict[str, str]:
-        return {} if self.transcripts is None else {"transcripts": "given"}
-
-    @property
     def device(self) -> str | None:
-        return self.transcriber.recogniser.device
+        return self.transcriber.recogniser.device if self.transcriber else None
 
     def workers(self, workers: Workers) -> Workers:
-        return workers_for(self.transcriber.recogniser, workers)
+        """Those that score the batches."""
+        return workers_for(self.transcriber.recogniser, workers) if self.transcriber and not self.key else workers
+
+    def references(self, build: Build, items: Sequence[Item], workers: Workers, root: Path) -> References:
+        return make_references(build, items, self.transcriber, self.language, workers, root)
 
     def batches(self, build: Build, items: Sequence[Item], workers: Workers, root: Path) -> list[WordBatch]:
-        """Every item is in one. The references that items share are made now."""
-        references = self.planned_references(build, [item for item in items if item.kind != "swap"], workers, root)
-        given = self.transcripts
-        groups = grouped(items, self.transcriber.recogniser, workers) if given is None else [[item] for item in items]
-        return [
-            WordBatch(
-                tuple(group),
-                self.transcriber,
-                {item.id: references[item.id] for item in group if item.id in references},
-                None if given is None else {item.id: given[item.id] for item in group if item.id in given},
-            )
-            for group in groups
-        ]
+        """Every item is in one. Their references are made now."""
+        references = self.references(build, items, workers, root)
 
-    def planned_references(
-        self, build: Build, items: Sequence[Item], workers: Workers, root: Path
-    ) -> dict[str, ReferenceTranscript]:
-        """An item with neither a plan nor labels with text is left out: its reference is made from its stems."""
-        if build.has_text:
-            language = self.transcriber.recogniser.language
-            return {item.id: reference_from_labels(item, language) for item in items if has_text(item)}
-        planned = [item for item in items if item.turns]
-        if not planned:
-            return {}
-        from rightvoice.dataset.word_timings import ensure_word_timings
+        def batch(group: Sequence[Item], source: Transcriber | Mapping[str, Sequence[Word]]) -> WordBatch:
+            own = {item.id: references[item.id] for item in group if item.id in references}
+            return WordBatch(tuple(group), own, source, self.language)
 
-        timings = ensure_word_timings(build, self.transcriber.recogniser, workers, items, root)
-        return {item.id: reference_from_plan(item, *timings.of(item)) for item in planned}
+        if (given := self.given) is not None:
+            return [batch([item], {item.id: given[item.id]} if item.id in given else {}) for item in items]
+        assert self.transcriber, "without transcripts there is a recogniser"
+        return [batch(group, self.transcriber) for group in grouped(items, self.transcriber.recogniser, workers)]
 
 
 def set_up_words(build: Build, options: ScoreOptions) -> WordSetup | None:
+    path, name = options.transcripts, options.transcripts_name
+    if name is not None and not path:
+        raise RightVoiceError("--transcripts-name", "there are no transcripts to name", "Give --transcripts too")
     if not options.words:
-        if options.transcripts:
+        if path:
             raise RightVoiceError("--transcripts", "it cannot be used with --no-words", "Leave one of them out")
         return None
-    recogniser = options.recogniser
     language = options.language or build.language
-    transcripts = None
-    if options.transcripts:
-        from rightvoice.scoring.words.formats import read_transcripts
+    if options.recogniser is not None and not isinstance(options.recogniser, str):
+        language = options.recogniser.language
+    sources = reference_sources(build, language)
+    settings = {"references": "+".join(sources)}
+    if not path:
+        transcriber = _transcriber(options, language)
+        return WordSetup(transcriber.recogniser.identity, settings, language, transcriber)
+    name = "unnamed" if name is None else check_name(name, "--transcripts-name")
+    given = read_transcripts(path, {item.id: item.duration_s for item in build})
+    settings["transcripts"] = "given"
+    if for_references := _transcriber(options, language) if "recogniser" in sources else None:
+        settings["reference_recogniser"] = for_references.recogniser.identity
+    return WordSetup(name, settings, language, for_references, given, file_digest(path))
 
-        spoken = language if recogniser is None or isinstance(recogniser, str) else recogniser.language
-        transcripts = read_transcripts(options.transcripts, {item.id: item.duration_s for item in build}, spoken)
+
+def _transcriber(options: ScoreOptions, language: str) -> Transcriber:
+    recogniser = options.recogniser
     if recogniser is None or isinstance(recogniser, str):
         from rightvoice.recogniser.load import load_recogniser
 
         recogniser = load_recogniser(recogniser, language=language, device=options.device)
-    transcriber = Transcriber(recogniser, cache_dir() / "transcripts" if options.cache else None)
-    return WordSetup(transcriber, transcripts, file_digest(options.transcripts) if options.transcripts else None)
+    return Transcriber(recogniser, cache_dir() / "transcripts" if options.cache else None)

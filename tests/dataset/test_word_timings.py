@@ -1,6 +1,4 @@
 import json
-import time
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 
@@ -8,17 +6,20 @@ import numpy as np
 import pytest
 
 from rightvoice.audio import SAMPLE_RATE, write_pcm
+from rightvoice.dataset import word_timings
 from rightvoice.dataset.items import Build
 from rightvoice.dataset.manifest import DryUtterance
-from rightvoice.dataset.utterance_parts import part_spans
 from rightvoice.dataset.word_timings import ensure_word_timings, suspect_wer
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
+from rightvoice.recogniser.whisper.forced_alignment import Alignment
 from rightvoice.util.files import write_json
 from rightvoice.util.jobs import Workers
 
 ONE = Workers(1)
-HEARD = [Word("one", 0.1, 0.4), Word("two", 0.8, 1.1), Word("three", 1.3, 1.9)]
+READING = [Word(" One,", 0.1, 0.4), Word(" 2", 0.5, 0.7), Word(" three.", 0.7, 0.9)]
+NORMALISED = (Word("one", 0.1, 0.4), Word("two", 0.5, 0.7), Word("three", 0.7, 0.9))
+TRANSCRIPTS = {"text": "THE JIG", "odd": "Won, to 3!", "wrong": "not at all alike", "bare": None, "blank": "..."}
 
 
 @dataclass
@@ -26,37 +27,45 @@ class Counting:
     identity: str = "counting"
     language: str = "en"
     device: str = "cpu"
-    fail_after: int = 99
+    fails: type | None = None
     calls: list = field(default_factory=list)
 
     def transcribe(self, samples):
-        if len(self.calls) == self.fail_after:
-            raise KeyboardInterrupt
+        if self.fails and self.calls:
+            raise self.fails
         self.calls.append(float(samples[0]))
-        time.sleep(0.02)
-        return HEARD
+        return READING
 
 
 @pytest.fixture(autouse=True)
-def own_cache(tmp_path, monkeypatch):
+def aligned(tmp_path, monkeypatch):
+    """The texts that a stand-in was asked to align. It finds that only the one with `jig` fits."""
+    asked = []
+
+    def align(_, samples, texts):
+        asked.append(texts)
+        return Alignment([Word(text, n / 4, (n + 1) / 4) for n, text in enumerate(texts)], "jig" in texts)
+
     monkeypatch.setenv("RIGHTVOICE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(word_timings, "load_aligner", lambda _: Counting("aligner"))
+    monkeypatch.setattr(word_timings, "align", align)
+    return asked
 
 
 def make_build(root):
-    """Four files, each with utterances a and b. The last one's b has another transcript than what is heard."""
-    index = {}
+    """One file, with a second for each utterance."""
     (root / "dry").mkdir(parents=True)
-    for number in range(4):
-        file = f"dry/{root.name}-{number}.flac"
-        write_pcm(root / file, np.full(3 * SAMPLE_RATE, number + 1, np.int16), "FLAC")
-        index[f"a{number}"] = DryUtterance(file, 0.0, 1.0, "reader", "One, 2!")
-        index[f"b{number}"] = DryUtterance(file, 1.4, 1.6, "reader", "not at all alike" if number == 3 else None)
+    write_pcm(root / "dry/all.flac", np.repeat(np.arange(1, 6, dtype=np.int16), SAMPLE_RATE), "FLAC")
+    index = {
+        name: DryUtterance("dry/all.flac", float(number), 1.0, "reader", text)
+        for number, (name, text) in enumerate(TRANSCRIPTS.items())
+    }
     write_json(root / "dry" / "index.json", index)
-    return Build(root, root.name, tuple(map(item, index)), SimpleNamespace())
+    return Build(root, root.name, tuple(map(item, index)))
 
 
-def item(utterance, start_s=0.1, end_s=0.9):
-    phrase = SimpleNamespace(utterance=utterance, source_start_s=start_s, source_end_s=end_s)
+def item(utterance):
+    phrase = SimpleNamespace(utterance=utterance, transcript=TRANSCRIPTS[utterance])
     return SimpleNamespace(kind="clip", turns=[SimpleNamespace(phrases=[phrase])])
 
 
@@ -65,140 +74,78 @@ def build(tmp_path):
     return make_build(tmp_path / "first")
 
 
-def test_words_are_split_by_utterance_and_suspects_are_listed(build):
-    timings = ensure_word_timings(build, Counting(), ONE)
-    assert timings.words["a0"] == (Word("one", 0.1, 0.4), Word("two", 0.8, 1.0))
-    assert timings.words["b0"] == (Word("three", 0.0, 0.5),)
-    assert timings.suspect == {"b3": 1.0}
-    assert [timings.of(item(name))[1] for name in ("a3", "b3")] == [set(), {"b3"}]
+def texts(timings):
+    return {name: " ".join(word.text for word in words) for name, words in timings.words.items()}
+
+
+def test_words_are_the_transcripts_where_there_is_one_and_a_wrong_one_is_suspect(build):
+    timings = ensure_word_timings(build, recogniser := Counting(), ONE)
+    read = dict.fromkeys(("wrong", "bare", "blank"), "one two three")
+    assert texts(timings) == {"text": "the jig", "odd": "won to three"} | read
+    assert (timings.suspect, len(recogniser.calls)) == ({"wrong": 1.0}, 2)
     stored = json.loads((build.root / "word_timings.json").read_text())
-    assert (stored["format_version"], stored["recogniser"], stored["suspect"]) == (2, "counting", {"b3": 1.0})
+    assert (stored["format_version"], stored["aligned"]) == (3, ["odd", "text", "wrong"])
 
 
-def test_a_slip_in_a_short_utterance_is_not_suspect():
-    assert suspect_wer(HEARD[:1], "won too", "en") is None
+def test_another_recogniser_changes_only_what_has_no_transcript(build, aligned):
+    first = ensure_word_timings(build, Counting(), ONE)
+    assert ensure_word_timings(build, other := Counting("other"), ONE) == first
+    assert (len(aligned), len(other.calls)) == (3, 2)
+    assert ensure_word_timings(build, None, ONE).words.keys() == {"text", "odd", "wrong"}
+
+
+def test_a_language_that_cannot_be_aligned_keeps_the_recognisers_reading_and_the_check(build, aligned):
+    timings = ensure_word_timings(build, Counting(), ONE, language="kab")
+    assert (aligned, texts(timings)["text"]) == ([], "one two three") and "wrong" in timings.suspect
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_earlier_formats_open_and_give_what_has_no_transcript(build, version):
+    old = [Word("jick", 0, 1)]
+    stored = {"format_version": version, "build_id": build.id, "recogniser": "counting", "suspect": {"text": 1.0}}
+    parts = {"parts": {"blank": [[0.0, 0.5, True]]}} if version == 2 else {}
+    write_json(build.root / "word_timings.json", stored | parts | {"words": dict.fromkeys(TRANSCRIPTS, old)})
+    timings = ensure_word_timings(build, Counting(), ONE)
+    found = texts(timings)
+    assert (found["text"], found["bare"], found["blank"]) == ("the jig", "jick", "one two three" if parts else "jick")
+    assert "text" not in timings.suspect
+
+
+def test_a_slip_in_a_short_utterance_or_in_spelling_is_not_suspect():
+    assert suspect_wer(NORMALISED[:1], "won too", "en") is None
+    assert suspect_wer(NORMALISED, "ones twos threes", "en") is None
     assert suspect_wer([], "one two three", "en") == 1.0
 
 
-def test_only_what_items_need_is_made_and_stored_words_need_no_audio(build):
-    recogniser = Counting()
-    assert ensure_word_timings(build, recogniser, ONE, [item("a1")]).words.keys() == {"a1", "b1"}
-    whole = ensure_word_timings(build, recogniser, ONE)
-    for file in build.root.glob("dry/*.flac"):
-        file.unlink()
-    assert ensure_word_timings(build, recogniser, ONE) == whole
-    assert len(recogniser.calls) == 4
+def test_only_what_items_need_is_made_and_stored_words_need_no_audio(build, aligned):
+    assert ensure_word_timings(build, Counting(), ONE, [item("text")]).words.keys() == {"text"}
+    whole = ensure_word_timings(build, Counting(), ONE)
+    (build.root / "dry/all.flac").unlink()
+    assert (ensure_word_timings(build, Counting(), ONE), len(aligned)) == (whole, 3)
 
 
-def test_the_cache_serves_an_interrupted_run_and_another_build_but_not_another_recogniser(build, tmp_path):
-    with pytest.raises(KeyboardInterrupt):
-        ensure_word_timings(build, Counting(fail_after=3), ONE)
-    resumed, other = Counting(), Counting("other")
-    first = ensure_word_timings(build, resumed, ONE)
+@pytest.mark.parametrize(("error", "raised"), [(KeyboardInterrupt, KeyboardInterrupt), (OSError, RightVoiceError)])
+def test_the_cache_serves_a_run_that_stopped_and_another_build(build, tmp_path, aligned, error, raised):
+    with pytest.raises(raised):
+        ensure_word_timings(build, Counting(fails=error), ONE)
+    first = ensure_word_timings(build, resumed := Counting(), ONE)
     assert ensure_word_timings(make_build(tmp_path / "second"), resumed, ONE) == first
-    ensure_word_timings(build, other, ONE)
-    assert (len(resumed.calls), len(other.calls)) == (1, 4)
-    assert json.loads((build.root / "word_timings.json").read_text())["recogniser"] == "other"
+    assert (len(aligned), len(resumed.calls)) == (3, 1)
 
 
-def test_callers_at_once_share_the_work(build):
-    recogniser = Counting()
-    with ThreadPoolExecutor(3) as pool:
-        results = list(pool.map(lambda _: ensure_word_timings(build, recogniser, ONE), range(3)))
-    assert results[0] == results[1] == results[2] and len(results[0].words) == 8
-    assert len(recogniser.calls) == 4
-
-
-def test_the_fallback_takes_what_the_build_and_the_cache_cannot(build, tmp_path):
+def test_the_fallback_takes_what_the_build_and_the_cache_cannot(build, tmp_path, aligned):
     (build.root / "word_timings.json").mkdir()  # unlike permissions, this stops root too
     (tmp_path / "cache").write_text("")
     first = ensure_word_timings(build, Counting(), ONE, fallback_dir=tmp_path / "scores")
-    assert ensure_word_timings(build, Counting(fail_after=0), ONE, fallback_dir=tmp_path / "scores") == first
+    assert ensure_word_timings(build, again := Counting(), ONE, fallback_dir=tmp_path / "scores") == first
+    assert (len(aligned), again.calls) == (3, [])
 
 
 def test_a_damaged_file_is_made_again_and_a_newer_one_is_kept(build):
     path = build.root / "word_timings.json"
     path.write_text('{"format_version": 1, "wor')
-    assert len(ensure_word_timings(build, Counting(), ONE).words) == 8
-    path.write_text('{"format_version": 3}')
+    assert len(ensure_word_timings(build, Counting(), ONE).words) == 5
+    path.write_text('{"format_version": 4}')
     with pytest.raises(RightVoiceError, match="Upgrade"):
         ensure_word_timings(build, Counting(), ONE)
-    assert path.read_text() == '{"format_version": 3}'
-
-
-SENTENCES = ["a b c d", "e f g h", "i j k l", "m n o p"]
-
-
-@dataclass
-class ByLevel:
-    """Takes batches. A tone's level says which of the sentences it is."""
-
-    identity: str = "by level"
-    language: str = "en"
-    device: str = "cpu"
-    heard: list = field(default_factory=list)
-
-    def transcribe_many(self, audios):
-        numbers = [round(samples.max() * 32768 / 1000) - 1 for samples in audios]
-        self.heard += numbers
-        return [[Word(text, 0.5 + n / 2, 0.9 + n / 2) for n, text in enumerate(SENTENCES[k].split())] for k in numbers]
-
-
-def long_utterance(root, transcript):
-    """Four sentences of 3 s, each followed by a pause of 0.3 s."""
-    (root / "dry").mkdir(parents=True)
-    sentences = [np.pad(np.full(3 * SAMPLE_RATE, 1000 * (n + 1), np.int16), (0, 4800)) for n in range(4)]
-    write_pcm(root / "dry" / "u.flac", np.concatenate(sentences), "FLAC")
-    write_json(root / "dry" / "index.json", {"u": DryUtterance("dry/u.flac", 0.0, 13.2, "reader", transcript)})
-    return Build(root, root.name, (), SimpleNamespace())
-
-
-def sentence(number):
-    """Cut as the builder does, a little out in the pauses."""
-    return item("u", max(0, 3.3 * number - 0.06), 3.3 * number + 3.07)
-
-
-def texts(timings, of):
-    return " ".join(word.text for word in timings.of(of)[0]["u"])
-
-
-@pytest.mark.parametrize("transcript", [" ".join(SENTENCES), None])
-def test_only_the_parts_that_are_cut_from_are_heard_and_later_ones_are_added(tmp_path, transcript):
-    build, recogniser = long_utterance(tmp_path / "set", transcript), ByLevel()
-    first = ensure_word_timings(build, recogniser, ONE, [sentence(2)])
-    assert (recogniser.heard, texts(first, sentence(2))) == ([2], "i j k l")
-    assert 6.3 < first.words["u"][0].start_s - 0.5 < 6.6
-    ensure_word_timings(build, recogniser, ONE, [sentence(0)])
-    (build.root / "dry" / "u.flac").unlink()
-    stored = ensure_word_timings(build, recogniser, ONE, [sentence(0), sentence(2)])
-    assert (recogniser.heard, stored.of(sentence(2))) == ([2, 0], first.of(sentence(2)))
-
-
-def test_a_mislabelled_utterance_is_heard_whole_and_is_suspect(tmp_path):
-    build, recogniser = long_utterance(tmp_path / "set", "quite other words are written down for this one"), ByLevel()
-    assert ensure_word_timings(build, recogniser, ONE, [sentence(1)]).of(sentence(1))[1] == {"u"}
-    assert sorted(recogniser.heard) == [0, 1, 2, 3]
-
-
-def test_one_misheard_part_does_not_make_its_utterance_suspect(tmp_path):
-    build = long_utterance(tmp_path / "set", "a b c d w x y z i j k l m n o p")
-    assert ensure_word_timings(build, ByLevel(), ONE, [sentence(1)]).of(sentence(1))[1] == set()
-
-
-def test_an_items_reference_does_not_depend_on_the_other_items(tmp_path):
-    """Only the first sentence is in the transcript, so the second item has the utterance heard whole and suspect."""
-    transcript = "a b c d and then a long run of quite other words than those"
-    alone = ensure_word_timings(long_utterance(tmp_path / "one", transcript), ByLevel(), ONE, [sentence(0)])
-    build = long_utterance(tmp_path / "two", transcript)
-    for _ in ("made", "stored"):
-        both = ensure_word_timings(build, ByLevel(), ONE, [sentence(3), sentence(0)])
-        assert both.of(sentence(0)) == alone.of(sentence(0))
-        assert (both.of(sentence(0))[1], both.of(sentence(3))[1]) == (set(), {"u"})
-
-
-@pytest.mark.parametrize("length_s", [0.005, 1, 4.2, 47.003])
-def test_parts_cover_an_utterance_with_no_pause_in_lengths_that_are_quick_to_hear(length_s):
-    samples = np.random.default_rng(0).normal(0, 0.1, round(length_s * SAMPLE_RATE)).astype(np.float32)
-    starts_s, ends_s = zip(*part_spans(samples), strict=True)
-    assert (starts_s[0], starts_s[1:], ends_s[-1]) == (0, ends_s[:-1], length_s)
-    assert max(np.subtract(ends_s, starts_s)) <= 11.01
+    assert path.read_text() == '{"format_version": 4}'

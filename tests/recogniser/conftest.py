@@ -6,6 +6,7 @@ from rightvoice.data_sources.demo.sources import demo_speech
 from rightvoice.recogniser.hub import RecogniserUnavailable
 from rightvoice.recogniser.load import load_whisper
 from rightvoice.recogniser.text import normalise
+from rightvoice.recogniser.whisper.forced_alignment import load_aligner
 
 
 @pytest.fixture(scope="session")
@@ -14,6 +15,14 @@ def tiny():
         return load_whisper("tiny", device="cpu")
     except RecogniserUnavailable as error:
         pytest.skip(f"needs Whisper tiny: {error}")
+
+
+@pytest.fixture(scope="session")
+def aligner():
+    try:
+        return load_aligner("en")
+    except RecogniserUnavailable as error:
+        pytest.skip(f"needs Whisper base: {error}")
 
 
 @pytest.fixture(scope="session")

@@ -59,7 +59,7 @@ def test_long_files_and_a_gpus_items_go_alone():
     assert len(grouped(items, Batching(device="cuda"), Workers(1))) == 4
 
 
-def test_a_batch_scores_as_its_items_do_and_a_failure_costs_only_its_own(speech_build, tmp_path, monkeypatch):
+def test_a_batch_scores_as_its_items_do_and_a_failure_costs_only_its_own(speech_build, aligner, tmp_path, monkeypatch):
     monkeypatch.setenv("RIGHTVOICE_CACHE", str(tmp_path / "cache"))
     (tmp_path / "set").mkdir()
     (tmp_path / "set" / "dry").symlink_to(speech_build.root / "dry")

@@ -13,16 +13,16 @@ from rapidfuzz.distance import Levenshtein
 from rightvoice.audio import SAMPLE_RATE, amplitude, read_audio, speech_level_db
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.hub import RecogniserUnavailable
-from rightvoice.recogniser.load import load_recogniser
+from rightvoice.recogniser.load import load_recogniser, model_name
+from rightvoice.recogniser.text import normalise_timed
 from rightvoice.recogniser.whisper import transcription
-from rightvoice.recogniser.whisper.savings import savings_for
 from rightvoice.recogniser.whisper.weights import published_folder, whisper_source
 from rightvoice.util import extras
 from rightvoice.util.jobs import Workers
 
 
 def wer(words, written):
-    return Levenshtein.distance([word.text for word in words], written) / len(written)
+    return Levenshtein.distance([word.text for word in normalise_timed(words, "en")], written) / len(written)
 
 
 def placed(*parts):
@@ -81,23 +81,32 @@ def test_inaudible_stretches_are_not_encoded(tiny, spoken, monkeypatch):
     dither = np.random.default_rng(0).integers(-1, 2, 30 * SAMPLE_RATE).astype(np.float32) / 32768
     words = tiny.transcribe(placed((18, samples, -23)) + dither)
     assert wer(words, written) < 0.25 and 17.8 < words[0].middle_s < 18.7
-    assert sum(encoded_s) < len(samples) / SAMPLE_RATE + 3
+    assert sum(encoded_s) < len(samples) / SAMPLE_RATE + 3.5
 
 
-@pytest.mark.parametrize("width", [384, 1280])
-def test_a_piece_of_any_length_is_heard_and_timed_within_itself(width, tiny, spoken, monkeypatch):
-    engine = transcription._engine(tiny)
-    monkeypatch.setattr(engine, "savings", savings_for(width))
+def test_a_piece_of_any_length_is_transcribed_and_timed_within_itself(tiny, spoken):
     speech = np.concatenate([spoken(f"john-ferry-0{number}")[0] for number in range(1, 10)])
-    # Empty, an odd number of states, and to each side of the lengths at which the decoder is shown more.
-    lengths = [0, 1, 48_320, 115_000, 115_300, 291_000, 291_300, 467_300, 479_999, 480_000]
+    # Empty, an odd number of states, to each side of a length at which the decoder gets more, and a whole window.
+    lengths = [0, 1, 48_320, 87_900, 88_300, 280_300, 479_999]
     assert len(speech) >= max(lengths)
-    heard = engine.transcribe([speech[:length] for length in lengths])
-    assert heard[:2] == [[], []]
-    for length, words in zip(lengths[2:], heard[2:], strict=True):
+    transcripts = transcription._engine(tiny).transcribe([speech[:length] for length in lengths])
+    assert transcripts[:2] == [[], []]
+    for length, words in zip(lengths[2:], transcripts[2:], strict=True):
         length_s = length / SAMPLE_RATE
         assert 0.7 * length_s < words[-1].end_s <= length_s  # Whisper may leave out a sentence that is cut short
         assert length_s < len(words) < 5 * length_s
+
+
+@pytest.mark.parametrize("length_s", [1.6, 2.56, 3.2])
+def test_a_piece_with_as_many_states_as_mel_bands_is_timed_like_its_neighbour(tiny, spoken, length_s):
+    """CTranslate2 takes an input of 80 or 128 rows for a spectrogram."""
+    samples, written = spoken("john-clocks-03")
+    engine = transcription._engine(tiny)
+    ends_s = [
+        [word.end_s for word in engine.force_align(samples[: round(own_s * SAMPLE_RATE)], written[:3])[0]]
+        for own_s in (length_s, length_s + 0.04)
+    ]
+    assert ends_s[0][:2] == pytest.approx(ends_s[1][:2], abs=0.1) and ends_s[0][0] < ends_s[0][1]
 
 
 def test_the_large_models_have_short_names():
@@ -129,7 +138,7 @@ def test_word_times_agree_with_a_forced_aligner(tiny, data):
         rows = list(csv.DictReader(file, delimiter="\t"))
     name = next(row["utterance"] for row in rows if float(row["end"]) > 12)
     truth = [row for row in rows if row["utterance"] == name]
-    words = tiny.transcribe(read_audio(next((data / "speech").rglob(f"{name}.flac"))))
+    words = normalise_timed(tiny.transcribe(read_audio(next((data / "speech").rglob(f"{name}.flac")))), "en")
     blocks = Levenshtein.editops([word.text for word in words], [row["word"].lower() for row in truth])
     errors_s = [
         abs(words[block.a + n].middle_s - (float(truth[block.b + n]["start"]) + float(truth[block.b + n]["end"])) / 2)
@@ -205,7 +214,7 @@ def test_a_missing_extra_is_named(monkeypatch):
         load_recogniser("wav2vec2")
 
 
-@pytest.mark.parametrize("model", ["wav2vec2", "openai-whisper:tiny"])
+@pytest.mark.parametrize("model", ["wav2vec2", "openai-whisper:tiny", "openai-whisper:tiny:beam5"])
 def test_second_recognisers_agree_with_the_first(model, tiny, spoken):
     try:
         other = load_recogniser(model, device="cpu")
@@ -215,7 +224,7 @@ def test_second_recognisers_agree_with_the_first(model, tiny, spoken):
     words = other.transcribe(samples)
     assert wer(words, written) < 0.25
     assert abs(words[-1].middle_s - tiny.transcribe(samples)[-1].middle_s) < 0.3
-    assert other.identity != tiny.identity
+    assert (model_name(other.identity), model_name(tiny.identity)) == (model, "tiny")
     if model == "wav2vec2":
         assert other.hidden_states(samples[:SAMPLE_RATE], layer=6).shape == (49, 768)
 

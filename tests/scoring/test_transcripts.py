@@ -4,7 +4,8 @@ import pytest
 
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
-from rightvoice.scoring.words.formats import read_transcripts, write_transcripts
+from rightvoice.recogniser.text import normalise_timed
+from rightvoice.scoring.words.formats import check_export, read_transcripts, write_transcripts
 
 WORDS = {"a": [Word("hello", 1.0, 1.5), Word("café", 2.0, 2.25)], "b": []}
 CTM = "a 1 1.0 0.5 Hello,\na 1 2.0 0.25 café\nb 1 0 0 @\n"
@@ -14,7 +15,8 @@ CTM = "a 1 1.0 0.5 Hello,\na 1 2.0 0.25 café\nb 1 0 0 @\n"
 def read(tmp_path):
     def read_text(text, encoding="utf-8"):
         (tmp_path / "words").write_bytes(text.encode(encoding))
-        return read_transcripts(tmp_path / "words", {"a": 30, "b": 30}, "en")
+        given = read_transcripts(tmp_path / "words", {"a": 30, "b": 30})
+        return {item_id: normalise_timed(words, "en") for item_id, words in given.items()}
 
     return read_text
 
@@ -22,7 +24,7 @@ def read(tmp_path):
 @pytest.mark.parametrize("name", ["words.ctm", "words.json"])
 def test_what_is_written_is_read_by_us_and_by_meeteval(tmp_path, name):
     write_transcripts(tmp_path / name, WORDS)
-    assert read_transcripts(tmp_path / name, {"a": 30, "b": 30}, "en") == WORDS
+    assert read_transcripts(tmp_path / name, {"a": 30, "b": 30}) == WORDS
     io, text = pytest.importorskip("meeteval").io, (tmp_path / name).read_text(encoding="utf-8")
     segments = io.CTM.parse(text).to_seglst() if name.endswith(".ctm") else io.SegLST(json.loads(text))
     assert [(s["words"], float(s["end_time"])) for s in segments if s["words"]] == [("hello", 1.5), ("café", 2.25)]
@@ -47,6 +49,16 @@ def test_ctm_as_tools_write_it(read, text, encoding):
     assert read(text, encoding) == WORDS
 
 
+def test_an_export_replaces_only_an_earlier_export(tmp_path):
+    for words in (WORDS, {"a": []}):
+        write_transcripts(tmp_path / "ours.ctm", words)
+    (tmp_path / "theirs.ctm").write_text(CTM, encoding="utf-8")
+    for attempt in (check_export, lambda path: write_transcripts(path, WORDS)):
+        with pytest.raises(RightVoiceError, match="did not write it"):
+            attempt(tmp_path / "theirs.ctm")
+    assert (tmp_path / "theirs.ctm").read_text(encoding="utf-8") == CTM
+
+
 def test_the_first_alternative_is_taken(read):
     tokens = "<ALT_BEGIN> we <ALT_BEGIN> are <ALT> were <ALT_END> <ALT> <ALT_BEGIN> weir <ALT_END> <ALT_END> here"
     lines = [f"a 1 * * {t}" if t[0] == "<" else f"a 1 {n} 0.5 {t}" for n, t in enumerate(tokens.split())]
@@ -65,7 +77,8 @@ def test_a_hallucination_at_one_instant_is_not_a_file_without_times(read):
 @pytest.mark.parametrize(("language", "text", "said"), [("en-US", "2nd", "second"), ("zh-CN", "說話", "说 话")])
 def test_a_region_is_no_other_language(tmp_path, language, text, said):
     write_transcripts(tmp_path / "words.ctm", {"a": [Word(text, 1, 2)]})
-    assert [word.text for word in read_transcripts(tmp_path / "words.ctm", {"a": 30}, language)["a"]] == said.split()
+    words = normalise_timed(read_transcripts(tmp_path / "words.ctm", {"a": 30})["a"], language)
+    assert [word.text for word in words] == said.split()
 
 
 @pytest.mark.parametrize(("end_s", "warned"), [(3, False), (30, True)])

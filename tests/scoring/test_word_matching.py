@@ -85,7 +85,7 @@ def plan():
 
     turns = (turn("target", "u", 0), turn("partner", "v", 3), turn("target", "w", 10, backchannel=True))
     timings = {"u": said("cut@0.9 a@1.5 b@2.5 off@3.1"), "v": said("c@2"), "w": said("d@1.5 e@2")}
-    return SimpleNamespace(turns=turns, duration_s=30), timings
+    return SimpleNamespace(turns=turns, duration_s=30), lambda phrase: timings[phrase.utterance]
 
 
 def test_reference_words_are_those_inside_the_cuts_moved_to_their_place():
@@ -99,6 +99,39 @@ def test_reference_words_are_those_inside_the_cuts_moved_to_their_place():
     ]
     _, tallies = judge(spoken, "a@0.5 e@11")
     assert (tallies["first_word_recall"], tallies["backchannel_recall"]) == ((0, 1), (1, 2))
+
+
+def test_a_word_that_the_aligner_starts_in_the_pause_before_its_cut_is_kept():
+    item, _ = plan()
+    spoken = reference_from_plan(item, lambda _: [Word("early", 0.5, 1.3), Word("next", 2.9, 3.4)], frozenset())
+    assert [(word.text, word.start_s, word.end_s) for word in spoken.words[:2]] == [
+        ("early", 0, 0.3),
+        ("early", 3, 3.3),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("partner", "hypothesis"),
+    [
+        ("any@5 thing@5.2", "anything@5.1"),
+        ("anything@5", "any@4.9 thing@5.1"),
+        ("kay@5", "okay@5"),
+        ("their@5 boy's@5.3", "there@5 boys@5.3"),
+    ],
+)
+def test_a_leak_in_another_spelling_is_a_leak(partner, hypothesis):
+    count = len(partner.split())
+    _, tallies = judge(script(target="a@1", partner=partner), f"a@1 {hypothesis}")
+    assert (tallies["wrong_voice_rate"], tallies["invented_per_min"][0]) == ((count, count), 0)
+    _, tallies = judge(script(target="a@1", partner=partner), hypothesis.replace("@", "@1"))
+    assert tallies["wrong_voice_rate"] == (0, count)
+
+
+def test_a_word_keeps_a_spelling_that_was_said_and_unlike_sounds_stay_apart():
+    marks, _ = judge(
+        script(target="a@1 round@1.2 to@5 we'll@9", partner="around@1.1 two@5"), "a@1 round@1.2 two@5 well@9"
+    )
+    assert [mark for _, mark in marks] == ["target", "target", "partner", "lost", "invented", "lost"]
 
 
 def test_a_suspect_utterance_counts_for_nobody():

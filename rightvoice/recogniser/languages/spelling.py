@@ -33,6 +33,8 @@ _SPOKEN_AS = {
         "tonight": "to night",
         "tomorrow": "to morrow",
         "goodbye": "good bye",
+        "gonna": "going to",
+        "wanna": "want to",
         "mhm": "mm hmm",
         "mmhmm": "mm hmm",
         "mmm": "mm",

@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 
 import ctranslate2
@@ -13,6 +14,7 @@ import scipy.sparse
 import tokenizers
 from faster_whisper.feature_extractor import FeatureExtractor
 from faster_whisper.tokenizer import Tokenizer
+from numpy.typing import NDArray
 
 from rightvoice.audio import FRAME, SAMPLE_RATE, Samples, fit_length, to_samples
 from rightvoice.errors import RightVoiceError
@@ -20,10 +22,21 @@ from rightvoice.recogniser.base import Word
 from rightvoice.recogniser.gpu import STREAMS, card_count, naming_a_full_card, preload_cublas
 from rightvoice.recogniser.hub import RecogniserUnavailable
 from rightvoice.recogniser.text import UNSPACED_LANGUAGES
-from rightvoice.recogniser.whisper.repairs import without_loops
-from rightvoice.recogniser.whisper.savings import CONTEXTS_S, STATE_S, Savings, States, savings_for
+from rightvoice.recogniser.whisper.repairs import within_audio, without_loops
 
+States = NDArray[np.float32]
+
+STATE_S = 0.02
+# The decoder's 448 positions also hold the prompt.
+_MOST_ALIGNED_TOKENS = 440
 _FFT = 400
+# With much less padding, Whisper misses the end and loops. The shortest also keeps a piece from having as many states
+# as a spectrogram has bands (80 or 128): CTranslate2 would take it for one, and encode it again.
+_PADDING_S = 1.5
+_SHORTEST_PADDED_S = 4.0
+# The lengths of the decoder's input. A batch has one, so there are few, and a piece's own length alone chooses.
+_CONTEXTS_S = (8, 13, 20, 30)
+_LEAST_SILENCE_S = 1.0
 _MOST_TOKENS = 224
 _TOKENS_PER_S = 8
 _FEWEST_STATES = 8
@@ -36,8 +49,8 @@ _BABBLE_LOG_PROBABILITY = -1.7
 _BATCH_WIDTH = 6144
 _LARGEST_BATCH = 8
 # A CPU reads all the weights again at each step of a batch, so it takes more small pieces: as many as fit in the
-# memory of sixteen of `small`'s with 475 rows. A piece grows with its rows, and with the width squared.
-_BATCH_VOLUME = 16 * 475 * 768**2
+# memory of eight of `small`'s with 1,000 states. A piece grows with its states, and with the width squared.
+_BATCH_VOLUME = 8 * 1000 * 768**2
 _LARGEST_CPU_BATCH = 18
 
 
@@ -71,80 +84,74 @@ class Engine:
     def transcribe(self, pieces: Sequence[Samples]) -> list[list[Word]]:
         """The words of each piece of at most 30 s. Its batch does not change them: each has its own int8 scale."""
         transcripts: list[list[Word]] = [[] for _ in pieces]
-        # Sorted, so that the rows of a batch end at about the same step. The longest come first, because CTranslate2
-        # copies the caches of all the rows behind one that ends.
+        # Sorted, so that the pieces of a batch end at about the same step. The longest come first, because CTranslate2
+        # copies the caches of all the pieces behind one that ends.
         order = sorted(range(len(pieces)), key=lambda number: -len(pieces[number]))
-        savings = self.savings
-        for context_s in CONTEXTS_S:
-            alike = [number for number in order if savings.context_s(pieces[number]) == context_s]
+        for context_s in _CONTEXTS_S:
+            alike = [number for number in order if _context_s(pieces[number]) == context_s]
             for batch in np.array_split(alike, math.ceil(len(alike) / self._batch_size(context_s))) if alike else ():
-                rows = [self.rows(pieces[number]) for number in batch]
-                tokens = self.decode([self._with_silence(own, context_s) for own in rows])
-                for number, own, text_tokens in zip(batch, rows, tokens, strict=True):
-                    sounding = own[: state_count(pieces[number]) // savings.states_a_row]
-                    transcripts[number] = self.align(sounding, text_tokens)
+                encoded = [self.encode(pieces[number], _padded_s(pieces[number])) for number in batch]
+                decoded = self._decode([self._with_silence(states, context_s) for states in encoded])
+                for number, states, tokens in zip(batch, encoded, decoded, strict=True):
+                    transcripts[number] = self._timed_words(states, state_count(pieces[number]), tokens)
         return transcripts
 
-    def rows(self, piece: Samples) -> States:
-        return self.savings.rows(self.encode(piece, self.savings.padded_s(piece)))
+    def force_align(self, piece: Samples, texts: Sequence[str]) -> tuple[list[Word], float]:
+        """The times of known words in a piece of at most 30 s, and the mean log probability of their tokens.
 
-    @cached_property
-    def savings(self) -> Savings:
-        return savings_for(self._silence.shape[1])
+        More words than could be said in that time get its end.
+        """
+        space = "" if self.language in UNSPACED_LANGUAGES else " "
+        by_word = [self.tokenizer.encode(space + text) for text in texts]
+        tokens = [token for own in by_word for token in own][:_MOST_ALIGNED_TOKENS]
+        if not tokens or state_count(piece) < _FEWEST_STATES:
+            return [Word(text, 0.0, len(piece) / SAMPLE_RATE) for text in texts], -math.inf
+        edges_s, probabilities = self._align(self.encode(piece, _padded_s(piece)), state_count(piece), tokens)
+        times_s = [edges_s[min(count, len(tokens))] for count in accumulate(map(len, by_word), initial=0)]
+        return list(map(Word, texts, times_s, times_s[1:])), float(np.log(np.maximum(probabilities, 1e-9)).mean())
+
+    def language_of(self, states: States) -> dict[str, float]:
+        return {token.strip("<|>"): share for token, share in self.model.detect_language(_batch([states]))[0]}
 
     @cached_property
     def _silence(self) -> States:
-        return self.encode(np.zeros(0, dtype=np.float32))
+        """Of 30 s that begin with a tone. Silence marks the end more clearly after a sound than on its own."""
+        tone = 0.1 * np.sin(2 * np.pi * 200 * np.arange(SAMPLE_RATE // 2) / SAMPLE_RATE)
+        return self.encode(tone.astype(np.float32))
 
     def _batch_size(self, context_s: int) -> int:
         width: int = self._silence.shape[1]
         size = min(_LARGEST_BATCH, _BATCH_WIDTH // width)
         if self.model.device != "cpu":
             return size
-        return max(size, min(_LARGEST_CPU_BATCH, _BATCH_VOLUME // (round(context_s / self.savings.row_s) * width**2)))
+        return max(size, min(_LARGEST_CPU_BATCH, _BATCH_VOLUME // (round(context_s / STATE_S) * width**2)))
 
-    def _with_silence(self, rows: States, context_s: int) -> States:
-        """Followed by a sample of the rest of an empty 30 s. Without that Whisper misses the end, and starts again."""
-        # Not averaged: the mean of two distant states is no sign of the end.
-        count = round(context_s / self.savings.row_s) - len(rows)
-        sampled = np.linspace(self._states_in(rows), len(self._silence) - 1, count)
-        return np.concatenate([rows, self._silence[sampled.astype(int)]])
+    def _with_silence(self, states: States, context_s: int) -> States:
+        """Followed by a sample of the rest of 30 s. Without that Whisper misses the end, and starts again."""
+        sampled = np.linspace(len(states), len(self._silence) - 1, round(context_s / STATE_S) - len(states))
+        return np.concatenate([states, self._silence[sampled.astype(int)]])
 
-    def _states_in(self, rows: States) -> int:
-        return len(rows) * self.savings.states_a_row
-
-    def decode(self, batch: Sequence[States]) -> list[list[int]]:
-        """The text tokens. Timestamps are on, because without them Whisper skips a voice 20 dB under the loudest."""
-        most_tokens = min(_MOST_TOKENS, round(_TOKENS_PER_S * STATE_S * self._states_in(batch[0])))
+    def _decode(self, batch: Sequence[States]) -> list[list[int]]:
+        """With timestamps, because without them Whisper skips a voice 20 dB under the loudest."""
+        most_tokens = min(_MOST_TOKENS, round(_TOKENS_PER_S * STATE_S * len(batch[0])))
         results = self.model.generate(
             _batch(batch),
             [self.tokenizer.sot_sequence] * len(batch),
             beam_size=1,
             max_length=2 * most_tokens,  # CTranslate2 keeps half for a prompt
-            max_initial_timestamp_index=self._states_in(batch[0]),
+            max_initial_timestamp_index=len(batch[0]),
             return_scores=True,
             return_no_speech_prob=True,
         )
-        return [
-            without_loops([token for token in result.sequences_ids[0] if token < self.tokenizer.eot])
-            if _is_speech(result.no_speech_prob, result.scores[0])
-            else []
-            for result in results
-        ]
+        return [each.sequences_ids[0] if _is_speech(each.no_speech_prob, each.scores[0]) else [] for each in results]
 
-    def language_of(self, states: States) -> dict[str, float]:
-        return {token.strip("<|>"): share for token, share in self.model.detect_language(_batch([states]))[0]}
-
-    def align(self, rows: States, tokens: list[int]) -> list[Word]:
-        """The words as Whisper spells them, timed from the first of `rows`. Punctuation takes none of their time."""
-        if not tokens or self._states_in(rows) < _FEWEST_STATES:
+    def _timed_words(self, states: States, sounding: int, decoded: list[int]) -> list[Word]:
+        """As Whisper spells them, within the first `sounding` states. Punctuation takes none of their time."""
+        kept = within_audio(decoded, self.tokenizer.timestamp_begin, sounding)
+        tokens = without_loops([token for token in kept if token < self.tokenizer.eot])
+        if not tokens or sounding < _FEWEST_STATES:
             return []
-        median_rows = _MEDIAN_STATES // self.savings.states_a_row
-        aligned = self.model.align(
-            _batch([rows]), self.tokenizer.sot_sequence, [tokens], 2 * len(rows), median_filter_width=median_rows
-        )
-        path = np.array(aligned[0].alignments)
-        edges_s = (path[np.flatnonzero(np.diff(path[:, 0], prepend=-1)), 1] * self.savings.row_s).tolist()
+        edges_s, _ = self._align(states, sounding, tokens)
         words: list[Word] = []
         first = 0
         for text, own in zip(*self.tokenizer.split_tokens_on_unicode(tokens), strict=True):
@@ -156,6 +163,15 @@ class Engine:
                 last = words[-1]
                 words[-1] = Word(last.text + text, last.start_s, end_s if any(map(str.isalnum, text)) else last.end_s)
         return words
+
+    def _align(self, states: States, sounding: int, tokens: list[int]) -> tuple[list[float], list[float]]:
+        """When each token starts and the last one ends, and each token's probability."""
+        (aligned,) = self.model.align(
+            _batch([states]), self.tokenizer.sot_sequence, [tokens], 2 * sounding, median_filter_width=_MEDIAN_STATES
+        )
+        path = np.array(aligned.alignments)
+        edges = path[np.flatnonzero(np.diff(path[:, 0], prepend=-1)), 1]
+        return (edges * STATE_S).round(2).tolist(), aligned.text_token_probs
 
 
 def is_language(code: str) -> bool:
@@ -171,12 +187,20 @@ def state_count(samples: Samples) -> int:
     return round(len(samples) / SAMPLE_RATE / STATE_S)
 
 
+def _padded_s(piece: Samples) -> float:
+    return min(max(state_count(piece) * STATE_S + _PADDING_S, _SHORTEST_PADDED_S), _CONTEXTS_S[-1])
+
+
+def _context_s(piece: Samples) -> int:
+    return next((each for each in _CONTEXTS_S if _padded_s(piece) + _LEAST_SILENCE_S <= each), _CONTEXTS_S[-1])
+
+
 def _is_speech(no_speech: float, log_probability: float) -> bool:
     return log_probability >= (_UNSURE_LOG_PROBABILITY if no_speech > _NO_SPEECH else _BABBLE_LOG_PROBABILITY)
 
 
-def _batch(rows: Sequence[States]) -> ctranslate2.StorageView:
-    return ctranslate2.StorageView.from_array(np.ascontiguousarray(rows, dtype=np.float32))
+def _batch(states: Sequence[States]) -> ctranslate2.StorageView:
+    return ctranslate2.StorageView.from_array(np.ascontiguousarray(states, dtype=np.float32))
 
 
 def _load(folder: Path, device: str) -> ctranslate2.models.Whisper:
@@ -193,8 +217,9 @@ def _load(folder: Path, device: str) -> ctranslate2.models.Whisper:
 
 def _trial(folder: str, device: str) -> None:
     engine = Engine(Path(folder), device, "en")
-    rows = engine.rows(np.zeros(SAMPLE_RATE, dtype=np.float32))
-    engine.align(rows, engine.decode([rows, rows])[0] or engine.tokenizer.encode(" yes"))
+    silence = np.zeros(SAMPLE_RATE, dtype=np.float32)
+    engine.transcribe([silence, silence])
+    engine.force_align(silence, ["yes"])
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Whisper's known faults, found from its output alone: loops, stretched and crammed words, and stretches left out."""
+"""Whisper's known faults, found from its output alone: overruns, loops, stretched and crammed words, and gaps."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -13,6 +13,20 @@ _DIGIT_S = 0.4
 _SYLLABLE_S = 0.25
 _NO_TIME_S = 0.03
 _CRAMMED_RUN = 3
+_LAST_STATES = 25
+
+
+def within_audio(tokens: Sequence[int], first_timestamp: int, states: int) -> Sequence[int]:
+    """Up to the first segment that follows another and starts in the audio's last half second, or later.
+
+    Whisper sometimes misses the end, and goes on with words of its own.
+
+    >>> within_audio([1000, 7, 1100, 1100, 8, 1190, 1190, 9, 1400], first_timestamp=1000, states=200)
+    [1000, 7, 1100, 1100, 8, 1190]
+    """
+    late = first_timestamp + max(states - _LAST_STATES, 0)
+    after = (at for at in range(1, len(tokens)) if tokens[at - 1] >= first_timestamp and tokens[at] >= late)
+    return tokens[: next(after, None)]
 
 
 def without_loops(tokens: Sequence[int]) -> list[int]:
@@ -42,21 +56,19 @@ def _loop_at(tokens: Sequence[int], start: int) -> tuple[int, int]:
 
 
 def plausible(words: Sequence[Word]) -> list[Word]:
-    """Without runs of words that the alignment found no time for, and with no word longer than it takes to say.
-
-    The alignment gives a silence to the word after it, so it is the start that moves.
-
-    >>> plausible([Word(" so,", 7.9, 12.4)])
-    [Word(text=' so,', start_s=12.06, end_s=12.4)]
-    """
+    """Without runs of words that the alignment found no time for, and with each word `shortened`."""
     runs = ((crammed, list(run)) for crammed, run in groupby(words, lambda w: w.end_s - w.start_s < _NO_TIME_S))
-    return [
-        Word(word.text, max(word.start_s, round(word.end_s - _longest_s(word.text), 3)), word.end_s)
-        for crammed, run in runs
-        if not crammed or len(run) < _CRAMMED_RUN
-        for word in run
-        if is_spoken(word.text)
-    ]
+    kept = (word for crammed, run in runs if not crammed or len(run) < _CRAMMED_RUN for word in run)
+    return [shortened(word) for word in kept if is_spoken(word.text)]
+
+
+def shortened(word: Word) -> Word:
+    """No longer than it takes to say. The alignment gives a silence to the word after it, so the start moves.
+
+    >>> shortened(Word(" so,", 7.9, 12.4))
+    Word(text=' so,', start_s=12.06, end_s=12.4)
+    """
+    return Word(word.text, max(word.start_s, round(word.end_s - _longest_s(word.text), 3)), word.end_s)
 
 
 def _longest_s(text: str) -> float:

@@ -1,6 +1,6 @@
 """Whisper on CTranslate2, the default recogniser.
 
-A window loses its inaudible stretches, and what is left is decoded in one piece or two, each padded by about a second,
+A window loses its inaudible stretches, and what is left is decoded in one piece or two, each padded by 1.5 s,
 not to 30. Whisper leaves things out: a sentence that the piece cuts short, a quiet voice between loud turns. Wherever
 the VAD finds speech and there is no word, that stretch is transcribed again on its own.
 """
@@ -17,11 +17,10 @@ from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Word
 from rightvoice.recogniser.gpu import naming_a_full_card
 from rightvoice.recogniser.hub import RecogniserUnavailable
-from rightvoice.recogniser.text import normalise, normalise_timed
+from rightvoice.recogniser.text import normalise
 from rightvoice.recogniser.vad import evened, has_speech, levelled, speech_span_s
-from rightvoice.recogniser.whisper.engine import Engine, state_count
+from rightvoice.recogniser.whisper.engine import Engine, States, state_count
 from rightvoice.recogniser.whisper.repairs import plausible, wordless
-from rightvoice.recogniser.whisper.savings import States
 from rightvoice.recogniser.whisper.weights import find_weights
 from rightvoice.recogniser.windows import (
     Condensed,
@@ -34,7 +33,7 @@ from rightvoice.recogniser.windows import (
 )
 
 # Raise this with any change that can alter a transcript: stored word timings and scores are then made again.
-DECODING_VERSION = 3
+DECODING_VERSION = 4
 
 _SHORTEST_GAP_S = 1.0
 _SHORTEST_SPEECH_S = 0.4
@@ -72,6 +71,10 @@ class Whisper(WindowedRecogniser):
             for (number, start_s, _), window in zip(group, batch, strict=True):
                 words[number] += shifted(window.words(), start_s)
         return words
+
+    def force_align(self, window: Samples, texts: Sequence[str]) -> tuple[list[Word], float]:
+        """As `Engine.force_align`."""
+        return _engine(self).force_align(window, texts)
 
     def encoder_states(self, samples: Samples) -> States:
         """The encoder's last layer, a row for each 20 ms, of the samples at the level they have."""
@@ -141,7 +144,7 @@ class _Window:
             self._gaps += wordless(found, *span, _SHORTEST_GAP_S)
 
     def words(self) -> list[Word]:
-        return normalise_timed([self._condensed.restored(word) for word in self._words], self._language)
+        return [self._condensed.restored(word) for word in self._words]
 
     def _cut(self, start_s: float, end_s: float) -> Samples:
         return self._condensed.samples[to_samples(start_s) : to_samples(end_s)]

@@ -9,9 +9,9 @@ from rapidfuzz.distance import Levenshtein
 
 from rightvoice.recogniser.base import Recogniser
 from rightvoice.recogniser.text import normalise
+from rightvoice.recogniser.transcriber import Transcriber
 from rightvoice.scoring.diagnosis.case import GAP_S, Case, joined
 from rightvoice.scoring.diagnosis.departures import Paired
-from rightvoice.scoring.words.transcription import Transcriber
 
 _MOST_CER = 0.6
 _LENGTHS = (0, 1, -1, 2, -2)  # of a passage against the hypothesis, likeliest first

@@ -11,7 +11,7 @@ from rightvoice.dataset.trials import Label
 from rightvoice.recogniser.base import Word
 from rightvoice.recogniser.text import normalise
 from rightvoice.scoring.metrics.words import attribute, word_tallies
-from rightvoice.scoring.words.from_labels import reference_from_labels
+from rightvoice.scoring.words.reference import reference_from_labels
 
 KINDS = ("target_insertion_rate", "target_deletion_rate", "target_substitution_rate")
 
@@ -56,7 +56,7 @@ def assert_as_meeteval(tallies, theirs):
 
 def test_errors_are_split_and_leaks_are_marked(judge):
     labels = (Label("a", "target", 1, 9, "Pay 2 bills, please"), Label("b", "partner", 12, 15, "Which ones?"))
-    tallies, marks = judge(labels, [("pay", 7.5), ("to", 8), ("bills", 9.4), ("which", 14.9), ("ones", 15.6)])
+    tallies, marks = judge(labels, [("pay", 7.5), ("ten", 8), ("bills", 9.4), ("which", 14.9), ("ones", 15.6)])
     assert [tallies[key] for key in KINDS] == [(2, 4), (1, 4), (1, 4)]
     assert marks == ["target", "invented", "target", "partner", "invented"]
     assert (tallies["target_word_recall"], tallies["wrong_voice_rate"]) == ((2, 4), (1, 2))
