@@ -25,7 +25,6 @@ from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FolderOutputs
 from rightvoice.scoring.pipeline.score import score_system
 from rightvoice.scoring.store.stems import SCORED_STEMS
-from rightvoice.util.allocator import keep_freed_memory
 from rightvoice.util.jobs import Workers
 
 SWAP_STEMS = tuple(stem for stem in SCORED_STEMS if stem != "target_early")
@@ -60,7 +59,6 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--cpu-time", action="store_true", help="for a busy machine; uses one process")
     arguments = parser.parse_args()
-    keep_freed_memory()  # as the command does, here for the reading too
     jobs = 1 if arguments.cpu_time else arguments.jobs
     seconds = partial(timed, cpu_time if arguments.cpu_time else time.perf_counter)
     items = open_build(arguments.build).select(quick=arguments.quick)

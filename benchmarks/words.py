@@ -35,7 +35,7 @@ from rightvoice.dataset.items import Build, Item
 from rightvoice.dataset.word_timings import ensure_word_timings
 from rightvoice.recogniser.base import Recogniser, Word
 from rightvoice.recogniser.load import load_recogniser
-from rightvoice.recogniser.openai_whisper import load_model, transcribe_window
+from rightvoice.recogniser.openai_whisper import decode, load_model
 from rightvoice.recogniser.text import normalise, normalise_timed
 from rightvoice.recogniser.whisper.weights import published_folder, whisper_source
 from rightvoice.scoring.metrics.stems import Stems
@@ -47,7 +47,6 @@ from rightvoice.scoring.outputs.find import FolderOutputs
 from rightvoice.scoring.pipeline.score import score_system
 from rightvoice.scoring.words.reference import reference_from_plan
 from rightvoice.systems.controls import ideal_mask
-from rightvoice.util.allocator import keep_freed_memory
 from rightvoice.util.jobs import ONE_THREAD, Workers
 
 WARM_UP_S = 3
@@ -71,7 +70,7 @@ def warm_peer(weights: Path, language: str, threads: int, speech: Path) -> None:
     import torchmetrics  # noqa: F401
 
     torch.set_num_threads(threads)
-    transcribe_window(load_model(weights, "cpu"), read_audio(speech)[: WARM_UP_S * SAMPLE_RATE], language)
+    decode(load_model(weights, "cpu"), read_audio(speech)[: WARM_UP_S * SAMPLE_RATE], language, fp16=False)
 
 
 def process_id(_: int) -> int:
@@ -87,7 +86,7 @@ def peer_scores(weights: Path, language: str, outputs: Path, item: Item) -> list
     output, target = read_audio(outputs / f"{item.id}.wav"), torch.from_numpy(item.audio("target"))
     for estimate in (output, item.audio("mixture")):
         scale_invariant_signal_distortion_ratio(torch.from_numpy(estimate), target, zero_mean=True)
-    return normalise_timed(transcribe_window(load_model(weights, "cpu"), output, language), language)
+    return normalise_timed(decode(load_model(weights, "cpu"), output, language, fp16=False), language)
 
 
 def time_peer(
@@ -95,7 +94,6 @@ def time_peer(
 ) -> tuple[float, Heard]:
     threads = cores // processes
     warm = partial(warm_peer, weights, language, threads, items[0].path("sample"))
-    # Never in this process, whose allocator is set as the rightvoice command sets its own.
     with loky.ProcessPoolExecutor(processes, initializer=warm, env=dict.fromkeys(ONE_THREAD, str(threads))) as pool:
         ready: set[int] = set()
         while len(ready) < processes:
@@ -180,7 +178,6 @@ def main() -> None:
     parser.add_argument("--cpu-time", action="store_true", help="for a busy machine; uses one core")
     arguments = parser.parse_args()
     cores, clock = (1, time.process_time) if arguments.cpu_time else (arguments.cores, time.perf_counter)
-    keep_freed_memory()
     build = open_build(arguments.build)
     clips = [item for item in build if item.kind == "clip" and item.partner_readers and not item.target_absent]
     build = replace(build, items=tuple(clips[: arguments.clips]))

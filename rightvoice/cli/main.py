@@ -11,7 +11,6 @@ import click
 
 from rightvoice import __version__
 from rightvoice.errors import RightVoiceError
-from rightvoice.util.allocator import keep_freed_memory
 from rightvoice.util.progress import hide_compile_warnings
 
 # Each is the `command` of the module of that name in this package, in the order of --help.
@@ -73,7 +72,6 @@ class Commands(click.Group):
 def main() -> None:
     """Build a target speaker extraction test from a seed, and score systems on it."""
     hide_compile_warnings()
-    keep_freed_memory()
     if sys.platform == "win32":
         # The hub's client copies where it may not link, and warns that it does.
         os.environ.setdefault("HF_HUB_DISABLE_SYMLINKS_WARNING", "1")

@@ -20,7 +20,6 @@ import loky
 from threadpoolctl import ThreadpoolController
 
 from rightvoice.errors import RightVoiceError
-from rightvoice.util.allocator import huge_pages, keep_freed_memory
 from rightvoice.util.extras import require_extra
 from rightvoice.util.parent import when_parent_dies
 from rightvoice.util.progress import hide_compile_warnings, progress_bar
@@ -131,7 +130,6 @@ def _thread_controller(_modules_loaded: int) -> ThreadpoolController:
 
 def _start_worker(parent: int) -> None:
     hide_compile_warnings()
-    keep_freed_memory()
     # A killed command must not leave workers writing into its folder.
     when_parent_dies(parent, partial(os._exit, 1))
 
@@ -171,7 +169,7 @@ def _on_processes(
 def _worker_environment() -> dict[str, str]:
     """Naming our own variables here makes the pool start afresh when one of them changes."""
     ours = {name: value for name, value in os.environ.items() if name.startswith("RIGHTVOICE_")}
-    return ONE_THREAD | _NO_RESTARTS | huge_pages() | ours
+    return ONE_THREAD | _NO_RESTARTS | ours
 
 
 def _in_folder(folder: Path, function: Callable[[Task], Result], task: Task) -> Result:
