@@ -157,12 +157,16 @@ def utterance_words(timings: Path, phrase: Phrase) -> tuple[Word, ...]:
 
     The text of an utterance with no timings is spread evenly.
     """
-    words = shipped_words(timings).get(phrase.utterance)
-    if not words:
-        texts = (phrase.transcript or "").split()
-        edges = np.linspace(0, phrase.source_end_s, len(texts) + 1).tolist()
-        words = tuple(map(Word, texts, edges, edges[1:]))
+    untimed = Word(phrase.transcript or "", 0.0, phrase.source_end_s)
+    words = shipped_words(timings).get(phrase.utterance) or spread_evenly(untimed)
     return tuple(word for word in words if phrase.source_start_s <= word.middle_s <= phrase.source_end_s)
+
+
+def spread_evenly(segment: Word) -> tuple[Word, ...]:
+    """Each word of its text, with an equal part of its time."""
+    texts = segment.text.split()
+    edges = np.linspace(segment.start_s, segment.end_s, len(texts) + 1).tolist()
+    return tuple(map(Word, texts, edges, edges[1:]))
 
 
 def shipped_words(timings: Path) -> Mapping[str, tuple[Word, ...]]:

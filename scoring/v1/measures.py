@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from rightvoice.audio import SAMPLE_RATE, Samples, fit_length, to_samples
 from rightvoice.dataset.items import Item
+from rightvoice.dataset.published_set import spread_evenly
 from rightvoice.recogniser.base import Word
 from rightvoice.scoring.metrics.catalogue import Metric
 from rightvoice.scoring.metrics.dnsmos import p808
@@ -92,7 +93,9 @@ def v1_tallies(
     active = frames_within(((one.start_s, one.end_s) for one in item.segments if one.role == "target"), item)
     tallies: Tallies = {}
     if hypothesis is not None:
-        tallies |= _of_words(item, timings, [] if empty else normalised(hypothesis), active)
+        # Supplied transcripts may time whole segments.
+        words = [] if empty else [word for segment in hypothesis for word in spread_evenly(segment)]
+        tallies |= _of_words(item, timings, normalised(words), active)
         speech = frames_within(() if empty or not active.any() else _speech_spans(output), item)
         tallies |= activity_tallies(*(int(one.sum()) for one in (speech & active, speech & ~active, active & ~speech)))
     for choice in () if empty else with_metrics:

@@ -10,14 +10,15 @@ from msgspec import Struct, field
 from msgspec.structs import asdict, replace
 
 from rightvoice.dataset.items import Build, Item
-from rightvoice.errors import RightVoiceError, counted
+from rightvoice.errors import RightVoiceError, counted, name_some
 from rightvoice.scoring.judge.findings import Difference, Differences, differences, with_findings
 from rightvoice.scoring.stats.intervals import Estimate, TallyTable, pool, reader_matrix, within
 from rightvoice.scoring.store.records import Scores
 from rightvoice.scoring.v1.measures import MEASURES, ToolKind
 from rightvoice.scoring.v1.results import CONTROLS, THEIR_TOOLS, Results, own_results, shipped_names, shipped_results
 from rightvoice.scoring.views.display.numbers import interval, number
-from rightvoice.scoring.views.display.terminal import listed, table_lines, wrap
+from rightvoice.scoring.views.display.terminal import table_lines, wrap
+from rightvoice.system_info import CONTROL_NAMES
 
 TITLE = "The published RightVoice v1 measures"
 # After a shipped system's name, where one of our scorings has that name too.
@@ -74,16 +75,6 @@ class V1Table:
         """Of the measures that some row has."""
         return {key: one.heading for key, one in MEASURES.items() if any(key in row.cells for row in self.rows)}
 
-    def text(self) -> str:
-        headings = [heading.split(" ", 1) for heading in self.headings.values()]
-        lines = [["", *(heading[line] for heading in headings)] for line in (0, 1)]
-        for shipped in (False, True):
-            rows = [row for row in self.rows if row.shipped == shipped]
-            lines += [["Shipped:", *[""] * len(headings)]] if shipped and rows else []
-            lines += [[row.name, *(row.shown(key)[0] for key in self.headings)] for row in rows]
-        table = "\n".join([self.title, *(line.rstrip() for line in table_lines(lines)), *map(wrap, self.notes)])
-        return "\n\n".join(filter(None, [table, listed("Item by item", self.findings)]))
-
 
 class V1Comparison(Struct, frozen=True):
     """`differences` are B minus A, for the measures that both took with the same tool."""
@@ -128,7 +119,7 @@ def v1_table(build: Build, scores: Sequence[Scores], *, quick: bool) -> V1Table 
     rivals = {shown: one for shown, one in shipped.items() if one.name not in CONTROLS}
     rows, findings = [], []
     for one in own:
-        compared = {} if one.name in CONTROLS.values() else {name: _paired(rivals[name], one, items) for name in rivals}
+        compared = {} if one.name in CONTROL_NAMES else {name: _paired(rivals[name], one, items) for name in rivals}
         rows.append(V1Row(one.name, False, _cells(one, items, tools, compared)))
         findings += [_in_words(one.name, name, found) for name, found in compared.items() if found]
         findings += (
@@ -138,6 +129,9 @@ def v1_table(build: Build, scores: Sequence[Scores], *, quick: bool) -> V1Table 
     for row, one in zip(rows, (*own, *shipped.values()), strict=True):
         if (count := sum(item.id in one.tallies for item in items)) < len(items):
             notes.append(f"{row.name} has {count:,} of the {counted(len(items), 'item')}.")
+    lacking = [one.run.system for one in scores if one.run.signature.recogniser is None]
+    if lacking := [name for name in lacking if name not in CONTROL_NAMES]:
+        notes.append(f"Scored without words, and so not in this table: {name_some(lacking)}.")
     return V1Table(rows, [finding for finding in findings if finding], [*notes, *_unlike_notes(rows, tools)])
 
 

@@ -80,7 +80,7 @@ def test_a_present_item_with_a_trimmed_placement_and_two_bystanders(build):
 
 
 def test_an_absent_item_has_no_target_though_its_placements_are_listed(build):
-    hypothesis = heard(("the", 1.2), ("cat", 1.6), ("red", 3.25))
+    hypothesis = [Word("the cat red", 0.0, 3.0)]  # a whole segment, whose last word is within 1 s of the partner's
     assert v1_tallies(build["absent"], build.shipped_timings, SOUND, hypothesis) == {
         "wrong_voice_per_min": (1, 0.1),
         "silent_words_per_min": (3, 0.1),
