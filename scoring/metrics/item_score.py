@@ -53,11 +53,11 @@ def score_item(
     """`words` is what was said and what was heard. The caller fills in what it knows of the output's file."""
     item = stems.item
     emitted = emitted_span(len(output), delay_samples)
-    if item.kind == "swap":
-        return _swap_score(item, measure_windows(stems, output, emitted))
     power = power_without_offset(output)
     tallies, likeness = _intelligibility(stems, output, power, emitted)
     windows = measure_windows(stems, output, emitted, likeness)
+    if item.kind == "swap":
+        return _swap_score(item, windows)
     waveforms = _Waveforms(stems, output, emitted)
     tallies |= waveforms.tallies() | _power_tallies(stems, power, emitted, windows) | windows.tallies()
     attribution = None
@@ -90,7 +90,8 @@ def _intelligibility(stems: Stems, output: Samples, power: Powers, emitted: slic
     speech, item = TargetSpeech(stems, emitted), stems.item
     if not speech.measurable:
         return {}, None
-    found = speech.compare(output, *([stems.signal("target_early")] if item.has("target_early") else []))
+    early = [stems.signal("target_early")] if item.has("target_early") and item.kind != "swap" else []
+    found = speech.compare(output, *early)
     target = stems.voice_power("target") * stems.device_gain
     likeness = np.where(target >= stems.power("mixture") / 2, speech.likeness(found[0]), np.nan)
     if stems.from_labels:

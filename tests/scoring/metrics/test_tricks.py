@@ -124,3 +124,9 @@ def under_agc(_, samples):
 def test_sound_outside_the_band_of_the_other_metrics_is_added_sound(scored, change, is_added):
     rate = np.mean(scored(planted.mask(20), change)["added_sound_rate"])
     assert rate > 0.4 if is_added else rate < 0.005
+
+
+def test_the_right_voice_saying_nothing_that_was_said_wins_no_swap(speech_build):
+    items = [item for item in speech_build if item.kind == "swap" and not item.target_absent]
+    for output, right in ((planted.mask(10), True), (planted.TRICKS["reversed target"], False)):
+        assert {rightvoice.score_item(item, output(item))["swap_right"] for item in items} == {right}
