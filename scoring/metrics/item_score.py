@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rightvoice.audio import FRAME, FRAME_S, SAMPLE_RATE, Samples
-from rightvoice.dataset.items import Item
 from rightvoice.recogniser.base import Word
 from rightvoice.scoring.metrics.activity import activity_scores, audible_from
 from rightvoice.scoring.metrics.intelligibility import TargetSpeech
@@ -25,7 +24,7 @@ from rightvoice.scoring.metrics.suppression import (
     power_without_offset,
     suppression_db,
 )
-from rightvoice.scoring.metrics.swaps import absent_is_right, present_is_right
+from rightvoice.scoring.metrics.swaps import swap_score
 from rightvoice.scoring.metrics.words import (
     Attribution,
     ReferenceTranscript,
@@ -57,7 +56,7 @@ def score_item(
     tallies, likeness = _intelligibility(stems, output, power, emitted)
     windows = measure_windows(stems, output, emitted, likeness)
     if item.kind == "swap":
-        return _swap_score(item, windows)
+        return swap_score(item, windows)
     waveforms = _Waveforms(stems, output, emitted)
     tallies |= waveforms.tallies() | _power_tallies(stems, power, emitted, windows) | windows.tallies()
     attribution = None
@@ -136,7 +135,9 @@ class _Waveforms:
         return _means(si_sdr=after, si_sdr_improvement=after - before)
 
     def _of_output_and_mixture(self, frames: NDArray[np.intp] | slice) -> list[float | None]:
-        return [self._sums and self._sums.si_sdr(one, self._TARGET, frames) for one in (self._OUTPUT, self._MIXTURE)]
+        if self._sums is None:
+            return [None, None]
+        return [self._sums.si_sdr(one, self._TARGET, frames) for one in (self._OUTPUT, self._MIXTURE)]
 
 
 def _whole_frames(span: slice) -> slice:
@@ -181,17 +182,6 @@ def _activity_tallies(stems: Stems, power: Powers, frames: slice, reference_db: 
     # Weighted by the target's speech: pooled counts would let the output decide precision's denominator.
     weight = int(np.count_nonzero(speaking))
     return {key: (score * weight, weight) for key, score in zip(_ACTIVITY_KEYS, scores, strict=True)} if scores else {}
-
-
-def _swap_score(item: Item, windows: ItemWindows) -> ItemScore:
-    """The level is the target's, or on the absent item the talkers'. Pooling judges the one against the others."""
-    target_db, others_db = windows.target.level_db, windows.others.level_db
-    right, level_db = None, None
-    if item.target_absent and others_db is not None:
-        right, level_db = absent_is_right(others_db), others_db
-    elif target_db is not None and others_db is not None:
-        right, level_db = present_is_right(target_db, others_db), target_db
-    return ItemScore(id=item.id, output_digest="", swap_right=right, swap_level_db=level_db)
 
 
 def _parts(

@@ -55,8 +55,8 @@ def total(cells: Cells, owned: Cells) -> NDArray[np.float32]:
 def voices_of(stems: Stems) -> Callable[[Windows, Cells], tuple[Voice, Voice]]:
     """From some windows, and the mixture's cells there, to the target and the other voices."""
     if stems.from_labels:
-        alone = [_by_hop(stems.alone(side)) for side in ("target", "partner")]
-        return partial(_from_labels, _noise_floor(stems.signal("mixture")), *alone)
+        target_alone, others_alone = _by_hop(stems.alone("target")), _by_hop(stems.alone("partner"))
+        return partial(_from_labels, _noise_floor(stems.signal("mixture")), target_alone, others_alone)
     if stems.item.stems_before_device:
         return partial(_before_device, stems, _noise_floor(stems.signal("mixture")), _by_hop(stems.bystander_active))
     return partial(_from_stems, stems, _intact_packets(stems.item, stems.length // WINDOW))
@@ -111,7 +111,7 @@ def _sounding(power: Powers, windows: Windows) -> Mask:
 
 def _by_hop(frames: Mask) -> Mask:
     whole = frames[: len(frames) // FRAMES_PER_WINDOW * FRAMES_PER_WINDOW]
-    return whole.reshape(-1, HOPS_PER_WINDOW, HOP // FRAME).any(axis=2)
+    return whole.reshape(-1, HOPS_PER_WINDOW, HOP // FRAME).max(axis=2)
 
 
 def _intact_packets(item: Item, windows: int) -> Mask:

@@ -22,7 +22,7 @@ WINDOW = HOP * HOPS_PER_WINDOW
 BAND = slice(4, 109)
 BINS = BAND.stop - BAND.start
 # The first bin of each: 60, 300, 1,000, 2,000, 3,400 and 5,500 Hz. A DC offset, which nobody hears, stays under them.
-WIDE_BANDS = (2, 10, 32, 64, 109, 176)
+WIDE_BANDS = [2, 10, 32, 64, 109, 176]
 # Those of them that a telephone carries.
 SPEECH_BANDS = slice(1, 4)
 ALIKE = 0.7

@@ -1,9 +1,21 @@
 """Whether a system follows the enrollment: one mixture, asked for each of its two voices and for an absent one."""
 
-from rightvoice.scoring.metrics.selectivity import CLEARLY_LOUDER_DB, LOST_DB, selectivity_db
+from rightvoice.dataset.items import Item
+from rightvoice.scoring.metrics.selectivity import CLEARLY_LOUDER_DB, LOST_DB, ItemWindows, selectivity_db
 from rightvoice.scoring.store.records import ItemScore, Tallies
 
 ABSENT_BELOW_DB = 20.0
+
+
+def swap_score(item: Item, windows: ItemWindows) -> ItemScore:
+    """The level is the target's, or on the absent item the talkers'. Pooling judges the one against the others."""
+    target_db, others_db = windows.target.level_db, windows.others.level_db
+    right, level_db = None, None
+    if item.target_absent and others_db is not None:
+        right, level_db = absent_is_right(others_db), others_db
+    elif target_db is not None and others_db is not None:
+        right, level_db = present_is_right(target_db, others_db), target_db
+    return ItemScore(id=item.id, output_digest="", swap_right=right, swap_level_db=level_db)
 
 
 def present_is_right(target_db: float, others_db: float) -> bool:

@@ -12,7 +12,7 @@ from support.planted_changes import other_voice
 import rightvoice
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.metrics import turns
-from rightvoice.scoring.metrics.catalogue import TURN_KEYS
+from rightvoice.scoring.metrics.catalogue import DEFAULT_MARGINS, TURN_KEYS
 from rightvoice.scoring.metrics.stems import Stems
 from rightvoice.scoring.metrics.turns import causes_in
 from rightvoice.scoring.metrics.vad import VadSettings, vad_settings
@@ -39,7 +39,9 @@ def clips(build, count, wanted=lambda item: True):
 
 @pytest.fixture(scope="module")
 def build(speech_build):
-    return clips(speech_build, 10)
+    """Buckets decide nothing here, and would take most of a report's time."""
+    chosen = clips(speech_build, 10)
+    return replace(chosen, items=tuple(replace(item, buckets={}) for item in chosen))
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +76,9 @@ def test_the_oracle_takes_its_turns(values):
 def test_each_leaked_onset_is_about_one_barge_in_and_is_worse(build, scored):
     count = sum(map(planted_turns.partner_starts_in_silence, build))
     assert count >= 10 and barge_ins(scored("onsets leak")) == pytest.approx(count, rel=0.3)
-    found = rightvoice.compare(build, scored("clean"), scored("onsets leak"))
+    assert rightvoice.compare(build, scored("clean"), scored("onsets leak")).verdict == "worse"
+    others_off = dict.fromkeys(DEFAULT_MARGINS.keys() - {"false_barge_ins_per_min"})
+    found = rightvoice.compare(build, scored("clean"), scored("onsets leak"), margins=others_off)
     assert found.verdict == found.overall["false_barge_ins_per_min"].finding == "worse"
 
 
