@@ -1,6 +1,7 @@
 """Stems that are too long to hold, and stems that were taken before the device."""
 
 import dataclasses
+import itertools
 import tracemalloc
 
 import numpy as np
@@ -12,6 +13,7 @@ from support import planted_changes as planted
 
 import rightvoice
 from rightvoice.audio import SAMPLE_RATE, amplitude, to_pcm
+from rightvoice.dataset.trials import Label
 from rightvoice.scoring.metrics import selectivity, stems, vad
 from rightvoice.scoring.metrics.item_score import score_item
 from rightvoice.scoring.metrics.stems import Stems
@@ -113,3 +115,24 @@ def test_a_bystander_with_no_stem_is_another_voice(published):
     assert rightvoice.score_item(item, leaky)["selectivity_db"] < 15
     tallies = score_turns(vad.VadSettings(), causes_in([item]), Stems(item), np.float32(leaky), 0).tallies
     assert tallies["false_barge_ins_bystander_per_min"][0] >= 0.7 * tallies["false_barge_ins_per_min"][0] > 0
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", ["stems", "labels", "before the device"])
+@pytest.mark.parametrize("length", [100, 511, 3_200, 7_001, 16_123])
+def test_short_or_silent_items_give_finite_values(toy, tmp_path, kind, length):
+    stems_of_kind = ("mixture",) if kind == "labels" else ("mixture", "target", "partner")
+    labels = (Label("a", "target", 0, length / SAMPLE_RATE),) if kind == "labels" else ()
+    facts = {"files": {stem: f"{stem}.wav" for stem in stems_of_kind}, "stems_before_device": kind.startswith("before")}
+    item = dataclasses.replace(
+        toy[0], kind="long", duration_s=length / SAMPLE_RATE, folder=tmp_path, labels=labels, **facts
+    )
+    for silent, delay in itertools.product(((), ("mixture",), stems_of_kind), (0, 16_000, -5_000)):
+        for stem in stems_of_kind:
+            samples = toy[0].audio(stem)[40_000:][:length] * (stem not in silent)
+            soundfile.write(tmp_path / f"{stem}.wav", samples, SAMPLE_RATE)
+        own, output = Stems(item), toy[0].audio("target")[40_000:][:length]
+        tallies = (
+            score_item(own, output, delay).tallies | score_turns(vad.VadSettings(), (), own, output, delay).tallies
+        )
+        assert np.isfinite(list(tallies.values())).all()
