@@ -1,14 +1,16 @@
 """A report on scored systems, with the controls that it needs."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from rightvoice.dataset.items import Build
 from rightvoice.errors import RightVoiceError
+from rightvoice.recogniser.load import model_name
 from rightvoice.scoring.diagnosis.display import for_report
 from rightvoice.scoring.judge.paired import Margins
+from rightvoice.scoring.metrics.catalogue import TURNS
 from rightvoice.scoring.metrics.vad import vad_settings
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.store.folders import list_systems, load_scores, scores_root
@@ -61,17 +63,18 @@ class StoredScores:
         stored = {name: load_scores(root, name) for name in list_systems(root)}
         stale = _stale(build, root, stored.values())
         fresh = {name: one for name, one in stored.items() if name not in stale}
-        known = list(fresh.values())
-        options = replace(_control_options(known, quick=quick), scores_dir=root)
-        wanted = [
-            name
-            for name in CONTROL_NAMES
-            if name != IDEAL_MASK
-            and not why_no_control(build, name)
-            and (name not in stored or (is_control(stored[name]) and stored[name].run.signature.build_id == build.id))
-            and (name not in fresh or _is_outdated(fresh[name], known, options))
+        options = replace(_control_options([*fresh.values()], quick=quick), scores_dir=root)
+        if recogniser := _recogniser_for_the_mixture(build, fresh):
+            notify("Scoring the mixture with words, to show what doing nothing gives on these calls.")
+            with _or_go_on("The mixture could not be scored with words."):
+                in_words = replace(options, words=True, recogniser=recogniser)
+                fresh["mixture"] = score_control(build, "mixture", in_words, workers)
+        # What is stored under a control's name may be a user's system, or belong to another set.
+        others = {name for name, one in stored.items() if not is_control(one) or one.run.signature.build_id != build.id}
+        possible = [
+            name for name in CONTROL_NAMES if name not in {IDEAL_MASK, *others} and not why_no_control(build, name)
         ]
-        if wanted:
+        if wanted := [name for name in possible if _is_wanted(fresh.get(name), [*fresh.values()], options)]:
             command = f"rightvoice score --system {wanted[0]}{' --quick' if options.quick else ''}"
             hint = f" `{command}` adds a control's words." if build.has_stems or build.has_text else ""
             notify(f"Scoring controls without words: {', '.join(wanted)}.{hint}")
@@ -107,6 +110,16 @@ def _refuse_stale(stale: Mapping[str, str], goal: Goal | None) -> None:
         raise RightVoiceError(name, stale[name], _SCORE_AGAIN)
 
 
+def _recogniser_for_the_mixture(build: Build, scores: Mapping[str, Scores]) -> str | None:
+    """On calls with sound added, the answer is in words against doing nothing. A user's recogniser may cost money."""
+    mixture = scores.get("mixture")
+    if not any(item.added for item in build) or (mixture and mixture.run.signature.recogniser):
+        return None
+    signatures = [one.run.signature for one in scores.values() if not is_control(one)]
+    used = [one.recogniser for one in signatures if one.recogniser and "transcripts" not in one.settings]
+    return model_name(max(used, key=used.count)) if used else None
+
+
 def _control_options(scores: Sequence[Scores], *, quick: bool) -> ScoreOptions:
     """For the items and the VAD that the systems have."""
     runs = [one.run for one in scores if not is_control(one)] or [one.run for one in scores]
@@ -124,10 +137,12 @@ def _serves(control: Scores, scores: Sequence[Scores], options: ScoreOptions) ->
     return in_scope and not run.missing and run.signature.scorer_version >= min(newest, SCORER_VERSION)
 
 
-def _is_outdated(stored: Scores, scores: Sequence[Scores], options: ScoreOptions) -> bool:
-    """Never of scores that cost more to make than those that would replace them."""
+def _is_wanted(stored: Scores | None, scores: Sequence[Scores], options: ScoreOptions) -> bool:
+    """Whether a control is to be scored: never in place of scores that cost more to make than the new ones."""
+    if stored is None:
+        return True
     run = stored.run
-    if not is_control(stored) or run.signature.recogniser or set(run.with_metrics) - {"turns"}:
+    if run.signature.recogniser or set(run.with_metrics) - {TURNS}:
         return False
     return not _serves(stored, scores, options) or (options.vad is not None and run.signature.vad is None)
 
@@ -138,9 +153,15 @@ def _mixture(build: Build, scores: Sequence[Scores], options: ScoreOptions, work
         return stored
     if all(map(is_control, scores)):
         return None
+    with _or_go_on("The mixture, which systems are held against, could not be scored."):
+        return score_control(build, "mixture", replace(options, scores_dir=cache_dir() / "mixture" / build.id), workers)
+    return None
+
+
+@contextmanager
+def _or_go_on(what_failed: str) -> Iterator[None]:
+    """The report then says what it lacks."""
     try:
-        elsewhere = replace(options, scores_dir=cache_dir() / "mixture" / build.id)
-        return score_control(build, "mixture", elsewhere, workers)
+        yield
     except (RightVoiceError, OSError) as error:
-        notify(f"The mixture, which systems are held against, could not be scored. {error}")
-        return None
+        notify(f"{what_failed} {error}")

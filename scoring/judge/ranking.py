@@ -30,7 +30,7 @@ _PLACES: dict[Effect | None, int] = {
 }
 
 # A loss is harm from these: of intelligibility, by the metric that shows it, and in any share.
-GRAVE_LOSS = {INTELLIGIBILITY: 0.05, "si_sdr": 2.5}
+GRAVE_LOSS = {INTELLIGIBILITY: 0.1, "si_sdr": 2.5}
 GRAVE_SHARE = 0.25
 # A loss in a metric that is no share is small up to this many margins.
 SMALL_MARGINS = 3
@@ -40,29 +40,33 @@ _LISTED_BY = (INTELLIGIBILITY, "selectivity_db", "target_word_recall", "si_sdr")
 
 def effect_of(against_nothing: Paired) -> Effect:
     """Real systems all lose a little of the target, so a small loss is a cost. A loss of intelligibility never is."""
-    if grave_losses(against_nothing) or against_nothing.verdict == "worse":
+    losses = costs(against_nothing)
+    if against_nothing.verdict == "worse" or any(_is_grave(change, against_nothing) for change in losses):
         return "harm"
     if not against_nothing.gains_something:
         return "no clear gain"
     if against_nothing.verdict == "better":
         return "better"
-    small = all(_is_small(change, against_nothing) for change in costs(against_nothing))
+    small = all(_is_small(change, against_nothing) for change in losses)
     measured = not (against_nothing.unmeasured_in_b or against_nothing.target_unmeasured)
     collapsed = against_nothing.collapses.finding == "worse" and against_nothing.collapses.net_rate > SMALL_SHARE
     return "small cost" if small and measured and not collapsed else "trade-off"
 
 
 def costs(paired: Paired) -> list[Change]:
-    return [*paired.found("worse"), *paired.possible_losses]
+    """The gravest first, and SI-SDR last, as it mixes the questions."""
+    return sorted(
+        [*paired.found("worse"), *paired.possible_losses],
+        key=lambda one: (not _is_grave(one, paired), _is_small(one, paired), METRICS[one.key].needs_waveform),
+    )
 
 
-def grave_losses(paired: Paired) -> list[Change]:
-    def is_grave(change: Change) -> bool:
-        if change.key == _intelligibility_key(paired):
-            return change.loss >= GRAVE_LOSS[change.key]
-        return METRICS[change.key].unit == "share" and change.loss >= GRAVE_SHARE
-
-    return list(filter(is_grave, paired.found("worse")))
+def _is_grave(change: Change, paired: Paired) -> bool:
+    if change.cell.finding != "worse":
+        return False
+    if change.key == _intelligibility_key(paired):
+        return change.loss >= GRAVE_LOSS[change.key]
+    return METRICS[change.key].unit == "share" and change.loss >= GRAVE_SHARE
 
 
 def _is_small(change: Change, paired: Paired) -> bool:

@@ -1,6 +1,6 @@
 """Builds and scores that exist only in memory, for testing what is made of them.
 
-Run as a module, it prints the table of false findings in docs/statistics.md.
+Run as a module, it prints the rates of false findings in docs/statistics.md.
 """
 
 import dataclasses
@@ -15,9 +15,10 @@ from support.simulation import World
 from rightvoice.dataset.buckets import BUCKETS
 from rightvoice.dataset.items import Build, Item
 from rightvoice.dataset.manifest import SourceInfo, Swap
+from rightvoice.scoring.judge.paired import pair
 from rightvoice.scoring.metrics.catalogue import DEFAULT_MARGINS
+from rightvoice.scoring.stats.coverage import coverage
 from rightvoice.scoring.store.records import PART_LABELS, ItemScore, Run, Scores, Signature
-from rightvoice.scoring.views.compare.verdict import compare
 
 BUILD_ID = "0123abcd"
 
@@ -144,8 +145,9 @@ def false_findings(build, trials, *, confusion=0.0):
         a, b = (make_scores(build, name, seed=2 * trial + at) for at, name in enumerate("ab"))
         rng = np.random.default_rng([1, trial])
         a, b = (confused(one, {item.id for item in build if rng.random() < confusion}) for one in (a, b))
-        found = compare(build, a, b, margins=dict.fromkeys(DEFAULT_MARGINS, 0.0))
-        tables = [table for labels in found.buckets.values() for table in labels.values()]
+        runs = (coverage(build, one, quick=False) for one in (a, b))
+        found = pair(*runs, dict.fromkeys(DEFAULT_MARGINS, 0.0))
+        tables = [table for bucket, _, table in found.by_bucket() if bucket != "duration"] if build[0].buckets else []
         verdicts += found.verdict != "no clear difference"
         buckets += any(cell.finding in ("better", "worse") for table in tables for cell in table.values())
     return verdicts / trials, buckets / trials
@@ -153,6 +155,6 @@ def false_findings(build, trials, *, confusion=0.0):
 
 if __name__ == "__main__":
     for readers in (24, 140):
-        build = make_build(192, triples=32, readers=readers)
-        shares = (*false_findings(build, 400), false_findings(without_buckets(build), 400, confusion=0.05)[0])
+        build = without_buckets(make_build(192, triples=32, readers=readers))
+        shares = (false_findings(build, 400, confusion=confusion)[0] for confusion in (0.0, 0.05))
         print(f"| {readers} readers | " + " | ".join(f"{share:.1%}" for share in shares) + " |", flush=True)

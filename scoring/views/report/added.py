@@ -20,7 +20,9 @@ _BY_LEVEL = (
     {_WORDS: "The caller's words lost", _SPEECH: "The caller's speech lost"},
     {_TURNS: "Missed turns"},
 )
-_NOTE = "Levels are against the caller's speech, and each is added to the same excerpts. 95% intervals are in brackets."
+_NOTE = (
+    "Levels are against the caller's speech, and each is added to the same excerpts. Each figure has its 95% interval."
+)
 
 
 def on_clean_calls(run: Coverage, mixture: Coverage | None) -> str | None:

@@ -5,8 +5,8 @@ from itertools import combinations
 
 from rightvoice.errors import counted
 from rightvoice.scoring.judge.paired import Change, Paired
-from rightvoice.scoring.judge.ranking import BEATS_NOTHING, Lead, Ranking, costs, grave_losses
-from rightvoice.scoring.metrics.catalogue import COLUMNS, HEADLINE, METRICS, QUESTIONS
+from rightvoice.scoring.judge.ranking import BEATS_NOTHING, Lead, Ranking, costs
+from rightvoice.scoring.metrics.catalogue import COLUMNS, HEADLINE, METRICS, QUESTIONS, TURN_KEYS
 from rightvoice.scoring.stats.intervals import THIN_ITEMS, THIN_READERS, Estimate
 from rightvoice.scoring.views.display.numbers import interval, quantity, symbol
 from rightvoice.scoring.views.display.wording import joined
@@ -80,7 +80,10 @@ def none_meets(outcomes: Sequence[Outcome]) -> Iterator[str]:
 def against_nothing(ranking: Ranking, name: str) -> str:
     """The trade that a system offers, in numbers."""
     paired, effect = ranking.against_nothing[name], ranking.effects[name]
-    gains, losses = _moves(_telling(paired.found("better"))), _moves(_costs(paired))
+    better = paired.found("better")
+    # Whoever scored turn-taking is choosing for live calls.
+    in_turns = [change for change in better if change.key in TURN_KEYS and change not in _telling(better)]
+    gains, losses = _moves([*_telling(better), *in_turns[:1]]), _moves(_costs(paired))
     if paired.collapses.finding == "worse" and not losses:
         losses = f"items that fail outright from {len(paired.collapses.recovered)} to {len(paired.collapses.collapsed)}"
     if effect == "harm":
@@ -88,7 +91,7 @@ def against_nothing(ranking: Ranking, name: str) -> str:
     if effect == "no clear gain":
         return f"{name} is not clearly better than doing nothing: it takes {_moves(_main(paired))}."
     gains = gains or _moves(_main(paired))
-    cost = f" The cost is {losses}." if losses else ""
+    cost = f" In return, it takes {losses}." if losses else ""
     if effect == "trade-off":
         return f"Against doing nothing, {name} is a trade-off: it takes {gains}.{cost}"
     how = "is clearly better than doing nothing" if effect == "better" else "beats doing nothing at a small cost"
@@ -198,7 +201,8 @@ def _strength_and_cost(ranking: Ranking, name: str) -> str:
 
 
 def _costs(paired: Paired) -> list[Change]:
-    return _telling(grave_losses(paired) or costs(paired))
+    found = costs(paired)
+    return [change for change in found if change is found[0] or not METRICS[change.key].needs_waveform][:2]
 
 
 def _main(paired: Paired) -> list[Change]:

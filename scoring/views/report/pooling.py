@@ -8,7 +8,7 @@ from msgspec import structs
 
 from rightvoice.dataset.items import Build
 from rightvoice.scoring.judge.paired import pair
-from rightvoice.scoring.judge.ranking import BEATS_NOTHING, Ranking, costs, grave_losses
+from rightvoice.scoring.judge.ranking import BEATS_NOTHING, Ranking, costs
 from rightvoice.scoring.judge.weaknesses import weaknesses
 from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.stats.coverage import Coverage, cite, coverage, group_alike, leading_run
@@ -211,7 +211,7 @@ def _judged(system: SystemReport, ranking: Ranking, silence: Coverage | None) ->
     name, effect, unbeaten = system.name, ranking.effects.get(system.name), {}
     if effect and effect not in BEATS_NOTHING:
         paired = ranking.against_nothing[name]
-        unbeaten["mixture"] = next((one.key for one in (*grave_losses(paired), *costs(paired))), "selectivity_db")
+        unbeaten["mixture"] = next((one.key for one in costs(paired)), "selectivity_db")
         over_silence = pair(silence, ranking.runs[name]).changes if silence else []
         kept = [change for change in over_silence if METRICS[change.key].guards_target and change.cell.finding]
         if kept and all(change.cell.finding != "better" for change in kept):

@@ -28,9 +28,9 @@ def short_text(report: Report) -> str:
     """The answer and the first table. With `--metric`, every table that has those columns."""
     tables = main_tables(report)
     shown = tables if report.columns else tables[:1]
-    more = "--details prints the other tables, the weakest buckets and the signatures. The files have everything."
+    more = "--details prints the other tables and notes, and the files have everything."
     figures = _figures(report, shown, short=True)
-    return _blocks(_answer(report), *_supplements(report), *figures, wrap(more), _requirements(report))
+    return _blocks(_answer(report), *_supplements(report, most_tables=2), *figures, wrap(more), _requirements(report))
 
 
 def full_text(report: Report, *, buckets: bool = False) -> str:
@@ -64,10 +64,10 @@ def _answer(report: Report) -> str:
     return "\n".join(map(wrap, report.answer))
 
 
-def _supplements(report: Report) -> Iterator[str]:
+def _supplements(report: Report, most_tables: int | None = None) -> Iterator[str]:
     for title, one in report.supplements.items():
         yield listed(wrap(title), one.sentences) or wrap(title)
-        yield from (_text_table(table) for table in one.tables)
+        yield from (_text_table(table) for table in one.tables[:most_tables])
         yield "\n".join(map(wrap, one.notes))
 
 
@@ -98,10 +98,12 @@ def _requirements(report: Report) -> str:
 
 
 def _figures(report: Report, tables: Sequence[Table], *, short: bool) -> list[str]:
-    """`short` leaves out the digests of weights and the controls' intervals."""
+    """`short` leaves out the notes on the set, the digests of weights and the controls' intervals."""
     about = provenance(report.build, report.recognisers)
     return [
-        wrap(" ".join(about)) if short else "\n".join(map(wrap, about)),
+        wrap(" ".join(one for one in about if one not in report.build.rests_on))
+        if short
+        else "\n".join(map(wrap, about)),
         *(_table(table, table.keys, digests=not short, short=short) for table in tables[:1]),
         _how_to_read(report, tables) if tables else "No item has a score.",
         listed("Notes", headline_notes(report)),

@@ -114,7 +114,7 @@ def test_a_system_that_mutes_everything_does_harm_and_is_no_rival():
         ({"target_lost_rate": 0.4}, "harm", False),
         ({"confusion_rate": 0.4}, "harm", False),
         ({"estoi": -0.015}, "trade-off", False),
-        ({"estoi": -0.1}, "harm", False),
+        ({"estoi": -0.15}, "harm", False),
     ],
 )
 def test_a_loss_against_doing_nothing_is_weighed_and_stated(loss, effect, picked):

@@ -6,11 +6,14 @@ import pytest
 from support.invented import make_build, make_scores
 
 from rightvoice.dataset.manifest import Added
+from rightvoice.scoring.store.folders import save_scores
 from rightvoice.scoring.store.records import ItemScore, Scores, Signature
 from rightvoice.scoring.views.report.exports import to_markdown
 from rightvoice.scoring.views.report.pooling import make_report
 from rightvoice.scoring.views.report.summary import summary_page
 from rightvoice.scoring.views.report.text import short_text
+from rightvoice.util.jobs import Workers
+from rightvoice.workflows.reporting import StoredScores
 
 LEVELS = ("none", "-25 dB", "-15 dB", "-5 dB")
 
@@ -90,3 +93,19 @@ def test_pages_say_where_the_words_come_from(recogniser, settings, said):
     report = make_report(build, [system])
     for text in (short_text(report), summary_page(build, report).replace("&#39;", "'")):
         assert said in " ".join(text.split())
+
+
+@pytest.mark.parametrize(
+    ("recogniser", "used"), [("whisper-base@0a/int8/en/v4", "base"), ("my_asr:transcribe@1/en", None)]
+)
+def test_the_mixture_gets_words_unless_the_recogniser_is_the_users_own(recogniser, used, tmp_path, monkeypatch):
+    build, asked = calls(12), {}
+
+    def score_control(_build, name, options, _workers):
+        asked[name] = options.recogniser if options.words else None
+        return scored(build, name, (0,) * 4, (0,) * 4)
+
+    monkeypatch.setattr("rightvoice.workflows.reporting.score_control", score_control)
+    save_scores(tmp_path, scored(build, "mine", (0,) * 4, (0,) * 4, recogniser=recogniser))
+    StoredScores(build, tmp_path, Workers(1), quick=False)
+    assert asked == {"mixture": used, "silence": None, "oracle": None}

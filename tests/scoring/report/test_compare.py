@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 import pytest
 import soundfile
-from support.invented import false_findings, make_build, make_scores, without
+from support.invented import false_findings, make_build, make_scores, without, without_buckets
 
 from rightvoice.audio import SAMPLE_RATE
 from rightvoice.errors import RightVoiceError
@@ -16,7 +16,8 @@ from rightvoice.scoring.store.records import Scores, Signature
 from rightvoice.scoring.views.compare.text import describe
 from rightvoice.scoring.views.compare.verdict import compare
 
-BUILD = make_build(192, long=8, triples=6, quick=96)
+BUCKETED = make_build(192, long=8, triples=6, quick=96)
+BUILD = without_buckets(BUCKETED)
 BASE = make_scores(BUILD, "base")
 TIGHTER = make_scores(BUILD, "tighter", leaks=-2.0, seed=1)
 
@@ -118,8 +119,8 @@ def test_a_collapse_on_long_files_alone_is_worse():
 
 
 def test_a_bucket_that_goes_against_the_whole_is_named():
-    new = make_scores(BUILD, "new", leaks=lambda item: 1.5 if item.buckets["codec"] == "opus" else -2.5, seed=1)
-    found = compare(BUILD, make_scores(BUILD, "old", leaks=0.3), new)
+    new = make_scores(BUCKETED, "new", leaks=lambda item: 1.5 if item.buckets["codec"] == "opus" else -2.5, seed=1)
+    found = compare(BUCKETED, make_scores(BUILD, "old", leaks=0.3), new)
     cell = found.buckets["codec"]["opus"]["wrong_voice_rate"]
     assert (found.overall["wrong_voice_rate"].finding, cell.finding) == ("better", "worse")
     assert cell.p_adjusted > 100 * cell.p_value
