@@ -1,6 +1,5 @@
 """How a system is to be scored."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -11,7 +10,7 @@ from rightvoice.scoring.metrics.vad import VadSettings
 
 @dataclass(frozen=True, kw_only=True)
 class ScoreOptions:
-    """`recogniser` is a model's name or folder, a function, or one already loaded; `None` is Whisper small.
+    """`recogniser` is as for `--recogniser`, or one already loaded; `None` is Whisper small.
 
     `delay_samples` and `gain_db` describe the system: its output is that much later and louder than what it keeps of
     the mixture. With `cache=False`, transcripts are neither taken from the cache folder nor kept there.
@@ -21,7 +20,7 @@ class ScoreOptions:
 
     quick: bool = False
     words: bool = True
-    recogniser: str | Recogniser | Callable[..., object] | None = None
+    recogniser: str | Recogniser | None = None
     language: str | None = None
     device: str = "auto"
     transcripts: Path | None = None

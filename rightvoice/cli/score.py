@@ -79,9 +79,9 @@ def command(
 def _check_exports(paths: list[Path], no_words: bool, transcripts: Path | None) -> None:
     """Before hours of scoring, not after."""
     for number, path in enumerate(paths):
-        from rightvoice.scoring.words.formats import transcript_format
+        from rightvoice.scoring.words.formats import check_export
 
-        transcript_format(path)
+        check_export(path)
         if no_words:
             raise RightVoiceError(path, "a scoring without words has none to export", "Leave out --no-words")
         if any(other and other.resolve() == path.resolve() for other in (transcripts, *paths[:number])):

@@ -26,7 +26,8 @@ from rightvoice.scoring.pipeline.delay import Delay, unemitted
 from rightvoice.scoring.pipeline.job import ScoringJob, check_calibration
 from rightvoice.scoring.store.records import SCORER_VERSION, ItemScore, Scores, Signature
 from rightvoice.scoring.v1.measures import v1_tallies
-from rightvoice.scoring.words.batch import ItemWords, NotTranscribed, WordBatch, moved
+from rightvoice.scoring.words.batch import ItemWords, WordBatch, moved
+from rightvoice.scoring.words.reference import NotTranscribed
 from rightvoice.scoring.words.setup import WordSetup
 from rightvoice.util.files import digest
 from rightvoice.util.jobs import Workers
@@ -248,9 +249,10 @@ def _usual(reading: _Reading, method: _Method, words: ItemWords | NotTranscribed
     matched, v1 = None, {}
     if words:
         # Our measures go by the mixture's clock, and the published set's by the output's.
-        matched = words[0], moved(words[1], -delay_samples) if method.raw_words else words[1]
+        hypothesis = moved(words.hypothesis, -delay_samples) if method.raw_words else words.hypothesis
+        matched = words.reference, hypothesis
         if method.v1_timings:
-            as_written = words[-1] if method.raw_words else moved(words[-1], delay_samples)
+            as_written = words.as_written if method.raw_words else moved(words.as_written, delay_samples)
             v1 = v1_tallies(stems.item, method.v1_timings, reading.raw, as_written)
     score = score_item(stems, output, unemitted(delay_samples), matched)
     return replace(score, v1=v1, bandwidth_hz=bandwidth_hz(stems, output), **reading.facts)
