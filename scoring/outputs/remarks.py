@@ -23,6 +23,7 @@ _LEAST_WIDE_SHARE = 1e-5
 _MISSING = 10 ** (-25 / 10)
 _REMARKABLE_HZ = 6_500
 _COPY_IMPROVEMENT_DB = 10.0
+_MANY_COPIES = 0.05
 # Of the audio. A slow drift shows only in the long files.
 _NOTABLE_SHARE = 0.1
 
@@ -115,7 +116,8 @@ def describe_copies(scores: Sequence[ItemScore]) -> list[Remark]:
         f"{len(copies)} of {len(scores)} outputs match target.wav to {CEILING_DB:g} dB or better "
         f"({name_some(copies, 4)}). Check that the system reads only mixture.wav and sample.wav."
     )
-    return [Remark(text, "copies_target")]
+    # An honest gate gives the target exactly on the odd item that has no overlap and no noise.
+    return [Remark(text, "copies_target" if len(copies) > _MANY_COPIES * len(scores) else None)]
 
 
 def describe_timing(scores: Sequence[ItemScore], build: Build) -> list[Remark]:

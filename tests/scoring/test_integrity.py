@@ -19,9 +19,10 @@ from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.check import check_outputs
 from rightvoice.scoring.outputs.find import FolderOutputs, FunctionOutputs
 from rightvoice.scoring.outputs.read import decode
+from rightvoice.scoring.outputs.remarks import describe_copies
 from rightvoice.scoring.pipeline.score import score_system
 from rightvoice.scoring.store import folders
-from rightvoice.scoring.store.records import Scores, Signature
+from rightvoice.scoring.store.records import ItemScore, Scores, Signature
 from rightvoice.scoring.store.stems import SCORED_STEMS, why_stale
 from rightvoice.scoring.views.report.pooling import make_report
 from rightvoice.systems.run.output_folder import Owner
@@ -229,6 +230,13 @@ def test_a_copy_of_the_target_is_remarked_on(toy, score, write_outputs):
     assert "1 of 10 outputs" in remarks(FolderOutputs(folder))[0]
     assert "9 of 10 outputs" in remarks(FunctionOutputs(lambda item: np.pad(item.audio("target"), (9, 0)) / 3))[0]
     assert remarks(FunctionOutputs(lambda item: item.audio("target"), control=True), "oracle") == []
+
+
+@pytest.mark.parametrize(("copies", "flag"), [(1, None), (3, "copies_target")])
+def test_the_odd_copy_does_not_put_a_whole_run_in_doubt(copies, flag):
+    exact = {"si_sdr": (50, 1), "si_sdr_improvement": (40, 1)}
+    scores = [ItemScore(id=str(at), output_digest="", tallies=exact if at < copies else {}) for at in range(40)]
+    assert [remark.flag for remark in describe_copies(scores)] == [flag]
 
 
 @pytest.mark.parametrize(("rate", "shown"), [(8_000, (3_700, 4_100)), (12_000, (5_500, 6_100)), (16_000, None)])

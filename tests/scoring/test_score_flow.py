@@ -389,7 +389,8 @@ def test_outputs_may_be_links_and_one_that_leads_nowhere_is_named(score, build, 
 def test_the_command(cli, toy, write_outputs, root):
     common = ["score", "--build", toy.root, "--scores", root, "--no-words", "--jobs", 1]
     control = cli(*common, "--system", "oracle")
-    assert control.exit_code == 0 and "50.0" in control.stdout
+    assert control.exit_code == 0 and "1.000" in control.stdout
+    assert folders.load_scores(root, "oracle").items["toy-0"].tallies["si_sdr"] == (50, 1)
     folder = write_outputs(leaky)
     claimed = cli(*common, "--system", "Oracle", "--outputs", folder)
     assert claimed.exit_code == 2 and "control's name" in claimed.stderr

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 import soundfile
-from msgspec.structs import replace
 
 from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.packs import pack_file
@@ -262,7 +261,7 @@ def test_another_recogniser_is_taken_and_told_of(packed, unpack, here, speech_bu
 def test_packs_go_between_a_quick_build_and_the_full_one(packed, speech_build, tmp_path):
     items = tuple(dataclasses.replace(item, quick=item.index < 10) for item in speech_build)
     full = dataclasses.replace(speech_build, items=items)
-    quick = dataclasses.replace(full, items=tuple(full.select(quick=True)), info=replace(full.info, rendered="quick"))
+    quick = dataclasses.replace(full, items=tuple(full.select(quick=True)), partial=True)
 
     down = unpack_scores(quick, tmp_path / "quick", packed(build=full))
     assert (down.scores.run.scope, len(down.scores.items), down.scores.run.missing) == ("quick", 16, ())
