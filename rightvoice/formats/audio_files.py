@@ -134,7 +134,11 @@ def _packets_last(path: Path, duration_s: float) -> bool:
     """Whether the file is one track whose packets add up to this length. They are counted, not decoded."""
     with suppress(RightVoiceError), _container(path) as container:
         track = container.streams.audio[0]
-        ticks = sum(packet.duration or 0 for packet in container.demux(track))
+        packets = [(packet.pts or 0, packet.duration) for packet in container.demux(track) if packet.duration]
+        ticks = sum(duration for _, duration in packets)
+        if packets and track.codec_context.name == "vorbis":
+            # FFmpeg understates a Vorbis packet where the block size changes. Vorbis has no DTX, so its clock will do.
+            ticks = sum(packets[-1]) - packets[0][0]
         excess_s = float(ticks * (track.time_base or 0)) - duration_s
         return len(container.streams.audio) == 1 and abs(excess_s) * track.rate <= _MOST_PADDING
     return False

@@ -136,3 +136,13 @@ def test_a_timestamp_that_is_hours_off_is_refused(tmp_path):
     (tmp_path / "a.ts").write_bytes(first + late)
     with pytest.raises(RightVoiceError, match="timestamps jump by 8 hours"):
         read_channels(tmp_path / "a.ts")
+
+
+@pytest.mark.parametrize("rate", [16_000, 44_100])
+def test_vorbis_with_many_transients_has_the_samples_that_libsndfile_gives(tmp_path, rate):
+    """A build's id rests on them, and FFmpeg's differ between processors."""
+    samples = np.random.default_rng(0).normal(0, 0.002, 5 * rate)
+    samples[:: rate // 9] = 0.9
+    soundfile.write(path := tmp_path / "clicks.ogg", samples, rate)
+    with open_audio(path) as file:
+        assert np.array_equal(file.read(), soundfile.read(path, dtype="float32", always_2d=True)[0])
