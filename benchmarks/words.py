@@ -1,22 +1,19 @@
 """Scoring with words against a loop of openai-whisper and torchmetrics, on the same outputs and cores.
 
     python benchmarks/words.py BUILD [--clips N] [--recogniser SIZE] [--outputs KIND ...] [--runs N] [--cpu-time]
-    python benchmarks/words.py BUILD --no-peer --outputs -20 -25 -30 --older CHECKOUT
+    python benchmarks/words.py BUILD --no-peer --outputs -20 -25 -30
 
 The peer needs the `openai-whisper` extra and torchmetrics. The outputs are the target with the partner at a gain in dB,
 or the `ideal-mask` control's. The peer gets the fastest of its arrangements of processes and threads, tried on a few
 clips. Both sides are timed with their models loaded. The reference words and the target's turns, which are found once
-for all systems, are timed for neither. `--older` also gives the words that another checkout of rightvoice finds.
+for all systems, are timed for neither.
 
-Word accuracy is the share of the spoken words, of every voice in the output, found within 0.5 s. Only words of the
-corpus's own transcripts count, so the reference's mistakes do not favour the recogniser that made it.
+Word accuracy is the share of the reference's words, of the target and the partner, found within 0.5 s.
 """
 
 import argparse
 import os
 import statistics
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -25,44 +22,34 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import loky
-import msgspec
 import soundfile
-from rapidfuzz.distance import Levenshtein
 
 from rightvoice.audio import SAMPLE_RATE, amplitude, read_audio
-from rightvoice.dataset.build_folder import open_build, read_dry_index
+from rightvoice.dataset.build_folder import open_build
 from rightvoice.dataset.items import Build, Item
-from rightvoice.dataset.word_timings import ensure_word_timings
 from rightvoice.recogniser.base import Recogniser, Word
 from rightvoice.recogniser.load import load_recogniser
 from rightvoice.recogniser.openai_whisper import decode, load_model
-from rightvoice.recogniser.text import normalise, normalise_timed
+from rightvoice.recogniser.text import normalise_timed
+from rightvoice.recogniser.transcriber import Transcriber
 from rightvoice.recogniser.whisper.weights import published_folder, whisper_source
 from rightvoice.scoring.metrics.stems import Stems
 from rightvoice.scoring.metrics.turns import turns_and_silences
 from rightvoice.scoring.metrics.vad import VadSettings
-from rightvoice.scoring.metrics.words import attribute
+from rightvoice.scoring.metrics.words import ReferenceTranscript, attribute
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FolderOutputs
 from rightvoice.scoring.pipeline.score import score_system
-from rightvoice.scoring.words.reference import reference_from_plan
+from rightvoice.scoring.words.reference import References, make_references
 from rightvoice.systems.controls import ideal_mask
 from rightvoice.util.jobs import ONE_THREAD, Workers
 
 WARM_UP_S = 3
 # With fewer, one slow clip would leave the other processes idle, and count against them.
 TRIAL_CLIPS_A_CORE = 4
-OLDER = """
-import sys, pathlib, msgspec
-from rightvoice.audio import read_audio
-from rightvoice.recogniser.load import load_recogniser
-recogniser = load_recogniser(sys.argv[1], language=sys.argv[2], device="cpu")
-heard = {file.stem: recogniser.transcribe(read_audio(file)) for file in pathlib.Path().glob("*.wav")}
-sys.stdout.buffer.write(msgspec.json.encode(heard, enc_hook=float))
-"""
 
 Clock = Callable[[], float]
-Heard = dict[str, list[Word]]
+Hypotheses = dict[str, list[Word]]
 
 
 def warm_peer(weights: Path, language: str, threads: int, speech: Path) -> None:
@@ -91,7 +78,7 @@ def peer_scores(weights: Path, language: str, outputs: Path, item: Item) -> list
 
 def time_peer(
     outputs: Path, weights: Path, language: str, cores: int, clock: Clock, items: Sequence[Item], processes: int
-) -> tuple[float, Heard]:
+) -> tuple[float, Hypotheses]:
     threads = cores // processes
     warm = partial(warm_peer, weights, language, threads, items[0].path("sample"))
     with loky.ProcessPoolExecutor(processes, initializer=warm, env=dict.fromkeys(ONE_THREAD, str(threads))) as pool:
@@ -99,19 +86,21 @@ def time_peer(
         while len(ready) < processes:
             ready.update(pool.map(process_id, range(processes)))
         start = pool.submit(clock).result() if processes == 1 else clock()
-        heard = list(pool.map(partial(peer_scores, weights, language, outputs), items))
+        hypotheses = list(pool.map(partial(peer_scores, weights, language, outputs), items))
         seconds = (pool.submit(clock).result() if processes == 1 else clock()) - start
     print(f"  peer, {processes} processes x {threads} threads: {seconds:.1f} s for {len(items)} clips", flush=True)
-    return seconds, {item.id: words for item, words in zip(items, heard, strict=True)}
+    return seconds, {item.id: words for item, words in zip(items, hypotheses, strict=True)}
 
 
-def best_processes(peer: Callable[[Sequence[Item], int], tuple[float, Heard]], build: Build, cores: int) -> int:
+def best_processes(peer: Callable[[Sequence[Item], int], tuple[float, Hypotheses]], build: Build, cores: int) -> int:
     arrangements = [processes for processes in range(1, cores + 1) if cores % processes == 0]
     trial = build.items[: TRIAL_CLIPS_A_CORE * cores]
     return min(arrangements, key=lambda processes: peer(trial, processes)[0]) if cores > 1 else 1
 
 
-def time_ours(build: Build, outputs: Path, recogniser: Recogniser, cores: int, clock: Clock) -> tuple[float, Heard]:
+def time_ours(
+    build: Build, outputs: Path, recogniser: Recogniser, cores: int, clock: Clock
+) -> tuple[float, Hypotheses]:
     workers = Workers(cores)
     speech = build[0].audio("sample")
     list(workers.map(recogniser.transcribe, [speech] * (2 * cores - 1), "Loading the model"))
@@ -126,12 +115,6 @@ def time_ours(build: Build, outputs: Path, recogniser: Recogniser, cores: int, c
     }
 
 
-def older_words(checkout: Path, outputs: Path, model: str, language: str) -> Heard:
-    environment = os.environ | {"PYTHONPATH": str(checkout.resolve())}
-    printed = subprocess.check_output([sys.executable, "-c", OLDER, model, language], cwd=outputs, env=environment)
-    return msgspec.json.decode(printed, type=Heard)
-
-
 def write_outputs(build: Build, kind: str, folder: Path) -> None:
     for item in build:
         masked = kind == "ideal-mask"
@@ -139,30 +122,18 @@ def write_outputs(build: Build, kind: str, folder: Path) -> None:
         soundfile.write(folder / f"{item.id}.wav", samples, SAMPLE_RATE, subtype="FLOAT")
 
 
-def confirmed_words(build: Build, recogniser: Recogniser, cores: int) -> dict[str, tuple[Word, ...]]:
-    """The reference words that the transcripts agree with."""
-    index = read_dry_index(build.root)
-    confirmed = {}
-    for name, words in ensure_word_timings(build, recogniser, Workers(cores), build.items).words.items():
-        texts = [word.text for word in words]
-        written = normalise(index[name].transcript or " ".join(texts), recogniser.language)
-        same = [block for block in Levenshtein.opcodes(texts, written) if block.tag == "equal"]
-        confirmed[name] = tuple(word for block in same for word in words[block.src_start : block.src_end])
-    return confirmed
-
-
-def accuracy(build: Build, reference: dict[str, tuple[Word, ...]], heard: Heard) -> str:
+def accuracy(references: References, hypotheses: Hypotheses) -> str:
     found = [
-        (word.role, is_heard)
-        for item in build
-        if item.row
-        for word, is_heard in attribute(reference_from_plan(item.row, reference, frozenset()), heard[item.id]).found
+        (word.role, matched)
+        for item_id, reference in references.items()
+        if isinstance(reference, ReferenceTranscript)
+        for word, matched in attribute(reference, hypotheses[item_id]).found
         if word.role != "bystander"
     ]
-    groups = {"all": [is_heard for _, is_heard in found]}
-    groups |= {role: [is_heard for own, is_heard in found if own == role] for role in ("target", "partner")}
+    groups = {"all": [matched for _, matched in found]}
+    groups |= {role: [matched for own, matched in found if own == role] for role in ("target", "partner")}
     shares = (f"{name} {sum(hits)}/{len(hits)} ({sum(hits) / len(hits):.1%})" for name, hits in groups.items() if hits)
-    return f"{', '.join(shares)}; {sum(map(len, heard.values()))} words written"
+    return f"{', '.join(shares)}; {sum(map(len, hypotheses.values()))} words written"
 
 
 def main() -> None:
@@ -172,7 +143,6 @@ def main() -> None:
     parser.add_argument("--recogniser", default="base")
     parser.add_argument("--outputs", nargs="+", default=["-20"], help="the partner's gains in dB, or ideal-mask")
     parser.add_argument("--runs", type=int, default=1)
-    parser.add_argument("--older", type=Path, metavar="CHECKOUT")
     parser.add_argument("--no-peer", action="store_true", help="only rightvoice's time and word accuracy")
     parser.add_argument("--cores", type=int, default=2)
     parser.add_argument("--cpu-time", action="store_true", help="for a busy machine; uses one core")
@@ -181,10 +151,10 @@ def main() -> None:
     build = open_build(arguments.build)
     clips = [item for item in build if item.kind == "clip" and item.partner_readers and not item.target_absent]
     build = replace(build, items=tuple(clips[: arguments.clips]))
-    language = build.info.language if build.info else "en"
+    language = build.language
     recogniser = load_recogniser(arguments.recogniser, language=language, device="cpu")
     weights = published_folder(whisper_source(arguments.recogniser))
-    reference = confirmed_words(build, recogniser, cores)
+    references = make_references(build, build.items, Transcriber(recogniser), language, Workers(cores), build.home)
     for item in build:
         turns_and_silences(Stems(item), VadSettings())
 
@@ -199,16 +169,13 @@ def main() -> None:
             processes = 0 if arguments.no_peer else best_processes(run_peer, build, cores)
             for _ in range(arguments.runs):
                 ours_s, ours = time_ours(build, outputs, recogniser, cores, clock)
-                print(f"  rightvoice: {ours_s:.1f} s; found {accuracy(build, reference, ours)}", flush=True)
+                print(f"  rightvoice: {ours_s:.1f} s; found {accuracy(references, ours)}", flush=True)
                 if processes:
                     peer_s, peer = run_peer(build.items, processes)
-                    print(f"  openai-whisper: {peer_s:.1f} s; found {accuracy(build, reference, peer)}", flush=True)
+                    print(f"  openai-whisper: {peer_s:.1f} s; found {accuracy(references, peer)}", flush=True)
                     ratios.append(peer_s / ours_s)
             if ratios:
                 print(f"  rightvoice is {statistics.median(ratios):.1f}x as fast, the median of {len(ratios)}")
-            if arguments.older:
-                older = older_words(arguments.older, outputs, arguments.recogniser, language)
-                print(f"  {arguments.older} found {accuracy(build, reference, older)}", flush=True)
 
 
 if __name__ == "__main__":
