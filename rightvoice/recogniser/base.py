@@ -8,6 +8,9 @@ from msgspec import Struct
 from rightvoice.audio import Samples
 from rightvoice.errors import RightVoiceError
 
+# How far the word times of other people's recognisers may stray.
+PAST_THE_END_S = 30.0  # recognisers that pad their input can time words inside the padding
+MOST_REVERSED_S = 0.5  # aligners let a short word end just before it starts
 _LONGEST_NAME = 80
 
 

@@ -8,13 +8,11 @@ from typing import Any
 
 from rightvoice.audio import SAMPLE_RATE, Samples
 from rightvoice.errors import RightVoiceError
-from rightvoice.recogniser.base import Word, check_name
+from rightvoice.recogniser.base import MOST_REVERSED_S, PAST_THE_END_S, Word, check_name
 from rightvoice.recogniser.text import UNSPACED_LANGUAGES, is_spoken, language_code, without_marks
 from rightvoice.util.files import file_digest
 from rightvoice.util.user_code import import_named
 
-_PAST_THE_END_S = 30.0  # recognisers that pad their input can time words inside the padding
-_MOST_REVERSED_S = 0.5  # aligners let a short word end just before it starts
 _FORM = "return text, or (word, start_s, end_s) triples"
 
 
@@ -86,6 +84,6 @@ def _word(entry: Any, duration_s: float) -> Word:
         word = Word(without_marks(text).strip(), float(start), float(end))
     except (TypeError, ValueError):
         raise TypeError(f"it returned {reprlib.repr(entry)} as a word; {_FORM}") from None
-    if not -_PAST_THE_END_S <= word.start_s <= word.end_s + _MOST_REVERSED_S <= duration_s + _PAST_THE_END_S:
+    if not -PAST_THE_END_S <= word.start_s <= word.end_s + MOST_REVERSED_S <= duration_s + PAST_THE_END_S:
         raise ValueError(f"it returned {reprlib.repr(entry)} for {duration_s:g} s; give a start and an end in seconds")
     return Word(word.text, word.start_s, max(word.start_s, word.end_s))

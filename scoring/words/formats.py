@@ -9,15 +9,13 @@ from rightvoice.formats.nist import read_ctm, write_ctm
 from rightvoice.formats.seglst import read_seglst, write_seglst
 from rightvoice.formats.text import read_text
 from rightvoice.formats.timed_text import Segment
-from rightvoice.recogniser.base import Word
+from rightvoice.recogniser.base import MOST_REVERSED_S, PAST_THE_END_S, Word
 from rightvoice.recogniser.text import without_marks
 from rightvoice.util.overwrite import check_replaceable, replacing
 from rightvoice.util.progress import notify
 
 _NAME_ANOTHER = "Delete it, or name another file"
 LARGEST_FILE_BYTES = 2**28
-_PAST_THE_END_S = 30.0  # recognisers that pad their input can time words inside the padding
-_MOST_REVERSED_S = 0.5  # aligners let a short word end just before it starts
 _LONG_SEGMENT_S = 5.0
 
 
@@ -55,10 +53,10 @@ def _item_words(item_id: str, duration_s: float, segments: Sequence[Segment]) ->
         text = without_marks(segment.text)
         if not text.strip():
             continue
-        if end_s < start_s - _MOST_REVERSED_S:
+        if end_s < start_s - MOST_REVERSED_S:
             cause = f"it ends at {end_s:g} s, before it starts at {start_s:g} s"
             raise RightVoiceError(where, cause, "Give a start and a duration in CTM, a start and an end in SegLST")
-        if start_s < -_PAST_THE_END_S or end_s > duration_s + _PAST_THE_END_S:
+        if start_s < -PAST_THE_END_S or end_s > duration_s + PAST_THE_END_S:
             cause = f"{start_s:g} to {end_s:g} s is not within the {duration_s:g} s of {item_id}"
             raise RightVoiceError(where, cause, "Give times in seconds from the start of the output")
         words.append(Word(text, start_s, max(start_s, end_s)))
