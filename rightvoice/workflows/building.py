@@ -1,6 +1,7 @@
 """From a seed and sources to a finished build."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from rightvoice.builder.blueprint import Request, make_blueprint, require_counts
@@ -11,9 +12,10 @@ from rightvoice.data_sources.load import load_sources
 from rightvoice.dataset.build_folder import open_build
 from rightvoice.dataset.items import Build
 from rightvoice.dataset.manifest import MANIFEST
-from rightvoice.dataset.word_timings import ensure_word_timings
+from rightvoice.dataset.word_timings import ensure_word_timings, utterances_by_source
 from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.load import load_recogniser
+from rightvoice.recogniser.whisper.forced_alignment import can_align, load_aligner
 from rightvoice.scoring.store.folders import scores_root
 from rightvoice.scoring.views.listen.page import write_listen
 from rightvoice.util.jobs import Workers
@@ -54,8 +56,11 @@ def make_build(
     check_folder(out, edition)
     asked = read_recipe(recipe) if recipe else Recipe()
     excluded = [open_build(folder) for folder in exclude]
-    # Before hours of downloading and rendering, not after.
-    loaded = load_recogniser(recogniser, language=language, device=device) if words else None
+    # Models are fetched before hours of downloading and rendering, not after. Transcripts need only the aligner.
+    load = partial(load_recogniser, recogniser, language=language, device=device)
+    loaded = load() if words and (recogniser or not can_align(language)) else None
+    if words and can_align(language):
+        load_aligner(language)
     sources = load_sources(
         speech, timelines, rooms, noise, need_rooms=asked.needs_rooms, need_noise=asked.needs_noise, assume_yes=yes
     )
@@ -71,6 +76,7 @@ def make_build(
         return None
     build = open_build(out)
     write_listen(build, scores_root(build))
-    if loaded:
-        ensure_word_timings(build, loaded, workers)
+    if words:
+        _, untranscribed = utterances_by_source(build, language)
+        ensure_word_timings(build, loaded or (load() if untranscribed else None), workers)
     return build
