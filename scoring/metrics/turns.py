@@ -39,7 +39,7 @@ SHORTEST_SILENCE_S = 0.5
 # Raise this with any change to the detector.
 _CACHE_VERSION = 2
 # In frames of perfect likeness: what shows the target's speech, unless the turn is too short to give that much; and
-# what must be lacking before it to show that it started late. Other speech gets there by chance in about 5% of turns.
+# what must be lacking before it to show that it started late.
 _CLEAR_EVIDENCE = 6.0
 _LEAST_SHARE_OF_EVIDENCE = 0.3
 _CLEAR_LACK = 2.5
