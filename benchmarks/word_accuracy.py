@@ -1,6 +1,6 @@
 """Whether the words are right: the recogniser's against faster-whisper's, and the references' against true ones.
 
-    python benchmarks/word_accuracy.py decoding DATA BUILD [--recogniser SIZE] [--part held-out|tuning] [--most N]
+    python benchmarks/word_accuracy.py decoding DATA BUILD [--recogniser SIZE] [--part held-out|tuning] [--share F]
     python benchmarks/word_accuracy.py references DATA BUILD [--clips N] [--jobs N]
 
 DATA is the folder of real audio that docs/development.md describes, and BUILD is made from its speech.
@@ -16,6 +16,7 @@ the oracle's transcripts.
 import argparse
 import csv
 import json
+import math
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -46,7 +47,7 @@ from rightvoice.util.store import Store
 from rightvoice.workflows.scoring import score_control
 
 PARTS = ("tuning", "held-out")
-MOST = {"Clean utterances": 110, "Oracle outputs": 40, "Sides of calls": 10, "Meetings": 7}
+FILES = {"Clean utterances": 110, "Oracle outputs": 40, "Sides of calls": 10, "Meetings": 7}
 
 TrueWords = Mapping[str, Sequence[Word]]
 # Its part, its file, and what is said in it.
@@ -122,15 +123,15 @@ def error_rates(truths: Sequence[list[str]], texts: Sequence[str]) -> str:
     return f"{edits.total() / words:.1%} | {(edits['replace'] + edits['delete']) / words:.1%}"
 
 
-def decoding(data: Path, build: Build, model: str, part: str, most: int | None) -> None:
+def decoding(data: Path, build: Build, model: str, part: str, share: float) -> None:
     whisper = load_whisper(model, device="cpu")
     ours = Transcriber(whisper, cache_dir() / "transcripts")
     peer = Store(cache_dir() / "transcripts" / digest("faster-whisper", whisper.weights.digest))
     every = list(recordings(data, build))
     print(f"{whisper.identity}, {part}\n| Audio | Files | Words | WER | Missed | faster-whisper's WER | Missed |")
-    for kind, usual in MOST.items():
+    for kind, usual in FILES.items():
         chosen = [(file, text) for own, (its_part, file, text) in every if (own, its_part) == (kind, part)]
-        files, texts = zip(*chosen[: min(usual, most or usual)], strict=True)
+        files, texts = zip(*chosen[: math.ceil(usual * share)], strict=True)
         audios, truths = list(map(read_audio, files)), [normalise(without_marks(text), "en") for text in texts]
         theirs = [
             peer.value(samples_hash(samples), str, partial(peer_text, whisper.weights.folder, file))
@@ -174,13 +175,13 @@ def main() -> None:
     parser.add_argument("build", type=Path)
     parser.add_argument("--recogniser", default="base")
     parser.add_argument("--part", choices=PARTS, default="held-out")
-    parser.add_argument("--most", type=int, help="files of each kind")
+    parser.add_argument("--share", type=float, default=1.0, help="of the usual number of files")
     parser.add_argument("--clips", type=int)
     parser.add_argument("--jobs", type=int, default=1)
     arguments = parser.parse_args()
     build = open_build(arguments.build)
     if arguments.what == "decoding":
-        decoding(arguments.data, build, arguments.recogniser, arguments.part, arguments.most)
+        decoding(arguments.data, build, arguments.recogniser, arguments.part, arguments.share)
     else:
         references(arguments.data, build, arguments.clips, Workers(arguments.jobs))
 

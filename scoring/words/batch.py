@@ -18,8 +18,6 @@ from rightvoice.scoring.metrics.words import ReferenceTranscript
 from rightvoice.scoring.words.reference import NotTranscribed, References, has_words
 from rightvoice.util.jobs import Workers
 
-__all__ = ["ItemWords", "NotTranscribed", "WordBatch", "grouped", "holds_speech", "moved"]
-
 # Sixteen clips fill the recogniser's batches, even when half of each is silence.
 _BATCH_S = 480.0
 _FAINTEST_VOICE = 1e-5  # 50 dB below the voice in the mixture
