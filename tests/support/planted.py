@@ -1,4 +1,4 @@
-"""Outputs between the mixture and the oracle, whose right scores are known. `benchmarks/ladder.py` shares them."""
+"""Outputs between the mixture and the oracle, whose right scores are known. `benchmarks/labels.py` shares them."""
 
 from functools import cache, partial
 from itertools import combinations
