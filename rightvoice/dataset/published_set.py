@@ -133,10 +133,7 @@ def published_set(root: Path, rows: Sequence[PublishedRow]) -> Build:
         sources={"set": SourceInfo("RightVoice v1, by Crele", version, len(rows))},
         corpora=(AudibleCorpus("speech is from", "LibriTTS-R"),),
         origin="They are from Crele's RightVoice v1, whose conversations are simulated from read speech.",
-        notes=(
-            "Its stems were taken before the device chain, and its reference words are Whisper's reading of the clean "
-            "utterances.",
-        ),
+        notes=("Its stems were taken before the device chain, so they lack the mixture's gain control and band.",),
         warnings=unlisted_warnings(root, items),
         home_name=HOME,
         shipped_timings=root / TIMINGS,

@@ -64,10 +64,10 @@ def _whisper_model(recogniser: object) -> str:
 
 
 def _cost(audio_hours: float, model: str) -> str:
-    least, most = (_duration(hours * audio_hours / _THEIR_AUDIO_HOURS) for hours in _THEIR_HOURS)
+    takes = " to ".join(dict.fromkeys(_duration(hours * audio_hours / _THEIR_AUDIO_HOURS) for hours in _THEIR_HOURS))
     cost = (
         f"{FLAG} transcribes {_duration(audio_hours)} of audio with {_BACK_END} {model} and beam 5. With "
-        f"{THEIR_WHISPER}, a download of 3 GB, that takes about {least} to {most} on one GPU at Crele's pace, and many "
+        f"{THEIR_WHISPER}, a download of 3 GB, that takes about {takes} on one GPU at Crele's pace, and many "
         f"times as long on a CPU. It needs the extras {_BACK_END}, {' and '.join(_OPTIONAL)}."
     )
     other = f" Words heard by {model} are not compared with those heard by {THEIR_WHISPER}."
