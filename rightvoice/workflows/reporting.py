@@ -65,7 +65,7 @@ class StoredScores:
         fresh = {name: one for name, one in stored.items() if name not in stale}
         options = replace(_control_options([*fresh.values()], quick=quick), scores_dir=root)
         if recogniser := _recogniser_for_the_mixture(build, fresh):
-            notify("Scoring the mixture with words, to show what doing nothing gives on these calls.")
+            notify("Scoring the mixture with words, to show what doing nothing gives on these recordings.")
             with _or_go_on("The mixture could not be scored with words."):
                 in_words = replace(options, words=True, recogniser=recogniser)
                 fresh["mixture"] = score_control(build, "mixture", in_words, workers)
@@ -111,9 +111,12 @@ def _refuse_stale(stale: Mapping[str, str], goal: Goal | None) -> None:
 
 
 def _recogniser_for_the_mixture(build: Build, scores: Mapping[str, Scores]) -> str | None:
-    """On calls with sound added, the answer is in words against doing nothing. A user's recogniser may cost money."""
+    """Where the answer rests on words: on calls with sound added, and without stems, where nothing else shows whether
+    the target can be understood. Never a user's own recogniser, which may cost money.
+    """
     mixture = scores.get("mixture")
-    if not any(item.added for item in build) or (mixture and mixture.run.signature.recogniser):
+    needs_words = not build.has_stems or any(item.added for item in build)
+    if not needs_words or (mixture and mixture.run.signature.recogniser):
         return None
     signatures = [one.run.signature for one in scores.values() if not is_control(one)]
     used = [one.recogniser for one in signatures if one.recogniser and "transcripts" not in one.settings]

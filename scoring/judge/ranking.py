@@ -151,6 +151,11 @@ class Ranking:
     def thin(self) -> bool:
         return any(paired.thin for paired in self.against_nothing.values())
 
+    def knows_intelligibility(self, name: str) -> bool:
+        """Whether ESTOI or words were held against the mixture's."""
+        paired = self.against_nothing.get(name)
+        return paired is not None and any(paired.main[key].n for key in (INTELLIGIBILITY, "target_word_recall"))
+
     def not_beaten_by(self, name: str) -> list[str]:
         """The systems that stand in the way of its being picked. Any of several could have come first by luck."""
 

@@ -166,9 +166,7 @@ def leading_run(runs: Sequence[Coverage]) -> Coverage:
 
 def rescoring(scores: Scores) -> str:
     """What to do with the scores of an older scorer."""
-    if scores.run.signature.recogniser:
-        return f"Run `{score_command(scores)}` again: its transcripts are reused."
-    return f"Run `{score_command(scores)} --no-words` again."
+    return f"Run `{score_command(scores)}{'' if scores.run.signature.recogniser else ' --no-words'}` again."
 
 
 def score_command(scores: Scores) -> str:

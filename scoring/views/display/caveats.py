@@ -17,7 +17,7 @@ _CAUTIONS: dict[Flag, str] = {
     "clipped": "The outputs are clipped, which lowers the figures.",
     "uneven_gain": "A few loud outputs set the gain, so the others may count as lost.",
     "given_calibration": "The delay or gain was given and not measured, which can flatter the figures.",
-    "narrow_band": "The outputs lack the treble, which the verdict does not weigh.",
+    "narrow_band": "The outputs lack the treble. The verdict does not weigh a loss above 3.4 kHz.",
 }
 
 
@@ -41,8 +41,6 @@ def notes_on(build: Build, run: Coverage) -> RunNotes:
         caveats.append("possible training overlap")
         cautions.append("It may have been trained on this set's audio, which would flatter it.")
         warnings += overlaps
-    if build.has_stems and run.items and "si_sdr" in run.measured and "estoi" not in run.measured and not run.control:
-        cautions.append("Its scores do not measure intelligibility, so muffled speech could pass. Score it again.")
     if failed := [run.scores.items[item_id] for item_id in run.missing if item_id in run.scores.items]:
         warnings.append(f"Scoring failed on {name_some((item.id for item in failed), 4)}: {failed[0].error}")
     return RunNotes(caveats, warnings, cautions)

@@ -57,10 +57,6 @@ def interval(unit: str, estimate: Estimate, joint: str = " to ", *, brief: bool 
     return joint.join(ends)
 
 
-def with_interval(value: str, ends: str) -> str:
-    return f"{value} ({ends})" if ends else value
-
-
 def _resolved(unit: str) -> str:
     return METRICS[unit].unit if unit in METRICS else unit
 

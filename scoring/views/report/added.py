@@ -8,7 +8,7 @@ from rightvoice.scoring.judge.ranking import costs
 from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.stats.coverage import Coverage
 from rightvoice.scoring.stats.intervals import Estimate, complement
-from rightvoice.scoring.views.display.numbers import interval, quantity, with_interval
+from rightvoice.scoring.views.display.numbers import interval, quantity
 from rightvoice.scoring.views.report.records import Supplement, SystemReport, TextTable
 
 TITLE = "Your calls, clean and with sound added"
@@ -79,4 +79,4 @@ def _cells(system: SystemReport, key: str, labels: Sequence[str]) -> Iterator[st
     for label in labels:
         cell = system.buckets.get(_LEVEL, {}).get(label, {}).get(key, Estimate())
         cell = complement(cell) if key == _WORDS else cell
-        yield "-" if cell.value is None else with_interval(quantity(key, cell.value), interval(key, cell, brief=True))
+        yield "-" if cell.value is None else f"{quantity(key, cell.value)}\n{interval(key, cell, brief=True)}".strip()

@@ -89,7 +89,8 @@ def _markdown_supplements(supplements: Mapping[str, Supplement]) -> Iterator[str
     for title, one in supplements.items():
         yield from _markdown_list(title, one.sentences) or [f"## {_markdown(title)}"]
         for table in one.tables:
-            yield from (table.title and f"### {_markdown(table.title)}", _pipes(table.header, table.rows))
+            rows = ([re.sub(r"\n(.*)", r" (\1)", cell) for cell in row] for row in table.rows)
+            yield from (table.title and f"### {_markdown(table.title)}", _pipes(table.header, rows))
         yield from map(_markdown, one.notes)
 
 

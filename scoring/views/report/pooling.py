@@ -27,7 +27,6 @@ from rightvoice.scoring.stats.units import (
 from rightvoice.scoring.store.latency import latency_of
 from rightvoice.scoring.store.records import PART_LABELS, Scores
 from rightvoice.scoring.views.display.caveats import notes_on, said_once, unlike
-from rightvoice.scoring.views.display.numbers import with_interval
 from rightvoice.scoring.views.display.wording import CONTROL_MEANINGS, joined, source_of_words
 from rightvoice.scoring.views.report import added, answer
 from rightvoice.scoring.views.report.notes import weakness_sentence
@@ -45,6 +44,11 @@ from rightvoice.scoring.views.report.records import (
 from rightvoice.scoring.views.report.requirements import Goal, loudest_voices_sentence
 from rightvoice.scoring.views.v1_table import TITLE as V1_TITLE
 from rightvoice.scoring.views.v1_table import V1Table, v1_table
+
+_INTELLIGIBILITY_UNKNOWN = (
+    "Neither ESTOI nor words were compared with the mixture's, so garbled speech could pass. "
+    "Score both again, with words."
+)
 
 
 def make_report(
@@ -129,7 +133,7 @@ def _v1_supplement(table: V1Table | None) -> Supplement | None:
     if table is None:
         return None
     rows = tuple(
-        (row.name + " (shipped)" * row.shipped, *(with_interval(*row.shown(key)) for key in table.headings))
+        (row.name + " (shipped)" * row.shipped, *("\n".join(row.shown(key)).strip() for key in table.headings))
         for row in table.rows
     )
     shown = TextTable("", ("System", *table.headings.values()), rows)
@@ -216,6 +220,8 @@ def _judged(system: SystemReport, ranking: Ranking, silence: Coverage | None) ->
         kept = [change for change in over_silence if METRICS[change.key].guards_target and change.cell.finding]
         if kept and all(change.cell.finding != "better" for change in kept):
             unbeaten["silence"] = kept[0].key
+    if effect in BEATS_NOTHING and not ranking.knows_intelligibility(name):
+        system = structs.replace(system, cautions=(*system.cautions, _INTELLIGIBILITY_UNKNOWN))
     behind = tuple(other for other in ranking.order if other in ranking.behind[name])
     return structs.replace(
         system,

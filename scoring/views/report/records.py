@@ -35,6 +35,8 @@ Standing = Literal[
 
 
 class TextTable(Struct, frozen=True):
+    """A cell's second line, if it has one, is its interval."""
+
     title: str
     header: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]

@@ -72,11 +72,11 @@ def _supplements(report: Report, most_tables: int | None = None) -> Iterator[str
 
 
 def _text_table(table: TextTable) -> str:
-    """What a cell has in brackets goes on a line below it, and columns that do not fit go in a second table."""
+    """Columns that do not fit go in a second table."""
     head = [textwrap.wrap(cell, 12) for cell in table.header]
     rows = [*zip_longest(*head, fillvalue="")]
     for row in table.rows:
-        values, _, intervals = zip(*(cell.removesuffix(")").partition(" (") for cell in row[1:]), strict=True)
+        values, _, intervals = zip(*(cell.partition("\n") for cell in row[1:]), strict=True)
         rows += [(row[0], *values), ("", *(text.replace(" to ", "..") for text in intervals))]
     lines = [line.rstrip() for line in table_lines(rows, gap=2) if line.strip()]
     if max(map(len, lines)) > WIDTH and (half := (len(table.header) + 1) // 2) > 1:

@@ -257,3 +257,16 @@ def clear_leads_among_copies(trials):
 @pytest.mark.parametrize("trials", [3, pytest.param(100, marks=pytest.mark.slow)])
 def test_among_twelve_noisy_copies_a_clear_lead_is_claimed_at_most_5_percent_of_the_time(trials):
     assert clear_leads_among_copies(trials) <= 0.05 * trials
+
+
+def test_a_pick_without_any_measure_of_intelligibility_says_so():
+    def on_labels(scores):
+        kept = ("selectivity_db", "target_lost_rate")
+        items = {
+            key: replace(one, tallies={name: tally for name, tally in one.tallies.items() if name in kept})
+            for key, one in scores.items.items()
+        }
+        return type(scores)(scores.run, items)
+
+    assert "garbled speech could pass" in ask(on_labels(GOOD), mixture=on_labels(MIXTURE)).answer[-1]
+    assert not ask(GOOD).systems["good"].cautions

@@ -67,8 +67,8 @@ def test_every_form_says_what_happens_to_clean_calls_and_at_each_level():
         assert (text.count("No harm is seen"), text.count("That is worse than doing nothing")) == (1, 1)
     barge_ins, words, _ = next(iter(report.supplements.values())).tables
     assert barge_ins.header == ("System", "Clean", "-25 dB", "-15 dB", "-5 dB")
-    assert [cell.split(" (")[0] for cell in barge_ins.rows[-1]] == ["Doing nothing", "0.0", "7.0", "14.0", "28.0"]
-    assert [cell.split(" (")[0] for cell in words.rows[0]] == ["gentle", "1.0%", "2.0%", "3.0%", "4.0%"]
+    assert [cell.splitlines()[0] for cell in barge_ins.rows[-1]] == ["Doing nothing", "0.0", "7.0", "14.0", "28.0"]
+    assert [cell.splitlines()[0] for cell in words.rows[0]] == ["gentle", "1.0%", "2.0%", "3.0%", "4.0%"]
 
 
 def test_copies_of_an_excerpt_are_not_independent_even_in_one_call():

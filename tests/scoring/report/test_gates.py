@@ -175,7 +175,7 @@ def test_long_files_are_held_to_their_values():
 def test_scores_of_two_scorers_are_refused_with_the_command_that_mends_it():
     new = make_scores(BUILD, "new", signature=Signature(BUILD.id, 2, "whisper-base", {}))
     for pair in ((BASE, new), (new, BASE)):
-        with pytest.raises(RightVoiceError, match="--system base --outputs DIR` again: its transcripts are reused"):
+        with pytest.raises(RightVoiceError, match="--system base --outputs DIR` again"):
             compare(BUILD, *pair)
 
 
