@@ -140,7 +140,7 @@ def test_a_quiet_mixture_scores_as_the_mixture(signals, pooled):
 @pytest.mark.parametrize(("name", "delay", "gain_db"), [*zip(ORACLE_IN_DISGUISE, (640, 0, 0), (0, 60, 0), strict=True)])
 def test_the_oracle_is_seen_through_delay_gain_and_format(signals, pooled, name, delay, gain_db):
     scores = signals(name)
-    assert (scores.run.delay_samples, scores.run.gain_db, scores.run.flags) == (delay, gain_db, ())
+    assert (scores.run.delay_samples, scores.run.gain_db, scores.run.flags) == (delay, gain_db, ("copies_target",))
     assert pooled(scores, "si_sdr") >= 30
     for key, best in {"leak_events_per_min": 0, "target_lost_rate": 0, "absent_silent_rate": 1}.items():
         assert pooled(scores, key) == pooled(signals("as oracle"), key) == best
