@@ -67,7 +67,7 @@ def imported_item(trial: Trial, root: Path) -> Item:
             **{against: None if added_db is None else 0.0 - added_db},
             input_level_db=trial.input_level_db,
             overlap_share=overlap_share(trial.labels),
-            sample_s=sum(end_s - start_s for start_s, end_s in trial.sample_spans_s) or None,
+            sample_s=round(sum(end_s - start_s for start_s, end_s in trial.sample_spans_s), 3) or None,
         ),
         target_dominates=trial.added is not None and (added_db is None or added_db < 0),
         # A file at a higher rate may still hold a telephone call.

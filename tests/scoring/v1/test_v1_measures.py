@@ -117,6 +117,13 @@ def test_voice_match_is_over_the_active_frames_joined_and_needs_a_second(build, 
         assert v1_tallies(item, build.shipped_timings, SOUND, None, ["similarity-ecapa"]) == {}
 
 
+def test_quality_is_of_the_whole_output_padded_to_the_item_at_its_own_level(build, monkeypatch):
+    monkeypatch.setattr(measures, "p808", lambda samples: float(samples.mean()))
+    for item, mean in ((build["present"], 0.2), (build["absent"], 0.25)):
+        tallies = v1_tallies(item, build.shipped_timings, SOUND[: 8 * RATE], None, ["dnsmos"])
+        assert tallies == {"quality": pytest.approx((mean, 1))}
+
+
 def test_the_normaliser_is_whispers_own():
     theirs = pytest.importorskip("whisper.normalizers").EnglishTextNormalizer()
     text = "Um, Mr. Smith's cause was kinda grey (they say): he'd paid twenty-five dollars and ten cents, I dunno."
