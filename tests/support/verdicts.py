@@ -1,7 +1,7 @@
 """Planted outputs with the verdicts that they deserve. Tests assert each row, and a benchmark prints it."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from support import planted_changes as planted
@@ -35,14 +35,18 @@ class Bench:
         self.build, self.workers = build, Workers(jobs)
         self.options = {"words": False, "scores_dir": scores_dir} | options
         self.known = {}
-        self.mask = cache(lambda floor_db: self.scores(f"mask {floor_db or 'with no floor'}", planted.mask(floor_db)))
+        # The scorer reads an output twice, and many outputs start from one mask.
+        self.masking = lru_cache(2)(lambda floor_db: cache(planted.mask(floor_db)))
+
+    def mask(self, floor_db):
+        name = f"mask {floor_db or 'with no floor'}"
+        return self.known.get(name) or self.scores(name, self.masking(floor_db))
 
     def scores(self, name, output, **options):
         if name not in self.known:
             asked = ScoreOptions(**self.options | options)
-            self.known[name] = score_system(
-                self.build, name, FunctionOutputs(output, control=name == "mixture"), asked, self.workers
-            )
+            outputs = FunctionOutputs(output, control=True) if name == "mixture" else FunctionOutputs(cache(output))
+            self.known[name] = score_system(self.build, name, outputs, asked, self.workers)
         return self.known[name]
 
     @property
@@ -51,7 +55,7 @@ class Bench:
 
     def changed(self, floor_db, names):
         changes = [(planted.HARMLESS | planted.HARMFUL)[name] for name in names]
-        return self.scores(f"mask {floor_db}, {', '.join(names)}", planted.chain(planted.mask(floor_db), *changes))
+        return self.scores(f"mask {floor_db}, {', '.join(names)}", planted.chain(self.masking(floor_db), *changes))
 
     def compare(self, a, b):
         return compare(self.build, a, b)
