@@ -115,4 +115,4 @@ def _described(build: "Build", folder: Path) -> Iterator[str]:
     yield from info.notes
     if info.left_out:
         yield f"{folder / LEFT_OUT} lists what was left out, and why ({counted(info.left_out, 'row')})."
-    yield f"Next: rightvoice run SYSTEM --build {shlex.quote(str(folder))}"
+    yield f"Next: rightvoice run SYSTEM --build {shlex.quote(str(folder))} --outputs out/NAME --score"

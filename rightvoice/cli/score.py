@@ -43,7 +43,7 @@ def command(
     workers: Workers,
     **settings: Any,
 ) -> None:
-    """Score a system's outputs, or a control: mixture, silence or oracle."""
+    """Score a system's outputs, or a control: mixture, silence, ideal-mask, oracle or headset."""
     from rightvoice.dataset.build_folder import open_build
     from rightvoice.scoring.options import ScoreOptions
     from rightvoice.scoring.outputs.find import FolderOutputs
