@@ -33,7 +33,7 @@ class Evidence(Struct, frozen=True):
 
 def gather_evidence(stems: Stems, output: Samples, delay_samples: float = 0) -> Evidence:
     peak = _peak(output)
-    if peak < 1e-30:
+    if peak < 1e-30 or not stems.frames:
         return Evidence()
     # Squares of very large or very small floats do not fit in float32.
     output = output / np.float32(peak)
@@ -82,16 +82,14 @@ def _kept_windows(stems: Stems, output: Samples) -> tuple[NDArray[np.float64], N
         return np.zeros(0), np.zeros(0)
     ours = band_spectra(output, windows)
     theirs = np.stack([band_spectra(stems.audio(stem), windows) for stem in ("mixture", "target", "partner")])
+    if stems.item.stems_before_device:
+        theirs[1:] *= _device_response(theirs[0], theirs[1] + theirs[2])
     our_magnitude, their_magnitude = np.abs(ours), np.abs(theirs)
     alike = likeness(our_magnitude, their_magnitude)
     kept = np.flatnonzero(alike.max(axis=0) >= ALIKE)
     nearest = alike.argmax(axis=0)[kept]
-    ours, our_magnitude, theirs, their_magnitude = (
-        ours[kept],
-        our_magnitude[kept],
-        theirs[nearest, kept],
-        their_magnitude[nearest, kept],
-    )
+    ours, our_magnitude = ours[kept], our_magnitude[kept]
+    theirs, their_magnitude = theirs[nearest, kept], their_magnitude[nearest, kept]
     energies = [
         np.square(magnitude, dtype=np.float64).sum(axis=(1, 2)) for magnitude in (our_magnitude, their_magnitude)
     ]
@@ -99,3 +97,10 @@ def _kept_windows(stems: Stems, output: Samples) -> tuple[NDArray[np.float64], N
     weights = np.sqrt(our_magnitude * their_magnitude)
     agreeing = ((ours * theirs.conj()).real / np.maximum(weights, 1e-20)).sum(axis=(1, 2), dtype=np.float64)
     return 10 * np.log10(energies[0] / energies[1]), np.abs(agreeing) / np.maximum(weights.sum(axis=(1, 2)), 1e-20)
+
+
+def _device_response(mixture: NDArray[np.complex64], voices: NDArray[np.complex64]) -> NDArray[np.complex64]:
+    """What the device's AGC and filters did to each bin of each window, which must not be put down to the system."""
+    after, before = (np.linalg.norm(spectra, axis=1, keepdims=True) + 1e-12 for spectra in (mixture, voices))
+    turn = np.angle((mixture * voices.conj()).sum(axis=1, keepdims=True))
+    return after / before * np.exp(1j * turn)

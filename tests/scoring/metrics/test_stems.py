@@ -18,6 +18,8 @@ from rightvoice.scoring.metrics import selectivity, stems, vad
 from rightvoice.scoring.metrics.item_score import score_item
 from rightvoice.scoring.metrics.stems import Stems
 from rightvoice.scoring.metrics.turns import causes_in, score_turns
+from rightvoice.scoring.pipeline.calibrate import estimate_gain
+from rightvoice.scoring.pipeline.evidence import gather_evidence
 
 
 @pytest.fixture(scope="module")
@@ -101,6 +103,13 @@ def test_a_planted_suppression_is_read_through_the_device(published, down_db):
     assert min(found["target_measurable_share"], found["leak_measurable_share"]) > 0.4
 
 
+@pytest.mark.parametrize("down_db", [0, 15, 200])
+def test_the_devices_gain_and_phase_are_not_taken_for_the_systems(published, down_db):
+    item, mixed = published
+    evidence = gather_evidence(Stems(item), np.float32(mixed(-down_db, -down_db) / 2))
+    assert estimate_gain([evidence] * 3) == (pytest.approx(-6, abs=0.5), [])
+
+
 def test_the_target_before_and_after_the_device_are_both_flawless(published):
     item, mixed = published
     for output in (item.audio("target"), mixed(-200, -200)):
@@ -136,3 +145,4 @@ def test_short_or_silent_items_give_finite_values(toy, tmp_path, kind, length):
             score_item(own, output, delay).tallies | score_turns(vad.VadSettings(), (), own, output, delay).tallies
         )
         assert np.isfinite(list(tallies.values())).all()
+        assert np.isfinite(gather_evidence(own, output).levels_db).all()
