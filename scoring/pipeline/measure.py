@@ -93,8 +93,9 @@ class Measurement:
         scorers: dict[str, Scorer] = {}
         for name in job.options.with_metrics:
             if name == TURNS and (vad := job.options.vad):
-                scorers[name] = partial(score_turns, vad, causes_in(job.build))
-                self._stores[name] = job.store(f"{name}-{digest(vad.identity)}")
+                causes = causes_in(job.build)  # a quick build may gain some when it is made full
+                scorers[name] = partial(score_turns, vad, causes)
+                self._stores[name] = job.store(f"{name}-{digest(vad.identity, causes)}")
                 signature = signature.with_vad(vad.identity)
             else:
                 scorers[name] = partial(OPTIONAL_METRICS[name].score, gain_db=calibration.gain_db)

@@ -37,8 +37,8 @@ def check_stems(items: Sequence[Item], root: Path, workers: Workers) -> dict[str
 
 
 def audio_digest(item: Item, root: Path | None) -> str:
-    """Of the item's stems: their hashes, or else their files, whose digests are remembered under `root`."""
-    return digest(dict(item.hashes) or _file_digests(item, root), length=12)
+    """Of all the item's stems: their hashes, or else their files, whose digests are remembered under `root`."""
+    return digest(dict(item.hashes) or _file_digests(item, item.stems, root), length=12)
 
 
 def why_stale(build: Build, root: Path | None, scores: Scores) -> str | None:
@@ -54,15 +54,15 @@ def why_stale(build: Build, root: Path | None, scores: Scores) -> str | None:
         return f"{_OTHER_AUDIO}, in {counted(len(changed), 'item')} ({name_some(changed, 4)})"
     # Scorer 2 kept one digest of the whole set.
     if whole := signature.settings.get("stems"):
-        files = {key: own for item in build for key, own in _file_digests(item, root).items()}
+        files = {key: own for item in build for key, own in _file_digests(item, SCORED_STEMS, root).items()}
         if whole != digest(files, length=10):
             return _OTHER_AUDIO
     return None
 
 
-def _file_digests(item: Item, root: Path | None) -> dict[str, str]:
+def _file_digests(item: Item, stems: Sequence[str], root: Path | None) -> dict[str, str]:
     digests = {}
-    for stem in filter(item.has, SCORED_STEMS):
+    for stem in filter(item.has, stems):
         key, path = f"{item.id}/{stem}", item.path(stem)
         if not path.is_file():
             raise RightVoiceError(path, "the file is missing", item.remedy)

@@ -125,6 +125,13 @@ def test_a_foreign_set_whose_partner_changed_is_scored_again(foreign, score, wri
     assert "stems have changed" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("stem", ["sample", "others"])
+def test_scores_rest_on_the_stems_that_only_some_metrics_read(foreign, score, write_outputs, stem):
+    scores = score(foreign, FolderOutputs(write_outputs(leaky)))
+    shutil.copy(foreign[1].path(stem), foreign[0].path(stem))
+    assert "in 1 item (toy-0)" in why_stale(open_build(foreign.root), None, scores)
+
+
 def test_scores_are_stale_once_the_end_of_a_foreign_mixture_has_changed(foreign, score, write_outputs, cli, tmp_path):
     scores, root = score(foreign, FolderOutputs(write_outputs(leaky))), tmp_path / "scores"
     stems = {f"{one.id}/{stem}": file_digest(one.path(stem)) for one in foreign for stem in SCORED_STEMS[:3]}

@@ -229,6 +229,16 @@ def test_bad_settings_are_refused(given):
         vad_settings(given)
 
 
+def test_a_cause_that_the_quick_subset_lacked_is_counted_over_its_items_too(toy, tmp_path):
+    first, second = toy.items[:2]
+    with_bystander = replace(second, files={**second.files, "bystander": "others.wav"})
+    options = ScoreOptions(words=False, with_metrics=("turns",), scores_dir=tmp_path)
+    for items in ((first,), (first, with_bystander)):
+        outputs = FunctionOutputs(lambda item: item.audio("mixture"))
+        scores = score_system(replace(toy, items=items), "mine", outputs, options, Workers(1))
+    assert "false_barge_ins_bystander_per_min" in scores.items[first.id].tallies
+
+
 def test_the_vad_hears_a_target_once_for_each_setting(build, tmp_path, monkeypatch):
     monkeypatch.setenv("RIGHTVOICE_CACHE", str(tmp_path))
     heard, real = [], VadSettings.probabilities
