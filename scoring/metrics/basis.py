@@ -10,7 +10,7 @@ NO_STEMS_REMEDY = "Recordings with a channel for each speaker have stems, unless
 
 
 def lacks_words(build: Build) -> bool:
-    """With neither text nor a stem to transcribe, nothing says what was said."""
+    """With neither text nor a stem to transcribe, there is no reference."""
     return not (build.has_stems or build.has_text)
 
 

@@ -74,7 +74,7 @@ class Metric:
 
     # The least difference that counts in a verdict. A metric without one is shown, but does not decide.
     margin: float | None = None
-    # Silence leaks nothing, so no gain counts while such a metric is down by its margin.
+    # Silence leaks nothing, so no improvement counts while such a metric is down by its margin.
     guards_target: bool = False
     # The same measure against another reference. A difference counts only if both show it.
     second_reference: str | None = None
@@ -89,6 +89,10 @@ class Metric:
     skill: str | None = None
     # Names what went wrong in an item that fails outright by it.
     failure: str | None = None
+
+    def improvement(self, difference: float | None) -> float:
+        """A change in it, with the sign that makes an improvement positive."""
+        return (difference or 0.0) * (1 if self.better == "higher" else -1)
 
     def in_column(self, place: int, heading: str, meaning: str, group: ColumnGroup = "headline") -> "Metric":
         """A slash parts the two lines of `heading`."""

@@ -86,7 +86,7 @@ class TargetSpeech:
         places = np.rint((np.arange(stems.frames) + 0.5) * FRAME_S / HOP_S - 1).astype(np.intp)
         by_place = np.full(places.max() + 2, np.nan)
         by_place[self._frames[:-1]] = correlation.by_frame
-        return np.where(stems.alone("target") if stems.from_labels else stems.target_active, by_place[places], np.nan)
+        return np.where(stems.target_distinct, by_place[places], np.nan)
 
 
 def spoken_frames(reference: Signal) -> Frames:

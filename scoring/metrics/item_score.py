@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 from rightvoice.audio import FRAME, FRAME_S, SAMPLE_RATE, Samples
 from rightvoice.recogniser.base import Word
-from rightvoice.scoring.metrics.activity import activity_scores, audible_from
+from rightvoice.scoring.metrics.activity import activity_tallies
 from rightvoice.scoring.metrics.intelligibility import TargetSpeech
 from rightvoice.scoring.metrics.selectivity import ItemWindows, measure_windows
 from rightvoice.scoring.metrics.si_sdr import FrameSums
+from rightvoice.scoring.metrics.spectra import FRAMES_PER_WINDOW
 from rightvoice.scoring.metrics.stems import LONG_SILENCE_S, Stems, active_spans, emitted_span
 from rightvoice.scoring.metrics.suppression import (
     CAP_DB,
-    WINDOW_FRAMES,
     Mask,
     Powers,
     is_faint,
@@ -33,7 +33,7 @@ from rightvoice.scoring.metrics.words import (
     rate_tallies,
     word_tallies,
 )
-from rightvoice.scoring.store.records import PART_LABELS, ItemScore, Tallies
+from rightvoice.scoring.store.records import PART_LABELS, ItemScore, Tallies, as_stored
 
 LEAST_IMPROVEMENT_DB = 1.0
 ALREADY_CLEAN_DB = 20.0
@@ -41,7 +41,6 @@ RE_ENTRY_S = 5.0
 # A real channel has its own noise and crosstalk, and is never 60 dB down.
 _REAL_CHANNEL_BELOW_DB = 25.0
 _ESTOI_KEYS = ("estoi", "estoi_early")
-_ACTIVITY_KEYS = ("activity_precision", "activity_recall", "activity_f1")
 _ELAPSED_EDGES_S = (60, 180, 300)
 _SILENCE_EDGES_S = (5, 12, 30)
 
@@ -49,7 +48,7 @@ _SILENCE_EDGES_S = (5, 12, 30)
 def score_item(
     stems: Stems, output: Samples, delay_samples: int, words: tuple[ReferenceTranscript, Sequence[Word]] | None = None
 ) -> ItemScore:
-    """`words` is what was said and what was heard. The caller fills in what it knows of the output's file."""
+    """`words` are the reference and the hypothesis. The caller fills in what it knows of the output's file."""
     item = stems.item
     emitted = emitted_span(len(output), delay_samples)
     power = power_without_offset(output)
@@ -61,15 +60,15 @@ def score_item(
     tallies |= waveforms.tallies() | _power_tallies(stems, power, emitted, windows) | windows.tallies()
     attribution = None
     if words:
-        reference, heard = words
+        reference, hypothesis = words
         if delay_samples:
             reference = between(reference, emitted.start / SAMPLE_RATE, emitted.stop / SAMPLE_RATE)
-        attribution = attribute(reference, heard)
+        attribution = attribute(reference, hypothesis)
         tallies |= word_tallies(reference, attribution)
     return ItemScore(
         id=item.id,
         output_digest="",
-        tallies=_as_floats(tallies),
+        tallies=as_stored(tallies),
         parts=_parts(stems, waveforms, windows, attribution) if item.kind == "long" else {},
         words=attribution.marked() if attribution else (),
     )
@@ -77,11 +76,6 @@ def score_item(
 
 def _means(**values: float | None) -> Tallies:
     return {key: (value, 1) for key, value in values.items() if value is not None}
-
-
-def _as_floats(tallies: Tallies) -> Tallies:
-    """As they are read back from disk. With nothing to count, a metric is undefined."""
-    return {key: (float(count), float(total)) for key, (count, total) in tallies.items() if total}
 
 
 def _intelligibility(stems: Stems, output: Samples, power: Powers, emitted: slice) -> tuple[Tallies, Powers | None]:
@@ -130,7 +124,7 @@ class _Waveforms:
         """Over these frames joined end to end, if the target is active in 200 ms of them."""
         frames = frames & self._emitted
         after, before = self._of_output_and_mixture(np.flatnonzero(frames))
-        if after is None or before is None or (frames & self._stems.target_active).sum() < WINDOW_FRAMES:
+        if after is None or before is None or (frames & self._stems.target_active).sum() < FRAMES_PER_WINDOW:
             return {}
         return _means(si_sdr=after, si_sdr_improvement=after - before)
 
@@ -155,10 +149,10 @@ def _power_tallies(stems: Stems, power: Powers, emitted: slice, windows: ItemWin
     if stems.item.target_absent:
         return tallies | _means(absent_silent_rate=silent, absent_suppression_db=suppression_db(power, mixture, speech))
     reference_db = windows.leak_reference_db
-    tallies |= _means(muted_rate=silent) | _activity_tallies(stems, power, frames, reference_db)
+    tallies |= _means(muted_rate=silent) | activity_tallies(stems, power, frames, reference_db)
     alone = _only_others_speak(stems)[frames]
     # With no target's level to hold it against, suppression would be a measure of volume.
-    if alone.sum() >= WINDOW_FRAMES and len(windows.target.passed):
+    if alone.sum() >= FRAMES_PER_WINDOW and len(windows.target.passed):
         found_db = suppression_db(power[alone], mixture[alone], speech[alone], reference_db)
         tallies |= _means(partner_suppression_db=found_db)
     return tallies
@@ -171,19 +165,6 @@ def _only_others_speak(stems: Stems) -> Mask:
     return quiet & (stems.alone("partner") if stems.item.labels else stems.others_active)
 
 
-def _activity_tallies(stems: Stems, power: Powers, frames: slice, reference_db: float) -> Tallies:
-    """The threshold follows the target's level in the output, so that volume buys nothing."""
-    if not stems.target_active.any():
-        return {}
-    spoken = stems.voice_power("target") * stems.device_gain
-    audible = audible_from(spoken[stems.target_active])
-    speaking = (stems.labelled("target") if stems.item.labels else spoken > audible)[frames]
-    scores = activity_scores(power > audible * 10 ** (reference_db / 10), speaking)
-    # Weighted by the target's speech: pooled counts would let the output decide precision's denominator.
-    weight = int(np.count_nonzero(speaking))
-    return {key: (score * weight, weight) for key, score in zip(_ACTIVITY_KEYS, scores, strict=True)} if scores else {}
-
-
 def _parts(
     stems: Stems, waveforms: _Waveforms, windows: ItemWindows, attribution: Attribution | None
 ) -> dict[str, dict[str, Tallies]]:
@@ -191,7 +172,7 @@ def _parts(
         found = windows.tallies(frames) | waveforms.during(frames)
         if attribution:
             found |= rate_tallies(attribution, lambda time_s: frames[min(int(time_s / FRAME_S), len(frames) - 1)])
-        return _as_floats(found)
+        return as_stored(found)
 
     elapsed = np.searchsorted(_ELAPSED_EDGES_S, np.arange(stems.frames) * FRAME_S, side="right")
     parts = {}

@@ -13,8 +13,18 @@ from numpy.typing import NDArray
 
 from rightvoice.audio import FRAME
 from rightvoice.dataset.items import Item
-from rightvoice.scoring.metrics.spectra import BINS, HOP, HOPS_PER_WINDOW, WINDOW, Cells, Signal, band_power
-from rightvoice.scoring.metrics.stems import FRAMES_PER_WINDOW, Stems
+from rightvoice.scoring.metrics.spectra import (
+    BINS,
+    FRAMES_PER_WINDOW,
+    HOP,
+    HOPS_PER_WINDOW,
+    WINDOW,
+    Cells,
+    Signal,
+    band_power,
+    by_window,
+)
+from rightvoice.scoring.metrics.stems import Stems
 from rightvoice.scoring.metrics.suppression import Mask, Powers
 
 Windows = NDArray[np.intp]
@@ -110,8 +120,7 @@ def _sounding(power: Powers, windows: Windows) -> Mask:
 
 
 def _by_hop(frames: Mask) -> Mask:
-    whole = frames[: len(frames) // FRAMES_PER_WINDOW * FRAMES_PER_WINDOW]
-    return whole.reshape(-1, HOPS_PER_WINDOW, HOP // FRAME).max(axis=2)
+    return by_window(frames).reshape(-1, HOPS_PER_WINDOW, HOP // FRAME).max(axis=2)
 
 
 def _intact_packets(item: Item, windows: int) -> Mask:

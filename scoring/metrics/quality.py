@@ -14,7 +14,6 @@ from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
-from scipy import fft
 
 from rightvoice.audio import (
     FRAME,
@@ -25,6 +24,7 @@ from rightvoice.audio import (
     amplitude,
     frame_power,
     resample,
+    resample_output,
     speech_level_db,
     to_samples,
 )
@@ -70,11 +70,8 @@ class Piece:
         """The target and the output at `rate`. This undoes `audio.doubled`, and drops what an output has above."""
         if self.rate == SAMPLE_RATE:
             return self.target, self.output
-        count = len(self.target) // 2
-        spectrum = fft.rfft(self.output[: 2 * count].astype(np.float64))[: count // 2 + 1]
-        if count % 2 == 0:
-            spectrum[-1] *= 2
-        return self.target[: 2 * count : 2], (fft.irfft(spectrum, count) / 2).astype(np.float32)
+        even = len(self.target) // 2 * 2
+        return self.target[:even:2], resample_output(self.output[:even], SAMPLE_RATE, self.rate, native_rate=self.rate)
 
     @cached_property
     def speech(self) -> tuple[Samples, Samples]:

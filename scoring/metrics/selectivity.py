@@ -16,8 +16,17 @@ from scipy.ndimage import convolve1d
 from rightvoice.audio import FRAME_S, Samples, db
 from rightvoice.scoring.metrics.intelligibility import LEAST_LIKENESS
 from rightvoice.scoring.metrics.ownership import FEWEST_CELLS, Voice, Windows, total, voices_of
-from rightvoice.scoring.metrics.spectra import BAND, SPEECH_BANDS, WIDE_BANDS, WINDOW, Cells, whole_band_power
-from rightvoice.scoring.metrics.stems import FRAMES_PER_WINDOW, Stems, speech_windows
+from rightvoice.scoring.metrics.spectra import (
+    BAND,
+    FRAMES_PER_WINDOW,
+    SPEECH_BANDS,
+    WIDE_BANDS,
+    WINDOW,
+    Cells,
+    by_window,
+    whole_band_power,
+)
+from rightvoice.scoring.metrics.stems import Stems, speech_windows
 from rightvoice.scoring.metrics.suppression import CAP_DB, Mask, Powers
 from rightvoice.scoring.store.records import Tallies
 
@@ -234,12 +243,12 @@ def _replaced(target: NDArray[np.void], likeness: Powers) -> Mask:
 
     One window is too short to tell by, so the second on each side of it counts too, where the output is not muted.
     """
-    by_window = likeness[: len(likeness) // FRAMES_PER_WINDOW * FRAMES_PER_WINDOW].reshape(-1, FRAMES_PER_WINDOW)
-    told = np.zeros(by_window.shape, dtype=bool)
+    likeness = by_window(likeness)
+    told = np.zeros(likeness.shape, dtype=bool)
     sounding = target["window"][_audible(target["passed"], 0.0)]
-    told[sounding] = ~np.isnan(by_window[sounding])
+    told[sounding] = ~np.isnan(likeness[sounding])
     sums, counts = (
         convolve1d(values.sum(axis=1), np.ones(_LIKENESS_WINDOWS), mode="constant")
-        for values in (np.where(told, by_window, 0), told)
+        for values in (np.where(told, likeness, 0), told)
     )
     return (counts >= _FEWEST_LIKENESS_FRAMES) & (sums < LEAST_LIKENESS * counts)

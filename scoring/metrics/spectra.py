@@ -5,7 +5,7 @@ them make a 200 ms window.
 """
 
 from collections.abc import Iterator
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -14,11 +14,13 @@ from numpy.typing import NDArray
 from rightvoice.audio import FRAME, Samples
 
 Cells = NDArray[np.float32]
+T = TypeVar("T", bound=np.generic)
 
 FFT_LENGTH = 512
 HOP = 320
 HOPS_PER_WINDOW = 10
 WINDOW = HOP * HOPS_PER_WINDOW
+FRAMES_PER_WINDOW = WINDOW // FRAME
 BAND = slice(4, 109)
 BINS = BAND.stop - BAND.start
 # The first bin of each: 60, 300, 1,000, 2,000, 3,400 and 5,500 Hz. A DC offset, which nobody hears, stays under them.
@@ -62,6 +64,11 @@ def frame_blocks(signal: Signal) -> Iterator[tuple[slice, Samples]]:
     for start in range(0, count, _FRAMES_AT_ONCE):
         stop = min(start + _FRAMES_AT_ONCE, count)
         yield slice(start, stop), signal[start * FRAME : stop * FRAME].reshape(-1, FRAME)
+
+
+def by_window(values: NDArray[T]) -> NDArray[T]:
+    """From a value for each frame of 10 ms to a row for each whole window."""
+    return values[: len(values) // FRAMES_PER_WINDOW * FRAMES_PER_WINDOW].reshape(-1, FRAMES_PER_WINDOW)
 
 
 def band_spectra(samples: Signal, windows: NDArray[np.intp]) -> NDArray[np.complex64]:

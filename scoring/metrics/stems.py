@@ -1,6 +1,6 @@
 """An item's stems as the metrics need them: each read once, with who speaks when."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise
@@ -12,11 +12,9 @@ from rightvoice.audio import FRAME, FRAME_S, Samples, active_frames, fit_length,
 from rightvoice.dataset.items import Item
 from rightvoice.dataset.manifest import Role
 from rightvoice.errors import RightVoiceError
-from rightvoice.scoring.metrics.activity import frames_of
-from rightvoice.scoring.metrics.spectra import WINDOW, Signal, frame_blocks
+from rightvoice.scoring.metrics.spectra import FRAMES_PER_WINDOW, Signal, by_window, frame_blocks
 from rightvoice.scoring.metrics.suppression import Mask, Powers
 
-FRAMES_PER_WINDOW = WINDOW // FRAME
 LONG_SILENCE_S = 2.0
 # As in scoring diarization: people do not place a label's edges better than this, and a room rings on after them.
 LABEL_COLLAR_S = 0.25
@@ -80,9 +78,6 @@ class Stems:
             return self.audio(stem)
         return _InParts(self.length, partial(self._read_part, stem))
 
-    def part(self, stem: str, start: int, stop: int) -> Samples:
-        return self.signal(stem)[start:stop]
-
     def voice(self, side: Role) -> Signal:
         """A side's stem. In a recording that has none, the nearest thing is the mixture inside the side's labels."""
         if not self.from_labels:
@@ -91,7 +86,7 @@ class Stems:
 
         def during_labels(start: int, stop: int) -> Samples:
             kept = np.repeat(inside[start // FRAME : stop // FRAME + 1], FRAME)[start % FRAME :][: stop - start]
-            return self.part("mixture", start, stop) * kept
+            return self._part("mixture", start, stop) * kept
 
         return _InParts(self.length, during_labels)
 
@@ -100,7 +95,7 @@ class Stems:
         """The partner and any bystander that has a stem."""
         if not self.item.has("bystander"):
             return self.signal("partner")
-        return _InParts(self.length, lambda *span: self.part("partner", *span) + self.part("bystander", *span))
+        return _InParts(self.length, lambda *span: self._part("partner", *span) + self._part("bystander", *span))
 
     def other_voices(self) -> Samples:
         return self.others[:]
@@ -114,7 +109,7 @@ class Stems:
             return None
         return _InParts(
             self.length,
-            lambda *span: self.part("mixture", *span) - self.part("target", *span) - self.others[slice(*span)],
+            lambda *span: self._part("mixture", *span) - self._part("target", *span) - self.others[slice(*span)],
         )
 
     def power(self, stem: str) -> Powers:
@@ -168,6 +163,11 @@ class Stems:
         active = self.target_active if side == "target" else self.others_active
         return active & ~self.labelled("partner" if side == "target" else "target", LABEL_COLLAR_S)
 
+    @cached_property
+    def target_distinct(self) -> Mask:
+        """When the target is active and its speech is known: without a stem, only where it is alone."""
+        return self.alone("target") if self.from_labels else self.target_active
+
     def _length(self) -> int:
         if self.item.duration_s > LONGEST_FRAMES * FRAME_S:
             return to_samples(self.item.duration_s)
@@ -179,6 +179,9 @@ class Stems:
 
     def _read(self, stem: str) -> Samples:
         return self.item.audio(stem)
+
+    def _part(self, stem: str, start: int, stop: int) -> Samples:
+        return self.signal(stem)[start:stop]
 
     def _read_part(self, stem: str, start: int, stop: int) -> Samples:
         """The metrics go through a stem in order, so what follows is read too."""
@@ -210,7 +213,7 @@ class StemsExcerpt(Stems):
             self._audio[side] = self.voice(side)[:]
 
     def cut(self, samples: Samples) -> Samples:
-        return samples[self._span].copy()
+        return samples[self._span]
 
     def _length(self) -> int:
         self._audio["mixture"] = self._read("mixture")
@@ -234,8 +237,19 @@ def labelled_frames(item: Item, side: Role, frames: int, collar_s: float = 0.0) 
 
 def speech_windows(active: Mask) -> Mask:
     """The 200 ms windows that hold at least 50 ms of speech."""
-    whole = active[: len(active) // FRAMES_PER_WINDOW * FRAMES_PER_WINDOW]
-    return whole.reshape(-1, FRAMES_PER_WINDOW).sum(axis=1) >= _FEWEST_SPEECH_FRAMES
+    return by_window(active).sum(axis=1) >= _FEWEST_SPEECH_FRAMES
+
+
+def frames_of(spans: Iterable[tuple[float, float]], frames: int, collar_s: float = 0.0) -> Mask:
+    """The frames of some spans in seconds, each widened on both sides by the collar.
+
+    >>> frames_of([(0.0, 0.01), (0.04, 0.05)], 8, collar_s=0.01).astype(int)
+    array([1, 1, 0, 1, 1, 1, 0, 0])
+    """
+    mask = np.zeros(frames, dtype=bool)
+    for start_s, end_s in spans:
+        mask[max(0, round((start_s - collar_s) / FRAME_S)) : max(0, round((end_s + collar_s) / FRAME_S))] = True
+    return mask
 
 
 def active_spans(active: Mask, bridge_s: float) -> list[tuple[float, float]]:

@@ -9,14 +9,13 @@ from numpy.typing import NDArray
 
 from rightvoice.audio import FRAME, db
 from rightvoice.scoring.metrics.catalogue import OUTPUT_LEVEL_LIMITS_DB
-from rightvoice.scoring.metrics.spectra import Signal, frame_blocks
+from rightvoice.scoring.metrics.spectra import FRAMES_PER_WINDOW, Signal, by_window, frame_blocks
 
 Powers = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 CAP_DB = 60.0
 SILENT_BELOW_DB = 40.0
-WINDOW_FRAMES = 20
 _STEADY_WITHIN_DB = 3.0
 
 
@@ -48,7 +47,7 @@ def suppression_db(output: Powers, mixture: Powers, speech: Mask, reference_db: 
     if not mixture.any():
         return None
     passed = output.sum() / mixture.sum()
-    ours, theirs = (_window_means(power[speech]) for power in (output, mixture))
+    ours, theirs = (by_window(power[speech]).mean(axis=1) for power in (output, mixture))
     if theirs.any():
         passed = max(passed, np.mean(ours[theirs > 0] / theirs[theirs > 0]))
     return min(max(reference_db - db(passed), -CAP_DB), CAP_DB)
@@ -58,7 +57,7 @@ def is_silent(output: Powers, mixture: Powers, speech: Mask) -> bool:
     """Whether no 200 ms of the output, wherever it starts, is within 40 dB of the mixture's level during speech."""
     if not output.any():
         return True
-    loudest = np.convolve(output, np.ones(WINDOW_FRAMES)).max() / WINDOW_FRAMES
+    loudest = np.convolve(output, np.ones(FRAMES_PER_WINDOW)).max() / FRAMES_PER_WINDOW
     return bool(loudest < _speech_level(mixture, speech) * 10 ** (-SILENT_BELOW_DB / 10))
 
 
@@ -73,7 +72,7 @@ def steady_floor_db(output: Powers, mixture: Powers, speech: Mask) -> float | No
     >>> steady_floor_db(np.full(100, 0.001), np.ones(100), np.ones(100, bool))
     -30.0
     """
-    windows = _window_means(output)
+    windows = by_window(output).mean(axis=1)
     if len(windows) < 2 or not mixture.any():
         return None
     low, high = np.percentile(windows, (10, 90))
@@ -82,7 +81,3 @@ def steady_floor_db(output: Powers, mixture: Powers, speech: Mask) -> float | No
 
 def _speech_level(mixture: Powers, speech: Mask) -> float:
     return float(mixture[speech].mean() if speech.any() else mixture.mean())
-
-
-def _window_means(power: Powers) -> Powers:
-    return power[: len(power) // WINDOW_FRAMES * WINDOW_FRAMES].reshape(-1, WINDOW_FRAMES).mean(axis=1)

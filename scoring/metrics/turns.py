@@ -21,14 +21,13 @@ from numpy.typing import NDArray
 
 from rightvoice.audio import FRAME_S, SAMPLE_RATE, Samples, fit_length, samples_hash, to_samples
 from rightvoice.dataset.items import Item
-from rightvoice.scoring.metrics.activity import frames_of
 from rightvoice.scoring.metrics.catalogue import DELAY_LIMITS_MS
 from rightvoice.scoring.metrics.intelligibility import LEAST_LIKENESS, TargetSpeech
 from rightvoice.scoring.metrics.spectra import Signal, frame_blocks
-from rightvoice.scoring.metrics.stems import LABEL_COLLAR_S, Stems, active_spans, emitted_span
+from rightvoice.scoring.metrics.stems import LABEL_COLLAR_S, Stems, active_spans, emitted_span, frames_of
 from rightvoice.scoring.metrics.suppression import Mask
 from rightvoice.scoring.metrics.vad import Detection, VadSettings, detect
-from rightvoice.scoring.store.records import ItemScore, Tallies
+from rightvoice.scoring.store.records import ItemScore, Tallies, as_stored
 from rightvoice.util.files import cache_dir, digest
 from rightvoice.util.store import Store
 
@@ -107,8 +106,7 @@ def score_turns(
     }
     delays = {key: own for key, own in (("onset_delay_ms", onsets_ms), ("turn_end_delay_ms", ends_ms)) if own}
     tallies |= {key: (float(np.median(own)) * len(own), len(own)) for key, own in delays.items()}
-    defined = {key: (float(count), float(total)) for key, (count, total) in tallies.items() if total}
-    return ItemScore(id=stems.item.id, output_digest="", tallies=defined, observations=delays)
+    return ItemScore(id=stems.item.id, output_digest="", tallies=as_stored(tallies), observations=delays)
 
 
 class _OwnSpeech:
@@ -122,10 +120,10 @@ class _OwnSpeech:
         # Where the target is buried in the mixture, little can be asked of an output that keeps all of it.
         asked = np.clip(in_mixture / 2, 0, LEAST_LIKENESS)
         self._evidence, self._in_mixture = np.nan_to_num(ours - asked), np.nan_to_num(in_mixture - asked)
-        self._tellable = stems.alone("target") if stems.from_labels else stems.target_active
+        self._distinct = stems.target_distinct
 
     def can_tell(self, turn: TargetTurn) -> bool:
-        return bool((self._tellable[turn.frames] & turn.detected(turn.alone)).any())
+        return bool((self._distinct[turn.frames] & turn.detected(turn.alone)).any())
 
     def start_s(self, turn: TargetTurn, detections: Sequence[Detection]) -> float | None:
         """When it starts in a turn, if it does while the VAD is open. This is Page's test for a change."""
@@ -150,7 +148,7 @@ def _onsets_ms(turns: Sequence[TargetTurn], detections: Sequence[Detection], own
             onsets.append(None)
             continue
         first = next((one for one in during if one.end_s > own_s), during[-1])
-        # A VAD that other sound has opened is given the time that it takes on the target alone: a leak gains nothing.
+        # A VAD that other sound has opened is given the time that it takes on the target alone: a leak wins nothing.
         alone_s = own_s + turn.trigger_s - turn.start_s if first.start_s < own_s else 0.0
         onsets.append(_ms(max(first.trigger_s, alone_s) - turn.start_s))
     return onsets
@@ -177,8 +175,8 @@ def _ms(delay_s: float) -> float:
 
 def turns_and_silences(stems: Stems, vad: VadSettings) -> tuple[list[TargetTurn], list[tuple[float, float]]]:
     detections = _detect_once(stems.voice("target"), vad)
-    heard = frames_of(((one.start_s, one.end_s) for one in detections), stems.frames)
-    sounding = own = heard | stems.target_active
+    detected = frames_of(((one.start_s, one.end_s) for one in detections), stems.frames)
+    sounding = own = detected | stems.target_active
     if stems.item.labels:
         # Away from its labels, what a real channel holds may be crosstalk. That is neither a turn nor silence.
         own = own & stems.labelled("target", LABEL_COLLAR_S)

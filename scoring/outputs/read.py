@@ -110,13 +110,13 @@ def _joined(path: Path, blocks: Iterable[Samples], rate: int, longest_s: float) 
 
 def _at_16k_in_pieces(blocks: Iterable[Samples], rate: int) -> Iterator[Samples]:
     """Each piece is resampled with a second on both sides, so the joins do not show."""
-    held = np.zeros(rate, dtype=np.float32)
+    pending = np.zeros(rate, dtype=np.float32)
     for block in blocks:
-        held = np.concatenate([held, block])
-        if (seconds := len(held) // rate) >= _PIECE_S:
-            yield resample_output(held[: seconds * rate], rate)[SAMPLE_RATE:-SAMPLE_RATE]
-            held = held[(seconds - 2) * rate :]
-    yield resample_output(np.pad(held, (0, rate)), rate)[SAMPLE_RATE:-SAMPLE_RATE]
+        pending = np.concatenate([pending, block])
+        if (seconds := len(pending) // rate) >= _PIECE_S:
+            yield resample_output(pending[: seconds * rate], rate)[SAMPLE_RATE:-SAMPLE_RATE]
+            pending = pending[(seconds - 2) * rate :]
+    yield resample_output(np.pad(pending, (0, rate)), rate)[SAMPLE_RATE:-SAMPLE_RATE]
 
 
 def _one_channel(path: Path, block: Samples, channel: int | None) -> Samples:

@@ -76,12 +76,10 @@ def bandwidth_hz(stems: Stems, output: Samples) -> int | None:
     if not starts:
         return None
     target = stems.signal("mixture" if stems.from_labels else "target")
-    heard, spoken = (
-        _power_above(np.stack([each[at : at + _FFT_LENGTH] for at in starts])) for each in (output, target)
-    )
-    if not heard[0] or spoken[np.searchsorted(_HZ, _WIDE_FROM_HZ)] <= _LEAST_WIDE_SHARE * spoken[0]:
+    ours, theirs = (_power_above(np.stack([each[at : at + _FFT_LENGTH] for at in starts])) for each in (output, target))
+    if not ours[0] or theirs[np.searchsorted(_HZ, _WIDE_FROM_HZ)] <= _LEAST_WIDE_SHARE * theirs[0]:
         return None
-    lacking = _HZ[heard / heard[0] < _MISSING * spoken / spoken[0]]
+    lacking = _HZ[ours / ours[0] < _MISSING * theirs / theirs[0]]
     return int(lacking.min(initial=SAMPLE_RATE / 2))
 
 

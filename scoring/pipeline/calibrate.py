@@ -14,9 +14,8 @@ from rightvoice.audio import Samples, amplitude
 from rightvoice.errors import counted
 from rightvoice.scoring.metrics.suppression import SILENT_BELOW_DB
 from rightvoice.scoring.outputs.remarks import Remark
-from rightvoice.scoring.pipeline.check import Inspection
-from rightvoice.scoring.pipeline.delay import Delay, shifted
-from rightvoice.scoring.pipeline.evidence import CLIPPED_SHARE, Evidence
+from rightvoice.scoring.pipeline.check import CLIPPED_SHARE, Evidence, Inspection
+from rightvoice.scoring.pipeline.delay import Delay, peak_of, shifted
 from rightvoice.scoring.pipeline.job import ScoringJob
 from rightvoice.scoring.store.records import Flag
 
@@ -83,7 +82,7 @@ def calibrate(job: ScoringJob, inspections: Mapping[str, Inspection]) -> Calibra
 
 def apply_calibration(samples: Samples, length: int, delay_samples: float, gain_db: float) -> Samples:
     aligned = shifted(samples, delay_samples, length)
-    peak = float(max(aligned.max(initial=0), -aligned.min(initial=0)))
+    peak = peak_of(aligned)
     # One wild item must not overflow. At 120 dB above full scale, every threshold has long been passed.
     scale = min(amplitude(-gain_db), _LOUDEST_PEAK / peak) if peak else 1.0
     if scale == 1:

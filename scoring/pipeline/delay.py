@@ -13,6 +13,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from rightvoice.audio import FRAME, SAMPLE_RATE, Samples, fit_length
+from rightvoice.scoring.metrics.spectra import padded_part
 from rightvoice.scoring.metrics.suppression import Powers, power_without_offset
 
 LONGEST_DELAY = SAMPLE_RATE
@@ -62,7 +63,7 @@ class Delay(Struct, frozen=True):
 
 def find_delay(output: Samples, mixture: Samples, target: Samples | None = None) -> Delay | None:
     """`None` if the output follows neither of the others, as silence and noise do not."""
-    peak = float(max(output.max(initial=0), -output.min(initial=0)))
+    peak = peak_of(output)
     if peak < 1e-30 or len(mixture) < _BLOCK:
         return None
     # Squares of very large or very small floats do not fit in float32.
@@ -98,9 +99,11 @@ def shifted(samples: Samples, delay_samples: float, length: int) -> Samples:
     whole = round(delay_samples)
     if whole != delay_samples:
         return _shifted_by_phase(samples, whole, delay_samples - whole, length)
-    lead = min(max(0, -whole), length)
-    kept = samples[max(0, whole) :][: length - lead]
-    return kept if len(kept) == length else np.pad(kept, (lead, length - lead - len(kept)))
+    return padded_part(samples, whole, whole + length)
+
+
+def peak_of(samples: Samples) -> float:
+    return float(max(samples.max(initial=0), -samples.min(initial=0)))
 
 
 def clear_delay(output: Samples, references: tuple[Samples, Samples]) -> int | None:

@@ -40,18 +40,6 @@ FLAG_CAVEATS: dict[Flag, str] = {
     "given_calibration": "delay or gain as claimed",
     "narrow_band": "narrow-band",
 }
-# These put the run's figures in doubt. The others only describe the system.
-UNDERMINING: frozenset[Flag] = frozenset(
-    {
-        "normalised_per_file",
-        "copies_target",
-        "drifts",
-        "delay_past_limit",
-        "clipped",
-        "uneven_gain",
-        "given_calibration",
-    }
-)
 _FORMAT_1_WORDS: dict[Flag, str] = {
     "copies_target": "outputs match target.wav",
     "clipped": "outputs calibrated on are clipped",
@@ -91,7 +79,7 @@ class Signature(Struct, frozen=True):
 
 
 class MarkedWord(Struct, frozen=True, array_like=True):
-    """A word heard in the output, or one of the target's that was not (`lost`). Times are the mixture's."""
+    """A word of the hypothesis, or one of the target's that it lacks (`lost`). Times are the mixture's."""
 
     text: str
     start_s: float
@@ -174,12 +162,17 @@ class Scores(Struct, frozen=True):
         return self.run.delay_samples if own is None else own
 
 
+def as_stored(tallies: Tallies) -> Tallies:
+    """As they are read back from disk. With nothing to count, a metric is undefined."""
+    return {key: (float(count), float(total)) for key, (count, total) in tallies.items() if total}
+
+
 def migrated(run: Run) -> Run:
     """With the flags that format 1 held only as sentences."""
     if run.format_version > 1:
         return run
-    said = [flag for flag, words in _FORMAT_1_WORDS.items() if any(words in warning for warning in run.warnings)]
-    return replace(run, flags=tuple(dict.fromkeys((*run.flags, *said))))
+    worded = [flag for flag, words in _FORMAT_1_WORDS.items() if any(words in warning for warning in run.warnings)]
+    return replace(run, flags=tuple(dict.fromkeys((*run.flags, *worded))))
 
 
 def is_control(scores: Scores) -> bool:

@@ -5,7 +5,8 @@ import pytest
 
 import rightvoice
 from rightvoice.audio import amplitude, to_samples
-from rightvoice.scoring.metrics.activity import activity_scores, frames_of
+from rightvoice.scoring.metrics.activity import activity_scores
+from rightvoice.scoring.metrics.stems import frames_of
 
 KEYS = ("activity_precision", "activity_recall", "activity_f1")
 

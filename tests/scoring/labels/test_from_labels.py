@@ -13,7 +13,7 @@ from rightvoice.scoring.metrics import stems
 from rightvoice.scoring.metrics.catalogue import NEED_STEM
 from rightvoice.scoring.metrics.stems import StemsExcerpt
 from rightvoice.scoring.outputs.find import OutputFile
-from rightvoice.scoring.pipeline.evidence import gather_evidence
+from rightvoice.scoring.pipeline.check import gather_evidence
 
 
 def changed(samples, start_s, end_s, gain_db):

@@ -19,7 +19,7 @@ from rightvoice.scoring.metrics.item_score import score_item
 from rightvoice.scoring.metrics.stems import Stems
 from rightvoice.scoring.metrics.turns import causes_in, score_turns
 from rightvoice.scoring.pipeline.calibrate import estimate_gain
-from rightvoice.scoring.pipeline.evidence import gather_evidence
+from rightvoice.scoring.pipeline.check import gather_evidence
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ from support import planted_changes as planted
 from rightvoice.audio import amplitude, resample
 from rightvoice.scoring.metrics.stems import Stems
 from rightvoice.scoring.pipeline.calibrate import estimate_gain
-from rightvoice.scoring.pipeline.evidence import gather_evidence
+from rightvoice.scoring.pipeline.check import gather_evidence
 from rightvoice.scoring.pipeline.measure import score_array
 
 
