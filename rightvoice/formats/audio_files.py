@@ -124,21 +124,37 @@ def _by_libsndfile(path: Path, layout: WavLayout | None) -> soundfile.SoundFile 
         return None
     # Failing the content, libsndfile guesses from the name.
     trusted = file.format != "RAW" and file.frames < _UNKNOWN_FRAMES
-    if trusted and (file.format not in ("MP3", "OGG") or _packets_last(path, file.frames / file.samplerate)):
+    if trusted and file.subtype == "VORBIS":
+        # It leaves no holes in pauses, and FFmpeg misstates how long its packets last.
+        trusted = _ogg_streams(path) == 1
+    elif trusted and _is_lossy(file):
+        trusted = _packets_last(path, file.frames / file.samplerate)
+    if trusted:
         return file
     file.close()
     return None
+
+
+def _is_lossy(file: soundfile.SoundFile) -> bool:
+    """Then its header's length may be an estimate, or be of only a part."""
+    return file.format == "OGG" or str(file.subtype).startswith("MPEG")
+
+
+def _ogg_streams(path: Path) -> int:
+    """Each track, and each of several files joined end to end, starts with a page that is marked as its first."""
+    count = 0
+    with path.open("rb") as raw:
+        while (head := raw.read(27)).startswith(b"OggS") and len(head) == 27:
+            count += bool(head[5] & 2)
+            raw.seek(sum(raw.read(head[26])), os.SEEK_CUR)
+    return count
 
 
 def _packets_last(path: Path, duration_s: float) -> bool:
     """Whether the file is one track whose packets add up to this length. They are counted, not decoded."""
     with suppress(RightVoiceError), _container(path) as container:
         track = container.streams.audio[0]
-        packets = [(packet.pts or 0, packet.duration) for packet in container.demux(track) if packet.duration]
-        ticks = sum(duration for _, duration in packets)
-        if packets and track.codec_context.name == "vorbis":
-            # FFmpeg understates a Vorbis packet where the block size changes. Vorbis has no DTX, so its clock will do.
-            ticks = sum(packets[-1]) - packets[0][0]
+        ticks = sum(packet.duration or 0 for packet in container.demux(track))
         excess_s = float(ticks * (track.time_base or 0)) - duration_s
         return len(container.streams.audio) == 1 and abs(excess_s) * track.rate <= _MOST_PADDING
     return False
@@ -181,7 +197,7 @@ class _LibsndfileFile(AudioFile):
             block = self._file.read(wanted, dtype=dtype, always_2d=True)
         except (soundfile.SoundFileError, MemoryError, ValueError) as error:
             raise _damaged(self.path, getattr(error, "error_string", "its length is impossible")) from None
-        if wanted - len(block) > (_MOST_PADDING if self._file.format in ("MP3", "OGG") else 0):
+        if wanted - len(block) > (_MOST_PADDING if _is_lossy(self._file) else 0):
             raise _cut_off(self.path, (start + len(block)) / self._file.frames)
         return block
 

@@ -14,6 +14,8 @@ _LEAST_PLACEHOLDER = 0x7FFF0000
 _MOST_CHUNKS = 1_000
 _LONGEST_FORMAT = 1_024
 _LONGEST_TRAILER = 128  # an ID3v1 tag
+_LONGEST_PADDING = 2**15  # a recorder may fill its last cluster with zeros
+_TAGS = (b"LIST", b"id3 ", b"ID3\x02", b"ID3\x03", b"ID3\x04", b"APETAGEX")
 
 
 @dataclass(frozen=True)
@@ -59,21 +61,29 @@ def read_layout(file: BinaryIO, file_size: int) -> WavLayout | None:
 
 def _data_layout(file: BinaryIO, format_chunk: bytes, offset: int, declared: int, file_size: int) -> WavLayout:
     there = file_size - offset
+    if there and declared in (file_size, file_size - 8):  # some writers count the header too
+        declared = there
     if declared > there:
         return WavLayout(format_chunk, offset, there, None if declared >= _LEAST_PLACEHOLDER else declared)
-    after = there - declared
     ends = {offset + declared, offset + declared + declared % 2}  # not every writer pads an odd size
-    if after <= (_LONGEST_TRAILER if declared else 0) or any(_is_metadata(file, end, file_size) for end in ends):
+    padded = declared and _is_padding(file, offset + declared, file_size)
+    if padded or any(_is_metadata(file, end, file_size) for end in ends):
         return WavLayout(format_chunk, offset, declared, declared)
     return WavLayout(format_chunk, offset, there, None)
 
 
+def _is_padding(file: BinaryIO, position: int, file_size: int) -> bool:
+    file.seek(position)
+    rest = file_size - position
+    return rest <= _LONGEST_TRAILER or (rest <= _LONGEST_PADDING and not any(file.read()))
+
+
 def _is_metadata(file: BinaryIO, position: int, file_size: int) -> bool:
-    """Whether whole chunks, or an ID3 tag, run from here to the end of the file."""
+    """Whether whole chunks run from here to the end of the file, or to a tag."""
     for _ in range(_MOST_CHUNKS):
         file.seek(position)
         head = file.read(8)
-        if len(head) < 8 or head[:4] in (b"ID3\x02", b"ID3\x03", b"ID3\x04"):
+        if len(head) < 8 or head.startswith(_TAGS):
             return True
         name, size = struct.unpack("<4sI", head)
         if not all(32 <= byte < 127 for byte in name) or position + 8 + size > file_size:

@@ -146,3 +146,36 @@ def test_vorbis_with_many_transients_has_the_samples_that_libsndfile_gives(tmp_p
     soundfile.write(path := tmp_path / "clicks.ogg", samples, rate)
     with open_audio(path) as file:
         assert np.array_equal(file.read(), soundfile.read(path, dtype="float32", always_2d=True)[0])
+
+
+@pytest.mark.parametrize(("rate", "seconds"), [(8_000, 1.3), (48_000, 0.05)])
+def test_vorbis_that_fits_on_one_page_keeps_its_length(tmp_path, rate, seconds):
+    soundfile.write(path := tmp_path / "a.ogg", np.random.default_rng(0).normal(0, 0.02, round(rate * seconds)), rate)
+    assert np.array_equal(read_channels(path)[0][:, 0], soundfile.read(path, dtype="float32")[0])
+
+
+def test_mp3_in_a_wav_is_not_taken_for_cut_off(tmp_path):
+    path = encode(tmp_path / "a.wav", beeps(1, seconds=2), codec="libmp3lame")
+    assert onsets_s(path) == pytest.approx([1], abs=0.08)
+
+
+LIST = b"LIST" + struct.pack("<I", 40) + b"INFO" + b"a" * 36
+
+
+@pytest.mark.parametrize(
+    "trailer",
+    [bytes(3_000), b"APETAGEX" + b"\xd0\x07" * 200, LIST + bytes(500), LIST + b"TAG" + b"a" * 125],
+    ids=["zeros", "APE", "LIST and zeros", "LIST and ID3v1"],
+)
+def test_what_follows_the_audio_of_a_wav_is_not_audio(tmp_path, trailer):
+    soundfile.write(path := tmp_path / "a.wav", beeps(0, seconds=1), 16_000)
+    path.write_bytes(path.read_bytes() + trailer)
+    assert len(read_channels(path)[0]) == 16_000
+
+
+@pytest.mark.parametrize("header", [36, 44])
+def test_a_wav_whose_size_counts_its_header_is_whole(tmp_path, header):
+    soundfile.write(path := tmp_path / "a.wav", beeps(0, seconds=1), 16_000)
+    data = path.read_bytes()
+    path.write_bytes(data[:40] + struct.pack("<I", 32_000 + header) + data[44:])
+    assert len(read_channels(path)[0]) == 16_000
