@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from rightvoice.errors import RightVoiceError
@@ -62,7 +63,7 @@ def _named_in_text(cues: Sequence[Segment]) -> Iterator[Segment]:
     """`Anna: hello` names a speaker only in a file where most cues start so, since a sentence may hold a colon."""
     plain = 2 * sum(bool(_PLAIN_NAME.match(cue.text or "")) for cue in cues) > len(cues)
     standing = ""
-    for cue in cues:
+    for cue in _by_voice(cues, plain=plain):
         text = cue.text or ""
         if found := _BRACKETED_NAME.match(text):
             speaker = found[1] or found[2]
@@ -73,6 +74,17 @@ def _named_in_text(cues: Sequence[Segment]) -> Iterator[Segment]:
         else:
             speaker = standing
         yield cue._replace(speaker=speaker.strip(), text=text[found.end() if found else 0 :].strip())
+
+
+def _by_voice(cues: Sequence[Segment], *, plain: bool) -> Iterator[Segment]:
+    """A later line of a cue may start with another name. A plain one must also start some cue, to count as one."""
+    names = {found[1] for cue in cues if plain and (found := _PLAIN_NAME.match(cue.text or ""))}
+    starts = [_BRACKETED_NAME.pattern, _NEW_SPEAKER.pattern, *(f"{re.escape(name)}:" for name in names)]
+    new_voice = re.compile(f"\n(?={'|'.join(starts)})", re.I)
+    for cue in cues:
+        text = cue.text or ""
+        edges = [0, *(found.end() for found in new_voice.finditer(text)), len(text)]
+        yield from (cue._replace(text=text[start:end]) for start, end in pairwise(edges))
 
 
 def is_audacity(path: Path) -> bool:

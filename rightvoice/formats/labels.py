@@ -148,8 +148,11 @@ def _cell_s(row: TableRow, name: str) -> float | None:
 
 
 def _read_json(path: Path) -> Iterator[Segment]:
-    first = (read_json_values(path) or [None])[0]
+    first, *more = read_json_values(path) or [None]
     if isinstance(first, dict) and (reader := asr_reader(first)):
+        if more:
+            remedy = "Save each recording's in a file that is named as its audio is"
+            raise RightVoiceError(path, f"it holds {len(more) + 1} of a recogniser's responses", remedy)
         yield from read_asr_json(reader, first, str(path))
         return
     if '"session_id"' not in read_text(path):

@@ -243,3 +243,19 @@ def test_a_damaged_export_is_read_or_refused(tmp_path_factory, export, place, le
         assert path.name in error.subject
     else:
         assert all(0 <= label.start_s <= label.end_s < 1e6 for label in labels)
+
+
+@pytest.mark.parametrize("form", ["{}: {}", "[{}]: {}"])
+def test_a_cue_with_a_line_for_each_speaker(read, form):
+    first = "\n".join([form.format("A", "Yes"), form.format("B", "No, and"), "note: never"])
+    assert read("call.srt", srt(first, form.format("B", "Bye"))) == [
+        ("A", 1.5, 3.0, "Yes"),
+        ("B", 1.5, 3.0, "No, and note: never"),
+        ("B", 62.0, 63.25, "Bye"),
+    ]
+
+
+def test_several_responses_in_one_file_are_refused(read):
+    response = json.dumps({"segments": [{"start": 0, "end": 1, "text": "Hi", "speaker": "A"}]})
+    with pytest.raises(RightVoiceError, match="2 of a recogniser's responses"):
+        read("call.jsonl", f"{response}\n{response}\n")
