@@ -23,6 +23,8 @@ _SPEEDS = (1 / 6, 1 / 3, 1 / 2, 44.1 / 48, 48 / 44.1, 2, 3, 6, 60, 1000)
 _SHORTEST_STRAY_S, _LEAST_ALONE_S = 3.0, 1.0
 _VAD_LEVEL_DB = -23.0
 _VAD_BLOCK = to_samples(64)  # whole steps of the VAD, and whole frames
+# onnxruntime keeps a plan for each length of input, and memory would grow with every call of a new length.
+_VAD_LENGTH_STEP = to_samples(4)
 
 Powers = NDArray[np.float64]
 
@@ -46,7 +48,8 @@ def speech_frames(pcm: Pcm) -> Mask:
     starts = range(0, len(pcm), _VAD_BLOCK)
     level_db = max(speech_level_db(from_pcm(pcm[at : at + _VAD_BLOCK])) for at in starts)
     gain = np.float32(amplitude(min(_VAD_LEVEL_DB - level_db, 30)))
-    steps = np.concatenate([speech_probabilities(from_pcm(pcm[at : at + _VAD_BLOCK]) * gain) for at in starts])
+    blocks = (from_pcm(pcm[at : at + _VAD_BLOCK]) * gain for at in starts)
+    steps = np.concatenate([speech_probabilities(np.pad(each, (0, -len(each) % _VAD_LENGTH_STEP))) for each in blocks])
     frames = steps[np.minimum(np.arange(len(pcm) // FRAME + 1) * FRAME // VAD_STEP, len(steps) - 1)]
     # As in a voice agent, speech starts at a probability of 0.5, and goes on down to 0.35.
     sure = frames > 0.5

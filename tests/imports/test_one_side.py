@@ -8,6 +8,7 @@ from support.made_up_calls import write
 
 import rightvoice
 from rightvoice.audio import amplitude, read_audio, resample, speech_level_db
+from rightvoice.builder.recorded import agreement
 from rightvoice.data_sources.demo.sources import demo_speech
 
 RATE, SECONDS = 8_000, 60
@@ -194,3 +195,12 @@ def test_flags_that_do_not_fit_are_refused_and_leave_nothing(call, tmp_path, att
     call()
     result = attempt(*flags, labels=None)
     assert result.exit_code == 2 and message in result.stderr and not (tmp_path / "set").exists()
+
+
+def test_the_vad_gets_few_lengths_of_input(monkeypatch):
+    """Its memory grows with each new one."""
+    lengths = set()
+    monkeypatch.setattr(agreement, "speech_probabilities", lambda x: lengths.add(len(x)) or np.ones(len(x) // 512))
+    for length in range(70_000, 120_000, 7_001):
+        assert len(agreement.speech_frames(np.ones(length, np.int16))) == length // 160 + 1
+    assert len(lengths) == 1
