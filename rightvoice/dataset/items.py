@@ -5,6 +5,7 @@ this folder asks where a set came from. The defaults say that nothing more is kn
 """
 
 import hashlib
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property, lru_cache
@@ -23,6 +24,7 @@ from rightvoice.util.store import stamp_of
 COMMON_STEMS = ("mixture", "sample", "target", "partner", "others")
 STEMS = (*COMMON_STEMS, "target_early", "bystander", "background", "headset", "partner_dry")
 RESTORE = "Restore it from where the set came from"
+_LOSSLESS = ("pcm", "float", "double", "flac")
 _CHANGED = "its samples differ from the manifest's: it was changed or cut short"
 
 
@@ -54,7 +56,7 @@ class Item:
     separate_background: bool = False
     # Whether the voices' stems were taken before the device chain, and so lack the mixture's AGC and band limit.
     stems_before_device: bool = False
-    # The rate at which the audio was published, from which `native_rate.doubled` brought it to 16 kHz.
+    # The rate at which the audio was published, from which `audio.doubled` brought it to 16 kHz.
     native_rate: int = SAMPLE_RATE
 
     # Who speaks when: `turns` where utterances were placed, `labels` where the speech is as it was recorded. A
@@ -136,17 +138,18 @@ class Item:
         return from_pcm(checked_pcm(self, stem)) if self.hashes.get(stem) else read_audio(self.path(stem))
 
     def _part(self, stem: str, span: slice) -> Samples:
-        path = self.path(stem)
+        path, (start, stop, _) = self.path(stem), span.indices(sys.maxsize)
         with open_audio(path) as file:
-            seekable = (file.rate, file.channels, file.codec) == (SAMPLE_RATE, 1, "pcm_s16le")
-        if not seekable:
+            exact = file.codec == "pcm_s16le" if stem in self.hashes else file.codec.startswith(_LOSSLESS)
+            seekable = exact and (file.rate, file.channels) == (SAMPLE_RATE, 1)
+            part = file.read_within((start / SAMPLE_RATE, stop / SAMPLE_RATE)) if seekable else None
+        if part is None:
             return self.audio(stem)[span]
         if stem in self.hashes and not _is_unchanged(self, stem):
             status = path.stat()
             if _hash_in_blocks(path, status.st_mtime_ns, status.st_ctime_ns) != self.hashes[stem]:
                 raise RightVoiceError(path, _CHANGED, self.remedy)
-        samples: Samples = soundfile.read(path, start=span.start or 0, stop=span.stop, dtype="float32")[0]
-        return samples
+        return part[:, 0]
 
     def _role_in(self, turn: Turn) -> Role:
         """By reader, since the items of a swap triple share their turns."""

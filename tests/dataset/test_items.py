@@ -1,5 +1,6 @@
 import dataclasses
 import shutil
+import struct
 
 import numpy as np
 import pytest
@@ -75,3 +76,18 @@ def test_a_span_is_that_part_of_the_stem_and_is_checked_too(speech_build, tmp_pa
     soundfile.write(item.path("mixture"), whole[::-1], 16_000, "PCM_16")
     with pytest.raises(RightVoiceError, match="differ from the manifest's"):
         item.audio("mixture", slice(0, 5))
+
+
+@pytest.mark.parametrize("subtype", ["FLOAT", "PCM_24", "unfinished"])
+def test_a_part_of_a_stem_made_elsewhere(tmp_path, monkeypatch, subtype):
+    path, samples = tmp_path / "mixture.wav", np.arange(2_000, dtype=np.float32) / 2**15
+    soundfile.write(path, samples, 16_000, "PCM_16" if subtype == "unfinished" else subtype)
+    if subtype == "unfinished":
+        path.write_bytes(path.read_bytes()[:40] + struct.pack("<I", 100) + path.read_bytes()[44:])
+    else:
+        monkeypatch.setattr("rightvoice.dataset.items.read_audio", None)  # which decodes it whole
+    item = dataclasses.replace(
+        imported_item(trial(), tmp_path), folder=tmp_path, files={"mixture": path.name}, hashes={}
+    )
+
+    assert np.array_equal(item.audio("mixture", slice(700, 1_500)), samples[700:1_500])
