@@ -213,6 +213,10 @@ def active_frames(power: NDArray[np.float64]) -> NDArray[np.bool_]:
 
 def speech_level_db(samples: Samples) -> float:
     """The level while the voice is active; -200 for silence."""
-    power = frame_power(samples)
+    return active_level_db(frame_power(samples))
+
+
+def active_level_db(power: NDArray[np.float64]) -> float:
+    """As `speech_level_db`, from the power of each frame."""
     active = active_frames(power)
     return db(power[active].mean() if active.any() else 0.0)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from msgspec import Struct
 
-from rightvoice.audio import Pcm, active_frames, db, frame_power, from_pcm, to_pcm, to_samples
+from rightvoice.audio import Pcm, active_level_db, frame_power, from_pcm, to_pcm, to_samples
 from rightvoice.builder.recorded.channels import Channels
 from rightvoice.builder.recorded.signals import MINUTE, blocks, joined, load, take_out
 from rightvoice.data_sources.recordings.records import AudioTrack
@@ -115,5 +115,4 @@ def _load(tracks: Sequence[AudioTrack], cuts: CutList, *, apart: bool) -> list[P
 
 def _level_db(pcm: Pcm) -> float:
     power = np.concatenate([frame_power(from_pcm(pcm[at : at + MINUTE])) for at in range(0, len(pcm), MINUTE)])
-    active = active_frames(power)
-    return round(db(power[active].mean() if active.any() else 0.0), 2)
+    return round(active_level_db(power), 2)

@@ -32,13 +32,13 @@ def rows_by_file(rows: Iterable[TableRow], files: Sequence[str]) -> dict[str, Ta
     for file in files:
         for key in (_path_key(file), _path_key(without_suffix(file))):
             whole[key].append(file)
-            for ending in _endings(key):
+            for ending in path_endings(key)[1:]:
                 endings[ending].append(file)
 
     def candidates(cell: str) -> list[str]:
         key = _path_key(cell)
         if re.match(r"/|[a-z]:/", key):
-            return next((whole[ending] for ending in _endings(key) if ending in whole), [])
+            return next((whole[ending] for ending in path_endings(key)[1:] if ending in whole), [])
         return whole.get(key) or endings.get(key, [])
 
     return _assign(rows, "file", candidates)
@@ -80,9 +80,10 @@ def _path_key(path: str) -> str:
     return name_key(path).replace("\\", "/").removeprefix("./")
 
 
-def _endings(key: str) -> list[str]:
-    steps = key.split("/")
-    return ["/".join(steps[start:]) for start in range(1, len(steps))]
+def path_endings(path: str) -> list[str]:
+    """The whole path, and then ever less of it, down to its last name."""
+    steps = path.split("/")
+    return ["/".join(steps[start:]) for start in range(len(steps))]
 
 
 def speaker_keys(folder: str) -> list[str]:

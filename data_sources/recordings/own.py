@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rightvoice.audio import AUDIO_SUFFIXES
 from rightvoice.data_sources.folders import audio_files, printable, unread_audio
-from rightvoice.data_sources.own.tables import speaker_key
+from rightvoice.data_sources.own.tables import path_endings, speaker_key
 from rightvoice.data_sources.recordings.own_labels import listed, read_labels, read_scored_regions
 from rightvoice.data_sources.recordings.records import AudioTrack, LabelledRecording, LeftOut, Recordings, outside
 from rightvoice.errors import RightVoiceError, name_some
@@ -128,13 +128,11 @@ def _files_by_recording(
     """The files of each recording's name, and those that begin with it or lie in a folder of that name."""
     exact: dict[str, list[str]] = defaultdict(list)
     for file in files:
-        steps = _stem(file).split("/")
-        for key in {speaker_key("/".join(steps[start:])) for start in range(len(steps))}:
+        for key in set(map(speaker_key, path_endings(_stem(file)))):
             exact[key].append(file)
     named: dict[str, list[str]] = {}
     for name in names:
-        steps = name.split("/")
-        endings = (speaker_key("/".join(steps[start:])) for start in range(len(steps)))
+        endings = map(speaker_key, path_endings(name))
         if fitting := next((exact[ending] for ending in endings if ending in exact), None):
             named[name] = [file for file in fitting if _stem(file) == name] or fitting
     taken: dict[str, str] = {}

@@ -4,14 +4,14 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from rightvoice.dataset.trials import Span
 from rightvoice.formats.tables import name_key
 from rightvoice.formats.timed_text import Segment
 
 Detail = Literal["none", "activity", "segments", "words"]
-DETAILS: tuple[Detail, ...] = ("none", "activity", "segments", "words")
+DETAILS: tuple[Detail, ...] = get_args(Detail)
 # The speaker on one side of a call, where no label names them.
 NAMELESS = "<nameless>"
 
