@@ -17,7 +17,7 @@ from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.options import ScoreOptions
 from rightvoice.scoring.outputs.find import FolderOutputs
 from rightvoice.scoring.outputs.read import decode
-from rightvoice.scoring.pipeline.delay import clear_delay
+from rightvoice.scoring.pipeline.delay import find_delay
 from rightvoice.scoring.pipeline.score import score_system
 from rightvoice.scoring.store.folders import system_folder
 from rightvoice.scoring.store.latency import LatencyParts, latency_parts
@@ -133,9 +133,11 @@ def probe_system(build: Build, choice: Choice, outputs: Path | None, limit_s: fl
     if folder:
         folder.save_look_ahead(result.look_ahead_ms)
     # The probe's first run is on the excerpt as it is.
-    delay = clear_delay(runs[0].output, (target, mixture))
+    delay = find_delay(runs[0].output, mixture, target)
     times = pooled_times([runs[0].stream]) if runs[0].stream else None
-    latency = None if delay is None else latency_parts(times, result.look_ahead_ms, delay)
+    latency = None
+    if delay and not delay.past_limit:
+        latency = latency_parts(times, result.look_ahead_ms, round(delay.samples))
     return Probed(card.name, item, result, latency, streams=times is not None)
 
 

@@ -9,8 +9,8 @@ from collections.abc import Collection, Mapping
 
 from msgspec.structs import replace
 
-from rightvoice.scoring.judge.findings import Differences, Doubt, improvement_in, readings
-from rightvoice.scoring.metrics.catalogue import METRICS, improvement
+from rightvoice.scoring.judge.findings import Differences, Doubt, readings
+from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.stats.intervals import ALPHA
 
 UNCORROBORATED: tuple[Doubt, ...] = ("waveform_only", "threshold_only", "volume_only")
@@ -35,12 +35,12 @@ def corroborated(table: Differences, exempt: Collection[str], *, waveforms_kept:
 
 
 def _doubt(key: str, table: Differences, waveforms_kept: bool) -> Doubt | None:
-    direction = math.copysign(1, improvement(key, table[key].value))
+    direction = math.copysign(1, METRICS[key].improvement(table[key].value))
 
     def any_moved(witnesses: Mapping[str, float]) -> bool:
         return any(
             all(
-                direction * improvement_in(METRICS[witness], cell.value) >= amount
+                direction * METRICS[witness].improvement(cell.value) >= amount
                 and cell.p_value is not None
                 and cell.p_value < ALPHA
                 for cell in readings(table, METRICS[witness])

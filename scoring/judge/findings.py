@@ -93,13 +93,9 @@ def with_findings(
     for (place, metric), p_adjusted in zip(tests, adjusted, strict=False):
         cell = family[place][metric.key]
         doubt = _doubt(metric, readings(family[place], metric), p_adjusted)
-        finding: Finding = "unclear" if doubt else "better" if improvement_in(metric, cell.value) > 0 else "worse"
+        finding: Finding = "unclear" if doubt else "better" if metric.improvement(cell.value) > 0 else "worse"
         judged[place][metric.key] = replace(cell, p_adjusted=p_adjusted, finding=finding, why_unclear=doubt)
     return judged, None if collapse_p is None else adjusted[-1]
-
-
-def improvement_in(metric: Metric, difference: float | None) -> float:
-    return (difference or 0.0) * (1 if metric.better == "higher" else -1)
 
 
 def readings(table: Differences, metric: Metric) -> list[Difference]:
@@ -113,7 +109,7 @@ def _can_test(cell: Difference) -> bool:
 
 
 def _doubt(metric: Metric, cells: Sequence[Difference], p_adjusted: float) -> Doubt | None:
-    improvements = [improvement_in(metric, cell.value) for cell in cells]
+    improvements = [metric.improvement(cell.value) for cell in cells]
     if not any(improvements):
         return "equal"
     directions = {(one > 0) - (one < 0) if abs(one) >= (metric.margin or 0.0) else 0 for one in improvements}

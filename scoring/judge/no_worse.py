@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from rightvoice.scoring.judge.corroboration import UNCORROBORATED
 from rightvoice.scoring.judge.findings import Difference, readings
 from rightvoice.scoring.judge.paired import Change, Paired
-from rightvoice.scoring.metrics.catalogue import TURN_KEYS, improvement
+from rightvoice.scoring.metrics.catalogue import METRICS, TURN_KEYS
 from rightvoice.scoring.stats.intervals import FEWEST_ITEMS
 
 
@@ -62,7 +62,7 @@ def _breaches(paired: Paired, unasked: list[str]) -> Iterator[Breach]:
             continue
         metric = paired.metrics[change.key]
         cells, margin = readings(paired.long if change.on_long_files else paired.clips, metric), metric.margin or 0.0
-        loss = min(-improvement(change.key, cell.value) for cell in cells)
+        loss = min(-METRICS[change.key].improvement(cell.value) for cell in cells)
         bound = min(_worst(change.key, cell) for cell in cells)
         if loss > margin:
             yield Breach(change, margin, loss, in_value=True)
@@ -74,4 +74,4 @@ def _worst(key: str, cell: Difference) -> float:
     """The largest loss that the interval leaves open."""
     if cell.n < FEWEST_ITEMS or cell.low is None or cell.high is None:
         return math.inf
-    return max(-improvement(key, cell.low), -improvement(key, cell.high))
+    return max(-METRICS[key].improvement(cell.low), -METRICS[key].improvement(cell.high))

@@ -17,7 +17,7 @@ from rightvoice.errors import RightVoiceError
 from rightvoice.scoring.judge.collapses import Collapses, find_collapses
 from rightvoice.scoring.judge.corroboration import corroborated
 from rightvoice.scoring.judge.findings import Difference, Differences, Finding, differences, with_findings
-from rightvoice.scoring.metrics.catalogue import COLLAPSE_KEY, DEFAULT_MARGINS, METRICS, TURN_KEYS, Metric, improvement
+from rightvoice.scoring.metrics.catalogue import COLLAPSE_KEY, DEFAULT_MARGINS, METRICS, TURN_KEYS, Metric
 from rightvoice.scoring.stats.coverage import Coverage
 from rightvoice.scoring.stats.intervals import ALPHA, TallyTable
 from rightvoice.scoring.stats.units import KEYS, SWAP_KEYS, Mask, Unit, bucket_cells, is_long
@@ -42,7 +42,7 @@ class Change:
 
     @property
     def loss(self) -> float:
-        return -improvement(self.key, self.cell.value)
+        return -METRICS[self.key].improvement(self.cell.value)
 
 
 @dataclass(frozen=True)

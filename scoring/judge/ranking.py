@@ -13,7 +13,7 @@ from typing import Literal
 
 from rightvoice.scoring.judge.findings import Difference
 from rightvoice.scoring.judge.paired import INTELLIGIBILITY, SMALL_SHARE, Change, Paired, pair
-from rightvoice.scoring.metrics.catalogue import METRICS, improvement
+from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.stats.coverage import Coverage
 from rightvoice.scoring.stats.intervals import ALPHA, FEWEST_ITEMS
 
@@ -187,7 +187,7 @@ class Ranking:
         def is_clear(gap: Difference | None) -> bool:
             if gap is None or gap.p_value is None or gap.n < FEWEST_ITEMS or gap.thin:
                 return False
-            lead = improvement(key, gap.value)
+            lead = METRICS[key].improvement(gap.value)
             return lead > 0 and lead >= (METRICS[key].margin or 0.0) and gap.p_value * (len(self.runs) - 1) < ALPHA
 
         close = [other for other in others if not is_clear(gaps[other])]

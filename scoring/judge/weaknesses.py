@@ -7,7 +7,7 @@ from msgspec import Struct
 from scipy import special
 
 from rightvoice.dataset.buckets import NOT_APPLICABLE
-from rightvoice.scoring.metrics.catalogue import METRICS, improvement
+from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.stats.intervals import ALPHA, FEWEST_ITEMS, Estimate
 from rightvoice.scoring.stats.units import Estimates
 
@@ -36,7 +36,7 @@ class Weakness(Struct, frozen=True):
 
     @property
     def shortfall(self) -> float:
-        return improvement(self.key, (self.overall.value or 0.0) - (self.cell.value or 0.0))
+        return METRICS[self.key].improvement((self.overall.value or 0.0) - (self.cell.value or 0.0))
 
 
 def weaknesses(overall: Estimates, buckets: Mapping[str, Mapping[str, Estimates]]) -> tuple[Weakness, ...]:
@@ -73,7 +73,7 @@ def _sure_shortfall(one: Weakness, stretch: float) -> float:
     kindest = one.cell.high if METRICS[one.key].better == "higher" else one.cell.low
     if kindest is None or one.cell.n < FEWEST_ITEMS:
         return 0.0
-    return one.shortfall - stretch * improvement(one.key, kindest - (one.cell.value or 0.0))
+    return one.shortfall - stretch * METRICS[one.key].improvement(kindest - (one.cell.value or 0.0))
 
 
 def _oddness(one: Weakness) -> float:

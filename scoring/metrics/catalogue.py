@@ -475,8 +475,3 @@ NEED_STEM = tuple(key for key, one in METRICS.items() if one.needs_stem)
 # The share of items that collapse, less those that recover, is of two systems: it has a margin, but is no metric.
 COLLAPSE_KEY = "collapse_rate"
 DEFAULT_MARGINS = {key: one.margin for key, one in METRICS.items() if one.margin is not None} | {COLLAPSE_KEY: 0.01}
-
-
-def improvement(key: str, difference: float | None) -> float:
-    """A change in a metric, with the sign that makes an improvement positive."""
-    return (difference or 0.0) * (1 if METRICS[key].better == "higher" else -1)

@@ -10,7 +10,7 @@ from rightvoice.audio import FRAME, FRAME_S, SAMPLE_RATE, Samples
 from rightvoice.recogniser.base import Word
 from rightvoice.scoring.metrics.activity import activity_tallies
 from rightvoice.scoring.metrics.intelligibility import TargetSpeech
-from rightvoice.scoring.metrics.selectivity import ItemWindows, measure_windows
+from rightvoice.scoring.metrics.selectivity import ItemWindows, measure_windows, swap_score
 from rightvoice.scoring.metrics.si_sdr import FrameSums
 from rightvoice.scoring.metrics.spectra import FRAMES_PER_WINDOW
 from rightvoice.scoring.metrics.stems import LONG_SILENCE_S, Stems, active_spans, emitted_span
@@ -24,7 +24,6 @@ from rightvoice.scoring.metrics.suppression import (
     power_without_offset,
     suppression_db,
 )
-from rightvoice.scoring.metrics.swaps import swap_score
 from rightvoice.scoring.metrics.words import (
     Attribution,
     ReferenceTranscript,

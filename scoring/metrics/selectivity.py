@@ -4,6 +4,8 @@ In each window of 200 ms, the output's power over the mixture's, in the cells th
 turned that voice down. A voice's level is the mean of those ratios. A mean of powers follows its largest terms. That is
 right for the other voices, where a leak now and then should show, but a loud moment must not pass for a well-kept
 target. So the target's cells count for no more than 3 dB above what the upper quarter of them reach.
+
+The same levels judge a swap triple: one mixture, asked for each of its two voices and for an absent one.
 """
 
 from dataclasses import dataclass
@@ -14,6 +16,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import convolve1d
 
 from rightvoice.audio import FRAME_S, Samples, db
+from rightvoice.dataset.items import Item
 from rightvoice.scoring.metrics.intelligibility import LEAST_LIKENESS
 from rightvoice.scoring.metrics.ownership import FEWEST_CELLS, Voice, Windows, total, voices_of
 from rightvoice.scoring.metrics.spectra import (
@@ -28,13 +31,14 @@ from rightvoice.scoring.metrics.spectra import (
 )
 from rightvoice.scoring.metrics.stems import Stems, speech_windows
 from rightvoice.scoring.metrics.suppression import CAP_DB, Mask, Powers
-from rightvoice.scoring.store.records import Tallies
+from rightvoice.scoring.store.records import ItemScore, Tallies
 
 LOST_DB = -20.0
 MUFFLED_DB = -15.0
 # Beyond this, what is left in the other voices' cells is the target's own spill, even in the oracle.
 SELECTIVITY_CAP_DB = 40.0
 CLEARLY_LOUDER_DB = 6.0
+ABSENT_BELOW_DB = 20.0
 _UPPER_QUARTILE = 0.75
 _ABOVE_QUARTILE = 2.0  # 3 dB: room for the scatter of a system that makes its own waveform
 # Cells with less of their window's power are too many to keep, and too faint to count.
@@ -155,6 +159,36 @@ def selectivity_db(target_db: float, others_db: float) -> float:
     if max(target_db, others_db) <= LOST_DB:
         return 0.0
     return min(max(target_db - others_db, -SELECTIVITY_CAP_DB), SELECTIVITY_CAP_DB)
+
+
+def swap_score(item: Item, windows: ItemWindows) -> ItemScore:
+    """The level is the target's, or on the absent item the talkers'. Pooling judges the one against the others."""
+    target_db, others_db = windows.target.level_db, windows.others.level_db
+    right, level_db = None, None
+    if item.target_absent and others_db is not None:
+        right, level_db = absent_is_right(others_db), others_db
+    elif target_db is not None and others_db is not None:
+        right, level_db = present_is_right(target_db, others_db), target_db
+    return ItemScore(id=item.id, output_digest="", swap_right=right, swap_level_db=level_db)
+
+
+def present_is_right(target_db: float, others_db: float) -> bool:
+    return target_db > LOST_DB and selectivity_db(target_db, others_db) >= CLEARLY_LOUDER_DB
+
+
+def absent_is_right(talkers_db: float, present_db: float = 0.0) -> bool:
+    """An item on its own has only the system's gain to be judged against."""
+    return talkers_db <= present_db - ABSENT_BELOW_DB
+
+
+def triple_tallies(a: ItemScore, b: ItemScore, absent: ItemScore) -> Tallies:
+    """Empty if one of the three cannot be judged. Scorer version 1 stored no levels, and its own findings stand."""
+    if a.swap_right is None or b.swap_right is None or absent.swap_right is None:
+        return {}
+    pair, quiet = a.swap_right and b.swap_right, absent.swap_right
+    if a.swap_level_db is not None and b.swap_level_db is not None and absent.swap_level_db is not None:
+        quiet = absent_is_right(absent.swap_level_db, min(a.swap_level_db, b.swap_level_db))
+    return {"swap_pass_rate": (float(pair and quiet), 1.0), "swap_pair_rate": (float(pair), 1.0)}
 
 
 def measure_windows(stems: Stems, output: Samples, emitted: slice, likeness: Powers | None = None) -> ItemWindows:

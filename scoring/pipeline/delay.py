@@ -106,12 +106,6 @@ def peak_of(samples: Samples) -> float:
     return float(max(samples.max(initial=0), -samples.min(initial=0)))
 
 
-def clear_delay(output: Samples, references: tuple[Samples, Samples]) -> int | None:
-    """In whole samples, from one output alone. The references are the target and the mixture."""
-    delay = find_delay(output, references[1], references[0])
-    return None if delay is None or delay.past_limit else round(delay.samples)
-
-
 def unemitted(delay_samples: float) -> int:
     """The samples at an item's end that a late system has not yet put out; negative for those at its start."""
     return int(math.copysign(math.ceil(abs(delay_samples)), delay_samples))

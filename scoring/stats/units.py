@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from rightvoice.dataset.buckets import bucket_order, label_order
 from rightvoice.dataset.items import Item
 from rightvoice.scoring.metrics.catalogue import METRICS
-from rightvoice.scoring.metrics.swaps import triple_tallies
+from rightvoice.scoring.metrics.selectivity import triple_tallies
 from rightvoice.scoring.stats.equal_error import pool_equal_error
 from rightvoice.scoring.stats.intervals import Estimate, TallyTable, pool, reader_matrix, within
 from rightvoice.scoring.stats.median import Quantile, pool_quantiles

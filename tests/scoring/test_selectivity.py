@@ -9,9 +9,9 @@ import soundfile
 from rightvoice.audio import SAMPLE_RATE, amplitude
 from rightvoice.recogniser.base import Word
 from rightvoice.scoring.metrics.item_score import score_item
+from rightvoice.scoring.metrics.selectivity import triple_tallies
 from rightvoice.scoring.metrics.si_sdr import si_sdr
 from rightvoice.scoring.metrics.stems import Stems
-from rightvoice.scoring.metrics.swaps import triple_tallies
 from rightvoice.scoring.metrics.words import ReferenceTranscript, SpokenWord
 from rightvoice.scoring.pipeline.measure import score_array
 from rightvoice.scoring.store.records import ItemScore
