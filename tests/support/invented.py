@@ -156,5 +156,5 @@ def false_findings(build, trials, *, confusion=0.0):
 if __name__ == "__main__":
     for readers in (24, 140):
         build = without_buckets(make_build(192, triples=32, readers=readers))
-        shares = (false_findings(build, 400, confusion=confusion)[0] for confusion in (0.0, 0.05))
+        shares = (false_findings(build, 200, confusion=confusion)[0] for confusion in (0.0, 0.05))
         print(f"| {readers} readers | " + " | ".join(f"{share:.1%}" for share in shares) + " |", flush=True)
