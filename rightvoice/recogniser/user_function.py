@@ -41,11 +41,11 @@ class UserRecogniser:
         return [word for word in words if word.text]
 
     def _timed(self, samples: Samples, text: str) -> list[Word]:
-        from rightvoice.recogniser.whisper.forced_alignment import align, load_aligner
+        from rightvoice.recogniser.whisper.forced_alignment import load_aligner, time_transcript
 
         pieces = list(text) if self.language in UNSPACED_LANGUAGES else text.split()
         texts = list(filter(is_spoken, pieces))
-        return align(load_aligner(self.language), samples, texts).words if texts else []
+        return time_transcript(load_aligner(self.language), samples, texts) if texts else []
 
 
 def load_user_recogniser(spec: str, language: str) -> UserRecogniser:

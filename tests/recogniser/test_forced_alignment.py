@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from rightvoice.audio import SAMPLE_RATE
-from rightvoice.recogniser.whisper.forced_alignment import align
+from rightvoice.recogniser.whisper.forced_alignment import align, time_transcript
 
 
 def test_only_the_whole_and_right_text_fits(aligner, spoken):
@@ -13,12 +13,13 @@ def test_only_the_whole_and_right_text_fits(aligner, spoken):
     assert not align(aligner, samples, written[: len(written) // 3]).fits
 
 
-def test_text_is_timed_across_windows_and_silences(tiny, spoken):
+@pytest.mark.parametrize("time", [lambda *given: align(*given).words, time_transcript])
+def test_text_is_timed_across_windows_and_silences(tiny, spoken, time):
     parts = {2: spoken("john-clocks-03"), 40: spoken("ljspeech-bakery-09")}
     samples = np.zeros(52 * SAMPLE_RATE, np.float32)
     for start_s, (part, _) in parts.items():
         samples[start_s * SAMPLE_RATE :][: len(part)] = part
-    words = iter(align(tiny, samples, [text for _, written in parts.values() for text in written]).words)
+    words = iter(time(tiny, samples, [text for _, written in parts.values() for text in written]))
     for start_s, (part, written) in parts.items():
         own = [next(words) for _ in written]
         assert start_s - 0.2 < own[0].middle_s < start_s + 0.7

@@ -20,7 +20,7 @@ from rightvoice.recogniser.whisper.engine import is_language
 from rightvoice.recogniser.whisper.repairs import shortened, wordless
 from rightvoice.recogniser.whisper.transcription import Whisper
 from rightvoice.recogniser.whisper.weights import find_weights, whisper_source
-from rightvoice.recogniser.windows import shifted, windows
+from rightvoice.recogniser.windows import Condensed, shifted, windows
 
 # Raise this with any change that can move a word, and the scorer's version with it.
 ALIGNMENT_VERSION = 1
@@ -70,6 +70,14 @@ def align(aligner: Whisper, samples: Samples, texts: Sequence[str]) -> Alignment
     gaps = wordless(words, 0.0, len(samples) / SAMPLE_RATE, _LONGEST_WORDLESS_SPEECH_S)
     left_out = (speech_span_s(samples[slice(*map(to_samples, gap))], _LONGEST_WORDLESS_SPEECH_S) for gap in gaps)
     return Alignment(words, likely and not any(left_out))
+
+
+def time_transcript(aligner: Whisper, samples: Samples, texts: Sequence[str]) -> list[Word]:
+    """An output's words. Its long silences are shortened first, or a turn's last word could land after one."""
+    condensed = Condensed(levelled(samples))
+    if not len(condensed.samples):
+        return align(aligner, samples, texts).words
+    return list(map(condensed.restored, align(aligner, condensed.samples, texts).words))
 
 
 def _divided(aligner: Whisper, samples: Samples, texts: Sequence[str], cuts_s: Sequence[float]) -> list[Sequence[str]]:
