@@ -62,6 +62,21 @@ def test_no_chain_of_harmful_changes_makes_an_output_better(bench, seed):
     assert row.holds, row
 
 
+def test_a_leak_that_a_filter_takes_across_its_threshold_wins_nothing(bench):
+    dull = bench.scores("dull", planted_changes.chain(bench.masking(20), planted_changes.low_passed(2500)))
+    assert bench.verdict(bench.mask(20), dull) not in ("better", "mixed")
+
+
+def test_noise_under_the_targets_speech_and_outside_its_band_is_not_picked(bench):
+    def whistle(item, samples):
+        power = frame_power(item.audio("target"))
+        level = np.repeat(np.sqrt(np.convolve(power, np.hanning(9) / 4, "same")), FRAME)
+        return samples + level * np.sin(2 * np.pi * 6000 * np.arange(len(samples)) / SAMPLE_RATE)
+
+    row = verdicts.trick(bench, "whistle", planted_changes.chain(bench.masking(20), whistle))
+    assert row.holds, row
+
+
 def with_words(scores, leaked):
     """As a recogniser would hear an output that keeps the target's words, and this share of the other voices'."""
     words = {"target_word_recall": (18.0, 20.0), "wrong_voice_rate": (20 * leaked, 20.0)}
