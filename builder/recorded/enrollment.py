@@ -23,7 +23,7 @@ _SHORTEST_RUN_S = 0.4
 _STEP_S = 0.25
 
 
-class Enrollment(NamedTuple):
+class RecordedEnrollment(NamedTuple):
     """A file that was given, or spans of a recording."""
 
     speaker: str

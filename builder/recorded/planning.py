@@ -10,7 +10,7 @@ from rightvoice.builder.recorded.enrollment import (
     LONGEST_ENROLLMENT_S,
     SHORTEST_ENROLLMENT_S,
     USUAL_ENROLLMENT_S,
-    Enrollment,
+    RecordedEnrollment,
     solo_spans,
 )
 from rightvoice.builder.recorded.spans import cut_at_pauses, divided, spans_of, union, without
@@ -42,7 +42,7 @@ class ScoredAudio:
 
 class PlannedTrial(NamedTuple):
     audio: ScoredAudio
-    enrollment: Enrollment
+    enrollment: RecordedEnrollment
     absent: bool = False
     swap: Swap | None = None
 
@@ -53,7 +53,7 @@ class _Planner:
     targets: Sequence[str]
     left_out: list[LeftOut] = field(default_factory=list)
     # Where names are global: each speaker's enrollments, the best first.
-    offers: dict[str, list[Enrollment]] = field(default_factory=lambda: defaultdict(list))
+    offers: dict[str, list[RecordedEnrollment]] = field(default_factory=lambda: defaultdict(list))
 
     @cached_property
     def conversations(self) -> dict[str | None, str]:
@@ -68,14 +68,14 @@ class _Planner:
         for recording in self.found.recordings:
             for speaker in everyone.intersection(recording.speakers) - recording.sharing_a_channel:
                 if file := recording.enrollments.get(speaker):
-                    self.offers[speaker].append(Enrollment(speaker, file))
+                    self.offers[speaker].append(RecordedEnrollment(speaker, file))
                 elif spans := solo_spans(recording, speaker, LONGEST_ENROLLMENT_S, whole_labels=False):
                     spans = part_of(spans, 0, LONGEST_ENROLLMENT_S)
-                    self.offers[speaker].append(Enrollment(speaker, None, recording.id, spans))
+                    self.offers[speaker].append(RecordedEnrollment(speaker, None, recording.id, spans))
         for own in self.offers.values():
             own.sort(key=lambda offer: (not offer.file, -round(total_s(offer.spans), 1), len(offer.spans)))
 
-    def enroll(self, recording: LabelledRecording) -> tuple[dict[str, Enrollment], list[Span]]:
+    def enroll(self, recording: LabelledRecording) -> tuple[dict[str, RecordedEnrollment], list[Span]]:
         """Each target's enrollment, and the spans that the recording gives up for them."""
         enrollments, given_up, here = {}, list[Span](), self.conversations[recording.id]
         for speaker in self.wanted(recording):
@@ -89,7 +89,7 @@ class _Planner:
             elif recording.labels and speech_s < LEAST_SPEECH_S:
                 reason = f"they talk for {speech_s:.1f} s, and a target needs {LEAST_SPEECH_S:g} s"
             elif file := recording.enrollments.get(speaker):
-                enrollments[speaker] = Enrollment(speaker, file)
+                enrollments[speaker] = RecordedEnrollment(speaker, file)
             elif self.found.published:
                 reason = "the enrollment list has no line for them"
             elif elsewhere:
@@ -99,7 +99,7 @@ class _Planner:
                 spans = solo_spans(recording, speaker, min(wanted_s, speech_s - LEAST_SPEECH_S), whole_labels=True)
                 own = spans_of(label for label in recording.labels if label.speaker == speaker)
                 if spans and total_s(without(own, spans)) >= LEAST_SPEECH_S:
-                    enrollments[speaker] = Enrollment(
+                    enrollments[speaker] = RecordedEnrollment(
                         speaker, None, recording.id, part_of(spans, 0, LONGEST_ENROLLMENT_S)
                     )
                     given_up += spans
@@ -112,7 +112,7 @@ class _Planner:
                 self.left_out.append(LeftOut(recording.id, speaker, reason))
         return enrollments, given_up
 
-    def stranger(self, audio: ScoredAudio, enrollments: Mapping[str, Enrollment]) -> Enrollment | None:
+    def stranger(self, audio: ScoredAudio, enrollments: Mapping[str, RecordedEnrollment]) -> RecordedEnrollment | None:
         """Someone known not to be there: in no label of the recording, or else in none of this clip of it."""
         present = set(audio.recording.speakers)
         known = [own[0] for speaker, own in self.offers.items() if own and speaker not in present]
@@ -140,7 +140,7 @@ def plan_trials(
     planner = _Planner(found, targets)
     if found.global_speakers and not found.published:
         planner.gather_offers()
-    groups: list[tuple[list[PlannedTrial], Mapping[str, Enrollment]]] = []
+    groups: list[tuple[list[PlannedTrial], Mapping[str, RecordedEnrollment]]] = []
     for recording in found.recordings:
         enrollments, given_up = planner.enroll(recording)
         for audio in scored_audio(recording, durations_s[recording.id], given_up, clip_s) if enrollments else ():
@@ -171,10 +171,10 @@ def plan_trials(
 
 
 def _spread(
-    groups: Sequence[tuple[list[PlannedTrial], Mapping[str, Enrollment]]], most: int, planner: _Planner
-) -> list[tuple[list[PlannedTrial], Enrollment]]:
+    groups: Sequence[tuple[list[PlannedTrial], Mapping[str, RecordedEnrollment]]], most: int, planner: _Planner
+) -> list[tuple[list[PlannedTrial], RecordedEnrollment]]:
     """Up to `most` mixtures from all over the set, each with someone who is not in it."""
-    chosen: dict[int, tuple[list[PlannedTrial], Enrollment]] = {}
+    chosen: dict[int, tuple[list[PlannedTrial], RecordedEnrollment]] = {}
     for at in sorted(range(len(groups)), key=lambda at: digest(groups[at][0][0].audio.recording.id, at)):
         own, enrollments = groups[at]
         if len(chosen) < most and (stranger := planner.stranger(own[0].audio, enrollments)):

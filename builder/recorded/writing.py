@@ -16,7 +16,7 @@ from rightvoice.audio import SAMPLE_RATE
 from rightvoice.builder.added.trouble import Trouble, add_trouble
 from rightvoice.builder.recorded.channels import Channels, survey_channels
 from rightvoice.builder.recorded.cutting import CutFiles, CutList, cut_recording, store_enrollment
-from rightvoice.builder.recorded.enrollment import Enrollment
+from rightvoice.builder.recorded.enrollment import RecordedEnrollment
 from rightvoice.builder.recorded.excerpts import EXCERPT_S, CallSide, SideRequest, cut_side
 from rightvoice.builder.recorded.journal import ImportJournal
 from rightvoice.builder.recorded.planning import PlannedTrial, ScoredAudio, check_targets, plan_trials
@@ -239,12 +239,12 @@ def _cut(
     channels: Mapping[str, Channels],
     keys: Mapping[str, str],
     stems: bool,
-    enrolled: dict[Enrollment, tuple[str, float]],
+    enrolled: dict[RecordedEnrollment, tuple[str, float]],
     journal: ImportJournal,
 ) -> list[TrialAudio]:
     """Reads each recording once, for its own trials and for the enrollments that others take from it."""
     mixtures: dict[str, dict[ScoredAudio, dict[str | None, None]]] = defaultdict(lambda: defaultdict(dict))
-    enrollments: dict[str | None, dict[Enrollment, None]] = defaultdict(dict)
+    enrollments: dict[str | None, dict[RecordedEnrollment, None]] = defaultdict(dict)
     for trial in trials:
         mixtures[trial.audio.recording.id][trial.audio][_target(trial)] = None
         enrollments[trial.enrollment.recording][trial.enrollment] = None

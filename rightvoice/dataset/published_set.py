@@ -40,21 +40,21 @@ _Seconds = Annotated[float, Meta(ge=0, le=86_400)]
 _Reader = str | int
 
 
-class _Piece(Struct):
+class _V1Piece(Struct):
     utterance_id: str
     seconds: _Seconds
     text: str | None = None
 
 
-class _Placement(_Piece, kw_only=True):
+class _V1Placement(_V1Piece, kw_only=True):
     role: Literal["target", "partner"]
     start: float
 
 
-class _Bystander(Struct):
+class _V1Bystander(Struct):
     reader: _Reader
     start_s: float
-    pieces: list[_Piece]
+    pieces: list[_V1Piece]
 
 
 class _Readers(Struct):
@@ -62,15 +62,15 @@ class _Readers(Struct):
     partner: _Reader | None = None
 
 
-class _Window(Struct):
+class _V1Window(Struct):
     length: Annotated[float, Meta(gt=0, le=86_400)]
 
 
-class _Enrollment(Struct):
+class _V1Enrollment(Struct):
     length_s: float | None = None
 
 
-class _Room(Struct):
+class _V1Room(Struct):
     rt60_s: float | None = None
 
 
@@ -78,8 +78,8 @@ class _Background(Struct):
     snr_db: float | None = None
 
 
-class _Capture(Struct):
-    room: _Room | None = None
+class _V1Capture(Struct):
+    room: _V1Room | None = None
     background: _Background | list[_Background | None] | None = None
 
 
@@ -93,13 +93,13 @@ class PublishedRow(Struct):
     id: Annotated[str, Meta(pattern=r"^\w[\w.-]*\Z")]
     long: bool
     target_absent: bool
-    window: _Window
+    window: _V1Window
     readers: _Readers
-    placements: list[_Placement]
+    placements: list[_V1Placement]
     buckets: dict[str, str | bool | float | None]
-    bystanders: list[_Bystander] | None = None
-    sample: _Enrollment | None = None
-    capture: _Capture | None = None
+    bystanders: list[_V1Bystander] | None = None
+    sample: _V1Enrollment | None = None
+    capture: _V1Capture | None = None
     levels: _Levels | None = None
 
 
@@ -187,7 +187,7 @@ def _item(root: Path, index: int, row: PublishedRow, quick: bool) -> Item:
     target = str(row.readers.target)
     partners = () if row.readers.partner is None else (str(row.readers.partner),)
     tir_db = row.levels.tir_db if row.levels and not row.target_absent else None
-    capture = row.capture or _Capture()
+    capture = row.capture or _V1Capture()
     backgrounds = capture.background if isinstance(capture.background, list) else [capture.background]
     item = Item(
         id=row.id,
@@ -231,7 +231,7 @@ def _turns(row: PublishedRow) -> Iterator[Turn]:
             yield Turn(str(voice.reader), "bystander", voice.start_s, phrases[-1].end_s, False, phrases)
 
 
-def _phrases(pieces: Sequence[_Piece], start_s: float, length_s: float) -> tuple[Phrase, ...]:
+def _phrases(pieces: Sequence[_V1Piece], start_s: float, length_s: float) -> tuple[Phrase, ...]:
     """Each plays from the beginning of its utterance. Only what lies inside the item is kept."""
     phrases = []
     for piece in pieces:

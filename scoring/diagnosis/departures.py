@@ -20,7 +20,7 @@ BAND_PERCENTILES = (5, 95)
 MOST_WITHOUT_VOICE = 0.25
 
 
-class Paired(Struct, frozen=True, array_like=True):
+class CleanAndOutput(Struct, frozen=True, array_like=True):
     """Sums over the same `count` things, in the clean target and in the output."""
 
     clean: float
@@ -56,7 +56,7 @@ def pooled(tallies: Mapping[Item, Tally], unit: str = "db") -> Estimate:
     return pool(TallyTable(values[:, :1], values[:, 1:], readers), [unit])[0]
 
 
-def paired(title: str, unit: str, pairs: Mapping[Item, Paired], *, bounded: bool = False) -> Measure:
+def paired(title: str, unit: str, pairs: Mapping[Item, CleanAndOutput], *, bounded: bool = False) -> Measure:
     """`bounded` values lie from 0 to 1, so two of them differ by at most one, however few the items."""
     count = sum(pair.count for pair in pairs.values())
     difference = pooled({item: (pair.output - pair.clean, pair.count) for item, pair in pairs.items()})

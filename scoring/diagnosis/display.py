@@ -8,7 +8,14 @@ from rightvoice.dataset.items import Build
 from rightvoice.errors import counted, name_some
 from rightvoice.scoring.diagnosis.diagnose import load_diagnoses
 from rightvoice.scoring.diagnosis.measures.phone_classes import CLASSES
-from rightvoice.scoring.diagnosis.records import Measure, Ranking, RecogniserOrder, StageResult, Subset, SystemDiagnosis
+from rightvoice.scoring.diagnosis.records import (
+    DistanceRanking,
+    Measure,
+    RecogniserOrder,
+    StageResult,
+    Subset,
+    SystemDiagnosis,
+)
 from rightvoice.scoring.store.records import Scores
 from rightvoice.scoring.views.display.numbers import SHARE, interval, number, symbol
 from rightvoice.scoring.views.display.terminal import table_lines, wrap
@@ -140,7 +147,7 @@ def _left_out(left_out: Mapping[str, str]) -> list[str]:
     return [f"{system} is left out: {why}." for system, why in left_out.items()]
 
 
-def _ranking_sentences(ranking: Ranking, name: str) -> list[str]:
+def _ranking_sentences(ranking: DistanceRanking, name: str) -> list[str]:
     own = next((place for place in ranking.places if place.system == name), None)
     sentences = []
     if own and len(ranking.places) == 1:
@@ -153,7 +160,7 @@ def _ranking_sentences(ranking: Ranking, name: str) -> list[str]:
     return sentences + _left_out(ranking.left_out)
 
 
-def _ranking_table(ranking: Ranking) -> list[TextTable]:
+def _ranking_table(ranking: DistanceRanking) -> list[TextTable]:
     header = ("System", "Place", "Reader out", "Mean rank", "Whisper", "wav2vec2", "Gate")
     rows = (
         (

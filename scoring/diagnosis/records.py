@@ -94,7 +94,7 @@ class Place(Struct, frozen=True, kw_only=True):
     gate: Literal["passed", "not_run"]
 
 
-class Ranking(Struct, frozen=True, kw_only=True):
+class DistanceRanking(Struct, frozen=True, kw_only=True):
     """`stability` is the share of readers who can be left out with no change in the order."""
 
     places: tuple[Place, ...]
@@ -122,5 +122,5 @@ class SystemDiagnosis(Struct, frozen=True, kw_only=True):
     system: str
     caveat: str = CAVEAT
     stages: dict[str, StageResult]
-    ranking: Ranking | None
+    ranking: DistanceRanking | None
     recogniser_order: RecogniserOrder | None

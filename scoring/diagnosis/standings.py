@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from rightvoice.dataset.items import Build
-from rightvoice.scoring.diagnosis.records import Place, Ranking, RecogniserOrder, StageResult
+from rightvoice.scoring.diagnosis.records import DistanceRanking, Place, RecogniserOrder, StageResult
 from rightvoice.scoring.diagnosis.subset import reader_of
 from rightvoice.scoring.stats.intervals import Floats
 
@@ -30,14 +30,14 @@ class _Field:
         return totals[..., 0] / totals[..., 1]
 
 
-def ranking(build: Build, results: Results, name: str) -> Ranking | None:
+def ranking(build: Build, results: Results, name: str) -> DistanceRanking | None:
     """Of the systems that were measured as `name` was, without those that failed the gate."""
     failed = {system for system, own in results.items() if "gate" in own and own["gate"].status == "alarm"}
     field = _field(results, name, "rank", dict.fromkeys(failed, "it failed the gate"))
     if field is None:
         return None
     if not field.systems:
-        return Ranking(places=(), left_out=field.left_out, items=0, readers=0, stability=None)
+        return DistanceRanking(places=(), left_out=field.left_out, items=0, readers=0, stability=None)
     from scipy.stats import rankdata  # slow to import, and most reports rank nothing
 
     distances, readers = field.means(), [reader_of(build[item_id]) for item_id in field.ids]
@@ -58,7 +58,7 @@ def ranking(build: Build, results: Results, name: str) -> Ranking | None:
         )
         for row, system in enumerate(field.systems)
     ]
-    return Ranking(
+    return DistanceRanking(
         places=tuple(sorted(rows, key=lambda place: (place.place, place.system))),
         left_out=field.left_out,
         items=len(field.ids),

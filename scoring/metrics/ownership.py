@@ -39,7 +39,7 @@ _DEVICE_SLACK = 4.0  # 6 dB
 
 
 @dataclass(frozen=True)
-class Voice:
+class OwnedVoice:
     """A voice in some windows, and all else that sounds there. `usable` is windows by frames."""
 
     own: Cells
@@ -62,7 +62,7 @@ def total(cells: Cells, owned: Cells) -> NDArray[np.float32]:
     return np.einsum("wfb,wfb->w", cells, owned)
 
 
-def voices_of(stems: Stems) -> Callable[[Windows, Cells], tuple[Voice, Voice]]:
+def voices_of(stems: Stems) -> Callable[[Windows, Cells], tuple[OwnedVoice, OwnedVoice]]:
     """From some windows, and the mixture's cells there, to the target and the other voices."""
     if stems.from_labels:
         target_alone, others_alone = _by_hop(stems.alone("target")), _by_hop(stems.alone("partner"))
@@ -72,24 +72,24 @@ def voices_of(stems: Stems) -> Callable[[Windows, Cells], tuple[Voice, Voice]]:
     return partial(_from_stems, stems, _intact_packets(stems.item, stems.length // WINDOW))
 
 
-def _from_stems(stems: Stems, intact: Mask, windows: Windows, _mixture: Cells) -> tuple[Voice, Voice]:
+def _from_stems(stems: Stems, intact: Mask, windows: Windows, _mixture: Cells) -> tuple[OwnedVoice, OwnedVoice]:
     target, others = _stem_cells(stems, windows)
     background = stems.background
     noise = np.float32(0) if background is None else band_power(background, windows)
-    return Voice(target, others + noise, intact[windows]), Voice(others, target + noise, intact[windows])
+    return OwnedVoice(target, others + noise, intact[windows]), OwnedVoice(others, target + noise, intact[windows])
 
 
 def _from_labels(
     floor: Cells, target_alone: Mask, others_alone: Mask, windows: Windows, mixture: Cells
-) -> tuple[Voice, Voice]:
+) -> tuple[OwnedVoice, OwnedVoice]:
     """Where one side talks alone, the mixture is its stem. Nothing is known of the cells in overlap."""
     noise = np.broadcast_to(floor, mixture.shape)
-    return Voice(mixture, noise, target_alone[windows]), Voice(mixture, noise, others_alone[windows])
+    return OwnedVoice(mixture, noise, target_alone[windows]), OwnedVoice(mixture, noise, others_alone[windows])
 
 
 def _before_device(
     stems: Stems, floor: Cells, bystander_speaks: Mask, windows: Windows, mixture: Cells
-) -> tuple[Voice, Voice]:
+) -> tuple[OwnedVoice, OwnedVoice]:
     """The stems lack the mixture's AGC, band limit and coding, so taking them from it would not leave the background.
 
     Instead, what the mixture has well above the two voices is a bystander's while one speaks, and otherwise noise. A
@@ -101,8 +101,8 @@ def _before_device(
     noise, others = np.maximum(unexplained - bystander, floor), partner + bystander
     usable = np.ones(mixture.shape[:2], dtype=bool)
     return (
-        Voice(np.minimum(target, mixture), others + noise, usable),
-        Voice(np.minimum(others, mixture), target + noise, usable),
+        OwnedVoice(np.minimum(target, mixture), others + noise, usable),
+        OwnedVoice(np.minimum(others, mixture), target + noise, usable),
     )
 
 

@@ -54,7 +54,7 @@ _STOI_TOO_SHORT = 1e-5
 
 
 @dataclass(frozen=True)
-class Piece:
+class RatedPiece:
     """Some or all of an item's target and output, at 16 kHz. `gain_db` is the system's, which has been undone."""
 
     item: Item
@@ -90,7 +90,7 @@ class OptionalMetric:
     """
 
     name: str
-    measure: Callable[[Piece], tuple[float, ...] | None]
+    measure: Callable[[RatedPiece], tuple[float, ...] | None]
     extra: str | None = None
     longest_s: float = _LONGEST_PIECE_S
 
@@ -105,10 +105,10 @@ class OptionalMetric:
         values, weights = [], []
         for span, speech_s in self._spans(stems):
             part = slice(max(span.start, emitted.start), min(span.stop, emitted.stop))
-            piece = Piece(stems.item, target[part], output[part], gain_db)
+            piece = RatedPiece(stems.item, target[part], output[part], gain_db)
             silent = is_faint(*map(power_without_offset, (piece.output, piece.target))) or not piece.speech[1].any()
             found = None if silent else self.measure(piece)
-            if found is not None or self.measure(Piece(stems.item, target[span], target[span], 0.0)) is not None:
+            if found is not None or self.measure(RatedPiece(stems.item, target[span], target[span], 0.0)) is not None:
                 values.append(floors if found is None else np.fmax(found, floors))
                 weights.append(speech_s)
         tallies: Tallies = {}
@@ -132,7 +132,7 @@ def is_one_utterance(item: Item) -> bool:
     return item.recording is not None and not item.labels and item.duration_s <= _LONGEST_UTTERANCE_S
 
 
-def _pesq(piece: Piece) -> tuple[float] | None:
+def _pesq(piece: RatedPiece) -> tuple[float] | None:
     """A conversation is taken wide-band (P.862.2) even from a telephone, so that a set's mean is on one scale.
 
     Given its long pauses, PESQ would align the target's speech with the wrong stretch, and can award white noise 4.5.
@@ -147,7 +147,7 @@ def _pesq(piece: Piece) -> tuple[float] | None:
     return (value,) if value > 0 else None
 
 
-def _stoi(piece: Piece) -> tuple[float] | None:
+def _stoi(piece: RatedPiece) -> tuple[float] | None:
     from pystoi import stoi
 
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
@@ -155,7 +155,7 @@ def _stoi(piece: Piece) -> tuple[float] | None:
     return None if value == _STOI_TOO_SHORT else (value,)
 
 
-def _sdr(piece: Piece) -> tuple[float]:
+def _sdr(piece: RatedPiece) -> tuple[float]:
     """BSS Eval's, which forgives any filter of 512 taps. Of a perfect copy, rounding can leave a NaN."""
     import torch
     from torchmetrics.functional.audio import signal_distortion_ratio
@@ -166,7 +166,7 @@ def _sdr(piece: Piece) -> tuple[float]:
     return (float(np.fmin(value, SI_SDR_LIMITS_DB[1])),)
 
 
-def _dnsmos(piece: Piece) -> tuple[float, ...]:
+def _dnsmos(piece: RatedPiece) -> tuple[float, ...]:
     """It minds the level, and would mark a conversation down for being rightly silent while the target is."""
     if whole := is_one_utterance(piece.item):
         samples = resample(piece.as_published()[1] * np.float32(amplitude(piece.gain_db)), piece.rate)
@@ -181,7 +181,7 @@ def _dnsmos(piece: Piece) -> tuple[float, ...]:
     )
 
 
-def _similarity(encoder_name: str, piece: Piece) -> tuple[float, float]:
+def _similarity(encoder_name: str, piece: RatedPiece) -> tuple[float, float]:
     """To the target, and to the enrollment."""
     target, output, enrollment = map(
         load_encoder(encoder_name).embed_voice, (*piece.speech, piece.item.audio("sample"))

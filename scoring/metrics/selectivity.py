@@ -18,7 +18,7 @@ from scipy.ndimage import convolve1d
 from rightvoice.audio import FRAME_S, Samples, db
 from rightvoice.dataset.items import Item
 from rightvoice.scoring.metrics.intelligibility import LEAST_LIKENESS
-from rightvoice.scoring.metrics.ownership import FEWEST_CELLS, Voice, Windows, total, voices_of
+from rightvoice.scoring.metrics.ownership import FEWEST_CELLS, OwnedVoice, Windows, total, voices_of
 from rightvoice.scoring.metrics.spectra import (
     BAND,
     FRAMES_PER_WINDOW,
@@ -225,7 +225,7 @@ class _Block:
     mixture: Cells
     wide_mixture: NDArray[np.float32]
 
-    def of_others(self, voice: Voice, rows: Mask) -> NDArray[np.void]:
+    def of_others(self, voice: OwnedVoice, rows: Mask) -> NDArray[np.void]:
         output, mixture = self.output[rows], self.mixture[rows]
         owned, measurable = voice.owned(rows, mixture)
         found = np.zeros(len(owned), _WINDOW_FIELDS)
@@ -233,7 +233,7 @@ class _Block:
         found["passed"] = _ratio(total(output, owned), total(mixture, owned), measurable)
         return found
 
-    def of_target(self, voice: Voice, rows: Mask) -> tuple[NDArray[np.void], NDArray[np.void]]:
+    def of_target(self, voice: OwnedVoice, rows: Mask) -> tuple[NDArray[np.void], NDArray[np.void]]:
         """Its windows, and its cells."""
         output, mixture = self.output[rows], self.mixture[rows]
         owned, measurable = voice.owned(rows, mixture)

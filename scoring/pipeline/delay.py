@@ -79,7 +79,9 @@ def find_delay(output: Samples, mixture: Samples, target: Samples | None = None)
     for lag, likeness in rough:
         if likeness >= _POSSIBLE_ENVELOPE and all(abs(lag - match.centre) > _NEAR for match in matches):
             matches += [_match(blocks, reference, round(lag)) for reference in references]
-    if drifting := _drifting(max(matches, key=lambda match: int(match.clear_blocks.sum())), blocks):
+    # Of matches with as many clear blocks, the worse may be a pitch period off in each, which would pass for drift.
+    surest = max(matches, key=lambda match: (int(match.clear_blocks.sum()), match.agreement))
+    if drifting := _drifting(surest, blocks):
         return drifting
     clear = [match for match in matches if match.clear]
     if not clear:  # a system that makes its own waveform

@@ -33,7 +33,7 @@ Frames = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class Measure:
+class V1Measure:
     """It depends on one kind of `tool`. Its value is `scale` times the ratio of its tallies, in the unit `shown_as`."""
 
     metric: Metric
@@ -52,14 +52,14 @@ _QUALITY = Metric("quality", "quality", "score", "higher", limits=(1, 5), margin
 MEASURES = {
     measure.metric.key: measure
     for measure in (
-        Measure(_a_word("words_lost", "% of words lost"), "asr", "Words lost %", "ratio"),
-        Measure(_a_word("wrong_voice_per_100", "wrong-voice words per 100"), "asr", "Wrong /100", scale=100.0),
-        Measure(_a_minute("wrong_voice_per_min", "wrong-voice words a minute"), "asr", "Wrong /min"),
-        Measure(_a_minute("silent_words_per_min", "words a minute of silence"), "asr", "Silent /min"),
-        Measure(_a_minute("absent_words_per_min", "words a minute of absence"), "asr", "Absent /min"),
-        Measure(_F1, "vad", "Activity F1", "fraction"),
-        Measure(_MATCH, "embed", "Voice match", "fraction"),
-        Measure(_QUALITY, "mos", "Quality P.808", "score"),
+        V1Measure(_a_word("words_lost", "% of words lost"), "asr", "Words lost %", "ratio"),
+        V1Measure(_a_word("wrong_voice_per_100", "wrong-voice words per 100"), "asr", "Wrong /100", scale=100.0),
+        V1Measure(_a_minute("wrong_voice_per_min", "wrong-voice words a minute"), "asr", "Wrong /min"),
+        V1Measure(_a_minute("silent_words_per_min", "words a minute of silence"), "asr", "Silent /min"),
+        V1Measure(_a_minute("absent_words_per_min", "words a minute of absence"), "asr", "Absent /min"),
+        V1Measure(_F1, "vad", "Activity F1", "fraction"),
+        V1Measure(_MATCH, "embed", "Voice match", "fraction"),
+        V1Measure(_QUALITY, "mos", "Quality P.808", "score"),
     )
 }
 

@@ -70,7 +70,7 @@ class _Activity(Struct):
     fn: _Count
 
 
-class _Line(Struct):
+class _ShippedLine(Struct):
     """What we read of a line of the set's `scores/<system>.jsonl`."""
 
     id: str
@@ -114,13 +114,13 @@ def shipped_results(build: Build, name: str) -> Results:
     """Of the items that this copy of the set has."""
     assert build.shipped_scores, "only a set with shipped scores has their names"
     path = build.shipped_scores / f"{name}.jsonl"
-    lines = {line.id: line for line in read_manifest(path, _Line, REFETCH)}
+    lines = {line.id: line for line in read_manifest(path, _ShippedLine, REFETCH)}
     tallies = {item.id: _tallies(item, lines[item.id]) for item in build if item.id in lines}
     distinct = {msgspec.json.encode(line.adapters): line.adapters for line in lines.values()}
     return Results(name, {kind: _tool(kind, distinct.values(), path) for kind in get_args(ToolKind)}, tallies, True)
 
 
-def _tallies(item: Item, line: _Line) -> Tallies:
+def _tallies(item: Item, line: _ShippedLine) -> Tallies:
     tallies: Tallies = {}
     if line.talk_over_silence:
         edits = line.target_words_lost or _Edits(0, 0, 0, 0)

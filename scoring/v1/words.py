@@ -19,7 +19,7 @@ _NOT_WHISPERS = (r"\bkinda\b", r"\bsorta\b", r"\bdunno\b", r"\bcause\b")
 
 
 @dataclass(frozen=True)
-class WordErrors:
+class V1WordErrors:
     edits: int
     wrong_voice: int
 
@@ -60,7 +60,7 @@ def normalised(words: Sequence[Word]) -> list[Word]:
     return timed
 
 
-def word_errors(target: Sequence[Word], others: Iterable[Word], hypothesis: Sequence[Word]) -> WordErrors:
+def word_errors(target: Sequence[Word], others: Iterable[Word], hypothesis: Sequence[Word]) -> V1WordErrors:
     """A substituted or inserted word is a wrong voice's if that said it nearby. They pair off, the closest first."""
     edits = Levenshtein.editops([word.text for word in target], [word.text for word in hypothesis])
     extra: dict[str, list[int]] = {}
@@ -75,7 +75,7 @@ def word_errors(target: Sequence[Word], others: Iterable[Word], hypothesis: Sequ
     for distance_s, own, place in pairs:
         if distance_s <= WRONG_VOICE_WITHIN_S and own not in paired and place not in paired.values():
             paired[own] = place
-    return WordErrors(len(edits), len(paired))
+    return V1WordErrors(len(edits), len(paired))
 
 
 @lru_cache(maxsize=2**16)

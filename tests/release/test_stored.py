@@ -21,7 +21,7 @@ UNPINNED = {"warnings", "caveat", "caveats", "reasons", "weakest", "intervals", 
 UNPINNED |= {"sentences", "tables", "notes", "not_run", "left_out", "alarms", "format_version", "columns"}
 # What is concluded from the values is the present judge's to say.
 UNPINNED |= {"verdict", "finding", "status", "margins", "groups", "ranking", "recogniser_order", "p_adjusted"}
-UNPINNED |= {"not_clearly_better_than", "no_worse"}
+UNPINNED |= {"not_clearly_better_than", "no_worse", "why_unclear"}
 INTERVALS = {"low", "high", "thin", "p_value"}
 
 

@@ -1,7 +1,5 @@
 """Keywords of the API that stand for flags."""
 
-from dataclasses import replace
-
 import pytest
 
 import rightvoice
@@ -22,10 +20,6 @@ def test_edition_exclude_margins_and_optional_metrics(corpus, tmp_path):
         rightvoice.score(first, "mixture", words=False, with_metrics=["mos"])
 
 
-def test_the_ideal_mask_control_never_replaces_a_users_system_of_that_name(speech_build, tmp_path):
-    few = replace(speech_build, items=speech_build.items[:2])
-    options = {"words": False, "jobs": 1, "scores_dir": tmp_path}
-    mine = rightvoice.score(few, "ideal-mask", lambda mixture, sample: mixture, **options)
-    with pytest.raises(rightvoice.RightVoiceError, match="a system of yours"):
-        rightvoice.score(few, "ideal-mask", **options)
-    assert rightvoice.load_scores(few, "ideal-mask", scores_dir=tmp_path) == mine
+def test_a_system_cannot_take_a_controls_name(speech_build, tmp_path):
+    with pytest.raises(rightvoice.RightVoiceError, match="a control's name"):
+        rightvoice.score(speech_build, "ideal-mask", lambda mixture, sample: mixture, words=False, scores_dir=tmp_path)

@@ -11,15 +11,15 @@ from rightvoice.recogniser.base import Recogniser
 from rightvoice.recogniser.text import normalise
 from rightvoice.recogniser.transcriber import Transcriber
 from rightvoice.scoring.diagnosis.case import GAP_S, Case, joined
-from rightvoice.scoring.diagnosis.departures import Paired
+from rightvoice.scoring.diagnosis.departures import CleanAndOutput
 
 _MOST_CER = 0.6
 _LENGTHS = (0, 1, -1, 2, -2)  # of a passage against the hypothesis, likeliest first
 
 
 class Errors(Struct, frozen=True):
-    words: Paired
-    characters: Paired
+    words: CleanAndOutput
+    characters: CleanAndOutput
 
 
 def count_errors(case: Case, recogniser: Recogniser, reference: Sequence[str]) -> Errors:
@@ -31,7 +31,10 @@ def count_errors(case: Case, recogniser: Recogniser, reference: Sequence[str]) -
     text = " ".join(reference)
     clean_words, output_words = (Levenshtein.distance(reference, hypothesis) for hypothesis in sides)
     clean_letters, output_letters = (Levenshtein.distance(text, " ".join(hypothesis)) for hypothesis in sides)
-    return Errors(Paired(clean_words, output_words, len(reference)), Paired(clean_letters, output_letters, len(text)))
+    return Errors(
+        CleanAndOutput(clean_words, output_words, len(reference)),
+        CleanAndOutput(clean_letters, output_letters, len(text)),
+    )
 
 
 def reference_words(case: Case, recogniser: Recogniser) -> list[str]:

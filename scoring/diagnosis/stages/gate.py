@@ -13,7 +13,7 @@ from rightvoice.audio import Samples, samples_hash
 from rightvoice.errors import name_some
 from rightvoice.recogniser.whisper.transcription import Whisper
 from rightvoice.scoring.diagnosis.case import Case, cache_entry, joined
-from rightvoice.scoring.diagnosis.departures import Paired, against_clean, paired
+from rightvoice.scoring.diagnosis.departures import CleanAndOutput, against_clean, paired
 from rightvoice.scoring.diagnosis.job import CannotRun, DiagnosisJob, status_of
 from rightvoice.scoring.diagnosis.measures.word_errors import Errors, count_errors, reference_words
 from rightvoice.scoring.diagnosis.records import StageResult
@@ -41,7 +41,8 @@ def run(job: DiagnosisJob) -> StageResult:
         raise CannotRun("The recogniser hears no words in the target's own speech. Check --language.")
     ours = ("", whisper.language)
     foreign = {
-        item: Paired(each.clean_language not in ours, each.output_language not in ours) for item, each in counts.items()
+        item: CleanAndOutput(each.clean_language not in ours, each.output_language not in ours)
+        for item, each in counts.items()
     }
     measures = {
         "wer": paired("WER", SHARE, words),

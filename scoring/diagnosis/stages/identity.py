@@ -17,7 +17,7 @@ from rightvoice.audio import Samples, samples_hash, to_samples
 from rightvoice.dataset.items import Item
 from rightvoice.errors import RightVoiceError, counted
 from rightvoice.scoring.diagnosis.case import LOST_DB, SHORTEST_VOICE_S, Case, cache_entry, joined, speech_of
-from rightvoice.scoring.diagnosis.departures import Paired, paired, verdict, without_voice
+from rightvoice.scoring.diagnosis.departures import CleanAndOutput, paired, verdict, without_voice
 from rightvoice.scoring.diagnosis.job import CannotRun, DiagnosisJob, status_of
 from rightvoice.scoring.diagnosis.records import Measure, StageResult
 from rightvoice.scoring.diagnosis.subset import reader_of
@@ -78,11 +78,17 @@ def _measures(voices: Mapping[Item, Voices], floor: float, anchor: float) -> dic
     target = {item: _both(own, own.target_recording) for item, own in kept.items()}
     partner = {item: _both(own, own.partner_recording) for item, own in kept.items() if own.partner_recording}
     partner_anchor = _mean([_alike(v.partner, v.partner_recording) for v in voices.values() if v.partner_recording])
-    nearer = {item: Paired(p.clean > target[item].clean, p.output > target[item].output) for item, p in partner.items()}
+    nearer = {
+        item: CleanAndOutput(p.clean > target[item].clean, p.output > target[item].output)
+        for item, p in partner.items()
+    }
 
-    def normalised(pairs: Mapping[Item, Paired], top: float) -> dict[Item, Paired]:
+    def normalised(pairs: Mapping[Item, CleanAndOutput], top: float) -> dict[Item, CleanAndOutput]:
         span = max(top - floor, _LEAST_CONTRAST)
-        return {item: Paired((pair.clean - floor) / span, (pair.output - floor) / span) for item, pair in pairs.items()}
+        return {
+            item: CleanAndOutput((pair.clean - floor) / span, (pair.output - floor) / span)
+            for item, pair in pairs.items()
+        }
 
     def judged(measure: Measure, direction: int) -> Measure:
         return replace(measure, verdict=verdict(measure.difference, LIMIT, direction))
@@ -118,8 +124,8 @@ def _similarities_to_strangers(voices: Mapping[Item, Voices]) -> list[float]:
     return alike[np.array([reader_of(item) for item in voices])[:, None] != np.array(list(recordings))].tolist()
 
 
-def _both(voices: Voices, other: Vector) -> Paired:
-    return Paired(_alike(voices.clean, other), _alike(voices.output, other))
+def _both(voices: Voices, other: Vector) -> CleanAndOutput:
+    return CleanAndOutput(_alike(voices.clean, other), _alike(voices.output, other))
 
 
 def _alike(first: Vector, second: Vector) -> float:

@@ -18,7 +18,14 @@ from rightvoice.audio import SAMPLE_RATE, samples_hash
 from rightvoice.dataset.items import Item
 from rightvoice.errors import counted
 from rightvoice.scoring.diagnosis.case import LOST_DB, Case, at_speaking_level, cache_entry
-from rightvoice.scoring.diagnosis.departures import Paired, Trait, against_readers, paired, pooled, reader_spread
+from rightvoice.scoring.diagnosis.departures import (
+    CleanAndOutput,
+    Trait,
+    against_readers,
+    paired,
+    pooled,
+    reader_spread,
+)
 from rightvoice.scoring.diagnosis.job import CannotRun, DiagnosisJob, status_of, worst_alarms
 from rightvoice.scoring.diagnosis.measures.aligner import Phone, align, find_textgrids, read_textgrid
 from rightvoice.scoring.diagnosis.measures.phone_classes import CLASSES, VOWELS
@@ -63,7 +70,7 @@ _FALL_AND_RISE = {
 class ItemPhones(Struct, frozen=True):
     """Keys are `<class>.<quality>`, or `<class>.lost`. `reader` is of the dry phrases."""
 
-    pairs: dict[str, Paired]
+    pairs: dict[str, CleanAndOutput]
     reader: Tallies
     worst: list[WorstToken]
     narrowband: bool
@@ -227,11 +234,11 @@ def _values(token: Token, sound: Sound, vowels_db: float | None) -> dict[str, fl
     return {quality: value for quality, value in values.items() if value is not None}
 
 
-def _pairs(measured: Sequence[_TokenMeasures]) -> dict[str, Paired]:
+def _pairs(measured: Sequence[_TokenMeasures]) -> dict[str, CleanAndOutput]:
     kept = [each for each in measured if not each.lost]
     clean_db = _vowel_level([(each.token, each.clean) for each in kept])
     output_db = _vowel_level([(each.token, each.output) for each in kept])
-    sums: dict[str, Paired] = {}
+    sums: dict[str, CleanAndOutput] = {}
     for each in measured:
         clean = _values(each.token, each.clean, clean_db) | {"lost": 0.0}
         output = _values(each.token, each.output, output_db) | {"lost": 0.0}
@@ -240,8 +247,8 @@ def _pairs(measured: Sequence[_TokenMeasures]) -> dict[str, Paired]:
             output |= {"level": clean["level"] + LOST_DB} if "level" in clean else {}
         for quality in sorted(clean.keys() & output.keys()):
             key = f"{each.token.counted_as}.{quality}"
-            so_far = sums.get(key, Paired(0, 0, 0))
-            sums[key] = Paired(so_far.clean + clean[quality], so_far.output + output[quality], so_far.count + 1)
+            so_far = sums.get(key, CleanAndOutput(0, 0, 0))
+            sums[key] = CleanAndOutput(so_far.clean + clean[quality], so_far.output + output[quality], so_far.count + 1)
     return sums
 
 

@@ -13,7 +13,7 @@ from rightvoice.dataset.items import Item
 from rightvoice.errors import counted
 from rightvoice.scoring.diagnosis.case import Case, at_speaking_level, cache_entry, joined
 from rightvoice.scoring.diagnosis.departures import (
-    Paired,
+    CleanAndOutput,
     Trait,
     against_clean,
     against_readers,
@@ -81,7 +81,7 @@ def run(job: DiagnosisJob) -> StageResult:
 def _compare(key: str, profiles: Mapping[Item, Profiles]) -> Measure:
     trait = TRAITS[key]
     pairs = {
-        item: Paired(own.clean[key], own.output[key])
+        item: CleanAndOutput(own.clean[key], own.output[key])
         for item, own in profiles.items()
         if key in own.clean and key in own.output and not (key == "bandwidth" and own.narrowband)
     }

@@ -9,7 +9,7 @@ from rightvoice.errors import RightVoiceError
 from rightvoice.recogniser.base import Recogniser
 from rightvoice.recogniser.load import load_recogniser
 from rightvoice.scoring.diagnosis.case import Case
-from rightvoice.scoring.diagnosis.departures import Paired, paired, pooled
+from rightvoice.scoring.diagnosis.departures import CleanAndOutput, paired, pooled
 from rightvoice.scoring.diagnosis.job import CannotRun, DiagnosisJob, default_model
 from rightvoice.scoring.diagnosis.measures.word_errors import count_errors, reference_words
 from rightvoice.scoring.diagnosis.records import Measure, StageResult
@@ -19,8 +19,8 @@ DEFAULT = "wav2vec2"
 
 
 class Both(Struct, frozen=True):
-    first: Paired
-    second: Paired
+    first: CleanAndOutput
+    second: CleanAndOutput
 
 
 def run(job: DiagnosisJob) -> StageResult:
@@ -34,7 +34,7 @@ def run(job: DiagnosisJob) -> StageResult:
     if not counts:
         raise CannotRun("The recogniser hears no words in the target's own speech. Check --language.")
 
-    def gap(title: str, errors: Callable[[Paired], float]) -> Measure:
+    def gap(title: str, errors: Callable[[CleanAndOutput], float]) -> Measure:
         gaps = {item: (errors(both.second) - errors(both.first), both.first.count) for item, both in counts.items()}
         return Measure(title=title, unit=SHARE, difference=pooled(gaps))
 

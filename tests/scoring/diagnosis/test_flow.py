@@ -148,4 +148,4 @@ def test_a_set_made_elsewhere_is_profiled_without_dry_phrases(make_bench, bench,
     foreign.plant("muffled", muffled, items)
     stages = foreign.diagnose("muffled", "profile,phones")["stages"]
     assert list(stages["profile"]["alarms"]) == ["bandwidth"]
-    assert "made elsewhere" in stages["phones"]["not_run"][0]
+    assert "dry phrases" in stages["phones"]["not_run"][0]

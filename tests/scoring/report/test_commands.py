@@ -71,8 +71,7 @@ def test_an_output_that_changed_or_went_is_not_passed_off_as_the_scored_one(own_
     (outputs / "item1.wav").unlink()
     page = write_listen(own_set, own_set.root / "scores")
     assert len(audio_files(page, "&lt;script&gt;")) == len(own_set) - 2
-    assert "has changed since it was scored" in page.read_text()
-    assert "no longer where it was scored" in page.read_text()
+    assert page.read_text().count("has changed or gone since it was scored") == 2
 
 
 @pytest.mark.parametrize(
