@@ -188,7 +188,7 @@ def score(
     *,
     quick: bool = False,
     words: bool = True,
-    recogniser: str | Callable[..., object] | None = None,
+    recogniser: str | None = None,
     device: str = "auto",
     delay_samples: int | None = None,
     gain_db: float | None = None,

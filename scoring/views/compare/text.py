@@ -72,7 +72,10 @@ def describe(comparison: Comparison, *, no_worse: bool = False) -> str:
 
 
 def describe_shipped(comparison: ShippedComparison) -> str:
-    return f"{comparison.v1.text()}\n\n{wrap(_verdict(comparison, comparison.v1.differences.values()))}"
+    verdict = "Verdict: none, since their words were not measured alike. `score --protocol v1` does that."
+    if "words_lost" in comparison.v1.differences:
+        verdict = _verdict(comparison, comparison.v1.differences.values())
+    return f"{comparison.v1.text()}\n\n{wrap(verdict)}"
 
 
 def _verdict(comparison: Comparison | ShippedComparison, tests: Iterable[Difference | Collapses]) -> str:

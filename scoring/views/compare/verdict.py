@@ -89,10 +89,9 @@ def compare_with_shipped(build: Build, a: Scores | str, b: Scores | str, *, quic
         raise RightVoiceError(sides[0].system, "it lacks the published set's measures", "Score it again with words")
     if any(run.missing for run in sides):
         raise RightVoiceError(sides[0].system, "some of its items have no score", "Score the missing ones first")
-    findings = {cell.finding for cell in found.differences.values()}
-    verdict = verdict_of(
-        gains="better" in findings, loses="worse" in findings, doubted="words_lost" not in found.differences
-    )
+    # Without the words, what is left says too little of either the target or the other voices.
+    findings = {cell.finding for cell in found.differences.values()} if "words_lost" in found.differences else set()
+    verdict = verdict_of(gains="better" in findings, loses="worse" in findings, doubted=False)
     return ShippedComparison(found.a, found.b, verdict, found)
 
 

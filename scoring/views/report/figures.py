@@ -48,8 +48,8 @@ class Axis:
         """Unless `tight`, it ends on ticks."""
         power = 10 ** math.floor(math.log10((most - least) / 5))
         step = next(power * factor for factor in (1, 2, 2.5, 5, 10) if (most - least) / (power * factor) <= 5)
-        ends = (least, most) if tight else (math.floor(least / step) * step, math.ceil(most / step) * step)
-        return cls(key, *ends, step)
+        low, high = (least, most) if tight else (math.floor(least / step) * step, math.ceil(most / step) * step)
+        return cls(key, low, high, step)
 
     @property
     def ticks(self) -> list[tuple[float, str]]:

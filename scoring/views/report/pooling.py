@@ -68,8 +68,8 @@ def make_report(
     out, each with the reason.
     """
     stale = dict(stale or {})
-    for run in (one.run for one in scores if one.run.signature.build_id != build.id):
-        stale.setdefault(run.system, f"its scores are of another build ({run.signature.build_id})")
+    for other in (one.run for one in scores if one.run.signature.build_id != build.id):
+        stale.setdefault(other.system, f"its scores are of another build ({other.signature.build_id})")
     own = [one for one in scores if one.run.system not in stale]
     runs = [coverage(build, one, quick=quick) for one in own]
     entrants = [run for run in runs if not run.control] or runs
@@ -252,7 +252,7 @@ def _answered(report: Report, rankings: Sequence[Ranking], goal: Goal) -> Report
         )
         standings = {name: "behind" if name in values else "ruled out" for name in ranking.order}
         if lead:
-            standings |= dict.fromkeys(lead.close, "in the running") | {lead.name: "pick"}
+            standings |= {name: "pick" if name == lead.name else "in the running" for name in (lead.name, *lead.close)}
 
     loudest = goal.loudest_voices_db(report.systems)
     if loudest:

@@ -12,6 +12,7 @@ from rightvoice.recogniser.load import load_recogniser
 from rightvoice.scoring.v1 import protocol
 from rightvoice.scoring.v1.results import shipped_results
 from rightvoice.scoring.v1.words import reference_words
+from rightvoice.scoring.views.compare.verdict import compare_with_shipped
 from rightvoice.scoring.views.v1_table import compare_v1, v1_table
 
 WORD_KEYS = ("words_lost", "wrong_voice_per_100", "wrong_voice_per_min", "silent_words_per_min", "absent_words_per_min")
@@ -75,6 +76,9 @@ def test_words_are_compared_only_if_the_recognisers_are_alike(root, adapters, al
     found = compare_v1(open_build(root), "deepfilternet3", "usef_tfgridnet", quick=False)
     assert found.differences.keys() == {"activity_f1", "voice_match", "quality", *(WORD_KEYS if alike else ())}
     assert ("Not compared" in found.text()) != alike and "75.0" in found.text()
+    either_way = (("deepfilternet3", "usef_tfgridnet"), ("usef_tfgridnet", "deepfilternet3"))
+    verdicts = {compare_with_shipped(open_build(root), *sides).verdict for sides in either_way}
+    assert (verdicts == {"no clear difference"}) != alike
     if alike:
         cell = found.differences["wrong_voice_per_100"]
         assert (cell.a, cell.b, cell.value, cell.finding) == (50, 20, -30, "better")
