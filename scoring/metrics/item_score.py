@@ -11,7 +11,7 @@ from rightvoice.recogniser.base import Word
 from rightvoice.scoring.metrics.activity import activity_tallies
 from rightvoice.scoring.metrics.intelligibility import TargetSpeech
 from rightvoice.scoring.metrics.selectivity import ItemWindows, measure_windows, swap_score
-from rightvoice.scoring.metrics.si_sdr import FrameSums
+from rightvoice.scoring.metrics.si_sdr import CEILING_DB, FrameSums
 from rightvoice.scoring.metrics.spectra import FRAMES_PER_WINDOW
 from rightvoice.scoring.metrics.stems import LONG_SILENCE_S, Stems, active_spans, emitted_span
 from rightvoice.scoring.metrics.suppression import (
@@ -113,7 +113,8 @@ class _Waveforms:
         overlap = self.during(self._stems.target_active & self._stems.partner_active)
         return _means(
             si_sdr=after,
-            si_sdr_improvement=after - before,
+            # A mixture that is the target has nothing to improve, and the difference would only be from the ceiling.
+            si_sdr_improvement=after - before if before < CEILING_DB else None,
             si_sdr_overlap=overlap["si_sdr"][0] if overlap else None,
             si_sdr_early=self._sums.si_sdr(self._OUTPUT, self._EARLY),
             failure_rate=after - before < LEAST_IMPROVEMENT_DB if before < ALREADY_CLEAN_DB else None,

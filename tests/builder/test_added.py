@@ -226,6 +226,7 @@ def test_a_planted_suppression_reads_true_at_every_level_on_a_noisy_line(tmp_pat
             for key in ("selectivity_db", "partner_suppression_db"):
                 assert levels[level][key]["value"] == pytest.approx(down_db, abs=1.5)
         assert levels["none"]["target_lost_rate"]["value"] == 0
+        assert levels["none"]["si_sdr_improvement"]["n"] == 0 < levels["-5 dB"]["si_sdr_improvement"]["n"]
 
 
 def test_a_sum_that_clips_keeps_exact_stems_and_is_noted(tmp_path, noise):
