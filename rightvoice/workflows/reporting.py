@@ -147,7 +147,9 @@ def _is_wanted(stored: Scores | None, scores: Sequence[Scores], options: ScoreOp
     run = stored.run
     if run.signature.recogniser or set(run.with_metrics) - {TURNS}:
         return False
-    return not _serves(stored, scores, options) or (options.vad is not None and run.signature.vad is None)
+    # An earlier scorer's control is left as it is, to stay comparable with that scorer's systems.
+    lacks_turns = options.vad is not None and not run.signature.vad and run.signature.scorer_version == SCORER_VERSION
+    return lacks_turns or not _serves(stored, scores, options)
 
 
 def _mixture(build: Build, scores: Sequence[Scores], options: ScoreOptions, workers: Workers) -> Scores | None:
