@@ -77,7 +77,7 @@ class Condition:
 
 
 CONDITIONS = {
-    "added_level_db": Condition("Added level against the caller", "dB"),
+    "added_level_db": Condition("Added level", "dB"),
     "target_to_others_db": Condition("Level over the other voices", "dB"),
     "snr_db": Condition("SNR", "dB"),
     "overlap_share": Condition("Overlap", "share"),

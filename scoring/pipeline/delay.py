@@ -248,4 +248,7 @@ def _drifting(match: _Match, blocks: _Blocks) -> Delay | None:
     backwards = np.mean((lags[later] - lags[earlier]) * np.sign(change) < -1)
     if abs(change) < _LEAST_DRIFT or backwards > 0.1:
         return None
+    # A filter that adds its input to its late output has two steady delays, and either may win a block.
+    if lags.max() > _LEAST_DRIFT * 4 and np.all((np.abs(lags) <= 2) | (lags >= lags.max() - 2)):
+        return None
     return Delay(float(round(np.median(lags))), round(1e6 * change / elapsed, 1))

@@ -22,6 +22,8 @@ _BY_LEVEL = (
 )
 _NOTE = (
     "Levels are against the caller's speech, and each is added to the same excerpts. Each figure has its 95% interval."
+    " The untouched call is the reference, so a system also loses a little by removing the line's own noise, and by any"
+    " change in how the recogniser reads the call, right or wrong, unless labels give the words."
 )
 
 

@@ -123,3 +123,12 @@ def test_drift_is_named(score, ppm):
     scores = score(lambda item: soxr.resample(MASK(item), 16_000, 16_000 * (1 + ppm / 1e6)))
     assert "drifts" in scores.run.flags
     assert [item.drift_ppm for item in scores.items.values()] == [pytest.approx(ppm, rel=0.1)] * len(scores.items)
+
+
+def test_a_blend_of_the_input_and_a_late_output_does_not_drift():
+    """The late part grows louder, so the undelayed one wins the first blocks and loses the last."""
+    mixture = np.random.default_rng(0).normal(0, 0.1, 160_000).astype(np.float32)
+    late = np.r_[np.zeros(160, np.float32), mixture[:-160]]
+    share = np.repeat(np.float32([0.05, 0.95]), 80_000)
+    found = find_delay((1 - share) * mixture + share * late, mixture)
+    assert found.drift_ppm is None and found.samples in (0, 160)
