@@ -137,6 +137,10 @@ class TradeOff:
     sweeps: list[list[Point]]
     height: int = PLOT_HEIGHT
 
+    @property
+    def best_corner(self) -> str:
+        return "Upper left" if METRICS[self.y.key].better == "higher" else "Lower left"
+
 
 def letters(report: Report) -> dict[str, str]:
     """What stands for each system in a figure, since long names differ only at their ends and colours run out."""
@@ -198,7 +202,8 @@ def trade_offs(report: Report) -> list[TradeOff]:
     in_signal = None
     if not in_words or len(report.entrants) > sum(not point.system.control for point in in_words.points):
         name = "trade_off_signal" if in_words else "trade_off"
-        in_signal = _trade_off(report, name, "target_lost_rate", "leak_events_per_min")
+        # Not leak events: they stay at their ceiling until other voices are 20 dB down, which few systems reach.
+        in_signal = _trade_off(report, name, "target_lost_rate", "selectivity_db")
     return [plot for plot in (in_words, in_turns, in_signal) if plot]
 
 

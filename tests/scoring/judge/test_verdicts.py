@@ -6,13 +6,15 @@ import numpy as np
 import pytest
 import soundfile
 from msgspec.structs import replace
-from support import planted_changes, verdicts
+from support import planted_changes, planted_systems, verdicts
 
+import rightvoice
 from rightvoice.audio import FRAME, SAMPLE_RATE, active_frames, frame_power
 from rightvoice.dataset.build_folder import open_build
 from rightvoice.recogniser.hub import RecogniserUnavailable
 from rightvoice.recogniser.load import load_recogniser
 from rightvoice.scoring.store.records import Scores
+from rightvoice.scoring.views.report.figures import trade_offs
 
 EXCERPT_S = 8
 EXCERPTS = 16
@@ -100,3 +102,32 @@ def test_the_tricks_and_the_floors_with_a_real_recogniser(excerpts, tmp_path):
         pytest.skip(str(error))
     rows = [verdicts.floors(bench), *(verdicts.trick(bench, name) for name in planted_changes.TRICKS)]
     assert [row for row in rows if not row.holds] == []
+
+
+@pytest.fixture(scope="module")
+def swept(excerpts, cli, tmp_path_factory):
+    """The flags with which `report` reads a sweep of mask floors that `run` made."""
+    folder = tmp_path_factory.mktemp("sweep")
+    where = ("--build", excerpts.root, "--scores", folder)
+    system = (f"{planted_systems.__file__}:floored_mask", "--name", "mask", "--set", f"build={excerpts.root}")
+    sweep = ("--sweep", "floor_db=15,6,20,10", "--outputs", folder / "out", "--no-words", "--jobs", 1)
+    assert cli("run", *system, *sweep, *where).exit_code == 0
+    return where
+
+
+def test_a_sweep_of_mask_floors_is_a_curve_on_which_each_step_removes_more_and_loses_more(excerpts, swept):
+    names = [f"mask-floor_db-{floor_db}" for floor_db in planted_systems.MUTED_SHARES]
+    scores = [rightvoice.load_scores(excerpts, name, scores_dir=swept[-1]) for name in reversed(names)]
+    [plot] = trade_offs(rightvoice.report(excerpts, *scores))
+    [line] = plot.sweeps
+    assert [point.system.name for point in line] == names
+    assert (np.diff([point.place for point in line], axis=0) > 0.1).all()
+    assert plot.best_corner == "Upper left"
+
+
+@pytest.mark.parametrize(("budget", "floor_db"), [("5%", 6), ("15%", 10), ("25%", 15)])
+def test_the_deepest_floor_within_each_budget_is_picked(cli, swept, budget, floor_db):
+    goal = ("--pick", "selectivity_db", "--require", f"target_lost_rate<={budget}", "--on-value")
+    result = cli("report", *swept, *goal, "--json")
+    report = json.loads(result.stdout)
+    assert (result.exit_code, report["pick"], report["pick_is_clear"]) == (0, f"mask-floor_db-{floor_db}", True)
