@@ -60,8 +60,6 @@ class Metric:
     limits: tuple[float, float] | None = None
     # A key and a share: the metric is that quantile of all the values that items have under that key.
     quantile: tuple[str, float] | None = None
-    # A key: the metric is the equal error rate of telling absent items from the others by their values under it.
-    detects: str | None = None
     of_triples: bool = False
 
     needs_words: bool = False
@@ -234,7 +232,7 @@ METRICS = {
             limits=LEVEL_LIMITS_DB,
             skill=_SILENCE,
         ),
-        Metric("absent_eer", "Absent-target EER", "share", "lower", "absent", detects="output_level_db").in_column(
+        Metric("absent_eer", "Absent-target EER", "share", "lower", "absent").in_column(
             115,
             "Absent/EER %",
             "The equal error rate of telling from the output's level that the target is absent.",

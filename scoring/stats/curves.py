@@ -8,11 +8,10 @@ from msgspec import Struct
 
 from rightvoice.dataset.buckets import CONDITIONS
 from rightvoice.dataset.items import Item
-from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.metrics.detection import det_curve
 from rightvoice.scoring.stats.coverage import Coverage
 from rightvoice.scoring.stats.intervals import FEWEST_ITEMS, THIN_ITEMS
-from rightvoice.scoring.stats.units import Estimates, estimates
+from rightvoice.scoring.stats.units import Estimates, detection_levels, estimates
 
 MOST_POINTS = 6
 # A condition that was set to so few values, as the added level is, has a point for each.
@@ -57,14 +56,10 @@ def condition_curves(run: Coverage, bins: Mapping[str, Sequence[Bin]]) -> Curves
 
 def detection_curve(run: Coverage) -> tuple[tuple[float, float], ...]:
     """The corners of the DET curve as (false alarm rate, miss rate), from the lowest threshold."""
-    key = METRICS["absent_eer"].detects or ""
-    units = [
-        unit for unit in run.units if unit.kind == ("long" if run.of_long_files else "clip") and key in unit.tallies
-    ]
-    present, absent = ([u.tallies[key][0] for u in units if u.target_absent == wanted] for wanted in (False, True))
-    if not (present and absent):
+    present, absent = detection_levels(run.units, "long" if run.of_long_files else "clip")
+    if not (present.readers and absent.readers):
         return ()
-    _, misses, false_alarms = det_curve(present, absent)
+    _, misses, false_alarms = det_curve(present.db, absent.db)
     points = np.column_stack([false_alarms, misses])
     # A point between two steps along one axis is no corner.
     on_a_straight = np.r_[False, (points[:-2] == points[2:]).any(axis=1), False]

@@ -12,7 +12,7 @@ from rightvoice.dataset.buckets import bucket_order, label_order
 from rightvoice.dataset.items import Item
 from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.metrics.selectivity import triple_tallies
-from rightvoice.scoring.stats.equal_error import pool_equal_error
+from rightvoice.scoring.stats.equal_error import Levels, pool_equal_error
 from rightvoice.scoring.stats.intervals import Estimate, TallyTable, pool, reader_matrix, within
 from rightvoice.scoring.stats.median import Quantile, pool_quantiles
 from rightvoice.scoring.store.records import ItemScore, Scores, Tallies
@@ -20,6 +20,7 @@ from rightvoice.scoring.store.records import ItemScore, Scores, Tallies
 KEYS = tuple(METRICS)
 METRIC_UNITS = tuple(metric.unit for metric in METRICS.values())
 SWAP_KEYS = tuple(key for key in KEYS if METRICS[key].of_triples)
+LEVEL_KEY = "output_level_db"
 # A quantile is taken when pooling. Each has the column that it is taken of, its share and its limits.
 QUANTILES = {
     key: Quantile(KEYS.index(one.quantile[0]), one.quantile[1], one.limits)
@@ -87,15 +88,19 @@ def estimates(table: TallyTable, *, swap: bool = False) -> Estimates:
     return {key: within(METRICS[key].limits, cell) for key, cell in pooled.items() if swap or key not in SWAP_KEYS}
 
 
-def detection_estimates(units: Sequence[Unit], table: TallyTable) -> Estimates:
-    """Of clips: the metrics that no one item has, as they set those with the target against those without."""
-    clips = np.array([unit.kind == "clip" for unit in units], dtype=bool)
-    absent = np.array([unit.target_absent for unit in units], dtype=bool)[clips]
-    return {
-        key: pool_equal_error(table.rows(clips), KEYS.index(metric.detects), absent)
-        for key, metric in METRICS.items()
-        if metric.detects
-    }
+def detection_levels(units: Sequence[Unit], kind: str) -> tuple[Levels, Levels]:
+    """Of the clips or the long files: the output's level where the target is present, and where it is absent."""
+
+    def levels(*, absent: bool) -> Levels:
+        own = [one for one in units if (one.kind, one.target_absent) == (kind, absent) and LEVEL_KEY in one.tallies]
+        return Levels(np.array([one.tallies[LEVEL_KEY][0] for one in own]), [one.readers for one in own])
+
+    return levels(absent=False), levels(absent=True)
+
+
+def detection_estimates(units: Sequence[Unit], kind: str) -> Estimates:
+    """No one item has this metric, as it sets those with the target against those without."""
+    return {"absent_eer": pool_equal_error(*detection_levels(units, kind))}
 
 
 def is_long(units: Sequence[Unit]) -> Mask:

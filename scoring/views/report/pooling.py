@@ -151,7 +151,7 @@ def _warnings(stale: Mapping[str, str], systems: Mapping[str, SystemReport]) -> 
 def _system(
     build: Build, run: Coverage, runs: Sequence[Coverage], summary: BuildSummary, diagnosis: Supplement | None
 ) -> SystemReport:
-    overall = estimates(run.table.rows(~is_long(run.units)), swap=True) | detection_estimates(run.units, run.table)
+    overall = estimates(run.table.rows(~is_long(run.units)), swap=True) | detection_estimates(run.units, "clip")
     buckets: Labelled = {}
     for bucket, label, chosen in bucket_cells(run.units):
         buckets.setdefault(bucket, {})[label] = estimates(run.table.rows(chosen))
@@ -203,7 +203,7 @@ def _long_files(units: Sequence[Unit], scores: Scores) -> LongFiles | None:
             pieces = [replace(unit, tallies=scores.items[unit.id].parts.get(part, {}).get(label, {})) for unit in units]
             if any(piece.tallies for piece in pieces):
                 parts.setdefault(part, {})[label] = estimates(tally_table(pieces))
-    return LongFiles(estimates(tally_table(units)), parts)
+    return LongFiles(estimates(tally_table(units)) | detection_estimates(units, "long"), parts)
 
 
 def _no_sample_track(run: Coverage) -> Estimates:

@@ -233,11 +233,11 @@ def test_the_spread_of_delays_is_shown():
     assert "from 1.0 to 19.0 ms" in " ".join(headline(report).split())
 
 
-def test_absent_eer_is_pooled_from_the_levels_of_present_and_absent_clips():
-    """A quarter of each kind is at the other's level."""
-    clips = [
-        [item for item in BUILD if item.kind == "clip" and item.target_absent == absent] for absent in (False, True)
-    ]
+@pytest.mark.parametrize("kind", ["clip", "long"])
+def test_absent_eer_is_pooled_from_the_levels_of_present_and_absent_items(kind):
+    """A quarter of each is at the other's level. A user's whole calls are all long files."""
+    build = replace(BUILD, items=tuple(replace(item, kind=kind) for item in BUILD.items[:240]))
+    clips = [[item for item in build if item.target_absent == absent] for absent in (False, True)]
     items = {
         item.id: ItemScore(
             id=item.id, output_digest="", tallies={"output_level_db": (-40.0 * (absent != (at % 4 == 0)), 1)}
@@ -245,5 +245,5 @@ def test_absent_eer_is_pooled_from_the_levels_of_present_and_absent_clips():
         for absent, own in enumerate(clips)
         for at, item in enumerate(own)
     }
-    cell = make_report(BUILD, [Scores(MINE.run, items)]).systems["mine"].overall["absent_eer"]
+    cell = make_report(build, [Scores(MINE.run, items)]).systems["mine"].figure("absent_eer")
     assert cell.low < cell.value == 0.25 < cell.high and cell.n == 20

@@ -9,7 +9,7 @@ from support.simulation import World, coverage
 
 from rightvoice.scoring.metrics import selectivity, si_sdr, suppression
 from rightvoice.scoring.metrics.catalogue import METRICS
-from rightvoice.scoring.stats.equal_error import pool_equal_error
+from rightvoice.scoring.stats.equal_error import Levels, pool_equal_error
 from rightvoice.scoring.stats.intervals import TallyTable, difference, holm, pool, reader_matrix
 
 
@@ -147,9 +147,7 @@ def test_an_equal_error_rate_is_read_off_and_its_interval_holds_the_truth():
     rng, truth = np.random.default_rng(0), 0.1587
 
     def estimate(present, absent):
-        levels = np.r_[rng.normal(0, 5, present), rng.normal(-10, 5, absent)][:, None]
-        table = TallyTable(levels, np.ones_like(levels), reader_matrix([()] * len(levels)))
-        return pool_equal_error(table, 0, np.arange(len(levels)) >= present)
+        return pool_equal_error(*(Levels(rng.normal(db, 5, n), [()] * n) for db, n in ((0, present), (-10, absent))))
 
     large = estimate(3000, 3000)
     assert abs(large.value - truth) < 0.02 and large.high - large.low < 0.04
