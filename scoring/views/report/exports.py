@@ -14,7 +14,7 @@ from rightvoice.scoring.views.display.terminal import printable
 from rightvoice.scoring.views.display.wording import BEST, BUCKET, ORDER, SWAP, provenance, thin
 from rightvoice.scoring.views.report.columns import HEADINGS
 from rightvoice.scoring.views.report.notes import all_warnings, controls_explained, headline_notes, weakest_or_why_none
-from rightvoice.scoring.views.report.records import Cell, Report, Supplement
+from rightvoice.scoring.views.report.records import Cell, Report, Supplement, TextTable
 from rightvoice.scoring.views.report.tables import SystemRow, Table, bucket_tables, main_tables, part_tables
 from rightvoice.util.files import spreadsheet_text
 
@@ -22,7 +22,7 @@ _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])|^[#+=
 _LATEX_SPECIAL = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "†": r"\textdagger{}"}
 )
 # The accents that LaTeX sets with no package.
 _LATEX_ACCENTS = "\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327"
@@ -65,14 +65,19 @@ def to_csv(report: Report) -> str:
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow([*Cell.__struct_fields__, "scope", "partial", "synthetic", "signature"])
     for cell in report.rows():
-        system = report.systems[cell.system]
-        row = (*msgspec.structs.astuple(cell), system.scope, system.partial, report.build.synthetic, system.signature)
+        # A result that the published set ships is no scoring of ours.
+        ours = report.systems.get(cell.system)
+        scope, partial, signature = (ours.scope, ours.partial, ours.signature) if ours else ("", "", "")
+        row = (*msgspec.structs.astuple(cell), scope, partial, report.build.synthetic, signature)
         writer.writerow([spreadsheet_text(value) if isinstance(value, str) else value for value in row])
     return text.getvalue()
 
 
 def to_latex(report: Report) -> str:
-    tables = (_latex_table(table, report, digests=not at) for at, table in enumerate(main_tables(report)))
+    tables = [_latex_table(table, report, digests=not at) for at, table in enumerate(main_tables(report))]
+    tables += (
+        _latex_supplement(title, one, table) for title, one in report.supplements.items() for table in one.tables
+    )
     return "\n\n".join([r"% Needs \usepackage{booktabs,graphicx}.", *tables]) + "\n"
 
 
@@ -135,7 +140,7 @@ def _latex(text: str) -> str:
     def settable(character: str) -> str:
         letter, *accents = list(unicodedata.normalize("NFD", character))
         known = letter.isascii() and ord(character) < 0x180 and set(accents) <= set(_LATEX_ACCENTS)
-        return character if known or character in "ßæÆøØłŁ" else f"[U+{ord(character):04X}]"
+        return character if known or character in "ßæÆøØłŁ†" else f"[U+{ord(character):04X}]"
 
     return re.sub("-(?=-)", "-{}", "".join(map(settable, printable(text))).translate(_LATEX_SPECIAL))
 
@@ -167,16 +172,32 @@ def _latex_table(table: Table, report: Report, *, digests: bool) -> str:
             body.append(" & ".join(rf"{{\scriptsize {text}}}" for text in ("Items", *counts)) + r" \\")
     said = [f"{table.title}.", table.note.replace("`", ""), f"Bold is {BEST}" if table.best else ""]
     caption = _latex(" ".join(filter(None, [*said, *provenance(report.build, report.recognisers)])))
+    caption += rf" $^\dagger${thin(report.build)}" * table.has_thin
+    signatures = (f"% {printable(row.system.name)}: {row.system.signature}" for row in table.rows)
+    return "\n".join([*signatures, _latex_float(table.title, caption, len(keys), body)])
+
+
+def _latex_supplement(title: str, supplement: Supplement, table: TextTable) -> str:
+    def cell(text: str) -> str:
+        value, _, bounds = text.partition("\n")
+        return _latex(value) + (rf" {{\scriptsize [{_latex(bounds)}]}}" if bounds else "")
+
+    header, *rows = (" & ".join(map(cell, row)) + r" \\" for row in (table.header, *table.rows))
+    said = [f"{title}.", table.title and f"{table.title}.", *supplement.notes]
+    caption = _latex(" ".join(filter(None, said)).replace("`", ""))
+    return _latex_float(table.title or title, caption, len(table.header) - 1, [header, r"\midrule", *rows])
+
+
+def _latex_float(title: str, caption: str, columns: int, body: Sequence[str]) -> str:
     return "\n".join(
         [
-            *(f"% {printable(row.system.name)}: {row.system.signature}" for row in table.rows),
             r"\begin{table*}",
             r"\centering",
-            rf"\caption{{{caption}" + (rf" $^\dagger${thin(report.build)}}}" if table.has_thin else "}"),
-            rf"\label{{tab:rightvoice-{table.title.lower().replace(' ', '-')}}}",
+            rf"\caption{{{caption}}}",
+            rf"\label{{tab:rightvoice-{re.sub('[^a-z0-9]+', '-', title.lower())}}}",
             # A wide table is shrunk to the page, and a narrow one keeps its size.
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"\begin{{tabular}}{{l{'r' * len(keys)}}}",
+            rf"\begin{{tabular}}{{l{'r' * columns}}}",
             r"\toprule",
             *body,
             r"\bottomrule",

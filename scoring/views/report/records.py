@@ -176,7 +176,7 @@ class Cell(Struct, frozen=True):
     """One estimate with its place, for a flat table. `bucket` and `label` are empty where a table has none."""
 
     system: str
-    table: Literal["overall", "bucket", "long", "no_sample_track", "curve", "cost"]
+    table: Literal["overall", "bucket", "long", "no_sample_track", "curve", "cost", "v1"]
     bucket: str
     label: str
     metric: str
@@ -231,8 +231,13 @@ class Report(Struct, frozen=True, kw_only=True):
         return document
 
     def rows(self) -> list[Cell]:
-        """Every defined estimate."""
-        cells = (cell for system in self.systems.values() for cell in _cells(system))
+        """Every defined estimate. A `v1` measure has the tool that took it as its label."""
+        cells = [cell for system in self.systems.values() for cell in _cells(system)]
+        cells += (
+            Cell(name, "v1", "", one.tool, key, one.value, one.low, one.high, one.n, one.readers, one.thin)
+            for name, measures in self.v1.items()
+            for key, one in measures.items()
+        )
         return [cell for cell in cells if not self.columns or cell.metric in self.columns]
 
 

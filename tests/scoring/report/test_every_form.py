@@ -14,6 +14,7 @@ from rightvoice.scoring.store.folders import save_scores
 from rightvoice.scoring.store.records import Scores
 from rightvoice.scoring.views.report.exports import to_latex
 from rightvoice.scoring.views.report.pooling import make_report
+from rightvoice.scoring.views.report.records import Supplement, TextTable
 from rightvoice.system_info import FrameTimes, SystemInfo
 
 BUILD = without_buckets(make_build(48, long=2, triples=2))
@@ -124,8 +125,10 @@ def test_the_best_is_marked_among_systems_and_never_a_control(report):
 def test_latex_compiles_whatever_the_names(tmp_path):
     names = (r"[a]_b & 5% \input{x} ^~#$ --", "*Müller ą ð 模型 🎤")
     scores = [*SYSTEMS, *(make_scores(BUILD, name) for name in names), *make_controls(BUILD)]
-    tables = to_latex(make_report(BUILD, scores))
-    assert "SI-SDR improvement" in tables
+    by_level = TextTable("Lost, in %", ("System", "-5 dB"), tuple((name, "1.5%†\n1 to 2") for name in names))
+    supplements = {"Your calls": Supplement(tables=(by_level,), notes=("† Run `a_b`.",))}
+    tables = to_latex(msgspec.structs.replace(make_report(BUILD, scores), supplements=supplements))
+    assert "SI-SDR improvement" in tables and r"1.5\%\textdagger{} {\scriptsize [1 to 2]}" in tables
     (tmp_path / "report.tex").write_text(tables)
     (tmp_path / "paper.tex").write_text(
         r"\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx}\begin{document}x\input{report}\end{document}"

@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import pandas as pd
 import pytest
 from support.published import ADAPTERS, files_of, write_lines, write_mock
 
@@ -125,6 +126,9 @@ def test_their_habits_work_and_change_none_of_their_files(cli, root, original, t
     theirs = {name: data for name, data in files_of(root).items() if not name.startswith(("results/", "outputs/"))}
     assert theirs == files_of(original)
     assert "usef_tfgridnet" in (root / "results" / "report.html").read_text()
+    assert r"deepfilternet3@shipped (shipped) & 75.0 {" in (root / "results" / "report.tex").read_text()
+    lost = pd.read_csv(root / "results" / "report.csv").query("table == 'v1' and metric == 'words_lost'")
+    assert dict(zip(lost.system, lost.value, strict=True))["deepfilternet3@shipped"] == 0.75
 
     shutil.copy(build[1].path("mixture"), build[2].path("mixture"))
     stale = cli("pack", *where, "--system", "deepfilternet3", "--out", tmp_path / "scores.rvpack")
