@@ -14,19 +14,19 @@ MUTED_SHARES = {6: 0.0, 10: 0.1, 15: 0.2, 20: 0.3}
 SPREAD_DB = 3
 
 
+def _key(mixture, sample):
+    return hash((mixture.tobytes(), sample.tobytes()))
+
+
 @cache
-def _clips(build):
-    clips = (item for item in open_build(build) if item.kind == "clip")
-    return {hash(item.audio("mixture").tobytes()): item for item in clips}
-
-
-def _item(build, mixture):
-    return _clips(build)[hash(mixture.tobytes())]
+def _items(build):
+    items = open_build(build).select(quick=True)
+    return {_key(item.audio("mixture"), item.audio("sample")): item for item in items}
 
 
 def floored_mask(mixture, sample, build, floor_db):
     """The ideal mask with a floor. A deeper one also mutes more of the target, so that no setting is best at both."""
-    target = oracle(_item(build, mixture))
+    target = oracle(_items(build)[_key(mixture, sample)])
     output = ratio_masked(mixture, target, amplitude(-int(floor_db)))
     talking = active_frames(frame_power(target))
     muted = talking & (talking.cumsum() <= MUTED_SHARES[int(floor_db)] * talking.sum())
@@ -35,8 +35,10 @@ def floored_mask(mixture, sample, build, floor_db):
 
 def detector(mixture, sample, build, error_rate):
     """The mixture at a level from one of two normal curves, which are as far apart as gives that equal error rate."""
-    item = _item(build, mixture)
-    alike = [other.id for other in _clips(build).values() if other.target_absent == item.target_absent]
+    item = _items(build)[_key(mixture, sample)]
+    alike = [
+        one.id for one in _items(build).values() if (one.kind, one.target_absent) == (item.kind, item.target_absent)
+    ]
     score = NormalDist().inv_cdf((alike.index(item.id) + 0.5) / len(alike))
     if item.target_absent:
         score += 2 * NormalDist().inv_cdf(float(error_rate))

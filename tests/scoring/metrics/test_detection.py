@@ -1,6 +1,7 @@
 """The equal error rate of telling from an output's level that the target is absent."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -34,7 +35,8 @@ def test_a_planted_detectors_audio_reads_its_error_rate(tmp_path):
     (tmp_path / "manifest.jsonl").write_text("".join(rows))
     build = rightvoice.open_build(tmp_path)
     for rate in (0.1, 0.25):
-        outputs = {item.id: planted_systems.detector(item.audio("mixture"), None, tmp_path, rate) for item in build}
+        detect = partial(planted_systems.detector, build=tmp_path, error_rate=rate)
+        outputs = {item.id: detect(item.audio("mixture"), item.audio("sample")) for item in build}
         scores = rightvoice.score(build, "detector", outputs, words=False, jobs=1)
         cell = rightvoice.report(build, scores).systems["detector"].overall["absent_eer"]
         assert cell.value == pytest.approx(rate, abs=0.02)
