@@ -50,11 +50,11 @@ def answer_by_metric(
     """For `--pick`. `values` are of the systems that meet the requirements."""
     heading, name, tried = HEADINGS[lead.key], lead.name, len(ranking.runs)
     required = " and ".join(dict.fromkeys(one.requirement for one in outcomes))
-    figure = f"{_noun(lead.key)}, {heading.quantity(values[name])}"
     if lead.closest is None:
         yield f"Pick {name}: " + (f"it alone meets {required}." if required else "there is no other.")
-        yield f"It has {figure}."
+        yield f"{heading.title}: {heading.quantity(values[name])}."
     else:
+        figure = f"{_noun(lead.key)}, {heading.quantity(values[name])}"
         among = f"the {len(values)} that meet {required}" if required else f"the {len(values)} systems"
         yield f"Pick {name}: of {among}, it has the {'highest' if heading.better == 'higher' else 'lowest'} {figure}."
         over = f"Its lead over {lead.closest} ({heading.quantity(values[lead.closest])})"

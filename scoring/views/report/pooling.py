@@ -41,7 +41,7 @@ from rightvoice.scoring.views.report.records import (
     SystemReport,
     TextTable,
 )
-from rightvoice.scoring.views.report.requirements import Goal, loudest_voices_sentence
+from rightvoice.scoring.views.report.requirements import Goal, loudest_voices_sentences
 from rightvoice.scoring.views.v1_table import TITLE as V1_TITLE
 from rightvoice.scoring.views.v1_table import V1Table, v1_table
 
@@ -255,8 +255,7 @@ def _answered(report: Report, rankings: Sequence[Ranking], goal: Goal) -> Report
             standings |= {name: "pick" if name == lead.name else "in the running" for name in (lead.name, *lead.close)}
 
     loudest = goal.loudest_voices_db(report.systems)
-    if loudest:
-        sentences.append(loudest_voices_sentence(loudest))
+    sentences += loudest_voices_sentences(goal, report.systems)
     cautions = said_once({name: report.systems[name].cautions for name in named[: answer.MOST_DESCRIBED]})
     sentences += [f"Caution for {caution}" for caution in cautions]
     if apart := [name for other in rankings if other is not ranking for name in other.order]:

@@ -2,8 +2,8 @@
 
 import operator
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from rightvoice.errors import RightVoiceError, counted, named
@@ -11,6 +11,7 @@ from rightvoice.scoring.metrics.catalogue import METRICS, TURN_KEYS
 from rightvoice.scoring.stats.curves import CurvePoint
 from rightvoice.scoring.stats.intervals import Estimate
 from rightvoice.scoring.views.display.numbers import interval
+from rightvoice.scoring.views.display.wording import joined
 from rightvoice.scoring.views.report.columns import HEADINGS, heading_named
 from rightvoice.scoring.views.report.records import Outcome, SystemReport
 
@@ -89,14 +90,26 @@ class Goal:
         return chosen or [system for system in systems.values() if not system.control]
 
 
-def loudest_voices_sentence(loudest_db: Mapping[str, float | None]) -> str:
-    levels = [f"{name}, {level_db:+z.0f} dB" for name, level_db in loudest_db.items() if level_db is not None]
-    if not levels:
-        return "The items with the quietest other voices are not shown to meet the requirements on their own."
-    others = "; none for the rest" if len(levels) < len(loudest_db) else ""
-    return (
-        f"The loudest other voice, against the target, at which the requirements are met: {'; '.join(levels)}{others}."
-    )
+def loudest_voices_sentences(goal: Goal, systems: Mapping[str, SystemReport]) -> Iterator[str]:
+    if not (loudest_db := goal.loudest_voices_db(systems)):
+        return
+    by_level: dict[float, list[str]] = {}
+    for name, level_db in loudest_db.items():
+        if level_db is not None:
+            by_level.setdefault(level_db, []).append(name)
+    # The systems of a report share the points of their curves.
+    top_db = 0.0 - systems[next(iter(loudest_db))].curves[_LEVEL][0].at
+    parts = [
+        f"{joined(names, len(names))} up to {level_db:+z.0f} dB" + ", the loudest tested" * (level_db == top_db)
+        for level_db, names in sorted(by_level.items(), reverse=True)
+    ]
+    if parts:
+        others = "; the rest at no level" * (None in loudest_db.values())
+        yield f"As other voices get louder against the target, the requirements are met by {'; '.join(parts)}{others}."
+    else:
+        yield "Level by level, no system is shown to meet the requirements, even where other voices are quietest."
+    if replace(goal, on_value=True).loudest_voices_db(systems) != loudest_db:
+        yield "One level has few items, so its interval is wide. By the values, with --on-value, more levels are met."
 
 
 def parse_goal(
