@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
 from rightvoice.scoring.metrics.detection import det_curve, equal_error_rate
 from rightvoice.scoring.stats.intervals import DECIMALS, Estimate, Floats, TallyTable, pool, reader_matrix
@@ -30,9 +29,17 @@ def pool_equal_error(present: Levels, absent: Levels) -> Estimate:
     if not (present.readers and absent.readers):
         return Estimate()
     curve = det_curve(present.db, absent.db)
-    crossing = int(np.searchsorted(curve.miss_rates - curve.false_alarm_rates, 0))
-    thresholds = curve.thresholds_db[max(crossing - _NEARBY, 0) : crossing + _NEARBY]
-    misses, alarms = _rates(present.db[:, None] < thresholds, present), _rates(absent.db[:, None] >= thresholds, absent)
+    gaps = curve.miss_rates - curve.false_alarm_rates
+    crossing = int(np.searchsorted(gaps, 0))
+    # Where levels tie, as a gate's do, no threshold is near the crossing. A coin toss between two of them is on it.
+    toss = np.array([gaps[crossing], -gaps[crossing - 1]]) / (gaps[crossing] - gaps[crossing - 1])
+    nearby = curve.thresholds_db[max(crossing - _NEARBY, 0) : crossing + _NEARBY]
+
+    def share_below(levels: Levels) -> Floats:
+        tossed = (levels.db[:, None] < curve.thresholds_db[crossing - 1 : crossing + 1]) @ toss
+        return np.column_stack([levels.db[:, None] < nearby, tossed])
+
+    misses, alarms = _rates(share_below(present), present), _rates(1 - share_below(absent), absent)
     value = round(equal_error_rate(present.db, absent.db), DECIMALS)
     low = max(min(miss.low or 0.0, alarm.low or 0.0) for miss, alarm in zip(misses, alarms, strict=True))
     high = min(max(miss.high or 1.0, alarm.high or 1.0) for miss, alarm in zip(misses, alarms, strict=True))
@@ -41,6 +48,5 @@ def pool_equal_error(present: Levels, absent: Levels) -> Estimate:
     )
 
 
-def _rates(wrong: NDArray[np.bool_], side: Levels) -> list[Estimate]:
-    errors: Floats = wrong.astype(np.float64)
+def _rates(errors: Floats, side: Levels) -> list[Estimate]:
     return pool(TallyTable(errors, np.ones_like(errors), reader_matrix(side.readers)), ["share"] * errors.shape[1])

@@ -153,3 +153,16 @@ def test_an_equal_error_rate_is_read_off_and_its_interval_holds_the_truth():
     assert abs(large.value - truth) < 0.02 and large.high - large.low < 0.04
     assert sum(one.low <= truth <= one.high for one in (estimate(170, 20) for _ in range(40))) >= 38
     assert (estimate(170, 20).n, estimate(170, 0).value) == (20, None)
+
+
+@pytest.mark.parametrize(("muted", "passed"), [(0.0, 1.0), (0.1, 0.3), (0.02, 0.8)])
+def test_a_gates_two_levels_give_an_interval_that_holds_the_truth_and_says_something(muted, passed):
+    """It mutes a share of the present items and passes a share of the absent ones. The first case is the mixture."""
+    rng, truth = np.random.default_rng(0), passed / (1 - muted + passed)
+
+    def levels(count, quiet_share):
+        return Levels(-120.0 * (rng.random(count) < quiet_share), [()] * count)
+
+    cells = [pool_equal_error(levels(160, muted), levels(32, 1 - passed)) for _ in range(100)]
+    assert sum(cell.low <= truth <= cell.high for cell in cells) >= 95
+    assert max(cell.high - cell.low for cell in cells) < 0.4
