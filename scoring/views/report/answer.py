@@ -180,10 +180,12 @@ def _why_not(ranking: Ranking, name: str) -> str:
 
 def _strength_and_cost(ranking: Ranking, name: str) -> str:
     pairs = [ranking.against(other, name) for other in ranking.running if other != name]
-    beaten_at = {change.key for paired in pairs for change in paired.found("worse")}
     gains = [(paired, change) for paired in pairs for change in paired.found("better")]
-    best = [(paired, change) for paired, change in gains if change.key not in beaten_at]
     losses = [(paired, change) for paired in pairs for change in paired.found("worse")]
+    # It is not best at a skill in which it is beaten, nor on a metric where another has the better value.
+    beaten_at = {_skills([change]) for _, change in losses}
+    trailing = {change.key for paired in pairs for change in paired.changes if change.loss > 0}
+    best = [(paired, one) for paired, one in gains if _skills([one]) not in beaten_at and one.key not in trailing]
 
     def described(found: Sequence[tuple[Paired, Change]]) -> str:
         """Against the rival that shows it most."""
@@ -192,8 +194,10 @@ def _strength_and_cost(ranking: Ranking, name: str) -> str:
         figures = "; ".join(_reading(change, rival=rivals[id(change)]) for change in telling)
         return f"{_skills(telling)} ({figures})"
 
-    if gains:
-        strength = f"is best at {described(best)}" if best else f"is better than some at {described(gains)}"
+    if best:
+        strength = f"is best at {described(best)}"
+    elif gains:
+        strength = f"is better{' than some' * (len(pairs) > 1)} at {described(gains)}"
     else:
         steadier = any(paired.collapses.finding == "better" for paired in pairs)
         strength = f"is best at {_STEADY}" if steadier else "is clearly better than the others at nothing"

@@ -81,6 +81,13 @@ def test_a_trade_off_says_what_each_is_best_at_and_what_it_costs():
     assert "but worse at keeping other voices out (selectivity" in report.answer[1]
 
 
+def test_the_middle_of_a_sweep_is_best_at_nothing():
+    steps = {"mild": (0, 0, 0), "middle": (4, -0.01, 0.1), "strong": (8, -0.06, 0.15)}
+    systems = (like(GOOD, name, selectivity_db=a, estoi=b, target_lost_rate=c) for name, (a, b, c) in steps.items())
+    said = {sentence.split()[0]: sentence for sentence in ask(*systems).answer[1:4]}
+    assert ["is best at" in said[name] for name in steps] == [True, False, True]
+
+
 def test_one_that_another_beats_is_behind_though_nobody_is_picked():
     report = ask(GOOD, like(GOOD, "gate", selectivity_db=6, estoi=-0.1), like(GOOD, "weak", selectivity_db=-5.8))
     assert (report.pick, standings(report)["weak"], report.systems["weak"].behind) == (None, "behind", ("good",))
