@@ -3,13 +3,16 @@
 import math
 from collections.abc import Iterator, Mapping
 
+import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 from scipy import special
 
 from rightvoice.dataset.buckets import NOT_APPLICABLE
 from rightvoice.scoring.metrics.catalogue import METRICS
+from rightvoice.scoring.stats.coverage import Coverage
 from rightvoice.scoring.stats.intervals import ALPHA, FEWEST_ITEMS, Estimate
-from rightvoice.scoring.stats.units import Estimates
+from rightvoice.scoring.stats.units import Estimates, estimates
 
 # What a weak bucket is looked for in: of each row, the first metric that the system has. None is an improvement over
 # the mixture, which is least where the mixture is best.
@@ -25,13 +28,17 @@ LEAST_SHARE = 0.02
 
 
 class Weakness(Struct, frozen=True):
-    """`sure` says that the bucket is worse beyond chance. If not, it is only extreme, and has few items."""
+    """`sure` says that the bucket is worse beyond chance. If not, it is only extreme, and has few items.
+
+    `overall` is of all the clips or, unless `of_all`, of those that the bucket applies to.
+    """
 
     key: str
     bucket: str
     label: str
     cell: Estimate
     overall: Estimate
+    of_all: bool
     sure: bool = True
 
     @property
@@ -39,12 +46,18 @@ class Weakness(Struct, frozen=True):
         return METRICS[self.key].improvement((self.overall.value or 0.0) - (self.cell.value or 0.0))
 
 
-def weaknesses(overall: Estimates, buckets: Mapping[str, Mapping[str, Estimates]]) -> tuple[Weakness, ...]:
+def weaknesses(
+    run: Coverage, overall: Estimates, buckets: Mapping[str, Mapping[str, Estimates]]
+) -> tuple[Weakness, ...]:
     """For each kind, the bucket that is worst beyond chance, the surest first. Failing any, an extreme thin one."""
+    # Some buckets do not apply to absent items. Held against those too, every label would look weak or none would.
+    baselines = {
+        bucket: _where_it_applies(run, bucket) for bucket, labels in buckets.items() if NOT_APPLICABLE in labels
+    }
     found, extreme = [], []
     for choices in LOOKED_FOR_IN:
         key = next((key for key in choices if overall[key].value is not None), None)
-        searched = list(_searched(key, overall[key], buckets)) if key else []
+        searched = list(_searched(key, overall, buckets, baselines)) if key else []
         if not key or not searched:
             continue
         # Among many buckets, one is outside its 95% interval by chance, so the intervals are stretched.
@@ -56,16 +69,23 @@ def weaknesses(overall: Estimates, buckets: Mapping[str, Mapping[str, Estimates]
         extreme += [one for one in short if one.cell.thin and _oddness(one) > stretch]
     if found or not extreme:
         return tuple(sorted(found, key=_oddness, reverse=True))
-    one = max(extreme, key=_oddness)
-    return (Weakness(one.key, one.bucket, one.label, one.cell, one.overall, sure=False),)
+    return (replace(max(extreme, key=_oddness), sure=False),)
 
 
-def _searched(key: str, overall: Estimate, buckets: Mapping[str, Mapping[str, Estimates]]) -> Iterator[Weakness]:
+def _where_it_applies(run: Coverage, bucket: str) -> Estimates:
+    rows = [unit.kind == "clip" and unit.buckets.get(bucket, NOT_APPLICABLE) != NOT_APPLICABLE for unit in run.units]
+    return estimates(run.table.rows(np.array(rows)))
+
+
+def _searched(
+    key: str, overall: Estimates, buckets: Mapping[str, Mapping[str, Estimates]], baselines: Mapping[str, Estimates]
+) -> Iterator[Weakness]:
     for bucket, labels in buckets.items():
+        baseline = baselines.get(bucket, overall)[key]
         for label, cells in labels.items():
             diluted = METRICS[key].pools_voices and (bucket, label) in FEWER_BYSTANDERS
             if label != NOT_APPLICABLE and cells[key].value is not None and not diluted:
-                yield Weakness(key, bucket, label, cells[key], overall)
+                yield Weakness(key, bucket, label, cells[key], baseline, of_all=baseline.n == overall[key].n)
 
 
 def _sure_shortfall(one: Weakness, stretch: float) -> float:

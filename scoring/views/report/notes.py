@@ -41,9 +41,10 @@ def _doubts(system: SystemReport) -> Iterator[str]:
 
 
 def weakness_sentence(one: Weakness) -> str:
+    among = "overall" if one.of_all else f"in the {one.overall.n} items that this applies to"
     return (
         f"{bucket_title(one.bucket)}, {label_title(one.label)}: {METRICS[one.key].title} "
-        f"{quantity(one.key, one.cell.value)}, against {quantity(one.key, one.overall.value)} overall "
+        f"{quantity(one.key, one.cell.value)}, against {quantity(one.key, one.overall.value)} {among} "
         f"({counted(one.cell.n, 'item')}{'' if one.sure else ': thin, so it may be chance'})."
     )
 

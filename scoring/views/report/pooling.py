@@ -157,7 +157,7 @@ def _system(
         buckets.setdefault(bucket, {})[label] = estimates(run.table.rows(chosen))
     differs, notes = dict(unlike(run, leading_run(runs), summary.scope)), notes_on(build, run)
     stored, latency = run.scores.run, latency_of(run.scores.run)
-    weak = () if run.control else weaknesses(overall, buckets)
+    weak = () if run.control else weaknesses(run, overall, buckets)
     on_track = any(map(_takes_no_enrollment, runs if run.control else [run]))
     return SystemReport(
         name=run.name,

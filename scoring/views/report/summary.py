@@ -170,7 +170,8 @@ def _worst_when(one: Weakness) -> str:
     name = metric.plain.heading.lower() if metric.plain else metric.title
     value, overall = (_figure(one.key, cell)[0].removesuffix("†") for cell in (one.cell, one.overall))
     items = counted(one.cell.n, "item") if one.sure else f"only {counted(one.cell.n, 'item')}, so it may be chance"
-    return f"Worst when {condition}: {name} {value}, against {overall} overall ({items})."
+    among = "overall" if one.of_all else "in comparable items"
+    return f"Worst when {condition}: {name} {value}, against {overall} {among} ({items})."
 
 
 def _test_set(build: Build, report: Report, *, quick: bool) -> str:

@@ -57,6 +57,15 @@ def test_bystanders_who_dilute_a_leak_do_not_make_their_absence_a_weakness(with_
     assert make_report(build, [with_tallies(build, tallies)]).systems["mine"].weakest == ()
 
 
+@pytest.mark.parametrize(("extra", "weakest"), [(0, ()), (5, ("Sex pairing, a", "in the 64 items"))])
+def test_a_bucket_is_held_against_the_items_that_it_applies_to(extra, weakest):
+    """Nothing leaks in the third of the items that have no label, as in a gate's absent items."""
+    build = labelled(make_build(96), lambda item: {"sex_pairing": ("a", "b", "n/a")[item.index % 3]})
+    scores = with_tallies(build, lambda item: {"wrong_voice_rate": ((20.0 + extra, 20.0, 0.0)[item.index % 3], 40.0)})
+    found = make_report(build, [scores]).systems["mine"].weakest
+    assert len(found) == bool(weakest) and all(part in found[0] for part in weakest)
+
+
 def test_a_warning_that_differs_only_by_a_name_is_given_once():
     build = without_buckets(make_build(24))
     [warning] = all_warnings(make_report(build, [make_scores(build, "mine"), *make_controls(build, recogniser=None)]))
