@@ -54,11 +54,13 @@ def effect_of(against_nothing: Paired) -> Effect:
 
 
 def costs(paired: Paired) -> list[Change]:
-    """The gravest first, and SI-SDR last, as it mixes the questions."""
-    return sorted(
-        [*paired.found("worse"), *paired.possible_losses],
-        key=lambda one: (not _is_grave(one, paired), _is_small(one, paired), METRICS[one.key].needs_waveform),
-    )
+    """The gravest first, then those to the target, and SI-SDR last, as it mixes the questions."""
+
+    def place(change: Change) -> tuple[bool, ...]:
+        metric = METRICS[change.key]
+        return not _is_grave(change, paired), _is_small(change, paired), not metric.guards_target, metric.needs_waveform
+
+    return sorted([*paired.found("worse"), *paired.possible_losses], key=place)
 
 
 def _is_grave(change: Change, paired: Paired) -> bool:

@@ -215,7 +215,7 @@ def _main(paired: Paired) -> list[Change]:
 
 
 def _telling(changes: Iterable[Change]) -> list[Change]:
-    """For each question, the one change that a reader will know from the first table. SI-SDR only for want of any."""
+    """For two questions, a change that a reader will know from the first table. SI-SDR only for want of any."""
 
     def prominence(change: Change) -> tuple[bool, bool, int]:
         place = COLUMNS[change.key].place if change.key in COLUMNS else len(METRICS)
@@ -223,7 +223,7 @@ def _telling(changes: Iterable[Change]) -> list[Change]:
 
     by_question = {METRICS[change.key].question: change for change in sorted(changes, key=prominence)[::-1]}
     asked = [by_question[question] for question in QUESTIONS if question in by_question]
-    return asked[:2] or list(by_question.values())
+    return sorted(asked, key=lambda change: change.key not in HEADLINE)[:2] or list(by_question.values())
 
 
 def _skills(changes: Iterable[Change]) -> str:

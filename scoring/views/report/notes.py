@@ -41,7 +41,7 @@ def _doubts(system: SystemReport) -> Iterator[str]:
 
 
 def weakness_sentence(one: Weakness) -> str:
-    among = "overall" if one.of_all else f"in the {one.overall.n} items that this applies to"
+    among = "overall" if one.of_all else "in comparable items"
     return (
         f"{bucket_title(one.bucket)}, {label_title(one.label)}: {METRICS[one.key].title} "
         f"{quantity(one.key, one.cell.value)}, against {quantity(one.key, one.overall.value)} {among} "

@@ -135,6 +135,14 @@ def test_a_loss_against_doing_nothing_is_weighed_and_stated(loss, effect, picked
         assert figures in " ".join(report.answer)
 
 
+def test_a_gate_is_described_by_what_it_removes_and_what_it_costs_the_target():
+    """Muting also leaves the recogniser less to get wrong, and a denoiser also keeps the wrong speaker at times."""
+    gains = {"invented_per_min": -20, "selectivity_db": 8, "absent_silent_rate": 0.7}
+    report = ask(like(MIXTURE, "gate", **gains, confusion_rate=0.1, target_lost_rate=0.2))
+    assert "invented" not in report.answer[1] and "it takes selectivity" in report.answer[1]
+    assert report.systems["gate"].not_clearly_better_than == {"mixture": "target_lost_rate"}
+
+
 def test_the_best_of_systems_that_gain_nothing_is_not_picked():
     copy, harmful = like(MIXTURE, "copy"), make_scores(BUILD, "harmful", leaks=2.0, keeps=-1.0)
     assert standings(ask(copy, harmful)) == {"copy": "no clear gain", "harmful": "does harm"}

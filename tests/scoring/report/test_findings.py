@@ -57,7 +57,7 @@ def test_bystanders_who_dilute_a_leak_do_not_make_their_absence_a_weakness(with_
     assert make_report(build, [with_tallies(build, tallies)]).systems["mine"].weakest == ()
 
 
-@pytest.mark.parametrize(("extra", "weakest"), [(0, ()), (5, ("Sex pairing, a", "in the 64 items"))])
+@pytest.mark.parametrize(("extra", "weakest"), [(0, ()), (5, ("Sex pairing, a", "against 56.2% in comparable items"))])
 def test_a_bucket_is_held_against_the_items_that_it_applies_to(extra, weakest):
     """Nothing leaks in the third of the items that have no label, as in a gate's absent items."""
     build = labelled(make_build(96), lambda item: {"sex_pairing": ("a", "b", "n/a")[item.index % 3]})
