@@ -1,8 +1,8 @@
 """Arithmetic that gives the same bits on every processor.
 
 numpy picks its routines by the processor's vector instructions, and they round complex products, complex magnitudes,
-`sin` and `tanh` differently. A codec then magnifies one last bit into other errors. Real sums, products, quotients and
-square roots are rounded alike everywhere, so all that is computed for each sample is made of those.
+`sin`, `tanh` and linear systems differently. A codec then magnifies one last bit into other errors. Real sums,
+products, quotients and square roots are rounded alike everywhere, so each sample is computed with those alone.
 """
 
 import math
@@ -18,6 +18,7 @@ from rightvoice.audio import Samples, to_samples
 Spectra = NDArray[np.complexfloating[Any, Any]]
 
 _BLOCK_PER_TAP = 4
+_FILTER_EDGE = 9
 # Past this, tanh is 1 in single precision. Up to it, this many terms of its continued fraction are as precise.
 _TANH_REACH, _TANH_TERMS = 9, 14
 
@@ -47,6 +48,20 @@ def tanh(samples: Samples) -> Samples:
 def quarter_sine(duration_s: float) -> Samples:
     """A rise from 0 to 1. In double precision, whatever differs is lost in rounding to single."""
     return np.sin(np.linspace(0, math.pi / 2, to_samples(duration_s))).astype(np.float32)
+
+
+def filter_both_ways(sos: NDArray[np.float64], samples: NDArray[Any]) -> NDArray[Any]:
+    """`sosfiltfilt` for one section. Its starting state is solved for here, in the order of LAPACK's plain routine."""
+    from scipy.signal import sosfilt
+
+    [(b0, b1, b2, _, a1, a2)] = sos.tolist()
+    ratio = (1 + a1) * (1 / a2)
+    second = (b1 - a1 * b0 - ratio * (b2 - a2 * b0)) / (-1 - ratio)
+    state = np.array([[(b2 - a2 * b0 - second) / a2, second]])
+    samples = np.pad(samples, _FILTER_EDGE, "reflect", reflect_type="odd")
+    for _ in range(2):
+        samples = sosfilt(sos, samples, zi=state * samples[0])[0][::-1]
+    return samples[_FILTER_EDGE:-_FILTER_EDGE]
 
 
 def convolve(samples: NDArray[Any], kernel: NDArray[Any], delay: int) -> NDArray[Any]:

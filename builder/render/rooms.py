@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from rightvoice.audio import SAMPLE_RATE, Samples, to_samples
 from rightvoice.builder.material.rirs import DIRECT, aligned, read_rir
 from rightvoice.builder.material.survey import file_stamp
-from rightvoice.builder.render.portable import convolve
+from rightvoice.builder.render.portable import convolve, filter_both_ways
 from rightvoice.dataset.manifest import Rir, SimulatedRir
 
 EARLY_S = 0.05
@@ -44,7 +44,11 @@ def simulate(room: SimulatedRir) -> Samples:
     surface = 2 * (length * width + length * height + width * height)
     absorption = min(0.95, 0.161 * length * width * height / (surface * room.asked_rt60_s))
     # Its samples repeat only when it is seeded this way and runs on one thread.
-    with _SEEDED, patch("pyroomacoustics.simulation.rt.fftconvolve", _centred_convolution):
+    with (
+        _SEEDED,
+        patch("pyroomacoustics.simulation.rt.fftconvolve", _centred_convolution),
+        patch("pyroomacoustics.room.sosfiltfilt", filter_both_ways),
+    ):
         pra.constants.set("num_threads", 1)
         pra.random.seed(room.seed)
         box = pra.ShoeBox(

@@ -1,4 +1,4 @@
-"""The same plan gives the same bits, whichever vector instructions numpy uses."""
+"""The same plan gives the same bits, whichever vector instructions numpy and OpenBLAS use."""
 
 import os
 import subprocess
@@ -7,11 +7,14 @@ import sys
 import numpy as np
 import pytest
 from numpy._core._multiarray_umath import __cpu_features__
-from scipy.signal import oaconvolve
+from scipy.signal import butter, oaconvolve, sosfiltfilt
 
+from rightvoice.audio import samples_hash
 from rightvoice.builder.render import portable
+from rightvoice.builder.render.rooms import simulate
 from rightvoice.dataset.captures import CAPTURES
 from rightvoice.dataset.codecs import CODECS
+from rightvoice.dataset.manifest import SimulatedRir
 
 # Training examples are short items of the same renderer, so every branch is reached in a few seconds.
 RENDER = """
@@ -41,15 +44,14 @@ RECIPE = "bystander = {tv = 1, phone = 1, echo = 1}\nranges = {rt60_s = [0.15, 0
 def test_every_codec_and_capture_has_the_same_hashes_without_avx2(corpus, tmp_path):
     (tmp_path / "recipe.toml").write_text(RECIPE)
 
-    def rendered(disabled):
+    def rendered(**settings):
         command = [sys.executable, "-c", RENDER, *corpus, tmp_path / "recipe.toml"]
-        environment = os.environ | {"NPY_DISABLE_CPU_FEATURES": disabled}
-        return subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
+        return subprocess.run(command, env=os.environ | settings, check=True, stdout=subprocess.PIPE, text=True).stdout
 
-    native = rendered("")
+    native = rendered()
     assert {*CAPTURES, *CODECS, "tv", "phone", "echo", "PooledRir", "MeasuredRir"} <= {*native.split()}
     assert {"gain_control", "clipped_share", "lost_packets", "noisy-sample", "2-layers"} <= {*native.split()}
-    assert rendered("X86_V3") == native
+    assert rendered(NPY_DISABLE_CPU_FEATURES="X86_V3", OPENBLAS_CORETYPE="Nehalem") == native
 
 
 @pytest.mark.parametrize("taps", [1, 2, 257, 1025, 9001, 70_000])
@@ -63,6 +65,16 @@ def test_convolution_is_scipys_whichever_blocks_are_silent(taps):
         assert filtered.dtype == np.float32
         np.testing.assert_allclose(filtered, oaconvolve(samples, kernel)[delay:][:length], atol=5e-6 * taps**0.5)
     assert np.array_equal(portable.convolve(np.zeros(50_000, np.float32), kernel, 0), np.zeros(50_000))
+
+
+def test_the_filter_run_both_ways_is_scipys():
+    sos, samples = butter(2, 10, "highpass", fs=16_000, output="sos"), np.random.default_rng(0).normal(1, 1, 5000)
+    np.testing.assert_allclose(portable.filter_both_ways(sos, samples), sosfiltfilt(sos, samples), atol=1e-9)
+
+
+def test_a_simulated_room_has_the_bits_that_it_has_with_avx2_and_without():
+    room = SimulatedRir((5.0, 4.0, 3.0), 0.5, (1.0, 1.0, 1.0), (3.0, 2.0, 1.5), 1)
+    assert samples_hash(simulate(room)) == "1b67fc873f9edcad6a52e762ee8b4f85"
 
 
 def test_a_product_is_rounded_as_in_real_arithmetic_and_tanh_is_tanh():
