@@ -1,7 +1,7 @@
 """The judge's ranking in sentences: which system to pick, or who is in the running and what each costs."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import combinations
+from itertools import combinations, islice
 
 from rightvoice.errors import counted
 from rightvoice.scoring.judge.paired import Change, Paired
@@ -38,10 +38,7 @@ def answer(ranking: Ranking, resampled: str) -> Iterator[str]:
     else:
         yield from _picked(ranking, ranking.pick) if ranking.pick else _not_picked(ranking)
         if harmful := [name for name in order if ranking.effects.get(name) == "harm"]:
-            one_or_more = "does harm, and is" if len(harmful) == 1 else "do harm, and are"
-            lost = _moves(_costs(ranking.against_nothing[harmful[0]])[:1])
-            whose = "it" if len(harmful) == 1 else harmful[0]
-            yield f"{joined(harmful)} {one_or_more} out of the running" + (f": {whose} takes {lost}." if lost else ".")
+            yield _out_of_the_running(ranking, harmful)
 
 
 def answer_by_metric(
@@ -64,6 +61,7 @@ def answer_by_metric(
         else:
             why = "cannot be tested" if not spread else "is not clear" + f" among {tried} tried" * (tried > 2)
             yield f"{over} {why}, so either may be the better{spread}."
+    yield from _ruled_out_for_want_of_items(outcomes)
     if ahead := [other for other in values if other in ranking.behind[name]]:
         yield f"On the deciding metrics as a whole, it is behind {joined(ahead)}."
     if name in ranking.effects:
@@ -72,9 +70,16 @@ def answer_by_metric(
 
 def none_meets(outcomes: Sequence[Outcome]) -> Iterator[str]:
     yield f"No pick: no system meets {' and '.join(dict.fromkeys(one.requirement for one in outcomes))}."
-    names = dict.fromkeys(one.system for one in outcomes)
-    if nearly := [name for name in names if all(one.met_by_value for one in outcomes if one.system == name)]:
-        yield f"The values of {joined(nearly)} do, but on too few items to show it. --on-value judges the values."
+    yield from _ruled_out_for_want_of_items(outcomes)
+
+
+def _ruled_out_for_want_of_items(outcomes: Sequence[Outcome]) -> Iterator[str]:
+    failing = {one.system for one in outcomes if not one.met_by_value}
+    if nearly := list(dict.fromkeys(one.system for one in outcomes if not one.met and one.system not in failing)):
+        yield (
+            f"The values of {joined(nearly)} are within the budget, but on too few items to show it. "
+            "--on-value judges the values."
+        )
 
 
 def against_nothing(ranking: Ranking, name: str) -> str:
@@ -117,6 +122,15 @@ def _none_is_useful(ranking: Ranking) -> Iterator[str]:
     else:
         yield f"No pick: none of the {len(order)} systems is clearly better than doing nothing."
     yield from (against_nothing(ranking, name) for name in order[:MOST_DESCRIBED] if name in ranking.effects)
+
+
+def _out_of_the_running(ranking: Ranking, harmful: Sequence[str]) -> str:
+    paired, one = ranking.against_nothing[harmful[0]], len(harmful) == 1
+    said = f"{joined(harmful)} {'does harm, and is' if one else 'do harm, and are'} out of the running"
+    if not (lost := _moves(_costs(paired)[:1])):
+        return f"{said}."
+    gained = _moves(_telling(paired.found("better"))[:1])
+    return f"{said}: {'it' if one else harmful[0]} takes {lost}{f', for {gained}' * bool(gained)}."
 
 
 def _picked(ranking: Ranking, name: str) -> Iterator[str]:
@@ -163,6 +177,17 @@ def _not_picked(ranking: Ranking) -> Iterator[str]:
         yield f"{'Both are' if len(running) == 2 else 'All are'} clearly better than doing nothing."
     else:
         yield from (against_nothing(ranking, name) for name in described)
+    # A lone leader that beats doing nothing has had this said of it, as the reason that it is not picked.
+    if len(running) > 1 or ranking.effects.get(running[0]) not in BEATS_NOTHING:
+        yield from islice(_behind_but_maybe_gentler(ranking), MOST_DESCRIBED)
+
+
+def _behind_but_maybe_gentler(ranking: Ranking) -> Iterator[str]:
+    for name in (name for name in ranking.rivals if name not in ranking.running):
+        pairs = [ranking.against(name, ahead) for ahead in ranking.rivals if ahead in ranking.behind[name]]
+        if all(paired.possible_losses for paired in pairs):
+            ahead, figures = pairs[0].b.name, _telling(pairs[0].possible_losses)
+            yield f"{name} is behind {ahead}, but may keep more of the target{_readings(figures, ahead, name)}."
 
 
 def _why_not(ranking: Ranking, name: str) -> str:

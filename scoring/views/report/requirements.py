@@ -109,7 +109,7 @@ def loudest_voices_sentences(goal: Goal, systems: Mapping[str, SystemReport]) ->
     else:
         yield "Level by level, no system is shown to meet the requirements, even where other voices are quietest."
     if replace(goal, on_value=True).loudest_voices_db(systems) != loudest_db:
-        yield "One level has few items, so its interval is wide. By the values, with --on-value, more levels are met."
+        yield "Each level has few items, so its interval is wide. Judged by the values, more levels are met."
 
 
 def parse_goal(

@@ -93,6 +93,22 @@ def test_one_that_another_beats_is_behind_though_nobody_is_picked():
     assert (report.pick, standings(report)["weak"], report.systems["weak"].behind) == (None, "behind", ("good",))
 
 
+def test_one_that_is_behind_is_said_to_keep_more_of_the_target_if_it_may():
+    mild = like(MIXTURE, "mild", selectivity_db=6, estoi=-0.03)
+    strong = like(mild, "strong", selectivity_db=8)
+    assert not any("may keep more" in sentence for sentence in ask(mild, strong).answer)
+    for at, item in enumerate(BUILD.items[:96]):
+        strong = shifted(strong, [item.id], estoi=-0.04 + 0.15 * (-1) ** at)
+    report = ask(mild, strong)
+    assert standings(report)["mild"] == "behind" and compare(BUILD, mild, strong).verdict == "no clear difference"
+    assert "mild is behind strong, but may keep more of the target (intelligibility" in " ".join(report.answer)
+
+
+def test_what_a_harmful_system_gains_is_said_too():
+    said = ask(GOOD, like(MIXTURE, "harsh", selectivity_db=12, estoi=-0.2)).answer[-1]
+    assert "harsh does harm" in said and ", for selectivity from" in said
+
+
 def test_no_system_is_listed_above_one_that_compare_calls_better():
     rng = np.random.default_rng(0)
     systems = {
@@ -246,6 +262,12 @@ def test_a_pick_by_one_metric_keeps_to_the_budget(budget, pick):
     report = ask(*SWEEP, pick="selectivity_db", require=f"target_lost_rate<={budget}")
     assert (report.pick, report.pick_is_clear) == (pick, bool(pick))
     assert standings(report)["level3"] == ("pick" if pick == "level3" else "ruled out")
+
+
+def test_a_pick_names_the_system_that_only_its_interval_rules_out():
+    cell = ask(SWEEP[1]).systems["level1"].overall["target_lost_rate"]
+    report = ask(*SWEEP, pick="selectivity_db", require=f"target_lost_rate<={(cell.value + cell.high) / 2:.4f}")
+    assert report.pick == "level0" and "The values of level1 are within the budget" in " ".join(report.answer)
 
 
 def test_costs_can_be_required_and_picked_by():

@@ -83,14 +83,14 @@ def test_the_loudest_voice_is_the_last_before_a_requirement_first_fails():
     loudest = {name: system.loudest_voice_db for name, system in report.systems.items()}
     assert loudest == {"all": -5, "two": -15, "first": -25, "none": None}
     said = "met by all up to -5 dB, the loudest tested; two up to -15 dB; first up to -25 dB; the rest at no level."
-    assert said in " ".join(report.answer) and "--on-value" not in " ".join(report.answer)
+    assert said in " ".join(report.answer) and "few items" not in " ".join(report.answer)
     silent = rightvoice.report(BUILD, *scores, require=["target_lost_rate<=30%", "absent_silent_rate>=99%"])
     assert {system.loudest_voice_db for system in silent.systems.values()} == {None}
 
 
 def test_a_level_that_fails_only_for_want_of_items_is_said_to():
     answer = rightvoice.report(BUILD, losing("mine", (0, 0, 0)), require="target_lost_rate<=5%").answer
-    assert "no system is shown to meet" in answer[-2] and "--on-value" in answer[-1]
+    assert "no system is shown to meet" in answer[-2] and "few items" in answer[-1]
 
 
 def test_a_sweep_is_joined_in_the_order_of_its_values_in_words_and_in_turns():
