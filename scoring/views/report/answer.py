@@ -89,13 +89,13 @@ def against_nothing(ranking: Ranking, name: str) -> str:
     # Whoever scored turn-taking is choosing for live calls.
     in_turns = [change for change in better if change.key in TURN_KEYS and change not in _telling(better)]
     gains, losses = _moves([*_telling(better), *in_turns[:1]]), _moves(_costs(paired))
-    if paired.collapses.finding == "worse" and not losses:
-        losses = f"items that fail outright from {len(paired.collapses.recovered)} to {len(paired.collapses.collapsed)}"
+    failures = f"items that fail outright from {len(paired.collapses.recovered)} to {len(paired.collapses.collapsed)}"
+    gains = gains or failures * (paired.collapses.finding == "better")
+    losses = losses or failures * (paired.collapses.finding == "worse")
     if effect == "harm":
         return f"Against doing nothing, {name} does harm: it takes {losses}{f', for {gains}' if gains else ''}."
     if effect == "no clear gain":
         return f"{name} is not clearly better than doing nothing: it takes {_moves(_main(paired))}."
-    gains = gains or _moves(_main(paired))
     cost = f" In return, it takes {losses}." if losses else ""
     if effect == "trade-off":
         return f"Against doing nothing, {name} is a trade-off: it takes {gains}.{cost}"

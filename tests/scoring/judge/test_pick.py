@@ -151,6 +151,14 @@ def test_a_loss_against_doing_nothing_is_weighed_and_stated(loss, effect, picked
         assert figures in " ".join(report.answer)
 
 
+def test_a_gain_in_a_few_items_alone_is_told_as_that_and_no_loss_stands_in_for_it():
+    few = [item.id for item in BUILD if item.kind == "clip" and not item.target_absent][:12]
+    nothing = shifted(MIXTURE, few, selectivity_db=-20)
+    mine = shifted(like(nothing, "mine", estoi=-0.04, selectivity_db=-5), few, selectivity_db=45)
+    gains, cost = ask(mine, mixture=nothing).answer[1].split("In return")
+    assert "items that fail outright from 12 to 0" in gains and "ESTOI" not in gains and "ESTOI" in cost
+
+
 def test_a_gate_is_described_by_what_it_removes_and_what_it_costs_the_target():
     """Muting also leaves the recogniser less to get wrong, and a denoiser also keeps the wrong speaker at times."""
     gains = {"invented_per_min": -20, "selectivity_db": 8, "absent_silent_rate": 0.7}
