@@ -17,14 +17,14 @@ from rightvoice.scoring.stats.intervals import DECIMALS, Estimate, Floats, Tally
 _NEARBY = 60
 
 
-class Levels(NamedTuple):
+class OutputLevels(NamedTuple):
     """Some items' output levels, and each item's readers."""
 
     db: Floats
     readers: Sequence[Sequence[str]]
 
 
-def pool_equal_error(present: Levels, absent: Levels) -> Estimate:
+def pool_equal_error(present: OutputLevels, absent: OutputLevels) -> Estimate:
     """The count is of the rarer kind of item, on which the estimate mostly rests."""
     if not (present.readers and absent.readers):
         return Estimate()
@@ -35,7 +35,7 @@ def pool_equal_error(present: Levels, absent: Levels) -> Estimate:
     toss = np.array([gaps[crossing], -gaps[crossing - 1]]) / (gaps[crossing] - gaps[crossing - 1])
     nearby = curve.thresholds_db[max(crossing - _NEARBY, 0) : crossing + _NEARBY]
 
-    def share_below(levels: Levels) -> Floats:
+    def share_below(levels: OutputLevels) -> Floats:
         tossed = (levels.db[:, None] < curve.thresholds_db[crossing - 1 : crossing + 1]) @ toss
         return np.column_stack([levels.db[:, None] < nearby, tossed])
 
@@ -48,5 +48,5 @@ def pool_equal_error(present: Levels, absent: Levels) -> Estimate:
     )
 
 
-def _rates(errors: Floats, side: Levels) -> list[Estimate]:
+def _rates(errors: Floats, side: OutputLevels) -> list[Estimate]:
     return pool(TallyTable(errors, np.ones_like(errors), reader_matrix(side.readers)), ["share"] * errors.shape[1])

@@ -12,7 +12,7 @@ from rightvoice.dataset.buckets import bucket_order, label_order
 from rightvoice.dataset.items import Item
 from rightvoice.scoring.metrics.catalogue import METRICS
 from rightvoice.scoring.metrics.selectivity import triple_tallies
-from rightvoice.scoring.stats.equal_error import Levels, pool_equal_error
+from rightvoice.scoring.stats.equal_error import OutputLevels, pool_equal_error
 from rightvoice.scoring.stats.intervals import Estimate, TallyTable, pool, reader_matrix, within
 from rightvoice.scoring.stats.median import Quantile, pool_quantiles
 from rightvoice.scoring.store.records import ItemScore, Scores, Tallies
@@ -88,12 +88,12 @@ def estimates(table: TallyTable, *, swap: bool = False) -> Estimates:
     return {key: within(METRICS[key].limits, cell) for key, cell in pooled.items() if swap or key not in SWAP_KEYS}
 
 
-def detection_levels(units: Sequence[Unit], kind: str) -> tuple[Levels, Levels]:
+def detection_levels(units: Sequence[Unit], kind: str) -> tuple[OutputLevels, OutputLevels]:
     """Of the clips or the long files: the output's level where the target is present, and where it is absent."""
 
-    def levels(*, absent: bool) -> Levels:
+    def levels(*, absent: bool) -> OutputLevels:
         own = [one for one in units if (one.kind, one.target_absent) == (kind, absent) and LEVEL_KEY in one.tallies]
-        return Levels(np.array([one.tallies[LEVEL_KEY][0] for one in own]), [one.readers for one in own])
+        return OutputLevels(np.array([one.tallies[LEVEL_KEY][0] for one in own]), [one.readers for one in own])
 
     return levels(absent=False), levels(absent=True)
 

@@ -85,7 +85,8 @@ def _ruled_out_for_want_of_items(outcomes: Sequence[Outcome]) -> Iterator[str]:
 def against_nothing(ranking: Ranking, name: str) -> str:
     """The trade that a system offers, in numbers."""
     paired, effect = ranking.against_nothing[name], ranking.effects[name]
-    better = paired.found("better")
+    # Whatever removes sound leaves the recogniser less to get wrong, so fewer invented words are no news beside a gain.
+    better = [one for one in paired.found("better") if one.key != "invented_per_min"] or paired.found("better")
     # Whoever scored turn-taking is choosing for live calls.
     in_turns = [change for change in better if change.key in TURN_KEYS and change not in _telling(better)]
     gains, losses = _moves([*_telling(better), *in_turns[:1]]), _moves(_costs(paired))
@@ -192,7 +193,9 @@ def _behind_but_maybe_gentler(ranking: Ranking) -> Iterator[str]:
 
 def _why_not(ranking: Ranking, name: str) -> str:
     if ranking.effects.get(name) not in BEATS_NOTHING:
-        return f"No pick: {name} {'leads, but ' * (len(ranking.runs) > 1)}gives up too much for what it removes."
+        doubt = name in ranking.effects and not ranking.against_nothing[name].loses_something
+        gives = "may give" if doubt else "gives"
+        return f"No pick: {name} {'leads, but ' * (len(ranking.runs) > 1)}{gives} up too much for what it removes."
     other = ranking.not_beaten_by(name)[0]
     paired = ranking.against(other, name)
     if losses := _costs(paired):

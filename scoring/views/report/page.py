@@ -32,7 +32,8 @@ PLOTTED = sorted(
     ),
     key=lambda key: (key not in HEADLINE, not METRICS[key].needs_words),
 )
-CURVED = (*HEADLINE, "target_wer", "target_lost_rate", "false_barge_ins_per_min", "missed_turn_rate")
+# The first is shown. That is not WER, which follows how much the other voices say more than any condition.
+CURVED = (*HEADLINE, "target_lost_rate", "false_barge_ins_per_min", "missed_turn_rate")
 
 
 def write_report(build: Build, report: Report, scores_root: Path, *, summary: bool = False) -> Path:
@@ -75,9 +76,7 @@ def _files(report: Report) -> dict[str, str]:
     plotted = [key for key in report.columns or PLOTTED if key in METRICS]
     panels = {key: drawn for key in plotted if (drawn := figures.bucket_panels(by_bucket, key, report.build))}
     by_condition = {
-        key: own
-        for key in plotted
-        if key in (report.columns or CURVED) and (own := curves.condition_plots(report, key))
+        key: own for key in report.columns or CURVED if key in plotted and (own := curves.condition_plots(report, key))
     }
     det = [plot] if (plot := curves.det_plot(report)) and "absent_eer" in (report.columns or METRICS) else []
     shared = {"report": report, "build": report.build}

@@ -159,6 +159,15 @@ def test_a_gain_in_a_few_items_alone_is_told_as_that_and_no_loss_stands_in_for_i
     assert "items that fail outright from 12 to 0" in gains and "ESTOI" not in gains and "ESTOI" in cost
 
 
+@pytest.mark.parametrize(("scatter", "said"), [(0, "mine gives up too much"), (0.15, "mine may give up too much")])
+def test_a_loss_that_could_be_chance_is_not_stated_as_fact(scatter, said):
+    mine = like(MIXTURE, "mine", selectivity_db=15, invented_per_min=-20)
+    for at, item in enumerate(BUILD.items[:96]):
+        mine = shifted(mine, [item.id], estoi=-0.04 + scatter * (-1) ** at)
+    first, second = ask(mine).answer[:2]
+    assert said in first and "invented" not in second
+
+
 def test_a_gate_is_described_by_what_it_removes_and_what_it_costs_the_target():
     """Muting also leaves the recogniser less to get wrong, and a denoiser also keeps the wrong speaker at times."""
     gains = {"invented_per_min": -20, "selectivity_db": 8, "absent_silent_rate": 0.7}

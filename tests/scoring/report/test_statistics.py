@@ -9,7 +9,7 @@ from support.simulation import World, coverage
 
 from rightvoice.scoring.metrics import selectivity, si_sdr, suppression
 from rightvoice.scoring.metrics.catalogue import METRICS
-from rightvoice.scoring.stats.equal_error import Levels, pool_equal_error
+from rightvoice.scoring.stats.equal_error import OutputLevels, pool_equal_error
 from rightvoice.scoring.stats.intervals import TallyTable, difference, holm, pool, reader_matrix
 
 
@@ -143,11 +143,13 @@ def test_a_share_stays_in_range_whatever_the_order(items):
 
 
 def test_an_equal_error_rate_is_read_off_and_its_interval_holds_the_truth():
-    """Levels two deviations apart cross at 15.9%."""
+    """OutputLevels two deviations apart cross at 15.9%."""
     rng, truth = np.random.default_rng(0), 0.1587
 
     def estimate(present, absent):
-        return pool_equal_error(*(Levels(rng.normal(db, 5, n), [()] * n) for db, n in ((0, present), (-10, absent))))
+        return pool_equal_error(
+            *(OutputLevels(rng.normal(db, 5, n), [()] * n) for db, n in ((0, present), (-10, absent)))
+        )
 
     large = estimate(3000, 3000)
     assert abs(large.value - truth) < 0.02 and large.high - large.low < 0.04
@@ -161,7 +163,7 @@ def test_a_gates_two_levels_give_an_interval_that_holds_the_truth_and_says_somet
     rng, truth = np.random.default_rng(0), passed / (1 - muted + passed)
 
     def levels(count, quiet_share):
-        return Levels(-120.0 * (rng.random(count) < quiet_share), [()] * count)
+        return OutputLevels(-120.0 * (rng.random(count) < quiet_share), [()] * count)
 
     cells = [pool_equal_error(levels(160, muted), levels(32, 1 - passed)) for _ in range(100)]
     assert sum(cell.low <= truth <= cell.high for cell in cells) >= 95
