@@ -1,4 +1,4 @@
-"""Photograph the top of a report for the README.
+"""Photograph the top of a report for docs/results.md.
 
     python scripts/screenshot_report.py rightvoice-set/report.html
 
@@ -14,7 +14,9 @@ from playwright.sync_api import sync_playwright
 DEFAULT_OUT = Path(__file__).parents[1] / "docs" / "images" / "report.png"
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 OFFLINE = ("--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic")
-WIDTH = 1200
+WIDTH = 1280
+# A table scrolls within the window, so the window must be as tall as the table.
+HEIGHT = 1400
 
 
 def find_browser() -> str | None:
@@ -31,7 +33,7 @@ def main(report: Path, out: Path) -> None:
     with sync_playwright() as playwright:
         # Without subpixel text the picture has fewer colours, and a smaller file.
         browser = playwright.chromium.launch(executable_path=executable, args=[*OFFLINE, "--disable-lcd-text"])
-        page = browser.new_page(viewport={"width": WIDTH, "height": 800}, color_scheme="light")
+        page = browser.new_page(viewport={"width": WIDTH, "height": HEIGHT}, color_scheme="light")
         page.goto(report.as_uri())
         height = page.locator(".trade-off").first.evaluate("part => part.getBoundingClientRect().bottom")
         page.screenshot(path=out, full_page=True, clip={"x": 0, "y": 0, "width": WIDTH, "height": height + 8})
