@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import sysconfig
 
 import numpy as np
 import pytest
@@ -72,6 +73,7 @@ def test_the_filter_run_both_ways_is_scipys():
     np.testing.assert_allclose(portable.filter_both_ways(sos, samples), sosfiltfilt(sos, samples), atol=1e-9)
 
 
+@pytest.mark.skipif(sysconfig.get_platform() != "linux-x86_64", reason="other platforms have not been compared")
 def test_a_simulated_room_has_the_bits_that_it_has_with_avx2_and_without():
     room = SimulatedRir((5.0, 4.0, 3.0), 0.5, (1.0, 1.0, 1.0), (3.0, 2.0, 1.5), 1)
     assert samples_hash(simulate(room)) == "1b67fc873f9edcad6a52e762ee8b4f85"
