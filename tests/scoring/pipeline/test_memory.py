@@ -1,12 +1,18 @@
 """A long recording is scored in little more than twice its output's memory."""
 
-import os
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 import soundfile
+
+# A child starts with its parent's peak, which here may be that of earlier tests. So a small process is the parent.
+PEAK_KIB = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 @pytest.mark.slow
@@ -22,7 +28,7 @@ def test_two_hours_with_stems_are_scored_in_under_2_gb(speech_build, tmp_path):
                 file.write(samples)
     (tmp_path / "manifest.jsonl").write_text('{"id": "long"}\n')
     flags = ["--build", tmp_path, "--system", "mine", "--no-words", "--with", "turns", "--jobs", "1"]
-    with subprocess.Popen([sys.executable, "-m", "rightvoice", "score", *flags]) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    print(f"Peak memory: {usage.ru_maxrss / 1e6:.2f} GB")
-    assert status == 0 and usage.ru_maxrss * 1024 < 2e9
+    command = [sys.executable, "-c", PEAK_KIB, sys.executable, "-m", "rightvoice", "score", *flags]
+    peak_gb = int(subprocess.check_output(command).split()[-1]) * 1024 / 1e9
+    print(f"Peak memory: {peak_gb:.2f} GB")
+    assert peak_gb < 2
