@@ -40,11 +40,14 @@ def _doubts(system: SystemReport) -> Iterator[str]:
     yield from system.cautions
 
 
+def held_against(one: Weakness) -> str:
+    return "overall" if one.of_all else "in comparable items"
+
+
 def weakness_sentence(one: Weakness) -> str:
-    among = "overall" if one.of_all else "in comparable items"
     return (
         f"{bucket_title(one.bucket)}, {label_title(one.label)}: {METRICS[one.key].title} "
-        f"{quantity(one.key, one.cell.value)}, against {quantity(one.key, one.overall.value)} {among} "
+        f"{quantity(one.key, one.cell.value)}, against {quantity(one.key, one.overall.value)} {held_against(one)} "
         f"({counted(one.cell.n, 'item')}{'' if one.sure else ': thin, so it may be chance'})."
     )
 

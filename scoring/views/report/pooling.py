@@ -255,7 +255,8 @@ def _answered(report: Report, rankings: Sequence[Ranking], goal: Goal) -> Report
             standings |= {name: "pick" if name == lead.name else "in the running" for name in (lead.name, *lead.close)}
 
     loudest = goal.loudest_voices_db(report.systems)
-    sentences += loudest_voices_sentences(goal, report.systems)
+    if loudest:
+        sentences += loudest_voices_sentences(loudest, goal, report.systems)
     cautions = said_once({name: report.systems[name].cautions for name in named[: answer.MOST_DESCRIBED]})
     sentences += [f"Caution for {caution}" for caution in cautions]
     if apart := [name for other in rankings if other is not ranking for name in other.order]:

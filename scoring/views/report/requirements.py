@@ -90,9 +90,9 @@ class Goal:
         return chosen or [system for system in systems.values() if not system.control]
 
 
-def loudest_voices_sentences(goal: Goal, systems: Mapping[str, SystemReport]) -> Iterator[str]:
-    if not (loudest_db := goal.loudest_voices_db(systems)):
-        return
+def loudest_voices_sentences(
+    loudest_db: Mapping[str, float | None], goal: Goal, systems: Mapping[str, SystemReport]
+) -> Iterator[str]:
     by_level: dict[float, list[str]] = {}
     for name, level_db in loudest_db.items():
         if level_db is not None:

@@ -16,6 +16,7 @@ from rightvoice.scoring.stats.intervals import WINDOWS_PER_MIN, Estimate
 from rightvoice.scoring.views.display.html import render
 from rightvoice.scoring.views.display.numbers import interval, quantity
 from rightvoice.scoring.views.report import added
+from rightvoice.scoring.views.report.notes import held_against
 from rightvoice.scoring.views.report.records import Report, SystemReport
 
 # As many as fit on a page; and as many as fit with room to spare.
@@ -170,8 +171,7 @@ def _worst_when(one: Weakness) -> str:
     name = metric.plain.heading.lower() if metric.plain else metric.title
     value, overall = (_figure(one.key, cell)[0].removesuffix("†") for cell in (one.cell, one.overall))
     items = counted(one.cell.n, "item") if one.sure else f"only {counted(one.cell.n, 'item')}, so it may be chance"
-    among = "overall" if one.of_all else "in comparable items"
-    return f"Worst when {condition}: {name} {value}, against {overall} {among} ({items})."
+    return f"Worst when {condition}: {name} {value}, against {overall} {held_against(one)} ({items})."
 
 
 def _test_set(build: Build, report: Report, *, quick: bool) -> str:
