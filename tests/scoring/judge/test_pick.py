@@ -33,6 +33,13 @@ def like(scores, name, **amounts):
     return shifted(type(scores)(make_scores(BUILD, name).run, scores.items), **amounts)
 
 
+def less_intelligible(scores, scatter):
+    """By 0.04 of ESTOI, give or take `scatter` in each clip."""
+    for at, item in enumerate(BUILD.items[:96]):
+        scores = shifted(scores, [item.id], estoi=-0.04 + scatter * (-1) ** at)
+    return scores
+
+
 def standings(report):
     return {system.name: system.standing for system in report.entrants}
 
@@ -97,8 +104,7 @@ def test_one_that_is_behind_is_said_to_keep_more_of_the_target_if_it_may():
     mild = like(MIXTURE, "mild", selectivity_db=6, estoi=-0.03)
     strong = like(mild, "strong", selectivity_db=8)
     assert not any("may keep more" in sentence for sentence in ask(mild, strong).answer)
-    for at, item in enumerate(BUILD.items[:96]):
-        strong = shifted(strong, [item.id], estoi=-0.04 + 0.15 * (-1) ** at)
+    strong = less_intelligible(strong, scatter=0.15)
     report = ask(mild, strong)
     assert standings(report)["mild"] == "behind" and compare(BUILD, mild, strong).verdict == "no clear difference"
     assert "mild is behind strong, but may keep more of the target (intelligibility" in " ".join(report.answer)
@@ -161,9 +167,7 @@ def test_a_gain_in_a_few_items_alone_is_told_as_that_and_no_loss_stands_in_for_i
 
 @pytest.mark.parametrize(("scatter", "said"), [(0, "mine gives up too much"), (0.15, "mine may give up too much")])
 def test_a_loss_that_could_be_chance_is_not_stated_as_fact(scatter, said):
-    mine = like(MIXTURE, "mine", selectivity_db=15, invented_per_min=-20)
-    for at, item in enumerate(BUILD.items[:96]):
-        mine = shifted(mine, [item.id], estoi=-0.04 + scatter * (-1) ** at)
+    mine = less_intelligible(like(MIXTURE, "mine", selectivity_db=15, invented_per_min=-20), scatter)
     first, second = ask(mine).answer[:2]
     assert said in first and "invented" not in second
 

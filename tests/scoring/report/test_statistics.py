@@ -143,7 +143,7 @@ def test_a_share_stays_in_range_whatever_the_order(items):
 
 
 def test_an_equal_error_rate_is_read_off_and_its_interval_holds_the_truth():
-    """OutputLevels two deviations apart cross at 15.9%."""
+    """Levels two deviations apart cross at 15.9%."""
     rng, truth = np.random.default_rng(0), 0.1587
 
     def estimate(present, absent):
