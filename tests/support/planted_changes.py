@@ -57,6 +57,10 @@ def gate(item):
     return mixture(item) * _talking(item, "target")
 
 
+def leaky(item):
+    return item.audio("target") + 0.2 * item.audio("partner")
+
+
 def louder_talker(item):
     """The clean stem of whoever is louder while talking, whatever the enrollment."""
 
